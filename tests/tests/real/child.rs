@@ -5,7 +5,7 @@ use ringwood::{Db, Table};
 use rustix::process::{Signal, getpid, kill_process, set_parent_process_death_signal};
 use std::{
     env,
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader, Write},
     os::unix::process::ExitStatusExt,
     panic,
     path::Path,
@@ -56,6 +56,7 @@ impl Program {
             .args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"])
             .env(DIR_VARIABLE, dir)
             .env(ROUND_VARIABLE, round.to_string())
+            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
@@ -73,8 +74,7 @@ impl Program {
     /// Runs the child to its end in a fresh directory.
     pub fn run(&self) {
         let dir = scratch();
-        let (messages, status) = self.start(dir.path(), 0).wait();
-        assert!(status.success() && messages == [FINISHED], "the child failed: {status}");
+        self.start(dir.path(), 0).finish();
     }
 }
 
@@ -88,13 +88,23 @@ pub fn say(message: &str) {
     println!("{MARK}{message}");
 }
 
+/// Waits for the parent to [`tell`](Child::tell) this child something.
+pub fn listen() -> String {
+    io::stdin().lines().next().unwrap().unwrap()
+}
+
+/// Ends this process with no chance to tidy up.
+pub fn crash() {
+    kill_process(getpid(), Signal::KILL).unwrap();
+}
+
 /// The directory that a child leaves when it is killed with all its writes only in the log.
 /// Must come first in a test.
 pub fn killed_before_any_flush(write: impl FnOnce(&Db, &Table)) -> TempDir {
     let program = Program::new(|dir, _| {
         let (db, table) = open(&roomy(), dir);
         write(&db, &table);
-        kill_process(getpid(), Signal::KILL).unwrap();
+        crash();
     });
     let attempt = |round: usize| {
         let dir = scratch();
@@ -106,7 +116,7 @@ pub fn killed_before_any_flush(write: impl FnOnce(&Db, &Table)) -> TempDir {
 }
 
 pub struct Child {
-    process: process::Child,
+    pub process: process::Child,
     messages: Receiver<String>,
 }
 
@@ -118,6 +128,20 @@ impl Child {
         message.ok()
     }
 
+    pub fn tell(&self, message: &str) {
+        writeln!(self.process.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    /// Waits for the child to succeed, and returns the messages not yet heard.
+    pub fn finish(self) -> Vec<String> {
+        let (mut messages, status) = self.wait();
+        assert!(
+            status.success() && messages.pop().as_deref() == Some(FINISHED),
+            "the child failed: {status}"
+        );
+        messages
+    }
+
     /// Sends SIGKILL, and returns the messages not yet heard.
     pub fn kill(mut self) -> Vec<String> {
         self.process.kill().unwrap();
@@ -125,7 +149,7 @@ impl Child {
     }
 
     /// Waits for the child to die of SIGKILL, and returns the messages not yet heard.
-    fn await_crash(self) -> Vec<String> {
+    pub fn await_crash(self) -> Vec<String> {
         let (messages, status) = self.wait();
         assert_eq!(status.signal(), Some(libc::SIGKILL), "the child ended otherwise: {status}");
         messages

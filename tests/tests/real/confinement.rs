@@ -1,13 +1,13 @@
 //! The limits that containers and service managers put on a process.
 
 use crate::{child::isolated, support::*};
+use rand::RngExt;
 use ringwood::{Db, IoPath, Table};
 use rustix::{
     process::{Resource, Rlimit, setrlimit},
     thread::{CapabilitySet, capabilities, set_capabilities},
 };
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-use std::env::consts::ARCH;
+use std::thread;
 
 fn limit(resource: Resource, most: usize) {
     setrlimit(resource, Rlimit { current: Some(most as u64), maximum: Some(most as u64) }).unwrap();
@@ -15,19 +15,14 @@ fn limit(resource: Resource, most: usize) {
 
 #[test]
 fn io_uring_is_used_wherever_the_kernel_allows_it() {
-    let expected = if io_uring::IoUring::new(8).is_ok() { IoPath::IoUring } else { IoPath::Syscalls };
     let dir = scratch();
-    assert_eq!(Db::open(dir.path()).unwrap().stats().io_path, expected);
+    assert_eq!(Db::open(dir.path()).unwrap().stats().io_path, best_io_path());
 }
 
 #[test]
 fn plain_system_calls_take_over_where_io_uring_is_refused() {
     isolated(|dir| {
-        let calls = [libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
-        let (rules, refuse) = (calls.map(|call| (call, vec![])), SeccompAction::Errno(libc::EPERM as u32));
-        let filter = SeccompFilter::new(rules.into(), SeccompAction::Allow, refuse, ARCH.try_into().unwrap());
-        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-
+        refuse_io_uring();
         assert_eq!(round_trip(&cramped(), dir, 5000).io_path, IoPath::Syscalls);
     });
 }
@@ -69,6 +64,28 @@ fn five_databases_with_more_files_than_descriptors_share_them() {
             db.compact().unwrap();
             assert_loaded(table, 0..ROWS, LEN);
         }
+    });
+}
+
+#[test]
+fn five_busy_databases_merge_and_read_within_few_descriptors() {
+    isolated(|dir| {
+        limit(Resource::Nofile, 256);
+        let rows = sized(4 * KIB, MIB);
+        let databases: [(Db, Table); 5] =
+            std::array::from_fn(|at| open(&cramped(), &dir.join(at.to_string())));
+        thread::scope(|scope| {
+            for (db, table) in &databases {
+                scope.spawn(move || load(db, table, 0..rows, KIB));
+            }
+        });
+        let mut random = seeded(0);
+        for (_, table) in databases.iter().cycle().take(sized(1000, 50_000)) {
+            let number = random.random_range(0..rows);
+            assert_value(table.get(key(number)), noise(number, KIB));
+        }
+        // This also reports any merge that failed in the background.
+        databases.iter().for_each(|(db, _)| db.compact().unwrap());
     });
 }
 

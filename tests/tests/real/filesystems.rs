@@ -20,12 +20,6 @@ fn with_private_mounts(test: impl Fn(&Path, IoPath)) {
     Program::new(on_each_path).with_private_mounts().run();
 }
 
-#[track_caller]
-fn run(command: &mut Command) {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-}
-
 fn mount_in_memory(kind: &str, dir: &Path) {
     run(Command::new("mount").args(["-t", kind, kind]).arg(dir));
 }

@@ -2,7 +2,7 @@
 
 use crate::{child::isolated, support::*};
 use ringwood::Options;
-use std::{os::unix::fs::MetadataExt, thread, time::Duration};
+use std::{thread, time::Duration};
 
 /// The most memory that the process has had resident, less the program's own code.
 fn peak_memory() -> usize {
@@ -45,9 +45,8 @@ fn a_small_database_stays_small_under_the_default_budget() {
             let (db, table) = open(&Options::new().shards(2), dir);
             load(&db, &table, round * 10..(round + 1) * 10, 100);
             assert_loaded(&table, 0..(round + 1) * 10, 100);
-            let blocks: u64 =
-                files(dir).iter().flat_map(|file| file.metadata()).map(|file| file.blocks()).sum();
-            assert!(blocks * 512 <= 4 * MIB as u64, "it takes {blocks} blocks on opening {round}");
+            let bytes = allocated(&files(dir));
+            assert!(bytes <= 4 * MIB, "it takes {bytes} bytes on opening {round}");
         }
         let peak = peak_memory();
         assert!(peak <= 8 * MIB, "it took {peak} bytes of memory");
@@ -57,20 +56,21 @@ fn a_small_database_stays_small_under_the_default_budget() {
 #[test]
 fn resident_memory_stays_near_the_budget() {
     const BUDGET: usize = 32 * MIB;
-    const ROWS: usize = 1 << 20;
+    let rows = sized(1_000_000, 3_000_000);
     isolated(|dir| {
         let (before, options) = (peak_memory(), Options::new().memory(BUDGET).shards(2));
         let (db, table) = open(&options, dir);
-        // An odd multiplier visits every row once, in an order that makes the runs overlap.
-        let scattered = (0..ROWS).map(|turn| turn * 648_055 % ROWS);
+        // A multiplier that shares no factor with `rows` visits each once, and makes the runs overlap.
+        let scattered = (0..rows).map(|turn| turn * 648_059 % rows);
         load(&db, &table, scattered.clone(), 100);
         drop((db, table));
 
         let (_, table) = open(&options, dir);
-        assert_loaded(&table, 0..ROWS, 100);
+        (0..sized(1, 2)).for_each(|_| assert_loaded(&table, 0..rows, 100));
         // Scans may bypass the cache, which point reads fill.
         scattered.take(10_000).for_each(|number| assert_value(table.get(key(number)), noise(number, 100)));
         let grown = peak_memory().saturating_sub(before);
+        eprintln!("resident memory grew by {} KiB", grown / KIB);
         assert!(grown <= BUDGET / 4 * 5, "it took {grown} bytes with a budget of {BUDGET}");
     });
 }

@@ -1,13 +1,16 @@
 //! The engine on the real kernel, through its public interface.
 //!
-//! Only `filesystems` needs root, and its tests are ignored unless asked for.
+//! The tests that need root are ignored unless asked for. With `FULL_SIZE` set, those that are scaled
+//! down to be quick run at full size, and `--nocapture` shows what they measure.
 
 mod child;
+mod journal;
 mod support;
 
 mod concurrency;
 mod confinement;
 mod crashes;
+mod damage;
 mod directories;
 mod filesystems;
 mod footprint;
@@ -15,4 +18,8 @@ mod futures;
 mod handles;
 mod limits;
 mod pinning;
+#[cfg(feature = "power-cuts")]
+mod power;
+mod quota;
+mod reclaiming;
 mod tables;

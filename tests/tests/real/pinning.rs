@@ -68,7 +68,7 @@ fn the_defaults_keep_within_the_affinity_mask() {
         let outside = Options::new().pinning(Pinning::Cpus(vec![last ^ 1]));
         assert_fails(outside.open(dir), ErrorKind::InvalidInput);
 
-        let _db = open_and_use(Options::new(), dir);
+        let _db = use_defaults(dir);
         assert_shards_on([last]);
         for thread in Status::of_all_threads().filter(|thread| thread.field("Name").starts_with("ringwood")) {
             assert_eq!(cpu_list(thread), last.to_string());

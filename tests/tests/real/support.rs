@@ -5,11 +5,15 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use ringwood::{
     Batch, Db, Error, ErrorKind, IoPath, Options, Result, Stats, Table, Value, limits::MIN_MEMORY,
 };
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use std::{
+    env,
     fmt::Debug,
     fs,
     ops::Range,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
@@ -20,6 +24,15 @@ pub const MIB: usize = 1 << 20;
 pub const IO_PATHS: [IoPath; 2] = [IoPath::IoUring, IoPath::Syscalls];
 /// Long enough that only a hang exceeds it, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Chooses between a size that keeps a test quick and the one that `FULL_SIZE` asks for.
+pub fn sized<T>(quick: T, full: T) -> T {
+    if env::var_os("FULL_SIZE").is_some() { full } else { quick }
+}
+
+pub fn seeded(seed: usize) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(seed as u64)
+}
 
 /// A directory beside the build, since the system's temporary one is often not on a disk.
 pub fn scratch() -> TempDir {
@@ -56,7 +69,7 @@ pub fn number(bytes: &[u8]) -> usize {
 /// Bytes that do not compress, so that sizes on disk are what they seem.
 pub fn noise(seed: usize, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
-    Xoshiro256PlusPlus::seed_from_u64(seed as u64).fill_bytes(&mut bytes);
+    seeded(seed).fill_bytes(&mut bytes);
     bytes
 }
 
@@ -94,6 +107,21 @@ pub fn round_trip(options: &Options, dir: &Path, rows: usize) -> Stats {
     let (db, table) = open(options, dir);
     assert_loaded(&table, 0..rows, KIB);
     db.stats()
+}
+
+/// Writes 100,000 keys of 16 bytes to a database with default options, and reads them back.
+#[track_caller]
+pub fn use_defaults(dir: &Path) -> Db {
+    let (db, table) = open(&Options::new(), dir);
+    let keys: Vec<[u8; 16]> = (0..100_000).map(u128::to_be_bytes).collect();
+    for keys in keys.chunks(sized(1000, 1)) {
+        let mut batch = Batch::new();
+        keys.iter().for_each(|key| batch.put(&table, key, key));
+        db.write(batch).unwrap();
+    }
+    db.flush().unwrap();
+    assert_rows(table.iter(), keys.iter().zip(&keys));
+    db
 }
 
 /// Compares row by row, and keeps values, which may be huge, out of the message.
@@ -135,6 +163,26 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }
 
+#[track_caller]
+pub fn run(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// Denies io_uring to this thread and those that it starts, as container runtimes do.
+pub fn refuse_io_uring() {
+    let calls = [libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
+    let (rules, refuse) = (calls.map(|call| (call, vec![])), SeccompAction::Errno(libc::EPERM as u32));
+    let arch = env::consts::ARCH.try_into().unwrap();
+    let filter = SeccompFilter::new(rules.into(), SeccompAction::Allow, refuse, arch).unwrap();
+    seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+}
+
+/// The path that a database with default options should take here.
+pub fn best_io_path() -> IoPath {
+    if io_uring::IoUring::new(8).is_ok() { IoPath::IoUring } else { IoPath::Syscalls }
+}
+
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
 }
@@ -149,6 +197,11 @@ pub fn files(dir: &Path) -> Vec<PathBuf> {
 
 pub fn files_of_kind(dir: &Path, extension: &str) -> Vec<PathBuf> {
     files(dir).into_iter().filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}
+
+/// The bytes of disk that files take. One that has just been deleted takes none.
+pub fn allocated(files: &[PathBuf]) -> usize {
+    files.iter().flat_map(|file| file.metadata()).map(|file| file.blocks() as usize * 512).sum()
 }
 
 /// What `/proc` said of one thread at one moment.

@@ -2,7 +2,10 @@
 
 use crate::support::*;
 use ringwood::{Batch, ErrorKind, Iter, Table};
-use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::{
+    ops::Bound::{Excluded, Included, Unbounded},
+    time::Instant,
+};
 
 #[test]
 fn every_form_of_range_needs_no_annotation() {
@@ -76,10 +79,14 @@ fn a_thousand_tables_are_created_reopened_and_dropped() {
     let names: Vec<String> = (0..1000).map(|number| format!("table {number:04}")).collect();
     let dir = scratch();
     let db = cramped().open(dir.path()).unwrap();
-    for name in &names {
-        let table: Table = db.table(name).unwrap();
-        table.put("name", name).unwrap();
-        assert_value(table.get("name"), name);
+    for hundred in names.chunks(100) {
+        let start = Instant::now();
+        for name in hundred {
+            let table: Table = db.table(name).unwrap();
+            table.put("name", name).unwrap();
+            assert_value(table.get("name"), name);
+        }
+        println!("a hundred tables took {:?}", start.elapsed());
     }
     drop(db);
 
