@@ -26,6 +26,7 @@
 //! flight: from many threads, from many tasks with [`Db::write_async`], or from one with [`Db::submit`].
 
 #![warn(missing_docs)]
+#![expect(dead_code)]
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("Ringwood runs only on 64-bit Linux");
@@ -58,6 +59,9 @@ mod backend;
 
 mod db;
 
+pub mod device;
+pub mod examine;
+
 pub mod sim;
 
 #[cfg(test)]
@@ -75,5 +79,6 @@ pub use db::{
     Batch, Commit, Cursor, Db, Iter, KeyBounds, Options, Pending, Snapshot, Stats, Table, TableOptions,
     TablePart, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
 };
-pub use io::IoPath;
+pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};
+pub use shard::Access;

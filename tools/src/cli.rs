@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Answer, delete, get, key, load, put, ring, scan, table};
+use crate::commands::{Answer, delete, get, key, load, put, ring, scan, simulate, table};
 use crate::database::Settings;
 
 const EXAMPLES: &str = "\
@@ -40,6 +40,7 @@ enum Command {
     Key(key::KeyCommand),
     #[command(subcommand)]
     Ring(ring::RingCommand),
+    Simulate(simulate::Simulate),
 }
 
 impl Cli {
@@ -53,6 +54,7 @@ impl Cli {
             Command::Table(table) => table.run(&self.settings),
             Command::Key(key) => key.run(),
             Command::Ring(ring) => ring.run(&self.settings),
+            Command::Simulate(simulate) => simulate.run(),
         }
     }
 }

@@ -39,7 +39,7 @@ impl Settings {
 
     /// Opens a database that exists.
     pub fn open(&self, dir: &Path) -> ringwood::Result<Db> {
-        open_database(self.options().create(false), dir)
+        open_database(self.options().access(ringwood::Access::Write), dir)
     }
 
     fn options(&self) -> Options {

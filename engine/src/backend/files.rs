@@ -2,7 +2,7 @@
 
 use crate::{
     base::Result,
-    io::{File, Mode, OpenFile, Reply, Request},
+    io::{File, Mode, OpenFile, Reply, Request, Sharing},
     memory::{BLOCK, Buffer},
 };
 use rustix::{
@@ -30,11 +30,12 @@ pub(super) fn perform(mut request: Request) -> Result<Reply> {
         Request::Open { path, mode: Mode::Create } => open(path, Mode::Create).map(Reply::File),
         Request::Open { path, mode: Mode::Directory } if is_read_only(path) => Ok(Reply::Absent),
         Request::Open { path, mode } => unless_absent(open(path, *mode).map(Reply::File)),
-        Request::Lock { dir } => lock(dir),
+        Request::Lock { dir, sharing } => lock(dir, *sharing),
         Request::List { dir } => unless_absent(list(dir).map(Reply::Names)),
         Request::CreateDir { dir } => std::fs::create_dir_all(dir).map(|()| Reply::Done),
         Request::SyncDir { dir } => descriptor(dir).sync_all().map(|()| Reply::Done),
         Request::Rename { from, to } => std::fs::rename(from, to).map(|()| Reply::Done),
+        Request::Link { from, to } => link(from, to),
         Request::Remove { path } => unless_absent(std::fs::remove_file(path).map(|()| Reply::Done)),
         Request::FreeSpace { dir } => free_space(dir).map(Reply::Bytes),
     };
@@ -54,6 +55,7 @@ fn open(path: &Path, mode: Mode) -> io::Result<File> {
     let flags = match mode {
         Mode::Read => OFlags::RDONLY,
         Mode::Create => OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC,
+        Mode::Overwrite => OFlags::WRONLY,
         // O_DIRECT skips the page cache, but not the device's. rustix's own `DSYNC` is really O_SYNC,
         // which also waits for the journal whenever the modification time has changed.
         Mode::WriteThrough => OFlags::WRONLY | OFlags::from_bits_retain(libc::O_DSYNC as u32),
@@ -112,7 +114,11 @@ fn read(file: &File, offset: u64, buffer: &mut Buffer) -> io::Result<()> {
 }
 
 fn sync(file: &File) -> io::Result<()> {
-    descriptor(file).sync_data()?;
+    // Media that are read-only by nature, such as squashfs, have no sync and nothing to lose.
+    match descriptor(file).sync_data() {
+        Err(error) if error.kind() == ErrorKind::InvalidInput && is_read_only(&file.path) => return Ok(()),
+        synced => synced?,
+    }
     if !file.is_direct {
         // A sync that failed earlier leaves pages that are marked clean but never reached the device.
         fs::fadvise(descriptor(file), 0, None, Advice::DontNeed)?;
@@ -120,9 +126,18 @@ fn sync(file: &File) -> io::Result<()> {
     Ok(())
 }
 
-fn lock(dir: &Path) -> io::Result<Reply> {
+fn link(from: &Path, to: &Path) -> io::Result<Reply> {
+    match fs::link(from, to) {
+        Ok(()) => Ok(Reply::Done),
+        // Another filesystem, one without links, another user's file, or a file with too many names.
+        Err(Errno::XDEV | Errno::OPNOTSUPP | Errno::NOSYS | Errno::PERM | Errno::MLINK) => Ok(Reply::Absent),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn lock(dir: &Path, sharing: Sharing) -> io::Result<Reply> {
     let file = std::fs::File::open(dir)?;
-    match file.try_lock() {
+    match if sharing == Sharing::Readers { file.try_lock_shared() } else { file.try_lock() } {
         Ok(()) => Ok(Reply::File(OpenFile::directory(dir, Lock(file)))),
         Err(std::fs::TryLockError::WouldBlock) => Ok(Reply::Absent),
         Err(std::fs::TryLockError::Error(error)) => Err(error),

@@ -10,7 +10,7 @@ mod uring;
 pub use cpus::Pinning;
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, Timestamp},
     io::{IoPath, Machine, Mailbox, Platform, Reply, Request, Time, Worker},
 };
 use courtesy::Courtesy;
@@ -22,7 +22,7 @@ use rustix::{
 };
 use std::{
     sync::{Arc, atomic::AtomicU32},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
@@ -69,6 +69,10 @@ impl Platform for Linux {
 
     fn now(&self) -> Time {
         self.courtesy.now()
+    }
+
+    fn wall_clock(&self) -> Timestamp {
+        SystemTime::now().into()
     }
 
     fn sleep(&self, time: Duration) {

@@ -5,6 +5,7 @@ mod fences;
 mod key;
 pub mod limits;
 mod seq;
+mod time;
 mod value;
 
 pub use error::{Error, ErrorKind, Result};
@@ -13,4 +14,5 @@ pub(crate) use key::{
     Direction, Key, KeyRange, TableId, after, common_prefix, head, key_hash, separator, successor,
 };
 pub use seq::Seq;
+pub(crate) use time::{AsOf, Timestamp};
 pub use value::Value;

@@ -4,7 +4,7 @@ use super::{Commits, Draft, Group, State, generations::Fit, logging::Turn};
 use crate::{
     base::{Error, ErrorKind, Result, Seq},
     format::frame::Position,
-    io::{Latch, Time, at_once, block_on},
+    io::{Activity, Latch, Time, at_once, block_on},
     log::room_for,
     memtable::Generation,
 };
@@ -76,7 +76,7 @@ impl Commits {
 
     async fn wait_to_admit(&self, attempt: &mut Attempt) -> Result<Admitted> {
         attempt.may_lead = false;
-        self.state.lock().counts.stalls += 1;
+        self.caller.note(Activity::Stall);
         loop {
             let changed = self.progress.listen();
             let deadline = match self.try_admit(attempt)? {

@@ -26,7 +26,7 @@ pub(crate) struct Draft {
 impl Draft {
     #[inline]
     pub fn push(&mut self, kind: Kind, key: [&[u8]; 2], value: &[u8]) {
-        Row::encode_parts(kind, key, value, &mut self.rows);
+        Row::encode_parts(kind, key, [&[], value], &mut self.rows);
         self.count(kind);
     }
 
@@ -58,7 +58,7 @@ impl Draft {
     #[inline]
     fn count(&mut self, kind: Kind) {
         match kind {
-            Kind::Put => self.puts += 1,
+            Kind::Put | Kind::Expiring => self.puts += 1,
             Kind::Delete => self.deletes += 1,
             Kind::Erase => self.erasures += 1,
             _ => self.commits += 1,
@@ -71,7 +71,9 @@ impl Draft {
         while !rest.is_empty() {
             let row = Row::take(&mut rest)?;
             let is_sound = match row.kind {
-                Kind::Put | Kind::Delete => !row.key.is_empty() && row.key < KeyRange::END,
+                Kind::Put | Kind::Delete | Kind::Expiring => {
+                    !row.key.is_empty() && row.key < KeyRange::END && row.check_stored().is_ok()
+                }
                 Kind::Erase => row.key < row.value,
                 kind => kind == Kind::Commit,
             };

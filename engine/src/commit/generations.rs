@@ -208,7 +208,7 @@ impl Commits {
         }
     }
 
-    /// Freezes the oldest generation, and returns it once all of its commits are visible.
+    /// Freezes the oldest generation, and returns it once all of its commits are durable.
     pub async fn begin_flush(&self) -> Result<Option<Extent>> {
         let last = {
             let generations = &mut self.state.lock().generations;
@@ -217,7 +217,7 @@ impl Commits {
             oldest.is_frozen = true;
             oldest.last
         };
-        self.wait_until_visible(last).await?;
+        self.wait_until_durable(last).await?;
         Ok(self.oldest_generation())
     }
 

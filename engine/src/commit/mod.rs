@@ -21,7 +21,7 @@ pub(crate) use space::{Refusal, SpaceRequest};
 use crate::{
     base::{Error, ErrorKind, Result, Seq, TableId},
     format::{DatabaseId, frame::Position},
-    io::{Bell, Event, Lane, Latch, Time},
+    io::{Activity, Bell, Event, Lane, Latch, Time},
     log::{LogWriter, Segment},
     memory::Budget,
     memtable::Generation,
@@ -96,7 +96,6 @@ struct Group {
 pub(crate) struct Counts {
     pub commits: u64,
     pub groups: u64,
-    pub stalls: u64,
 }
 
 impl Commits {
@@ -171,9 +170,9 @@ impl Commits {
         }
     }
 
-    pub async fn wait_until_visible(&self, seq: Seq) -> Result<()> {
+    pub async fn wait_until_durable(&self, seq: Seq) -> Result<()> {
         self.wait_for(
-            |state| if self.views.visible() >= seq { Some(Ok(())) } else { state.failure.clone().map(Err) },
+            |state| if self.views.durable() >= seq { Some(Ok(())) } else { state.failure.clone().map(Err) },
         )
         .await
     }
@@ -187,6 +186,7 @@ impl Commits {
                 let message = format!("writes are stopped until the database is reopened: {cause}");
                 state.stopped.get_or_insert(Error::new(ErrorKind::ReadOnly, message));
                 state.failure = Some(cause.clone());
+                self.caller.note(Activity::WriteStop);
             }
             let flying = state.flights.iter().map(|flight| flight.group.latch.clone());
             flying.chain(state.groups.drain(..).map(|group| group.latch)).collect()
@@ -204,6 +204,13 @@ impl Commits {
 
     pub fn check_writable(&self) -> Result<()> {
         self.state.lock().stopped.clone().map_or(Ok(()), Err)
+    }
+
+    /// Refuses every batch, and lets recovery keep all that it replays in memory.
+    pub fn forbid_writes(&self) {
+        self.state.lock().stopped =
+            Some(Error::new(ErrorKind::ReadOnly, "the database was opened read-only"));
+        self.note_flush_has_no_space();
     }
 
     /// Refuses further batches, and stops waiting for company.

@@ -32,16 +32,11 @@ impl Catalog {
     }
 
     pub fn load(&self, engine: &Engine) -> Result<()> {
-        let (view, seq) = engine.views.read(None)?;
-        let mut scan = Scan::new(view.clone(), seq, Purpose::Read);
+        let (view, at) = engine.views.read(None)?;
+        let mut scan = Scan::new(view.clone(), (at.seq, engine.caller.time_of(at)), Purpose::Read);
         scan.seek(CATALOG.range(), Direction::Forward);
         while at_once(scan.next(&engine.caller))? {
-            let row = scan.row();
-            let value = if row.kind == Kind::Blob {
-                at_once(scan.read_blob(&engine.caller))?
-            } else {
-                row.value.into()
-            };
+            let (row, value) = (scan.row(), at_once(scan.value(&engine.caller))?);
             let loaded =
                 CatalogRow::decode(&value).and_then(|entry| self.load_row(engine, &row.key[1..], entry));
             loaded.map_err(|_| Damage("the list of tables is malformed")).at(&engine.store.dir, 0)?;

@@ -5,7 +5,7 @@
 
 use super::Table;
 use crate::{
-    base::{Key, Result, Seq, Value},
+    base::{AsOf, Key, Result, Value},
     io::Lane,
     tree::View,
 };
@@ -25,14 +25,14 @@ pub(super) enum Answer {
 /// Answers in the order of the keys.
 pub(super) fn look_up_all<K: AsRef<[u8]>>(
     table: &Table,
-    (view, seq): (&Arc<View>, Seq),
+    (view, at): (&Arc<View>, AsOf),
     keys: impl IntoIterator<Item = K>,
     longest: usize,
 ) -> Result<Vec<Answer>> {
     let (engine, mut answers, mut missed) = (table.db().engine(), Vec::new(), Vec::new());
     for key in keys {
         let key = table.keyspace().stored_key(key.as_ref())?;
-        let in_memory = look_up(view, &engine.no_io, &key, seq, longest).now_or_never();
+        let in_memory = look_up(view, &engine.no_io, &key, at, longest).now_or_never();
         answers.push(in_memory.and_then(Result::ok).unwrap_or_else(|| {
             missed.push((answers.len(), key));
             Answer::TooLong
@@ -42,11 +42,10 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
         return Ok(answers);
     }
     let shares = missed.chunks(missed.len().div_ceil(engine.lanes.len())).zip(engine.errands.iter().rev());
-    let errands = shares.map(|(keys, shard)| {
-        shard.run(|lane| look_up_share(view.clone(), lane, keys.to_vec(), seq, longest))
-    });
-    for (at, answer) in engine.block_on(try_join_all(errands))?.into_iter().flatten() {
-        answers[at] = answer;
+    let errands = shares
+        .map(|(keys, shard)| shard.run(|lane| look_up_share(view.clone(), lane, keys.to_vec(), at, longest)));
+    for (index, answer) in engine.block_on(try_join_all(errands))?.into_iter().flatten() {
+        answers[index] = answer;
     }
     Ok(answers)
 }
@@ -55,14 +54,15 @@ async fn look_up_share(
     view: Arc<View>,
     lane: Lane,
     keys: Vec<(usize, Key)>,
-    seq: Seq,
+    at: AsOf,
     longest: usize,
 ) -> Result<Vec<(usize, Answer)>> {
     let (view, lane, mut answers) = (&view, &lane, Vec::with_capacity(keys.len()));
-    let one = |(at, key): (usize, Key)| async move { (at, look_up(view, lane, &key, seq, longest).await) };
+    let one =
+        |(index, key): (usize, Key)| async move { (index, look_up(view, lane, &key, at, longest).await) };
     let mut lookups = stream::iter(keys).map(one).buffer_unordered(IN_FLIGHT);
-    while let Some((at, answer)) = lookups.next().await {
-        answers.push((at, answer?));
+    while let Some((index, answer)) = lookups.next().await {
+        answers.push((index, answer?));
         if answers.len() % LOOKUPS_PER_SLICE == 0 {
             lane.pause().await;
         }
@@ -70,10 +70,10 @@ async fn look_up_share(
     Ok(answers)
 }
 
-async fn look_up(view: &View, lane: &Lane, key: &[u8], seq: Seq, longest: usize) -> Result<Answer> {
-    Ok(match view.locate(lane, key, seq).await? {
-        Some(located) if located.unfetched_len() > longest => Answer::TooLong,
-        Some(located) => Answer::Known(Some(located.fetch(lane).await?)),
+async fn look_up(view: &View, lane: &Lane, key: &[u8], at: AsOf, longest: usize) -> Result<Answer> {
+    Ok(match view.locate(lane, key, at).await? {
+        Some((located, _)) if located.unfetched_len() > longest => Answer::TooLong,
+        Some((located, _)) => Answer::Known(Some(located.fetch(lane).await?)),
         None => Answer::Known(None),
     })
 }

@@ -7,7 +7,7 @@ use crate::{
     },
     io::{IoPath, Platform},
     memory::Budget,
-    shard::{Config, Engine, Paths},
+    shard::{Access, Config, Engine, Paths},
 };
 use std::{
     io,
@@ -37,7 +37,7 @@ pub struct Options {
     sync_window: Option<Duration>,
     pinning: Pinning,
     io_path: IoPath,
-    create: bool,
+    access: Access,
 }
 
 impl Default for Options {
@@ -54,7 +54,15 @@ impl Options {
     /// The defaults.
     pub fn new() -> Self {
         let (pinning, io_path) = Default::default();
-        Self { shards: None, memory: None, log_dir: None, sync_window: None, pinning, io_path, create: true }
+        Self {
+            shards: None,
+            memory: None,
+            log_dir: None,
+            sync_window: None,
+            pinning,
+            io_path,
+            access: Access::Create,
+        }
     }
 
     /// The number of shard threads. The default is the number of CPUs that the process's affinity mask
@@ -92,9 +100,20 @@ impl Options {
         Self { io_path, ..self }
     }
 
-    /// Whether to create the database if there is none. The default is to.
-    pub fn create(self, create: bool) -> Self {
-        Self { create, ..self }
+    /// Whether the opening may create the database, or change it at all. The default allows both.
+    ///
+    /// ```
+    /// use ringwood::{Access, Db, ErrorKind, Options};
+    ///
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// Db::open(dir.path())?.table("users")?.put("ada", "1815")?;
+    /// let users = Options::new().access(Access::Read).open(dir.path())?.table("users")?;
+    /// assert!(users.get("ada")?.is_some());
+    /// assert_eq!(users.delete("ada").unwrap_err().kind(), ErrorKind::ReadOnly);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn access(self, access: Access) -> Self {
+        Self { access, ..self }
     }
 
     /// Opens the database in `dir`, creating or recovering it as needed.
@@ -131,7 +150,7 @@ impl Options {
         let paths = Paths {
             data: absolute(dir)?,
             log: self.log_dir.as_deref().map(absolute).transpose()?,
-            may_create: self.create,
+            access: self.access,
         };
         let scale = self.memory.map_or(1, |memory| (memory / MIN_MEMORY).min(64));
         let budget = if has_tiny_sizes { Budget::tiny(scale) } else { Budget::new(memory, shards) };

@@ -7,10 +7,10 @@ use super::{
     walk::Walk,
 };
 use crate::{
-    base::{Key, Result, Seq, Value, successor},
+    base::{AsOf, Key, Result, Value, successor},
     io::at_once,
     shard::Engine,
-    tree::{Moment, Purpose, Scan, ViewRef},
+    tree::{Instant, Purpose, Scan, ViewRef},
 };
 use std::ops::Bound;
 
@@ -20,7 +20,7 @@ const LONGEST_ON_A_SHARD: usize = 256 << 10;
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     pub table: &'a Table,
-    pub moment: Option<&'a Moment>,
+    pub instant: Option<&'a Instant>,
 }
 
 impl Reader<'_> {
@@ -30,35 +30,33 @@ impl Reader<'_> {
     }
 
     #[inline]
-    pub fn view(&self) -> Result<(ViewRef, Seq)> {
-        let (view, seq) = self.engine().views.read(self.moment)?;
-        self.table.keyspace().check_exists(seq)?;
+    pub fn view(&self) -> Result<(ViewRef, AsOf)> {
+        let (view, at) = self.engine().views.read(self.instant)?;
+        self.table.keyspace().check_exists(at.seq)?;
         self.engine().store.note_demand();
-        Ok((view, seq))
+        Ok((view, at))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Value>> {
-        let (key, (view, seq)) = (self.table.keyspace().stored_key(key)?, self.view()?);
-        at_once(view.get(&self.engine().caller, &key, seq))
+        let (key, (view, at)) = (self.table.keyspace().stored_key(key)?, self.view()?);
+        at_once(view.get(&self.engine().caller, &key, at))
     }
 
     pub async fn get_async(&self, key: Result<Key>) -> Result<Option<Value>> {
-        let (key, (view, seq)) = (key?, self.view().map(|(view, seq)| (view.clone(), seq))?);
+        let (key, (view, at)) = (key?, self.view().map(|(view, at)| (view.clone(), at))?);
         let lanes = &self.engine().lanes;
-        view.get(&lanes[key.last().map_or(0, |&byte| usize::from(byte)) % lanes.len()], &key, seq).await
+        view.get(&lanes[key.last().map_or(0, |&byte| usize::from(byte)) % lanes.len()], &key, at).await
     }
 
     pub fn get_many<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Result<Vec<Option<Value>>> {
-        let (view, seq) = self.view()?;
+        let (view, at) = self.view()?;
         let keys: Vec<K> = keys.into_iter().collect();
-        let answers = look_up_all(self.table, (&view, seq), &keys, LONGEST_ON_A_SHARD)?;
+        let answers = look_up_all(self.table, (&view, at), &keys, LONGEST_ON_A_SHARD)?;
         let value = |(answer, key): (Answer, K)| match answer {
             Answer::Known(value) => Ok(value),
-            Answer::TooLong => at_once(view.get(
-                &self.engine().caller,
-                &self.table.keyspace().stored_key(key.as_ref())?,
-                seq,
-            )),
+            Answer::TooLong => {
+                at_once(view.get(&self.engine().caller, &self.table.keyspace().stored_key(key.as_ref())?, at))
+            }
         };
         answers.into_iter().zip(keys).map(value).collect()
     }
@@ -83,7 +81,11 @@ impl Reader<'_> {
     }
 
     fn walk(&self, selection: Result<Selection>) -> Result<Walk> {
-        let (view, seq) = self.view()?;
-        Ok(Walk::new(Scan::new(view.clone(), seq, Purpose::Read), self.table.clone(), selection?))
+        let (view, at) = self.view()?;
+        Ok(Walk::new(
+            Scan::new(view.clone(), (at.seq, self.engine().caller.time_of(at)), Purpose::Read),
+            self.table.clone(),
+            selection?,
+        ))
     }
 }

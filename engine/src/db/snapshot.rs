@@ -1,7 +1,7 @@
 use super::{Cursor, Db, Iter, KeyBounds, Pending, Table, TablePart, reader::Reader};
 use crate::{
     base::{Error, ErrorKind, Result, Seq, Value},
-    tree::Moment,
+    tree::Instant,
 };
 use std::{fmt, sync::Arc};
 
@@ -21,18 +21,18 @@ use std::{fmt, sync::Arc};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    moment: Arc<Moment>,
+    instant: Instant,
     db: Db,
 }
 
 impl Snapshot {
     pub(super) fn new(db: &Db) -> Self {
-        Self { moment: db.engine().views.moment(), db: db.clone() }
+        Self { instant: db.engine().views.instant(None, &db.engine().caller), db: db.clone() }
     }
 
     /// The last commit that it sees.
     pub fn seq(&self) -> Seq {
-        self.moment.seq
+        self.instant.moment.seq
     }
 
     fn reader<'a>(&'a self, table: &'a Table) -> Result<Reader<'a>> {
@@ -42,7 +42,7 @@ impl Snapshot {
                 format!("table {:?} is from another database", table.name()),
             ));
         }
-        Ok(Reader { table, moment: Some(&self.moment) })
+        Ok(Reader { table, instant: Some(&self.instant) })
     }
 
     fn rows(&self, table: &Table, select: impl FnOnce(Reader<'_>) -> Iter) -> Iter {

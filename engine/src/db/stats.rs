@@ -38,7 +38,7 @@ impl Stats {
             sync_window,
             commits: counts.commits,
             groups: counts.groups,
-            stalls: counts.stalls,
+            stalls: engine.caller.tally().count(crate::Activity::Stall),
             vnodes: tree.map_or(0, |tree| tree.vnodes.len()),
             runs: tree.map_or(0, |tree| {
                 tree.slices().map(|slice| slice.run.record.id).collect::<BTreeSet<_>>().len()

@@ -25,7 +25,7 @@ impl Table {
 
     #[inline]
     pub(super) fn reader(&self) -> Reader<'_> {
-        Reader { table: self, moment: None }
+        Reader { table: self, instant: None }
     }
 
     /// The table's name.

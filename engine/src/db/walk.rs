@@ -7,7 +7,6 @@ use super::{
 };
 use crate::{
     base::{Direction, Error, ErrorKind, Key, KeyRange, Result, Value, after},
-    format::row::Kind,
     io::at_once,
     tree::Scan,
 };
@@ -80,7 +79,7 @@ impl Walk {
         if let Some((key, value)) = self.looked_up.front() {
             return (&key[self.lead_len..], value.as_deref().unwrap_or_default());
         }
-        let row = self.scan.row();
+        let row = self.scan.row().plain();
         (&row.key[self.lead_len..], self.blob.as_deref().unwrap_or(row.value))
     }
 
@@ -98,8 +97,8 @@ impl Walk {
     fn advance_in_table(&mut self) -> Result<bool> {
         let lane = &self.table.db().engine().caller;
         let has_row = at_once(self.scan.next(lane))?;
-        if has_row && self.scan.row().kind == Kind::Blob {
-            self.blob = Some(at_once(self.scan.read_blob(lane))?);
+        if has_row {
+            self.blob = at_once(self.scan.read_blob(lane))?;
         }
         Ok(has_row)
     }
@@ -111,9 +110,9 @@ impl Walk {
         }
         let Some((key, value)) = self.looked_up.front_mut() else { return Ok(false) };
         if value.is_none() {
-            let ((view, seq), stored) =
+            let ((view, at), stored) =
                 (self.scan.moment(), self.table.keyspace().stored_key(&key[self.lead_len..])?);
-            *value = at_once(view.get(&self.table.db().engine().caller, &stored, seq))?;
+            *value = at_once(view.get(&self.table.db().engine().caller, &stored, at))?;
         }
         value.as_ref().map(|_| true).ok_or_else(|| {
             let message = format!("the index of table {:?} names a row that is not there", self.table.name());

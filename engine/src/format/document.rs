@@ -6,7 +6,7 @@
 //!
 //! Every version keeps this frame, so that a newer file can be told from a damaged one.
 
-use super::{Damage, DatabaseId, Locate, field};
+use super::{Damage, DatabaseId, Locate, Origin, field};
 use crate::base::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
@@ -66,7 +66,7 @@ impl Document for LogOwner {
 /// Begins a run or a blob file.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DataHeader {
-    pub database: DatabaseId,
+    pub origin: Origin,
     pub file: u64,
 }
 
@@ -80,4 +80,12 @@ pub(crate) struct ReserveHeader;
 
 impl Document for ReserveHeader {
     const MAGIC: &[u8; 8] = b"RINGWRSV";
+}
+
+/// Marks a directory in which a first checkpoint has been begun.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Unfinished;
+
+impl Document for Unfinished {
+    const MAGIC: &[u8; 8] = b"RINGWUNF";
 }

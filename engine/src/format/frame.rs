@@ -10,7 +10,7 @@
 //! A frame is written only once the frame before it is durable, so any intact frame vouches for all
 //! earlier ones. That is how rot is told from a torn tail.
 
-use super::{DatabaseId, Place, document::Document, field};
+use super::{DatabaseId, Origin, Place, document::Document, field};
 use crate::{base::Seq, memory::BLOCK};
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +51,7 @@ impl Position {
     }
 
     pub fn place(self, database: DatabaseId) -> Place {
-        Place { database, file: self.segment, offset: self.offset }
+        Place { origin: Origin(database.0), file: self.segment, offset: self.offset }
     }
 }
 
@@ -75,6 +75,13 @@ impl<'a> Frame<'a> {
         out[HEADER..self.len()].copy_from_slice(self.payload);
         let checksum = place.checksum(&[&out[4..self.len()]]);
         out[..4].copy_from_slice(&checksum.to_le_bytes());
+    }
+
+    /// Whether `bytes` begin as a frame that follows commit `after` would.
+    pub fn is_begun(bytes: &[u8], after: Seq) -> bool {
+        bytes
+            .get(8..HEADER)
+            .is_some_and(|header| header[..8] == u64::from(after).to_le_bytes() && header[8] != 0)
     }
 
     /// The frame at the start of `bytes`, if an intact one was written for this place.

@@ -1,7 +1,7 @@
 //! The one file that says what the database consists of. It is replaced whole, by a rename.
 
-use super::{DatabaseId, document::Document, frame::Position};
-use crate::base::{Key, KeyRange, Seq};
+use super::{DatabaseId, Origin, document::Document, log_record::LogRecord};
+use crate::base::{Key, KeyRange, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -12,52 +12,15 @@ pub(crate) struct Manifest {
     pub log_dir: Option<Vec<u8>>,
     pub log: LogRecord,
     pub next_file: u64,
+    /// No row with a later deadline has been dropped for expiring.
+    pub expired_through: Timestamp,
+    /// The database that this is a checkpoint of, until it is first changed.
+    pub checkpoint_of: Option<DatabaseId>,
     pub tree: TreeRecord,
 }
 
 impl Document for Manifest {
     const MAGIC: &[u8; 8] = b"RINGWMAN";
-}
-
-/// The parts of the log that hold unflushed commits.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct LogRecord {
-    pub stretches: Vec<Stretch>,
-    /// No stretch begins at or after this segment. It is zero until the first write.
-    pub next_segment: u64,
-}
-
-/// What one opening of the database wrote. Frames past its end were never acknowledged, and recording
-/// the end is what keeps them from coming back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stretch {
-    pub start: Position,
-    /// `None` while the stretch is being written.
-    pub end: Option<Position>,
-}
-
-impl LogRecord {
-    /// Forgets all before `floor`, which has been flushed.
-    pub fn trim(&mut self, floor: Position) {
-        self.stretches.retain(|stretch| stretch.end.is_none_or(|end| end > floor));
-        self.stretches.iter_mut().for_each(|stretch| stretch.start = stretch.start.max(floor));
-    }
-
-    /// Ends the stretch that was being written, if there is one.
-    pub fn end_at(&mut self, end: Position) {
-        if let Some(stretch) = self.stretches.last_mut() {
-            stretch.end.get_or_insert(end);
-        }
-        self.stretches.retain(|stretch| stretch.end != Some(stretch.start));
-        self.next_segment = self.next_segment.max(end.segment + 1);
-    }
-
-    pub fn needs(&self, segment: u64) -> bool {
-        self.stretches.iter().any(|stretch| {
-            stretch.start.segment <= segment
-                && stretch.end.is_none_or(|end| Position::start_of(segment) < end)
-        })
-    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -72,6 +35,7 @@ pub(crate) struct TreeRecord {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct RunRecord {
     pub id: u64,
+    pub origin: Origin,
     pub tail_offset: u64,
     pub size: u64,
 }
@@ -79,6 +43,7 @@ pub(crate) struct RunRecord {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct BlobFileRecord {
     pub id: u64,
+    pub origin: Origin,
     /// The bytes of its envelopes.
     pub blob_bytes: u64,
     pub size: u64,
@@ -109,4 +74,21 @@ pub(crate) struct Part {
     pub tombstones: u64,
     /// The run's marks in the range whose rows newer layers hide, by position.
     pub dead_marks: Vec<u32>,
+    pub expiry: Option<Expiry>,
+}
+
+/// How many rows expire, and between which times.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Expiry {
+    pub rows: u64,
+    pub first: Timestamp,
+    pub last: Timestamp,
+}
+
+impl Part {
+    pub fn add_expiry(&mut self, more: Expiry) {
+        let Expiry { rows, first, last } = self.expiry.unwrap_or(Expiry { rows: 0, ..more });
+        self.expiry =
+            Some(Expiry { rows: rows + more.rows, first: first.min(more.first), last: last.max(more.last) });
+    }
 }

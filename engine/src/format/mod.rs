@@ -6,6 +6,7 @@ pub(crate) mod document;
 pub(crate) mod envelope;
 mod filter;
 pub(crate) mod frame;
+pub(crate) mod log_record;
 pub(crate) mod manifest;
 pub(crate) mod names;
 pub(crate) mod row;
@@ -41,11 +42,16 @@ impl<T> Locate<T> for Result<T, Damage> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DatabaseId(pub [u8; 16]);
 
+/// Who wrote a file. For a segment that is the database. For a run or blob file it is one opening, which
+/// draws it at random: so no two files have the same origin and number, even in databases that share a past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Origin(pub [u8; 16]);
+
 /// Where some bytes belong. Checksums include it, so that bytes that are intact but were meant for
 /// another place, or for an earlier life of a recycled file, do not pass.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
-    pub database: DatabaseId,
+    pub origin: Origin,
     pub file: u64,
     pub offset: u64,
 }
@@ -53,7 +59,7 @@ pub(crate) struct Place {
 impl Place {
     fn checksum(self, parts: &[&[u8]]) -> u32 {
         let mut salt = [0; 32];
-        salt[..16].copy_from_slice(&self.database.0);
+        salt[..16].copy_from_slice(&self.origin.0);
         salt[16..24].copy_from_slice(&self.file.to_le_bytes());
         salt[24..].copy_from_slice(&self.offset.to_le_bytes());
         let mut crc = crc32fast::Hasher::new();

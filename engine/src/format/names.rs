@@ -2,6 +2,8 @@
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
 pub(crate) const RESERVE: &str = "RESERVE";
+/// In a checkpoint that has no manifest yet.
+pub(crate) const UNFINISHED: &str = "UNFINISHED";
 /// The default log directory, inside the data directory.
 pub(crate) const LOG_DIR: &str = "log";
 /// In the log directory: says which database the log belongs to.
@@ -10,7 +12,7 @@ pub(crate) const LOG_OWNER: &str = "OWNER";
 pub(crate) const NEW_SEGMENT: &str = "segment.new";
 
 /// The kinds of file that are named by a number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Numbered {
     Segment,
     Run,

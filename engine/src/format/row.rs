@@ -4,9 +4,12 @@
 //! | key length: varint | value length << 3 | kind: varint | key | value |
 //! ```
 
-use super::Damage;
-use crate::base::Seq;
+use super::{Damage, field};
+use crate::base::{Seq, Timestamp};
 use serde::{Deserialize, Serialize};
+
+/// The length of a deadline.
+pub(crate) const DEADLINE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -21,6 +24,29 @@ pub(crate) enum Kind {
     Blob = 4,
     /// In a run: the value is rows, newest first, each keyed by the first [`Seq`] that reads it.
     Versions = 5,
+    /// A put whose value follows a deadline.
+    Expiring = 6,
+    /// In a run: a [`BlobRef`] follows a deadline.
+    ExpiringBlob = 7,
+}
+
+impl Kind {
+    /// One number for the kind and a value's length.
+    #[inline]
+    pub fn pack(self, value_len: usize) -> usize {
+        value_len << 3 | self as usize
+    }
+
+    #[inline]
+    pub fn unpack(word: usize) -> (Self, usize) {
+        use Kind::*;
+        ([Put, Delete, Erase, Commit, Blob, Versions, Expiring, ExpiringBlob][word & 7], word >> 3)
+    }
+
+    #[inline]
+    pub fn expires(self) -> bool {
+        matches!(self, Self::Expiring | Self::ExpiringBlob)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,38 +63,29 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) {
-        Self::encode_parts(self.kind, [&[], self.key], self.value, out);
+        Self::encode_parts(self.kind, [&[], self.key], [&[], self.value], out);
     }
 
-    /// Encodes a row whose key is in two pieces.
+    /// Encodes a row whose key and value are each in two pieces.
     #[inline]
-    pub fn encode_parts(kind: Kind, key: [&[u8]; 2], value: &[u8], out: &mut Vec<u8>) {
-        let key_len = key[0].len() + key[1].len();
+    pub fn encode_parts(kind: Kind, key: [&[u8]; 2], value: [&[u8]; 2], out: &mut Vec<u8>) {
+        let (key_len, value_len) = (key[0].len() + key[1].len(), value[0].len() + value[1].len());
         // Each row leaves room for a commit row, so that a batch of one row is allocated once.
-        out.reserve(if kind == Kind::Commit { 2 } else { Self::MAX_HEADER + 2 + key_len + value.len() });
+        out.reserve(if kind == Kind::Commit { 2 } else { Self::MAX_HEADER + 2 + key_len + value_len });
         put_varint(key_len as u64, out);
-        put_varint((value.len() as u64) << 3 | kind as u64, out);
-        out.extend_from_slice(key[0]);
-        out.extend_from_slice(key[1]);
-        out.extend_from_slice(value);
+        put_varint(kind.pack(value_len) as u64, out);
+        for piece in key.into_iter().chain(value).filter(|piece| !piece.is_empty()) {
+            out.extend_from_slice(piece);
+        }
     }
 
     /// Takes one row off the front of `bytes`.
     #[inline]
     pub fn take(bytes: &mut &'a [u8]) -> Result<Self, Damage> {
         let key_len = take_varint(bytes)?;
-        let word = take_varint(bytes)?;
-        let kind = match word & 7 {
-            0 => Kind::Put,
-            1 => Kind::Delete,
-            2 => Kind::Erase,
-            3 => Kind::Commit,
-            4 => Kind::Blob,
-            5 => Kind::Versions,
-            _ => return Err(Damage::MALFORMED),
-        };
+        let (kind, value_len) = Kind::unpack(take_varint(bytes)?);
         let key = bytes.split_off(..key_len).ok_or(Damage::MALFORMED)?;
-        let value = bytes.split_off(..word >> 3).ok_or(Damage::MALFORMED)?;
+        let value = bytes.split_off(..value_len).ok_or(Damage::MALFORMED)?;
         Ok(Self { kind, key, value })
     }
 
@@ -96,6 +113,8 @@ impl<'a> Row<'a> {
                 }
                 Ok(())
             }
+            Kind::Expiring | Kind::ExpiringBlob if self.value.len() < DEADLINE => Err(Damage::MALFORMED),
+            Kind::Expiring | Kind::ExpiringBlob => self.plain().check_stored(),
             Kind::Erase | Kind::Commit => Err(Damage::MALFORMED),
         }
     }
@@ -106,16 +125,63 @@ impl<'a> Row<'a> {
         if self.kind != Kind::Versions {
             return Some(self);
         }
-        let (mut rest, seq) = (self.value, version_key(seq));
-        let version =
-            std::iter::from_fn(|| Row::take(&mut rest).ok()).find(|version| *version.key <= seq[..])?;
+        let version = rows_in(self.value).find(|version| *version.key <= version_key(seq)[..])?;
         Some(Self { key: self.key, ..version })
+    }
+
+    /// When the row expires, if it does.
+    #[inline]
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.kind.expires().then(|| Timestamp::from_bytes(field(self.value, 0)))
+    }
+
+    /// The row without any deadline.
+    #[inline]
+    pub fn plain(self) -> Self {
+        match self.kind {
+            Kind::Expiring => Self { kind: Kind::Put, value: &self.value[DEADLINE..], ..self },
+            Kind::ExpiringBlob => Self { kind: Kind::Blob, value: &self.value[DEADLINE..], ..self },
+            _ => self,
+        }
+    }
+
+    /// Whether it hides older rows and shows nothing itself. The clock is read only if it matters.
+    #[inline]
+    pub fn is_dead(&self, now: impl FnOnce() -> Timestamp) -> bool {
+        self.kind == Kind::Delete || self.deadline().is_some_and(|deadline| deadline <= now())
+    }
+
+    /// Where the value is, if that is in a blob file.
+    #[inline]
+    pub fn blob(&self) -> Option<BlobRef> {
+        matches!(self.kind, Kind::Blob | Kind::ExpiringBlob).then(|| {
+            postcard::from_bytes(self.plain().value).expect("rows are checked when they are read from disk")
+        })
+    }
+
+    /// The row with its value, but not its deadline, replaced by a put's value or a blob's reference.
+    pub fn with_value<'b>(self, kind: Kind, value: &[u8], buffer: &'b mut Vec<u8>) -> Row<'b>
+    where
+        'a: 'b,
+    {
+        let kind = match (self.kind.expires(), kind) {
+            (false, _) => kind,
+            (true, Kind::Blob) => Kind::ExpiringBlob,
+            (true, _) => Kind::Expiring,
+        };
+        *buffer = [&self.value[..if self.kind.expires() { DEADLINE } else { 0 }], value].concat();
+        Row { kind, key: self.key, value: buffer }
     }
 
     /// The length of the value that the caller stored, wherever it is kept.
     pub fn value_len(&self) -> usize {
-        if self.kind == Kind::Blob { BlobRef::of(self).plain_len as usize } else { self.value.len() }
+        self.blob().map_or(self.plain().value.len(), |blob| blob.plain_len as usize)
     }
+}
+
+/// The rows in bytes that this process encoded or has already checked.
+pub(crate) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Row<'_>> {
+    std::iter::from_fn(move || Row::take(&mut bytes).ok())
 }
 
 pub(crate) fn version_key(seq: Seq) -> [u8; 8] {
@@ -134,10 +200,6 @@ pub(crate) struct BlobRef {
 impl BlobRef {
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_allocvec(self).expect("integers serialize")
-    }
-
-    pub fn of(row: &Row<'_>) -> Self {
-        postcard::from_bytes(row.value).expect("rows are checked when they are read from disk")
     }
 }
 

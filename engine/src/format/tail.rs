@@ -8,7 +8,7 @@ use super::{
     document::{DataHeader, Document},
     section::Shape,
 };
-use crate::base::Key;
+use crate::base::{Key, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -60,4 +60,6 @@ pub(crate) struct Mark {
     pub weight_before: u64,
     /// Its share of the run's weight, as a sample.
     pub stands_for: u64,
+    /// When its row expires.
+    pub deadline: Option<Timestamp>,
 }

@@ -1,7 +1,7 @@
 //! Round trips, and parsers fed arbitrary bytes behind valid checksums.
 
 use super::{
-    DatabaseId, Place,
+    DatabaseId, Origin, Place,
     block::{self, Access, Block},
     document::{Document, LogOwner},
     envelope::{Compression, Envelope, Packer},
@@ -19,7 +19,7 @@ use proptest::{
 };
 use std::path::Path;
 
-const PLACE: Place = Place { database: DatabaseId([7; 16]), file: 1, offset: 4096 };
+const PLACE: Place = Place { origin: Origin([7; 16]), file: 1, offset: 4096 };
 
 fn unpacked(rows: usize, body: &[u8]) -> Option<Vec<u8>> {
     let mut page = [&vec![0; block::unpacked_len(rows, 0)], body].concat();
@@ -42,7 +42,7 @@ fn a_put_is_logged_as_documented() {
 
 #[test]
 fn a_newer_version_is_refused_by_name_and_a_flipped_one_is_damage() {
-    let mut bytes = LogOwner { database: PLACE.database, data_dir: None }.encode();
+    let mut bytes = LogOwner { database: DatabaseId(PLACE.origin.0), data_dir: None }.encode();
     bytes[8] = 2;
     let kind = |bytes: &[u8]| LogOwner::decode(bytes, Path::new("OWNER"), 0).unwrap_err().kind();
     assert_eq!(kind(&bytes), ErrorKind::Corrupt);

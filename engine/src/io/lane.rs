@@ -1,6 +1,6 @@
-use super::{File, Mailbox, Mode, Operation, Platform, Reply, Request, Time};
+use super::{Activity, File, Mailbox, Mode, Operation, Platform, Reply, Request, Sharing, Tally, Time};
 use crate::{
-    base::{Error, ErrorKind, Result},
+    base::{AsOf, Error, ErrorKind, Result, Timestamp},
     memory::{BLOCK, Buffer, BufferPool},
 };
 use futures_channel::oneshot;
@@ -13,7 +13,7 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     pin::{Pin, pin},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     task::{Context, Poll, Waker},
 };
 
@@ -24,6 +24,7 @@ pub(crate) struct Lane {
     platform: Arc<dyn Platform>,
     buffers: Arc<BufferPool>,
     shard: Option<Arc<Mailbox>>,
+    tally: Arc<Tally>,
 }
 
 /// Runs a future that does all of its I/O on the caller's lane.
@@ -53,7 +54,7 @@ impl Future for Pending {
 
 impl Lane {
     pub fn caller(platform: Arc<dyn Platform>, buffers: Arc<BufferPool>) -> Self {
-        Self { platform, buffers, shard: None }
+        Self { platform, buffers, shard: None, tally: Arc::default() }
     }
 
     pub fn through(&self, shard: Arc<Mailbox>) -> Self {
@@ -77,6 +78,24 @@ impl Lane {
 
     pub fn now(&self) -> Time {
         self.platform.now()
+    }
+
+    pub fn wall_clock(&self) -> Timestamp {
+        self.platform.wall_clock()
+    }
+
+    #[inline]
+    pub fn time_of(&self, read: AsOf) -> Timestamp {
+        read.time.unwrap_or_else(|| self.wall_clock())
+    }
+
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    pub fn note(&self, activity: Activity) {
+        self.tally.add(activity);
+        self.platform.note(activity);
     }
 
     pub fn buffer(&self, len: usize) -> Result<Buffer> {
@@ -134,8 +153,8 @@ impl Lane {
         self.try_open(path.clone(), mode).await?.ok_or_else(|| Error::missing(&path))
     }
 
-    pub async fn lock(&self, dir: &Path) -> Result<Option<File>> {
-        self.start(Request::Lock { dir: dir.into() }).await.map(Reply::into_file)
+    pub async fn lock(&self, dir: &Path, sharing: Sharing) -> Result<Option<File>> {
+        self.start(Request::Lock { dir: dir.into(), sharing }).await.map(Reply::into_file)
     }
 
     /// Reads at least `wanted`, and returns the bytes with the offset that they begin at.
@@ -152,6 +171,7 @@ impl Lane {
         else {
             unreachable!("a read is answered with its buffer");
         };
+        self.tally.bytes_read.fetch_add(buffer.len() as u64, Relaxed);
         let end = offset + buffer.len() as u64;
         if end < wanted.end { Err(cut_short(end)) } else { Ok((offset, buffer)) }
     }
@@ -164,6 +184,7 @@ impl Lane {
     }
 
     pub fn write(&self, file: &File, offset: u64, buffer: Buffer) -> Pending {
+        self.tally.bytes_written.fetch_add(buffer.len() as u64, Relaxed);
         self.start(Request::Write { file: file.clone(), offset, buffer })
     }
 
@@ -222,6 +243,12 @@ impl Lane {
         let dir = self.try_open(to.parent().unwrap_or(to).into(), Mode::Directory).await?;
         self.start(Request::Rename { from: from.into(), to: to.into() }).await?;
         self.sync_open_dir(dir).await
+    }
+
+    /// Gives a file a second name, and says whether the filesystem could.
+    pub async fn link(&self, from: &Path, to: &Path) -> Result<bool> {
+        let reply = self.start(Request::Link { from: from.into(), to: to.into() }).await?;
+        Ok(matches!(reply, Reply::Done))
     }
 
     pub async fn remove(&self, path: &Path) -> Result<()> {

@@ -11,6 +11,7 @@ mod permits;
 mod platform;
 mod request;
 mod signal;
+mod tally;
 
 pub(crate) use event::Event;
 pub(crate) use jobs::{JobQueue, Jobs};
@@ -19,5 +20,7 @@ pub(crate) use mailbox::{Mailbox, Operation};
 pub(crate) use permits::Permits;
 pub use platform::IoPath;
 pub(crate) use platform::{Machine, Platform, Time, Turn, Worker};
-pub(crate) use request::{File, Mode, OpenFile, Reply, Request};
+pub(crate) use request::{File, Mode, OpenFile, Reply, Request, Sharing};
 pub(crate) use signal::{Bell, Latch, block_on};
+pub use tally::Activity;
+pub(crate) use tally::Tally;

@@ -1,5 +1,5 @@
-use super::{Mailbox, Reply, Request};
-use crate::base::Result;
+use super::{Activity, Mailbox, Reply, Request};
+use crate::base::{Result, Timestamp};
 use std::{
     fmt,
     sync::{Arc, atomic::AtomicU32},
@@ -48,6 +48,9 @@ pub(crate) trait Platform: Send + Sync {
 
     fn now(&self) -> Time;
 
+    /// Unlike [`now`](Self::now), this can jump either way.
+    fn wall_clock(&self) -> Timestamp;
+
     fn sleep(&self, time: Duration);
 
     fn random(&self) -> Result<[u8; 16]>;
@@ -66,6 +69,9 @@ pub(crate) trait Platform: Send + Sync {
 
     /// Whether this thread is a shard's, and so must not wait for one.
     fn on_shard(&self) -> bool;
+
+    /// Lets a simulation see which paths it reaches.
+    fn note(&self, _: Activity) {}
 }
 
 /// A shard's logic.

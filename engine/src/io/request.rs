@@ -33,10 +33,19 @@ pub(crate) enum Mode {
     Read,
     /// Makes an empty file to write, replacing any of that name.
     Create,
+    Overwrite,
     /// Opens a file to overwrite. Each write is durable when it completes.
     WriteThrough,
     /// Opens a directory to sync it. One that this process cannot have changed counts as absent.
     Directory,
+}
+
+/// Who else may hold a directory's lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    Nobody,
+    /// Others who only read.
+    Readers,
 }
 
 pub(crate) enum Request {
@@ -64,6 +73,7 @@ pub(crate) enum Request {
     /// Replies with a file that holds the directory's lock, or `Absent` if another holds it.
     Lock {
         dir: PathBuf,
+        sharing: Sharing,
     },
     /// Replies with the names in a directory, or `Absent`.
     List {
@@ -78,6 +88,11 @@ pub(crate) enum Request {
         dir: File,
     },
     Rename {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    /// Makes a hard link, or replies `Absent` if there can be none between these places.
+    Link {
         from: PathBuf,
         to: PathBuf,
     },
@@ -120,11 +135,12 @@ impl fmt::Display for Request {
             Self::Sync { file } => write!(f, "sync {}", file.path.display()),
             Self::Open { path, mode: Mode::Create } => write!(f, "create {}", path.display()),
             Self::Open { path, .. } => write!(f, "open {}", path.display()),
-            Self::Lock { dir } => write!(f, "lock {}", dir.display()),
+            Self::Lock { dir, .. } => write!(f, "lock {}", dir.display()),
             Self::List { dir } => write!(f, "list {}", dir.display()),
             Self::CreateDir { dir } => write!(f, "create {}", dir.display()),
             Self::SyncDir { dir } => write!(f, "sync {}", dir.path.display()),
             Self::Rename { from, to } => write!(f, "rename {} to {}", from.display(), to.display()),
+            Self::Link { from, to } => write!(f, "link {} as {}", from.display(), to.display()),
             Self::Remove { path } => write!(f, "remove {}", path.display()),
             Self::FreeSpace { dir } => write!(f, "measure the free space of {}", dir.display()),
         }

@@ -1,8 +1,8 @@
 use super::ROWS_PER_SLICE;
 use crate::{
     base::{Direction, Error, Result, Seq},
-    format::row::{BlobRef, Kind, Row},
-    io::Lane,
+    format::row::{Kind, Row},
+    io::{Activity, Lane},
     run::{RunWriter, Store},
     tree::{MergePlan, Purpose, Scan, Slice, Tree, View},
 };
@@ -28,15 +28,20 @@ pub(crate) async fn merge(
     mark_spacing: u64,
 ) -> Result<Option<Slice>, MergeFailure> {
     let inputs = View::of(Tree::of_layers(plan.vnode.layers[plan.inputs.clone()].to_vec()));
-    let mut scan = Scan::new(inputs.clone(), Seq::MAX, Purpose::Merge);
+    let mut scan = Scan::new(inputs.clone(), (Seq::MAX, plan.now), Purpose::Merge);
     scan.seek(plan.vnode.range.clone(), Direction::Forward);
-    let (mut writer, mut rows) = (None, 0);
+    let (mut writer, mut rows, mut expired) = (None, 0, None);
     while scan.next(lane).await.map_err(MergeFailure::Reading)? {
         rows += 1;
         if rows % ROWS_PER_SLICE == 0 {
             lane.pause().await;
         }
-        let row = scan.row();
+        let mut row = scan.row();
+        if row.is_dead(|| plan.now) {
+            // An expired row must go on hiding older ones.
+            expired = expired.max(row.deadline());
+            row = Row { kind: Kind::Delete, value: &[], ..row };
+        }
         // With no older layer, a tombstone has nothing to hide.
         if row.kind == Kind::Delete && plan.inputs.start == 0 {
             continue;
@@ -45,12 +50,17 @@ pub(crate) async fn merge(
             Some(writer) => writer,
             None => writer.insert(RunWriter::create(store, lane, mark_spacing).await?),
         };
-        if row.kind == Kind::Blob && plan.sparse_blob_files.contains(&BlobRef::of(&row).file) {
-            let value = scan.read_blob(lane).await.map_err(MergeFailure::Reading)?;
-            writer.add(Row { kind: Kind::Put, key: row.key, value: &value }).await?;
+        if row.blob().is_some_and(|blob| plan.sparse_blob_files.contains(&blob.file)) {
+            let value = scan.value(lane).await.map_err(MergeFailure::Reading)?;
+            lane.note(Activity::BlobMove);
+            writer.add(row.with_value(Kind::Put, &value, &mut Vec::new())).await?;
         } else {
             writer.add(row).await?;
         }
+    }
+    if let Some(deadline) = expired {
+        store.note_expired(deadline);
+        lane.note(Activity::RowExpiry);
     }
     let Some((part, writer)) = writer.and_then(|mut writer| Some((writer.end_part()?, writer))) else {
         return Ok(None);

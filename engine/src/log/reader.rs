@@ -4,9 +4,9 @@ use crate::{
     format::{
         Damage, Locate,
         frame::{Frame, MAX_FRAME, Position},
-        manifest::Stretch,
+        log_record::Stretch,
     },
-    io::Lane,
+    io::{Activity, Lane},
     memory::{BLOCK, Buffer},
 };
 use std::path::PathBuf;
@@ -20,11 +20,17 @@ pub(crate) struct LogReader<'a> {
     cut: Position,
     segment: Option<Segment>,
     window: Option<(u64, Buffer)>,
+    syncs: bool,
 }
 
 impl<'a> LogReader<'a> {
     pub fn new(lane: &'a Lane, dir: &'a LogDir, stretch: Stretch) -> Self {
-        Self { lane, dir, end: stretch.end, cut: stretch.start, segment: None, window: None }
+        Self { lane, dir, end: stretch.end, cut: stretch.start, segment: None, window: None, syncs: false }
+    }
+
+    /// Makes all that it reads durable, even if the process that wrote it died between a write and its sync.
+    pub fn syncing(self) -> Self {
+        Self { syncs: true, ..self }
     }
 
     /// Where the groups read so far end.
@@ -43,10 +49,15 @@ impl<'a> LogReader<'a> {
         while self.end.is_none_or(|end| self.cut < end) {
             let (database, size) = (self.dir.database, self.load(position).await?);
             let Some(frame) = Frame::decode(self.bytes_from(position), position.place(database)) else {
+                if rows.len() > before || Frame::is_begun(self.bytes_from(position), after) {
+                    self.lane.note(Activity::TornTail);
+                }
                 rows.truncate(before);
                 return self.end_at(position).await.map(|()| false);
             };
-            if frame.after != after || frame.begins_group != (position == self.cut) {
+            // A commit that bypassed the log may have come since a seal was written.
+            let follows = frame.after == after || (frame.payload.is_empty() && frame.after < after);
+            if !follows || frame.begins_group != (position == self.cut) {
                 return self.damaged(position, Damage("the frame does not follow the one before it"));
             }
             rows.extend_from_slice(frame.payload);
@@ -88,14 +99,20 @@ impl<'a> LogReader<'a> {
             Some(segment) => segment,
             None => {
                 self.window = None;
-                self.dir.open(self.lane, position.segment).await?
+                let segment = self.dir.open(self.lane, position.segment).await?;
+                if self.syncs {
+                    self.lane.sync(&segment.file).await?;
+                }
+                segment
             }
         };
         let segment = self.segment.insert(segment);
         if position.offset >= segment.size {
             return Err(Error::corrupt(&segment.file.path, position.offset, Damage::CUT_SHORT.0));
         }
-        let reach = |frames: usize| segment.size.min(position.offset + (frames * MAX_FRAME) as u64);
+        let end = self.end.filter(|&end| end.segment == segment.id && position < end);
+        let end = end.map_or(segment.size, |end| end.offset.min(segment.size));
+        let reach = |frames: usize| end.min(position.offset + (frames * MAX_FRAME) as u64);
         let covers = |(start, bytes): &(u64, Buffer)| {
             *start <= position.offset && start + bytes.len() as u64 >= reach(1)
         };

@@ -6,7 +6,7 @@ use crate::{
         frame::SegmentHeader,
         names::{LOG_OWNER, NEW_SEGMENT, Numbered},
     },
-    io::{File, Lane, Mode},
+    io::{Activity, File, Lane, Mode},
     memory::BLOCK,
 };
 use std::path::{Path, PathBuf};
@@ -67,6 +67,7 @@ impl LogDir {
         lane.write_padded(&file, &SegmentHeader { database: self.database, segment: id, size }.encode(), 0)
             .await?;
         lane.rename(&file.path, &self.segment_path(id)).await?;
+        lane.note(Activity::SegmentRecycling);
         self.ready(lane, id, size).await
     }
 
@@ -74,11 +75,10 @@ impl LogDir {
         Ok(Segment { id, size, file: lane.open(self.segment_path(id), Mode::WriteThrough).await? })
     }
 
-    /// Opens a segment to replay it. What it holds is durable from then on, even if the process that
-    /// wrote it died between a write and its sync.
+    /// Opens a segment to read it.
     pub(super) async fn open(&self, lane: &Lane, id: u64) -> Result<Segment> {
         let file = lane.open(self.segment_path(id), Mode::Read).await?;
-        lane.sync(&file).await?;
+
         let header = SegmentHeader::decode(&lane.read(&file, 0..BLOCK as u64).await?.1, &file.path, 0)?;
         if header.database != self.database || header.segment != id {
             return Err(Error::corrupt(&file.path, 0, "it is not this segment of this database's log"));

@@ -42,10 +42,9 @@ struct Header {
     step: u32,
     older: EntryId,
     key_len: u32,
-    value_len: u32,
+    /// As in a [`Row`]: the length, shifted past the kind.
+    value_word: u32,
 }
-
-const DELETED: u32 = u32::MAX;
 
 /// One version of one key.
 #[derive(Clone, Copy)]
@@ -109,9 +108,8 @@ impl Arena {
         let address = self.address(id.0);
         // SAFETY: the id names an aligned header in the map, which is never written again.
         let header = unsafe { address.cast::<Header>().read() };
-        let (kind, value_len) =
-            if header.value_len == DELETED { (Kind::Delete, 0) } else { (Kind::Put, header.value_len) };
-        let len = header.key_len as usize + value_len as usize;
+        let (kind, value_len) = Kind::unpack(header.value_word as usize);
+        let len = header.key_len as usize + value_len;
         // SAFETY: the key and value were allocated and written with the header, and never change.
         let bytes = unsafe { slice::from_raw_parts(address.add(size_of::<Header>()), len) };
         let (key, value) = bytes.split_at(header.key_len as usize);
@@ -175,9 +173,9 @@ impl Allocator<'_> {
     #[inline]
     pub fn entry(&mut self, row: Row<'_>, stamp: Stamp, older: EntryId) -> EntryId {
         let id = self.allocate(size_of::<Header>() + row.key.len() + row.value.len(), UNIT);
-        let value_len = if row.kind == Kind::Delete { DELETED } else { row.value.len() as u32 };
+        let value_word = row.kind.pack(row.value.len()) as u32;
         let header =
-            Header { seq: stamp.seq, step: stamp.step, older, key_len: row.key.len() as u32, value_len };
+            Header { seq: stamp.seq, step: stamp.step, older, key_len: row.key.len() as u32, value_word };
         let address = self.arena.address(id);
         // SAFETY: the bytes were just allocated, aligned and within the map, and nobody else has their id.
         unsafe {

@@ -20,9 +20,7 @@ impl Appender {
         let chunk = lane.buffer(stored.store.budget.chunk)?;
         let file = lane.open(stored.path(), Mode::Create).await?;
         let mut appender = Self { file, chunk, chunk_offset: 0, filled: 0, writing: None };
-        appender
-            .append(lane, &DataHeader { database: stored.store.database, file: stored.id }.encode())
-            .await?;
+        appender.append(lane, &DataHeader { origin: stored.origin, file: stored.id }.encode()).await?;
         Ok(appender)
     }
 

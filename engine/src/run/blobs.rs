@@ -29,7 +29,7 @@ pub(crate) struct BlobFile {
 
 impl BlobFile {
     pub fn open(store: &Arc<Store>, record: BlobFileRecord) -> Self {
-        Self::new(store.file(Numbered::Blobs, record.id), record)
+        Self::new(store.file(Numbered::Blobs, record.id, record.origin), record)
     }
 
     fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
@@ -118,7 +118,8 @@ impl BlobWriter {
 
     pub async fn finish(self, lane: &Lane) -> Result<BlobFile> {
         let size = self.out.finish(lane).await?;
-        let record = BlobFileRecord { id: self.file.id, blob_bytes: self.blob_bytes, size };
+        let record =
+            BlobFileRecord { id: self.file.id, origin: self.file.origin, blob_bytes: self.blob_bytes, size };
         Ok(BlobFile::new(self.file, record))
     }
 }

@@ -3,7 +3,7 @@ use super::{
     store::{OpeningId, Store, StoredFile},
 };
 use crate::{
-    base::{Direction, Error, Fences, Key, KeyRange, Result, Seq, Value},
+    base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp, Value},
     cache::{Claim, Hint, Page, PageId},
     format::{
         Damage, Locate,
@@ -12,7 +12,7 @@ use crate::{
         envelope::Envelope,
         manifest::RunRecord,
         names::Numbered,
-        row::{BlobRef, Kind, Row},
+        row::{BlobRef, Row},
         section::Section,
         tail::{Mark, SectionPlace, Tail},
     },
@@ -54,11 +54,11 @@ struct KeptIndex {
     hints: Box<[Hint]>,
 }
 
-/// What a run says of a key.
+/// What a run says of a key: its value and deadline, or that it is deleted or has expired.
 pub(crate) enum Found {
-    Value(Value),
-    Blob(BlobRef),
-    Deleted,
+    Value(Value, Option<Timestamp>),
+    Blob(BlobRef, Option<Timestamp>),
+    Dead,
 }
 
 /// Where a block is, on disk and in the cache.
@@ -75,11 +75,11 @@ impl Run {
         record: RunRecord,
         blob_file: impl Fn(u64) -> Option<Arc<BlobFile>>,
     ) -> Result<Self> {
-        let file = store.file(Numbered::Run, record.id);
+        let file = store.file(Numbered::Run, record.id, record.origin);
         let extent = record.tail_offset..record.size;
         let tail =
             Tail::decode(file.read(lane, extent.clone()).await?.part(&extent), &file.path(), extent.start)?;
-        if tail.header != (DataHeader { database: store.database, file: record.id })
+        if tail.header != (DataHeader { origin: record.origin, file: record.id })
             || !tail.is_sound(extent.start)
         {
             return Err(Error::corrupt(
@@ -156,7 +156,7 @@ impl Run {
         &self,
         lane: &Lane,
         (key, hash): (&[u8], u64),
-        seq: Seq,
+        at: AsOf,
         is_oldest: bool,
     ) -> Result<Option<Found>> {
         let Some(number) = self.fences.find(key, Direction::Forward) else { return Ok(None) };
@@ -192,8 +192,8 @@ impl Run {
             };
             Block { page: &page, rows: block.rows }
                 .find(key, hash)
-                .and_then(|row| row.as_of(seq))
-                .map(Found::from)
+                .and_then(|row| row.as_of(at.seq))
+                .map(|row| Found::of(row, || lane.time_of(at)))
         };
         if is_oldest {
             HITS.set(found.is_some().then_some((opening, hits.saturating_add(1))));
@@ -283,13 +283,13 @@ impl Drop for Run {
     }
 }
 
-impl From<Row<'_>> for Found {
+impl Found {
     #[inline]
-    fn from(row: Row<'_>) -> Self {
-        match row.kind {
-            Kind::Put => Self::Value(row.value.into()),
-            Kind::Blob => Self::Blob(BlobRef::of(&row)),
-            _ => Self::Deleted,
+    fn of(row: Row<'_>, now: impl FnOnce() -> Timestamp) -> Self {
+        match row.blob() {
+            _ if row.is_dead(now) => Self::Dead,
+            Some(blob) => Self::Blob(blob, row.deadline()),
+            None => Self::Value(row.plain().value.into(), row.deadline()),
         }
     }
 }

@@ -1,7 +1,7 @@
 use crate::{
-    base::Result,
+    base::{Result, Timestamp},
     cache::Cache,
-    format::{DatabaseId, Place, names::Numbered},
+    format::{Origin, Place, names::Numbered},
     io::{Bell, File, Lane, Mode, Permits},
     memory::{Budget, Buffer},
 };
@@ -27,7 +27,8 @@ pub(crate) struct OpeningId(u64);
 /// What all runs and blob files of a database share.
 pub(crate) struct Store {
     pub dir: PathBuf,
-    pub database: DatabaseId,
+    /// That of the files which this opening writes.
+    pub origin: Origin,
     pub opening: OpeningId,
     pub budget: Budget,
     pub cache: Cache,
@@ -38,6 +39,7 @@ pub(crate) struct Store {
     next_file: AtomicU64,
     trash: Mutex<Vec<Trash>>,
     in_demand: AtomicBool,
+    expired_through: Mutex<Timestamp>,
 }
 
 /// A file that nothing refers to any more.
@@ -57,9 +59,9 @@ impl Trash {
 impl Store {
     pub fn new(
         dir: PathBuf,
-        database: DatabaseId,
+        origin: Origin,
         budget: Budget,
-        next_file: u64,
+        (next_file, expired_through): (u64, Timestamp),
         file_limit: u64,
     ) -> Result<Self> {
         static OPENINGS: AtomicU64 = AtomicU64::new(0);
@@ -67,7 +69,7 @@ impl Store {
         let files = (file_limit / 16).clamp(8, 1024) as usize;
         Ok(Self {
             dir,
-            database,
+            origin,
             opening: OpeningId(OPENINGS.fetch_add(1, Relaxed)),
             budget,
             cache: Cache::new(budget.cache)?,
@@ -78,6 +80,7 @@ impl Store {
             next_file: AtomicU64::new(next_file),
             trash: Mutex::default(),
             in_demand: AtomicBool::new(false),
+            expired_through: Mutex::new(expired_through),
         })
     }
 
@@ -85,12 +88,22 @@ impl Store {
         self.next_file.load(Relaxed)
     }
 
-    pub(super) fn new_file(self: &Arc<Self>, kind: Numbered) -> StoredFile {
-        self.file(kind, self.next_file.fetch_add(1, Relaxed))
+    /// No row with a later deadline has been dropped for expiring, whatever the clock has done since.
+    pub fn expired_through(&self) -> Timestamp {
+        *self.expired_through.lock()
     }
 
-    pub(super) fn file(self: &Arc<Self>, kind: Numbered, id: u64) -> StoredFile {
-        StoredFile { store: self.clone(), id, kind, pages: 0 }
+    pub fn note_expired(&self, deadline: Timestamp) {
+        let through = &mut *self.expired_through.lock();
+        *through = deadline.max(*through);
+    }
+
+    pub(super) fn new_file(self: &Arc<Self>, kind: Numbered) -> StoredFile {
+        self.file(kind, self.next_file.fetch_add(1, Relaxed), self.origin)
+    }
+
+    pub(super) fn file(self: &Arc<Self>, kind: Numbered, id: u64, origin: Origin) -> StoredFile {
+        StoredFile { store: self.clone(), id, origin, kind, pages: 0 }
     }
 
     /// Callers' reads say so, and then flushes and merges put what they write into spare cache.
@@ -141,6 +154,7 @@ impl Store {
 pub(super) struct StoredFile {
     pub store: Arc<Store>,
     pub id: u64,
+    pub origin: Origin,
     kind: Numbered,
     /// How many of its pages may be in the cache.
     pub pages: u32,
@@ -152,7 +166,7 @@ impl StoredFile {
     }
 
     pub fn place(&self, offset: u64) -> Place {
-        Place { database: self.store.database, file: self.id, offset }
+        Place { origin: self.origin, file: self.id, offset }
     }
 
     pub async fn read(&self, lane: &Lane, wanted: Range<u64>) -> Result<Window> {

@@ -12,9 +12,9 @@ use crate::{
         block::{self, Access, PAGE},
         document::{DataHeader, Document},
         envelope::{self, Compression, Packer},
-        manifest::{Part, RunRecord},
+        manifest::{Expiry, Part, RunRecord},
         names::Numbered,
-        row::{BlobRef, Kind, Row, version_key},
+        row::{Kind, Row, version_key},
         section::SectionBuilder,
         tail::{Mark, SectionPlace, Tail},
     },
@@ -56,7 +56,7 @@ impl<'a> RunWriter<'a> {
         let file = store.new_file(Numbered::Run);
         let out = Appender::create(lane, &file).await?;
         let id = file.id;
-        let header = DataHeader { database: store.database, file: id };
+        let header = DataHeader { origin: file.origin, file: id };
         Ok(Self {
             lane,
             section_start: out.offset(),
@@ -81,49 +81,48 @@ impl<'a> RunWriter<'a> {
     #[inline]
     pub async fn add(&mut self, row: Row<'_>) -> Result<()> {
         let weight = row.key.len() + row.value_len();
-        let reference = if Self::involves_blob(row) { Box::pin(self.place_blob(row)).await? } else { None };
-        let row = reference.as_ref().map_or(row, |value| Row { kind: Kind::Blob, key: row.key, value });
+        let mut buffer = Vec::new();
+        let row =
+            if Self::involves_blob(row) { Box::pin(self.place_blob(row, &mut buffer)).await? } else { row };
         if self.overflows(row) {
             Box::pin(self.write_block()).await?;
         }
-        self.push(row, weight, row.kind == Kind::Delete);
+        self.push(row, weight, row);
         Ok(())
     }
 
     /// Adds a key that snapshots see differently: newest first, what readers see from each `Seq` on.
     pub async fn add_versions(&mut self, key: &[u8], versions: &[(Seq, Row<'_>)]) -> Result<()> {
-        let (mut value, mut weight) = (Vec::new(), key.len());
+        let (mut value, mut buffer, mut weight) = (Vec::new(), Vec::new(), key.len());
         for &(seq, row) in versions {
             weight += row.value_len();
-            let reference = self.place_blob(row).await?;
-            let row = reference.as_ref().map_or(row, |value| Row { kind: Kind::Blob, key, value });
+            let row = if Self::involves_blob(row) { self.place_blob(row, &mut buffer).await? } else { row };
             Row { key: &version_key(seq), ..row }.encode(&mut value);
         }
         let row = Row { kind: Kind::Versions, key, value: &value };
         if self.overflows(row) {
             self.write_block().await?;
         }
-        self.push(row, weight, versions[0].1.kind == Kind::Delete);
+        self.push(row, weight, versions[0].1);
         Ok(())
     }
 
     fn involves_blob(row: Row<'_>) -> bool {
-        row.kind == Kind::Blob || row.value.len() >= LARGE_VALUE
+        matches!(row.kind, Kind::Blob | Kind::ExpiringBlob) || row.plain().value.len() >= LARGE_VALUE
     }
 
-    /// Moves a large value to the blob file and returns the reference. Counts the bytes referred to.
-    async fn place_blob(&mut self, row: Row<'_>) -> Result<Option<Vec<u8>>> {
-        let blob = match (row.kind, &mut self.blobs) {
-            _ if !Self::involves_blob(row) => return Ok(None),
-            (Kind::Blob, _) => BlobRef::of(&row),
-            (_, Some(blobs)) => blobs.add(self.lane, &mut self.packer, row.value).await?,
+    /// Moves a large value to the blob file and returns the row that refers to it. Counts the bytes referred to.
+    async fn place_blob<'b>(&mut self, row: Row<'b>, buffer: &'b mut Vec<u8>) -> Result<Row<'b>> {
+        let blob = match (row.blob(), &mut self.blobs) {
+            (Some(blob), _) => blob,
+            (_, Some(blobs)) => blobs.add(self.lane, &mut self.packer, row.plain().value).await?,
             (_, none) => {
                 let blobs = none.insert(BlobWriter::create(&self.file.store, self.lane).await?);
-                blobs.add(self.lane, &mut self.packer, row.value).await?
+                blobs.add(self.lane, &mut self.packer, row.plain().value).await?
             }
         };
         *self.blob_bytes.entry(blob.file).or_default() += u64::from(blob.len);
-        Ok(Some(blob.encode()))
+        Ok(row.with_value(Kind::Blob, &blob.encode(), buffer))
     }
 
     #[inline]
@@ -133,8 +132,9 @@ impl<'a> RunWriter<'a> {
         rows > 0 && (block::unpacked_len(rows + 1, bytes) > PAGE || bytes > self.file.store.budget.block)
     }
 
+    /// `newest` is the row, or the first of its versions.
     #[inline]
-    fn push(&mut self, row: Row<'_>, weight: usize, is_tombstone: bool) {
+    fn push(&mut self, row: Row<'_>, weight: usize, newest: Row<'_>) {
         debug_assert!(*self.last_key < *row.key);
         if self.block.hashes.is_empty() {
             // The first key's shortest separator is one byte, which would leave the fences no prefix to share.
@@ -148,7 +148,12 @@ impl<'a> RunWriter<'a> {
             let least = 64 * row.key.len().saturating_sub(256) as u64;
             let stands_for =
                 (self.tail.weight - self.next_mark).max(least).next_multiple_of(self.mark_spacing);
-            self.tail.marks.push(Mark { key: row.key.into(), weight_before, stands_for });
+            self.tail.marks.push(Mark {
+                key: row.key.into(),
+                weight_before,
+                stands_for,
+                deadline: newest.deadline(),
+            });
             self.next_mark += stands_for;
         }
         let part = self.part.get_or_insert_with(|| Part {
@@ -157,7 +162,10 @@ impl<'a> RunWriter<'a> {
             ..Part::default()
         });
         part.rows += 1;
-        part.tombstones += u64::from(is_tombstone);
+        part.tombstones += u64::from(newest.kind == Kind::Delete);
+        if let Some(deadline) = newest.deadline() {
+            part.add_expiry(Expiry { rows: 1, first: deadline, last: deadline });
+        }
         row.encode(&mut self.block.rows);
         self.block.hashes.push(key_hash(row.key));
         self.last_key.clear();
@@ -232,7 +240,12 @@ impl<'a> RunWriter<'a> {
         self.tail.blobs = self.blob_bytes.into_iter().collect();
         let tail_offset = self.out.offset();
         self.out.append(self.lane, &self.tail.encode()).await?;
-        let record = RunRecord { id: self.file.id, tail_offset, size: self.out.finish(self.lane).await? };
+        let record = RunRecord {
+            id: self.file.id,
+            origin: self.file.origin,
+            tail_offset,
+            size: self.out.finish(self.lane).await?,
+        };
         Run::new(self.file, record, self.tail, |id| {
             own.clone().filter(|own| own.record.id == id).or_else(|| older(id))
         })

@@ -1,15 +1,16 @@
 //! Finding or creating a database's directories, and checking that they belong together.
 
 use crate::{
-    base::{Error, ErrorKind, Result},
+    base::{Error, ErrorKind, Result, Seq, Timestamp},
     format::{
         DatabaseId,
         document::{Document, LogOwner},
         frame::Position,
-        manifest::{LogRecord, Manifest, Stretch, TreeRecord},
-        names::{LOG_DIR, LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered},
+        log_record::{LogRecord, Stretch},
+        manifest::{Manifest, TreeRecord},
+        names::{LOG_DIR, LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered, UNFINISHED},
     },
-    io::{File, Lane, Mode},
+    io::{File, Lane, Mode, Sharing},
     log::{LogDir, LogReader},
     run::Trash,
     upkeep::{Reserve, write_manifest},
@@ -29,7 +30,26 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(300);
 pub(crate) struct Paths {
     pub data: PathBuf,
     pub log: Option<PathBuf>,
-    pub may_create: bool,
+    pub access: Access,
+}
+
+/// What an opening may do to the database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Changes no file, and so works on read-only media. Any number of readers can have the database open
+    /// at once, but not beside a writer. Commits that are only in the log are held in memory, whatever the budget.
+    Read,
+    /// Reads and writes a database that exists.
+    Write,
+    /// Reads and writes, and creates the database if there is none.
+    Create,
+}
+
+impl Access {
+    fn sharing(self) -> Sharing {
+        if self == Self::Read { Sharing::Readers } else { Sharing::Nobody }
+    }
 }
 
 /// A locked database directory, as it was found.
@@ -52,7 +72,7 @@ impl Directory {
             check_creation(lane, paths, &[]).await?;
             lane.create_dir(dir).await?;
         }
-        let mut locks = vec![lock(lane, dir).await?];
+        let mut locks = vec![lock(lane, dir, paths.access.sharing()).await?];
         let names = lane.list(dir).await?.unwrap_or_default();
         let kinds = [Numbered::Run, Numbered::Blobs];
         let files: Vec<_> = names
@@ -72,15 +92,19 @@ impl Directory {
             }
         };
         let log = find_log(lane, paths, &mut manifest, &mut locks).await?;
-        let direct_io = lane.open(log.path.join(LOG_OWNER), Mode::Read).await?.is_direct;
+        let owner = lane.try_open(log.path.join(LOG_OWNER), Mode::Read).await?;
+        // Only a reader, of a database that has never been written to, goes on without a log.
+        let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
+        let direct_io = owner.is_some_and(|owner| owner.is_direct);
         let mut reserves = vec![Reserve::find(lane, dir).await?];
         if manifest.log_dir.is_some() && log.path != *dir {
             reserves.push(Reserve::find(lane, &log.path).await?);
         }
-        let directory =
-            Self { locks, segments: log.list(lane).await?, manifest, log, reserves, direct_io, files };
+        let directory = Self { locks, segments, manifest, log, reserves, direct_io, files };
         directory.check_files(lane, dir).await?;
-        let _ = lane.remove(&directory.log.path.join(NEW_SEGMENT)).await;
+        if paths.access != Access::Read {
+            let _ = lane.remove(&directory.log.path.join(NEW_SEGMENT)).await;
+        }
         Ok(directory)
     }
 
@@ -95,10 +119,13 @@ impl Directory {
             return Err(Error::missing(&dir.join(Numbered::Blobs.name(file.id))));
         }
         // Commits past the end of the log mean that this manifest is an old copy.
-        let LogRecord { stretches, next_segment } = &self.manifest.log;
+        let LogRecord { stretches, next_segment, .. } = &self.manifest.log;
         let start = Position::start_of(*next_segment);
-        if stretches.last().is_none_or(|last| last.end.is_some())
-            && LogReader::new(lane, &self.log, Stretch { start, end: None }).holds_frame_from(start).await?
+        if !self.segments.is_empty()
+            && stretches.last().is_none_or(|last| last.end.is_some())
+            && LogReader::new(lane, &self.log, Stretch { after: Seq::default(), start, end: None })
+                .holds_frame_from(start)
+                .await?
         {
             return Err(Error::corrupt(&dir.join(MANIFEST), 0, "it is older than the log"));
         }
@@ -129,13 +156,16 @@ fn invalid(message: String) -> Error {
 
 /// With no manifest, any other trace of a database means that the manifest has been lost.
 async fn check_creation(lane: &Lane, paths: &Paths, files: &[(u64, Numbered)]) -> Result<()> {
+    if lane.try_open(paths.data.join(UNFINISHED), Mode::Read).await?.is_some() {
+        return Err(invalid(format!("{} is a checkpoint that was never finished", paths.data.display())));
+    }
     if !files.is_empty() || LogDir::owner(lane, &paths.data.join(LOG_DIR)).await?.is_some() {
         return Err(Error::missing(&paths.data.join(MANIFEST)));
     }
     if Reserve::find(lane, &paths.data).await?.exists() {
         return Err(Error::missing(&paths.data.join(MANIFEST)));
     }
-    if !paths.may_create {
+    if paths.access != Access::Create {
         return Err(invalid(format!("there is no database in {}", paths.data.display())));
     }
     match &paths.log {
@@ -152,6 +182,8 @@ async fn create(lane: &Lane, paths: &Paths) -> Result<Manifest> {
         log_dir: paths.log.as_ref().and_then(|log| remembered(&paths.data, log)),
         log: LogRecord::default(),
         next_file: 1,
+        expired_through: Timestamp::default(),
+        checkpoint_of: None,
         tree: TreeRecord::default(),
     };
     write_manifest(lane, &paths.data, &manifest).await.map(|()| manifest)
@@ -177,12 +209,15 @@ async fn find_log(
     let missing = || {
         Error::new(ErrorKind::Corrupt, format!("the database's log is missing from {}", log.path.display()))
     };
+    if is_unwritten && paths.access == Access::Read {
+        return Ok(log);
+    }
     if is_unwritten {
         create_dirs(lane, &log.path).await?;
     }
     lane.list(&log.path).await?.ok_or_else(missing)?;
     if log.path != paths.data {
-        locks.push(lock(lane, &log.path).await?);
+        locks.push(lock(lane, &log.path, paths.access.sharing()).await?);
     }
     // A log inside the data directory goes wherever that is copied or moved to.
     let data_dir = (!log.path.starts_with(&paths.data)).then(|| paths.data.as_os_str().as_bytes().to_vec());
@@ -192,12 +227,14 @@ async fn find_log(
         Some(found) if found.database != owner.database => return Err(LogDir::foreign(&log.path)),
         Some(found) => {
             check_not_shared(lane, &log, &found).await?;
-            log.claim(lane, &owner).await?;
+            if paths.access != Access::Read {
+                log.claim(lane, &owner).await?;
+            }
         }
         None if is_unwritten => log.claim(lane, &owner).await?,
         None => return Err(missing()),
     }
-    if log.path != known {
+    if log.path != known && paths.access != Access::Read {
         manifest.log_dir = remembered(&paths.data, &log.path);
         write_manifest(lane, &paths.data, manifest).await?;
     }
@@ -215,7 +252,7 @@ async fn check_not_shared(lane: &Lane, log: &LogDir, owner: &LogOwner) -> Result
     // We hold the log's lock, so if the other directory is locked, it is ours under another name.
     if manifest.database == log.database
         && log_path(original, &manifest) == log.path
-        && lane.lock(original).await?.is_some()
+        && lane.lock(original, Sharing::Nobody).await?.is_some()
     {
         let (log, original) = (log.path.display(), original.display());
         return Err(invalid(format!(
@@ -231,7 +268,7 @@ fn log_path(data: &Path, manifest: &Manifest) -> PathBuf {
 
 /// Creates a directory and any missing parents, durably. Even a parent that exists may have been made
 /// by an earlier attempt that died before syncing it.
-async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
+pub(super) async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
     lane.create_dir(dir).await?;
     for parent in dir.ancestors().skip(1) {
         lane.sync_dir(parent).await?;
@@ -239,10 +276,10 @@ async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn lock(lane: &Lane, dir: &Path) -> Result<File> {
+pub(super) async fn lock(lane: &Lane, dir: &Path, sharing: Sharing) -> Result<File> {
     let deadline = lane.now() + LOCK_PATIENCE;
     loop {
-        match lane.lock(dir).await? {
+        match lane.lock(dir, sharing).await? {
             Some(lock) => return Ok(lock),
             None if lane.now() < deadline => lane.sleep_until(lane.now() + LOCK_PATIENCE / 30).await,
             None => {

@@ -10,7 +10,7 @@ use std::{
 };
 
 /// One shard's tasks. A turn polls one of them, and none in the background while any in the foreground is ready.
-pub(super) struct Executor {
+pub(crate) struct Executor {
     /// The foreground tasks come first, most urgent first.
     tasks: Vec<Option<(BoxFuture<'static, ()>, Waker)>>,
     foreground: usize,
@@ -78,7 +78,7 @@ impl Worker for Executor {
 }
 
 /// What a database's shards share: when to end, and what the last of them to end does.
-pub(super) struct Crew {
+pub(crate) struct Crew {
     mailboxes: Vec<Arc<Mailbox>>,
     outcome: OnceLock<Result<()>>,
     on_panic: Box<dyn Fn(&Error) + Send + Sync>,

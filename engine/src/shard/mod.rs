@@ -4,11 +4,14 @@ mod directory;
 mod executor;
 mod recovery;
 
+pub use directory::Access;
 pub(crate) use directory::Paths;
+pub(crate) use executor::{Crew, Executor};
 
 use crate::{
     base::Result,
     commit::Commits,
+    format::Origin,
     io::{Bell, IoPath, JobQueue, Jobs, Lane, Latch, Mailbox, Platform, at_once, block_on},
     memory::{Budget, BufferPool},
     run::Store,
@@ -16,7 +19,7 @@ use crate::{
     upkeep::{Ledger, Supply, Upkeep},
 };
 use directory::Directory;
-use executor::{Crew, Executor};
+
 use futures_util::StreamExt;
 use std::{sync::Arc, time::Duration};
 
@@ -39,6 +42,7 @@ pub(crate) struct Engine {
     pub lanes: Vec<Lane>,
     pub io_path: IoPath,
     pub direct_io: bool,
+    pub is_read_only: bool,
     close_bell: Arc<Bell>,
     /// Set when the shards have ended and the directory is free.
     pub closed: Arc<Latch>,
@@ -49,9 +53,10 @@ impl Engine {
         let Config { paths, shards, budget, sync_window } = config;
         let caller = Lane::caller(platform.clone(), BufferPool::new(budget.spare_buffers));
         let directory = at_once(Directory::open(&caller, &paths))?;
-        let (database, next_file) = (directory.manifest.database, directory.next_file());
+        let (database, origin) = (directory.manifest.database, Origin(platform.random()?));
+        let counters = (directory.next_file(), directory.manifest.expired_through);
         let store =
-            Arc::new(Store::new(paths.data, database, budget, next_file, platform.machine().open_files)?);
+            Arc::new(Store::new(paths.data, origin, budget, counters, platform.machine().open_files)?);
         let tree = Arc::new(at_once(Tree::load(&directory.manifest.tree, &store, &caller, shards))?);
         let views = Views::new(tree.clone());
 
@@ -84,10 +89,14 @@ impl Engine {
             lanes,
             io_path: IoPath::default(),
             direct_io: directory.direct_io,
+            is_read_only: paths.access == Access::Read,
             close_bell: Arc::default(),
             closed: Latch::new(&platform, Duration::ZERO),
         };
 
+        if engine.is_read_only {
+            engine.commits.forbid_writes();
+        }
         let started = engine.start_shards(&directory, mailboxes, queues);
         if let Err(error) = started.and_then(|()| engine.block_on(recovery::replay(&engine, &directory))) {
             // Failing first keeps closing from changing any file.
@@ -144,20 +153,28 @@ impl Engine {
             executor.add_foreground(commits, async move |commits| commits.run_log().await);
         }
         executor.add_foreground(commits, async move |commits| commits.run_applier(shard).await);
-        if shard == self.lanes.len() - 1 {
+        let (is_last, is_read_only) = (shard == self.lanes.len() - 1, self.is_read_only);
+        if is_last && !is_read_only {
             executor.add_foreground(upkeep, async move |upkeep| upkeep.run_supplier().await);
-            executor.add_background(upkeep, async move |upkeep| upkeep.run_flusher().await);
-            executor.add_background(upkeep, async move |upkeep| upkeep.run_sweeper().await);
-            executor.add_background(upkeep, async move |upkeep| upkeep.run_idler().await);
+        }
+        executor.add_background(upkeep, async move |_| lookups.for_each_concurrent(None, |job| job).await);
+        if is_last {
             let (bell, crew) = (self.close_bell.clone(), crew.clone());
             executor.add_background(upkeep, async move |upkeep| {
                 bell.rung().await;
-                crew.dismiss(upkeep.close().await);
+                crew.dismiss(if is_read_only { upkeep.close_unchanged() } else { upkeep.close().await });
             });
         }
-        executor.add_background(upkeep, async move |_| flushes.for_each(|job| job).await);
-        executor.add_background(upkeep, async move |_| lookups.for_each_concurrent(None, |job| job).await);
-        executor.add_background(upkeep, async move |upkeep| upkeep.run_merger(shard).await);
+        if is_last && !is_read_only {
+            executor.add_background(upkeep, async move |upkeep| upkeep.run_flusher().await);
+            executor.add_background(upkeep, async move |upkeep| upkeep.run_sweeper().await);
+            executor.add_background(upkeep, async move |upkeep| upkeep.run_idler().await);
+            executor.add_background(upkeep, async move |upkeep| upkeep.run_expirer().await);
+        }
+        if !is_read_only {
+            executor.add_background(upkeep, async move |_| flushes.for_each(|job| job).await);
+            executor.add_background(upkeep, async move |upkeep| upkeep.run_merger(shard).await);
+        }
         executor
     }
 

@@ -6,7 +6,7 @@ use crate::{base::Result, commit::Draft, format::Locate, log::LogReader, log::ro
 pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()> {
     let (commits, mut end) = (&engine.commits, None);
     for &stretch in &directory.manifest.log.stretches {
-        let mut reader = LogReader::new(&engine.caller, &directory.log, stretch);
+        let mut reader = LogReader::new(&engine.caller, &directory.log, stretch).syncing();
         let mut has_more = true;
         while has_more {
             // Small groups are replayed together.
@@ -26,7 +26,7 @@ pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()>
         }
         end = Some(reader.position());
     }
-    commits.wait_until_visible(commits.last()).await?;
+    commits.wait_until_durable(commits.last()).await?;
     engine.upkeep.recovered(end, directory.next_segment()).await;
     tracing::debug!(flushed = %directory.manifest.tree.flushed, last = %commits.last(), "replayed the log");
     Ok(())

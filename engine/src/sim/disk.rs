@@ -5,7 +5,7 @@
 //! is kept or lost. A rename is atomic.
 
 use crate::{
-    io::{File, Mode, OpenFile, Reply, Request},
+    io::{File, Mode, OpenFile, Reply, Request, Sharing},
     memory::Buffer,
 };
 use rand::{RngExt, seq::SliceRandom};
@@ -51,7 +51,7 @@ pub(super) struct Disk {
     names: BTreeMap<PathBuf, Node>,
     durable_names: BTreeMap<PathBuf, Node>,
     unsynced_names: Vec<Renaming>,
-    locks: BTreeMap<PathBuf, Weak<OpenFile>>,
+    locks: BTreeMap<PathBuf, (Weak<OpenFile>, Sharing)>,
 }
 
 fn handle(file: &File) -> &Handle {
@@ -125,7 +125,7 @@ impl Disk {
             }
             Request::Sync { file } => handle(file).inode.lock().sync(),
             Request::Open { path, mode } => return self.open(path, *mode),
-            Request::Lock { dir } => return Ok(self.lock(dir)),
+            Request::Lock { dir, sharing } => return Ok(self.lock(dir, *sharing)),
             Request::List { dir } => return Ok(self.list(dir)),
             Request::CreateDir { dir } => {
                 let missing: Vec<PathBuf> =
@@ -139,6 +139,13 @@ impl Disk {
             Request::Rename { from, to } => {
                 let node = self.names.get(from).ok_or(ErrorKind::NotFound)?.clone();
                 self.rename(Some(from), Some((to, node)))?;
+            }
+            Request::Link { from, to } => {
+                let node = self.names.get(from).ok_or(ErrorKind::NotFound)?.clone();
+                if self.names.contains_key(to) {
+                    return Err(ErrorKind::AlreadyExists.into());
+                }
+                self.rename(None, Some((to, node)))?;
             }
             Request::Remove { path } => self.rename(Some(path), None)?,
             Request::FreeSpace { .. } => return Ok(Reply::Bytes(self.free_space())),
@@ -252,12 +259,18 @@ impl Disk {
         Ok(Reply::File(Arc::new(OpenFile { path: path.clone(), len, is_direct: true, handle })))
     }
 
-    fn lock(&mut self, dir: &Path) -> Reply {
-        if self.locks.get(dir).is_some_and(|holder| holder.strong_count() > 0) {
-            return Reply::Absent;
+    fn lock(&mut self, dir: &Path, sharing: Sharing) -> Reply {
+        if let Some((holder, held)) = self.locks.get(dir)
+            && let Some(holder) = holder.upgrade()
+        {
+            return if [*held, sharing] == [Sharing::Readers; 2] {
+                Reply::File(holder)
+            } else {
+                Reply::Absent
+            };
         }
         let lock = OpenFile::directory(dir, ());
-        self.locks.insert(dir.into(), Arc::downgrade(&lock));
+        self.locks.insert(dir.into(), (Arc::downgrade(&lock), sharing));
         Reply::File(lock)
     }
 

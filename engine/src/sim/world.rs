@@ -2,7 +2,7 @@
 
 use super::{Fault, disk::Disk};
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, Timestamp},
     io::{IoPath, Machine, Mailbox, Operation, Platform, Reply, Request, Time, Turn, Worker},
 };
 use futures_channel::oneshot;
@@ -20,6 +20,8 @@ use std::{
 
 /// What a shard's turn costs on the clock.
 const TURN: Duration = Duration::from_micros(2);
+/// The wall clock at first: the start of 2030.
+const START: Duration = Duration::from_secs(1_893_456_000);
 const MACHINE: Machine = Machine { cpus: 2, memory: 1 << 30, open_files: 256 };
 
 pub(super) struct World {
@@ -227,6 +229,10 @@ impl Platform for Process {
 
     fn now(&self) -> Time {
         self.world.now()
+    }
+
+    fn wall_clock(&self) -> Timestamp {
+        Timestamp::default().plus(START + self.now())
     }
 
     fn sleep(&self, time: Duration) {

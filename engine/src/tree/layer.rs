@@ -1,6 +1,6 @@
 use crate::{
     base::{Direction, KeyRange, Seq},
-    format::manifest::Part,
+    format::manifest::{Expiry, Part},
     run::Run,
 };
 use std::sync::Arc;
@@ -57,7 +57,7 @@ impl Slice {
     }
 
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
-        let Part { range: whole, span, rows, tombstones, dead_marks } = &self.part;
+        let Part { range: whole, span, rows, tombstones, dead_marks, expiry } = &self.part;
         let range = whole.intersection(range)?;
         let cut = |key: &[u8], edge: &[u8], unmoved| {
             if key == edge { unmoved } else { self.run.weight_before(key, span) }
@@ -66,10 +66,12 @@ impl Slice {
         let span = start..cut(&range.end, &whole.end, span.end).max(start);
         // Rounding up keeps a slice that may hold a tombstone from passing for one that does not.
         let fraction = (span.end - span.start).max(1) as f64 / self.weight().max(1) as f64;
-        let [rows, tombstones] = [rows, tombstones].map(|&count| (count as f64 * fraction).ceil() as u64);
+        let scaled = |count: u64| (count as f64 * fraction).ceil() as u64;
+        let (rows, tombstones) = (scaled(*rows), scaled(*tombstones));
+        let expiry = expiry.map(|expiry| Expiry { rows: scaled(expiry.rows), ..expiry });
         let is_inside = |&mark: &u32| range.contains(&self.run.marks[mark as usize].key);
         let dead_marks = dead_marks.iter().copied().filter(is_inside).collect();
-        Some(Self { run: self.run.clone(), part: Part { range, span, rows, tombstones, dead_marks } })
+        Some(Self { run: self.run.clone(), part: Part { range, span, rows, tombstones, dead_marks, expiry } })
     }
 }
 

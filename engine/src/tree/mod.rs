@@ -1,5 +1,6 @@
 //! The flushed data, as a stack of layers for each vnode; and reading it together with the memtables.
 
+mod expiry;
 mod garbage;
 mod layer;
 mod policy;
@@ -16,7 +17,7 @@ pub(crate) use layer::{Content, Layer, RangeSet, Slice};
 pub(crate) use policy::{Eagerness, MergePlan, Obstacles};
 pub(crate) use scan::{Purpose, Scan};
 pub(crate) use view::{SKIPS_WORTH_A_FLUSH, View};
-pub(crate) use views::{Moment, ViewRef, Views};
+pub(crate) use views::{Instant, ViewRef, Views};
 pub(crate) use vnode::Vnode;
 
 use crate::{

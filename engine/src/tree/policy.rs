@@ -1,7 +1,7 @@
 //! Which layers to merge, and when.
 
 use super::{Layer, Tree, Usage, Vnode};
-use crate::base::{KeyRange, Seq};
+use crate::base::{KeyRange, Seq, Timestamp};
 use std::{collections::BTreeSet, ops::Range, sync::atomic::Ordering::Relaxed};
 
 /// A layer is merged once the layers above it hold this many times its rows. So each merge multiplies
@@ -48,11 +48,18 @@ pub(crate) struct MergePlan {
     pub vnode: Vnode,
     pub inputs: Range<usize>,
     pub sparse_blob_files: BTreeSet<u64>,
+    /// Rows that have expired by this time are dropped.
+    pub now: Timestamp,
 }
 
 impl Tree {
     /// The most urgent merge.
-    pub fn plan_merge(&self, obstacles: &Obstacles, eagerness: Eagerness) -> Option<MergePlan> {
+    pub fn plan_merge(
+        &self,
+        obstacles: &Obstacles,
+        eagerness: Eagerness,
+        now: Timestamp,
+    ) -> Option<MergePlan> {
         let usage = match eagerness {
             Eagerness::Compact(_) => Usage::of(self, STRANDING_WHEN_COMPACT, usize::MAX),
             Eagerness::ShortOfSpace => Usage::of(self, STRANDING, 1),
@@ -67,9 +74,9 @@ impl Tree {
             let age = unreadable.map(|&(_, age)| age).max();
             let floor = vnode.layers.partition_point(|layer| Some(layer.age) <= age);
             let reasons = match eagerness {
-                Eagerness::Compact(before) => [vnode.first_to_compact(&usage, before), None, None],
+                Eagerness::Compact(before) => [vnode.first_to_compact(&usage, before, now), None, None],
                 _ => [
-                    vnode.is_littered(eagerness).then_some(0),
+                    vnode.is_littered(eagerness, vnode.expired_weight(now)).then_some(0),
                     vnode.first_stranding(&usage, STRANDING),
                     vnode.first_in_readers_way(eagerness),
                 ],
@@ -86,13 +93,13 @@ impl Tree {
             )
         })?;
         let inputs = first..vnode.layers.len().min(first + MOST_INPUTS);
-        Some(MergePlan { vnode: vnode.clone(), inputs, sparse_blob_files: usage.sparse_blob_files })
+        Some(MergePlan { vnode: vnode.clone(), inputs, sparse_blob_files: usage.sparse_blob_files, now })
     }
 
     /// Whether [`Eagerness::Compact`] has done its work.
-    pub fn is_compact(&self, before: u64) -> bool {
+    pub fn is_compact(&self, before: u64, now: Timestamp) -> bool {
         let usage = Usage::of(self, STRANDING_WHEN_COMPACT, usize::MAX);
-        self.vnodes.iter().all(|vnode| vnode.first_to_compact(&usage, before).is_none())
+        self.vnodes.iter().all(|vnode| vnode.first_to_compact(&usage, before, now).is_none())
     }
 
     /// The disk space that the largest merge could need.
@@ -107,16 +114,18 @@ impl Vnode {
         self.layers.len() == 1 && self.garbage() == 0
     }
 
-    fn first_to_compact(&self, usage: &Usage, before: u64) -> Option<usize> {
-        let is_dirty = !self.is_clean() || self.first_stranding(usage, STRANDING_WHEN_COMPACT).is_some();
+    fn first_to_compact(&self, usage: &Usage, before: u64, now: Timestamp) -> Option<usize> {
+        let is_dirty = !self.is_clean()
+            || self.expired_weight(now) > 0
+            || self.first_stranding(usage, STRANDING_WHEN_COMPACT).is_some();
         (is_dirty && self.slices().any(|slice| slice.run.record.id < before)).then_some(0)
     }
 
-    pub(super) fn is_littered(&self, eagerness: Eagerness) -> bool {
+    pub(super) fn is_littered(&self, eagerness: Eagerness, expired: u64) -> bool {
         let holes: usize =
             self.layers.iter().filter_map(Layer::erased).map(|erased| erased.ranges().len()).sum();
         let tolerated = self.weight() / if eagerness == Eagerness::Busy { 3 } else { 6 };
-        self.garbage() > tolerated || holes as u64 > FEWEST_HOLES + self.weight() / WEIGHT_PER_HOLE
+        self.garbage() + expired > tolerated || holes as u64 > FEWEST_HOLES + self.weight() / WEIGHT_PER_HOLE
     }
 
     /// The oldest layer to merge for the sake of reads, once they have wasted what the merge costs.

@@ -143,7 +143,7 @@ fn should_join(left: &Vnode, right: &Vnode, target: Target) -> bool {
     let is_light = target.quarters(left.weight() + right.weight(), left.written + right.written) < 3;
     let has_few_layers = left.layers.len() + right.layers.len() <= MOST_JOINED_LAYERS;
     // One that is about to be merged is cheaper to merge alone.
-    let is_settled = !left.is_littered(Eagerness::Busy) && !right.is_littered(Eagerness::Busy);
+    let is_settled = !left.is_littered(Eagerness::Busy, 0) && !right.is_littered(Eagerness::Busy, 0);
     left.layers.is_empty() || right.layers.is_empty() || (is_light && has_few_layers && is_settled)
 }
 
@@ -168,6 +168,7 @@ fn rejoin(kept: &mut Layer, next: &Layer) -> bool {
         kept.part.dead_marks.extend(&next.part.dead_marks);
         kept.part.rows += next.part.rows;
         kept.part.tombstones += next.part.tombstones;
+        next.part.expiry.into_iter().for_each(|expiry| kept.part.add_expiry(expiry));
     }
     adjoin
 }

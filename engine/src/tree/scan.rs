@@ -5,15 +5,15 @@
 
 use super::{Content, View, source::Source};
 use crate::{
-    base::{Direction, KeyRange, Result, Seq, head},
+    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, head},
     cache::Claim,
-    format::row::{BlobRef, Kind, Row},
+    format::row::Row,
     io::Lane,
     memtable::MemtableCursor,
     run::RunCursor,
 };
 use smallvec::SmallVec;
-use std::{cmp::Ordering, sync::Arc};
+use std::{borrow::Cow, cmp::Ordering, sync::Arc};
 
 /// Work is counted in ticks. Choosing between sources for a row takes one, and merging a row this many.
 const ROW: u64 = 16;
@@ -26,7 +26,7 @@ const SKIP: u64 = ROW / 4;
 pub(crate) enum Purpose {
     /// Gives live rows, and fills the cache.
     Read,
-    /// Gives tombstones too, and leaves the cache as it is.
+    /// Gives tombstones and expired rows too, and leaves the cache as it is.
     Merge,
 }
 
@@ -47,6 +47,7 @@ pub(crate) struct Scan {
     direction: Direction,
     view: Arc<View>,
     seq: Seq,
+    time: Timestamp,
     purpose: Purpose,
     vnode: usize,
     /// Not yet reported: work that a merge would spare, in ticks.
@@ -57,7 +58,7 @@ pub(crate) struct Scan {
 
 impl Scan {
     /// A scan with no rows until it is told to [`seek`](Self::seek).
-    pub fn new(view: Arc<View>, seq: Seq, purpose: Purpose) -> Self {
+    pub fn new(view: Arc<View>, (seq, time): (Seq, Timestamp), purpose: Purpose) -> Self {
         Self {
             sources: Vec::new(),
             contenders: SmallVec::new(),
@@ -66,6 +67,7 @@ impl Scan {
             skipped: SmallVec::from_elem(0, view.generations.len()),
             view,
             seq,
+            time,
             purpose,
             vnode: 0,
             wasted: 0,
@@ -74,11 +76,11 @@ impl Scan {
 
     /// Another scan of the same moment.
     pub fn fork(&self) -> Self {
-        Self::new(self.view.clone(), self.seq, self.purpose)
+        Self::new(self.view.clone(), (self.seq, self.time), self.purpose)
     }
 
-    pub fn moment(&self) -> (&Arc<View>, Seq) {
-        (&self.view, self.seq)
+    pub fn moment(&self) -> (&Arc<View>, AsOf) {
+        (&self.view, AsOf { seq: self.seq, time: Some(self.time) })
     }
 
     /// Starts over, before the first row of `range`. This also recovers from an error.
@@ -87,7 +89,7 @@ impl Scan {
         (self.remaining, self.direction) = (range, direction);
     }
 
-    /// The current row. A large value is a [`Kind::Blob`], for [`read_blob`](Self::read_blob).
+    /// The current row as it is stored: with any deadline, and for a large value only a reference.
     #[inline]
     pub fn row(&self) -> Row<'_> {
         self.row_of(self.contenders[0])
@@ -98,9 +100,16 @@ impl Scan {
         self.sources[contender.source].row(self.seq).expect("a contender is on a row")
     }
 
-    pub async fn read_blob(&self, lane: &Lane) -> Result<Vec<u8>> {
+    /// The current row's value, if that is in a blob file.
+    pub async fn read_blob(&self, lane: &Lane) -> Result<Option<Vec<u8>>> {
+        let Some(blob) = self.row().blob() else { return Ok(None) };
         let run = self.sources[self.contenders[0].source].run().expect("only runs refer to blobs");
-        run.read_blob(lane, BlobRef::of(&self.row()), self.claim()).await
+        Box::pin(run.read_blob(lane, blob, self.claim())).await.map(Some)
+    }
+
+    /// The current row's value, wherever it is.
+    pub async fn value(&self, lane: &Lane) -> Result<Cow<'_, [u8]>> {
+        Ok(self.read_blob(lane).await?.map_or(Cow::Borrowed(self.row().plain().value), Cow::Owned))
     }
 
     fn claim(&self) -> Claim {
@@ -143,7 +152,7 @@ impl Scan {
                     }
                 }
             }
-            if self.purpose == Purpose::Merge || self.row().kind != Kind::Delete {
+            if self.purpose == Purpose::Merge || !self.row().is_dead(|| self.time) {
                 self.wasted += u64::from(self.contenders.len() > 1);
                 return Ok(true);
             }

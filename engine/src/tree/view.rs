@@ -1,8 +1,8 @@
 use super::{Tree, Vnode, policy::LEAST_WASTE};
 use crate::{
-    base::{Result, Seq, Value, key_hash},
+    base::{AsOf, Result, Timestamp, Value, key_hash},
     cache::Claim,
-    format::row::{BlobRef, Kind},
+    format::row::BlobRef,
     io::{Event, Lane},
     memtable::Generation,
     run::{Found, Run},
@@ -50,33 +50,38 @@ impl Located<'_> {
 
 impl View {
     /// A view of a tree alone, whose reads ask nobody for help.
-    pub fn of(tree: Tree) -> Arc<Self> {
-        Arc::new(Self { generations: vec![], tree: Arc::new(tree), chores: Arc::default() })
+    pub fn of(tree: impl Into<Arc<Tree>>) -> Arc<Self> {
+        Arc::new(Self { generations: vec![], tree: tree.into(), chores: Arc::default() })
     }
 
     #[inline]
-    pub async fn get(&self, lane: &Lane, key: &[u8], seq: Seq) -> Result<Option<Value>> {
-        let Some(located) = self.locate(lane, key, seq).await? else { return Ok(None) };
+    pub async fn get(&self, lane: &Lane, key: &[u8], at: AsOf) -> Result<Option<Value>> {
+        let Some((located, _)) = self.locate(lane, key, at).await? else { return Ok(None) };
         located.fetch(lane).await.map(Some)
     }
 
-    /// Finds a key's value without fetching it if it could be large.
+    /// Finds a key's value and deadline, without fetching the value if it could be large.
     #[inline]
-    pub async fn locate(&self, lane: &Lane, key: &[u8], seq: Seq) -> Result<Option<Located<'_>>> {
-        if let Some(entry) = self.generations.iter().find_map(|generation| generation.get(key, seq)) {
-            let put = entry.filter(|entry| entry.row.kind == Kind::Put);
-            return Ok(put.map(|entry| Located::InMemtable(entry.row.value)));
+    pub async fn locate(
+        &self,
+        lane: &Lane,
+        key: &[u8],
+        at: AsOf,
+    ) -> Result<Option<(Located<'_>, Option<Timestamp>)>> {
+        if let Some(entry) = self.generations.iter().find_map(|generation| generation.get(key, at.seq)) {
+            let live = entry.map(|entry| entry.row).filter(|row| !row.is_dead(|| lane.time_of(at)));
+            return Ok(live.map(|row| (Located::InMemtable(row.plain().value), row.deadline())));
         }
         let (vnode, hash) = (&self.tree.vnodes[self.tree.vnode_of(key)], key_hash(key));
-        let lookup = vnode.find(lane, key, hash, seq).await?;
+        let lookup = vnode.find(lane, key, hash, at).await?;
         // One read in 64 reports for all, which keeps readers off each other's cache lines.
         if lookup.runs_asked > 1 && hash.is_multiple_of(64) {
             self.note_waste(vnode, 64 * (lookup.runs_asked - 1));
         }
         Ok(match lookup.found {
-            Some((Found::Value(value), _)) => Some(Located::Copied(value)),
-            Some((Found::Blob(blob), run)) => Some(Located::Blob(blob, run)),
-            Some((Found::Deleted, _)) | None => None,
+            Some((Found::Value(value, deadline), _)) => Some((Located::Copied(value), deadline)),
+            Some((Found::Blob(blob, deadline), run)) => Some((Located::Blob(blob, run), deadline)),
+            Some((Found::Dead, _)) | None => None,
         })
     }
 

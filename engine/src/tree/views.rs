@@ -1,9 +1,9 @@
-//! The current view, the `visible` watermark, and the snapshots that look further back.
+//! The current view, the watermarks, and the snapshots that look further back.
 
 use super::{RangeSet, Tree, View};
 use crate::{
-    base::{Error, Result, Seq},
-    io::Event,
+    base::{AsOf, Error, Result, Seq, Timestamp},
+    io::{Event, Lane},
     memtable::Generation,
 };
 use arc_swap::{ArcSwapOption, Guard};
@@ -24,8 +24,12 @@ pub(crate) struct Views {
     /// `None` once closed.
     current: ArcSwapOption<View>,
     closed: AtomicBool,
+    /// Governs reads. It is ahead of `durable` only after a deferred write.
     visible: OwnLine<AtomicU64>,
-    moments: Mutex<BTreeMap<Seq, Weak<Moment>>>,
+    /// Governs acknowledgements, flushes and the change feed.
+    durable: OwnLine<AtomicU64>,
+    /// Each with the time of the first snapshot to share it.
+    moments: Mutex<BTreeMap<Seq, (Weak<Moment>, Timestamp)>>,
     /// Notified when there may be a flush or a merge to do.
     pub chores: Arc<Event>,
 }
@@ -35,6 +39,13 @@ pub(crate) struct Views {
 struct OwnLine<T>(T);
 
 /// What a snapshot holds.
+#[derive(Clone)]
+pub(crate) struct Instant {
+    pub moment: Arc<Moment>,
+    pub time: Timestamp,
+}
+
+/// A commit that snapshots read at.
 ///
 /// It pins no memtable. While its generation is in memory it reads the current view at its own `seq`.
 /// The flush of that generation keeps the versions it needs, and leaves it the tree of that time. So
@@ -59,9 +70,17 @@ impl Deref for ViewRef {
 
 impl Views {
     pub fn new(tree: Arc<Tree>) -> Arc<Self> {
-        let (visible, chores) = (OwnLine(AtomicU64::new(tree.flushed.into())), Arc::<Event>::default());
+        let [visible, durable] = [tree.flushed; 2].map(|seq| OwnLine(AtomicU64::new(seq.into())));
+        let chores = Arc::<Event>::default();
         let current = ArcSwapOption::from_pointee(View { generations: vec![], tree, chores: chores.clone() });
-        Arc::new(Self { current, closed: AtomicBool::new(false), visible, moments: Mutex::default(), chores })
+        Arc::new(Self {
+            current,
+            closed: AtomicBool::new(false),
+            visible,
+            durable,
+            moments: Mutex::default(),
+            chores,
+        })
     }
 
     #[inline]
@@ -69,9 +88,20 @@ impl Views {
         self.visible.0.load(Acquire).into()
     }
 
+    #[inline]
+    pub fn durable(&self) -> Seq {
+        self.durable.0.load(Acquire).into()
+    }
+
     /// Every commit up to `seq` is in its memtables and in the log, so no crash can take back a read.
     pub fn publish(&self, seq: Seq) {
-        self.visible.0.store(seq.into(), Release);
+        self.publish_early(seq);
+        self.durable.0.store(seq.into(), Release);
+    }
+
+    /// Every commit up to `seq` is in its memtables.
+    pub fn publish_early(&self, seq: Seq) {
+        self.visible.0.fetch_max(seq.into(), Release);
     }
 
     #[inline]
@@ -79,11 +109,11 @@ impl Views {
         Some(self.current.load()).filter(|view| view.is_some()).map(ViewRef).ok_or_else(Error::closed)
     }
 
-    /// The view to read, and the commit to read it at: now, or at a snapshot's moment.
+    /// The view to read, and as of when: now, or a snapshot's instant.
     #[inline]
-    pub fn read(&self, moment: Option<&Moment>) -> Result<(ViewRef, Seq)> {
+    pub fn read(&self, instant: Option<&Instant>) -> Result<(ViewRef, AsOf)> {
         let view = self.current()?;
-        Ok(match moment {
+        let (view, seq) = match instant.map(|instant| &instant.moment) {
             // Loaded after the view, the watermark cannot be behind the view's tree. If it is ahead of
             // the view's newest generation, the read is as of that generation's end.
             None => (view, self.visible()),
@@ -92,7 +122,8 @@ impl Views {
                 let settled = moment.settled.get().expect("a flush settles its moments before it is seen");
                 (ViewRef(Guard::from_inner(Some(settled.clone()))), moment.seq)
             }
-        })
+        };
+        Ok((view, AsOf { seq, time: instant.map(|instant| instant.time) }))
     }
 
     #[inline]
@@ -127,22 +158,44 @@ impl Views {
         });
     }
 
-    pub fn moment(self: &Arc<Self>) -> Arc<Moment> {
-        // The watermark is read under the lock, so a flush either knows of this moment or is before it.
+    /// Holds the present: the visible commits, or those up to `applied` while no more can be admitted.
+    pub fn instant(self: &Arc<Self>, applied: Option<Seq>, clock: &Lane) -> Instant {
+        // The watermark and the clock are read under the lock, so a flush or a merge either knows of this
+        // moment or is before it.
         let mut moments = self.moments.lock();
-        let seq = self.visible();
-        moments.get(&seq).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let (seq, time) = (applied.unwrap_or_else(|| self.visible()), clock.wall_clock());
+        let moment = moments.get(&seq).and_then(|(moment, _)| moment.upgrade()).unwrap_or_else(|| {
             let moment = Arc::new(Moment { seq, settled: OnceLock::new(), views: self.clone() });
-            moments.insert(seq, Arc::downgrade(&moment));
+            moments.insert(seq, (Arc::downgrade(&moment), time));
             moment
-        })
+        });
+        Instant { moment, time }
     }
 
-    /// The unflushed range deletes after commit `after` that every reader, now or later, must see,
+    /// The time by which a row must have expired for no reader of the tree after commit `flushed` to see it.
+    pub fn expiry_horizon(&self, flushed: Seq, clock: &Lane) -> Timestamp {
+        let moments = self.moments.lock();
+        moments.range(flushed..).map(|(_, &(_, time))| time).fold(clock.wall_clock(), Timestamp::min)
+    }
+
+    /// Shows a tree that is one commit on from the current one, with no generation between them.
+    pub fn step_to(&self, tree: &Arc<Tree>) -> Result<()> {
+        let before = View::clone(&*self.current()?);
+        // Under the lock, nobody can take a snapshot of the old tree that is not settled on it.
+        let moments = self.moments.lock();
+        let moment = moments.get(&before.tree.flushed).and_then(|(moment, _)| moment.upgrade());
+        moment.iter().for_each(|moment| moment.settle(View::of(before.tree.clone())));
+        self.set_tree(tree);
+        self.publish(tree.flushed);
+        drop(moments);
+        Ok(())
+    }
+
+    /// The unflushed range deletes after commit `after` that every reader must see, even after a crash,
     /// and the commit up to which that holds.
     pub fn erased_for_all(&self, after: Seq) -> Result<(RangeSet, Seq)> {
-        let (view, visible) = self.read(None)?;
-        let through = self.moments(view.tree.flushed..visible).first().map_or(visible, |oldest| oldest.seq);
+        let (view, durable) = (self.current()?, self.durable());
+        let through = self.moments(view.tree.flushed..durable).first().map_or(durable, |oldest| oldest.seq);
         let mut ranges = Vec::new();
         for erasures in view.generations.iter().filter_map(|generation| generation.erasures().clone()) {
             let later = erasures.as_of(through).iter().filter(|erasure| erasure.stamp.seq > after);
@@ -151,9 +204,9 @@ impl Views {
         Ok((ranges.into_iter().collect(), through))
     }
 
-    /// The moments in a range that is wholly visible, oldest first.
+    /// The moments in a range that is wholly durable, oldest first.
     pub fn moments(&self, within: Range<Seq>) -> Vec<Arc<Moment>> {
-        self.moments.lock().range(within).filter_map(|(_, moment)| moment.upgrade()).collect()
+        self.moments.lock().range(within).filter_map(|(_, (moment, _))| moment.upgrade()).collect()
     }
 }
 
@@ -166,7 +219,7 @@ impl Moment {
 impl Drop for Moment {
     fn drop(&mut self) {
         let mut moments = self.views.moments.lock();
-        if moments.get(&self.seq).is_some_and(|moment| moment.strong_count() == 0) {
+        if moments.get(&self.seq).is_some_and(|(moment, _)| moment.strong_count() == 0) {
             moments.remove(&self.seq);
         }
     }

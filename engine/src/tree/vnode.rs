@@ -1,6 +1,6 @@
 use super::{Content, Layer, MergePlan, RangeSet, Slice};
 use crate::{
-    base::{KeyRange, Result, Seq},
+    base::{AsOf, KeyRange, Result},
     io::Lane,
     run::{Found, Run},
 };
@@ -54,13 +54,13 @@ impl Vnode {
     }
 
     #[inline]
-    pub async fn find(&self, lane: &Lane, key: &[u8], hash: u64, seq: Seq) -> Result<Lookup<'_>> {
+    pub async fn find(&self, lane: &Lane, key: &[u8], hash: u64, at: AsOf) -> Result<Lookup<'_>> {
         let mut runs_asked = 0;
         for (height, layer) in self.layers.iter().enumerate().rev() {
             match &layer.content {
                 Content::Rows(Slice { run, part }) if part.range.contains(key) => {
                     runs_asked += 1;
-                    if let Some(found) = run.get(lane, (key, hash), seq, height == 0).await? {
+                    if let Some(found) = run.get(lane, (key, hash), at, height == 0).await? {
                         return Ok(Lookup { found: Some((found, run)), runs_asked });
                     }
                 }

@@ -32,6 +32,13 @@ impl Upkeep {
         self.commits.check_health()
     }
 
+    /// Closes a database that was opened read-only.
+    pub fn close_unchanged(&self) -> Result<()> {
+        self.views.close();
+        self.commits.release_memory();
+        self.commits.check_health()
+    }
+
     async fn end_merges(&self) {
         self.stop_merging.0.store(true, SeqCst);
         self.stop_merging.1.notify();
@@ -52,7 +59,7 @@ impl Upkeep {
         let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
         end.into_iter().for_each(|end| log.end_at(end));
         log.next_segment = log.next_segment.max(supply.next_id);
-        if log.stretches != ledger.manifest.log.stretches {
+        if (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed) {
             let _ = self.persist(self.lane(), &mut ledger, tree, log).await;
         }
         ledger.is_closed = true;

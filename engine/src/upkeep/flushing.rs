@@ -2,6 +2,7 @@ use super::{Upkeep, supply::Spares};
 use crate::{
     base::{Result, Seq},
     commit::Extent,
+    io::Activity,
     jobs::FlushJob,
     tree::{Flushed, RangeSet, Tree, View, Vnode},
 };
@@ -83,12 +84,13 @@ impl Upkeep {
 
     async fn flush(&self, extent: Extent) -> Result<()> {
         let (tree, last, shards) = (self.views.current()?.tree.clone(), extent.last, self.shards.len());
-        let moments = self.views.moments(tree.flushed..last);
+        let mut moments = self.views.moments(tree.flushed..last);
+        let just_before: Vec<_> = moments.extract_if(.., |moment| moment.seq == tree.flushed).collect();
         let is_cramped = self.lane().free_space(&self.store.dir).await? / ROOMY < extent.charge as u64;
         let job = FlushJob {
             store: self.store.clone(),
             generation: extent.generation.clone(),
-            // A snapshot from just before the generation sees none of it, and must not.
+
             readers: [last].into_iter().chain(moments.iter().rev().map(|moment| moment.seq)).collect(),
             mark_spacing: tree.mark_spacing(
                 extent.charge as u64 / 2,
@@ -107,15 +109,18 @@ impl Upkeep {
         };
         let mut ledger = self.ledger.lock().await;
         let (before, mut log) = (ledger.tree.clone(), ledger.log.clone());
-        log.trim(extent.log_end);
+        log.trim(last, extent.log_end, extent.log_bytes as u64);
         let vnodes = before.shadowed_by(&extent.generation, self.lane()).await;
         let vnodes = before.add_generation(vnodes, last, &erased(last), &flushed);
         self.commit_tree(self.lane(), &mut ledger, (last, vnodes), log).await?;
+        self.lane().note(Activity::Flush);
+        just_before.iter().for_each(|moment| moment.settle(View::of(before.clone())));
         // Snapshots that saw the same range deletes share a tree.
         for alike in moments.chunk_by(|a, b| erasures.as_of(a.seq).len() == erasures.as_of(b.seq).len()) {
             let vnodes = before.add_generation(before.vnodes.clone(), last, &erased(alike[0].seq), &flushed);
             let view = View::of(Tree::new(last, vnodes, 1));
             alike.iter().for_each(|moment| moment.settle(view.clone()));
+            self.lane().note(Activity::SnapshotSettling);
         }
         self.publish(&ledger);
         Ok(())
@@ -134,6 +139,7 @@ impl Upkeep {
         ledger.tree.add_erased(&mut vnodes, flushed, &erased);
         self.commit_tree(self.lane(), &mut ledger, (flushed, vnodes), log).await?;
         ledger.erased_through = through;
+        self.lane().note(Activity::EarlyErasure);
         self.publish(&ledger);
         drop(ledger);
         self.sweep().await?;

@@ -2,14 +2,12 @@
 
 use super::{Reserve, Upkeep};
 use crate::{
-    base::{Error, Result, Seq},
+    base::{Direction, Error, Result, Seq},
     format::{
-        document::Document,
-        frame::Position,
-        manifest::{LogRecord, Manifest},
-        names::MANIFEST,
+        document::Document, frame::Position, log_record::LogRecord, manifest::Manifest, names::MANIFEST,
     },
-    io::Lane,
+    io::{Activity, Lane},
+    ring::Ring,
     tree::{Obstacles, Tree, Vnode},
 };
 use std::{path::Path, sync::Arc};
@@ -80,9 +78,15 @@ impl Upkeep {
             // The new files' names must be durable before a manifest that needs them is.
             self.note_outcome(lane.sync_dir(dir).await)?;
         }
-        let Manifest { database, ref log_dir, .. } = ledger.manifest;
-        let (log_dir, next_file) = (log_dir.clone(), self.store.next_file());
-        let manifest = Manifest { database, log_dir, log: log.clone(), next_file, tree: tree.to_record() };
+        let manifest = Manifest {
+            database: ledger.manifest.database,
+            log_dir: ledger.manifest.log_dir.clone(),
+            log: log.clone(),
+            next_file: self.store.next_file(),
+            expired_through: self.store.expired_through(),
+            checkpoint_of: None,
+            tree: tree.to_record(),
+        };
         let mut written = write_manifest(lane, dir, &manifest).await;
         if written.as_ref().is_err_and(Error::is_no_space)
             && self.note_outcome(ledger.reserves[0].spend(lane).await)?
@@ -108,7 +112,10 @@ impl Upkeep {
         let shards = self.shards.len();
         let vnodes =
             Tree::reshape(vnodes, &ledger.obstacles.merging, shards, self.store.budget.smallest_vnode);
-        self.persist(lane, ledger, Arc::new(Tree::new(flushed, vnodes, shards)), log).await
+        let before = ledger.tree.ring.clone();
+        self.persist(lane, ledger, Arc::new(Tree::new(flushed, vnodes, shards)), log).await?;
+        note_ring_changes(lane, &before, &ledger.tree.ring);
+        Ok(())
     }
 
     pub(super) fn publish(&self, ledger: &Ledger) {
@@ -116,4 +123,19 @@ impl Upkeep {
         self.commits.note_depth(ledger.tree.depth());
         self.views.chores.notify();
     }
+}
+
+fn note_ring_changes(lane: &Lane, before: &Ring, after: &Ring) {
+    let mut splits = 0;
+    for vnode in 0..after.len() {
+        let start = after.range(vnode).start;
+        let old = before.locate(&start, Direction::Forward);
+        if before.range(old).start != start {
+            splits += 1;
+            lane.note(Activity::VnodeSplit);
+        } else if before.owner(old) != after.owner(vnode) {
+            lane.note(Activity::VnodeMove);
+        }
+    }
+    (after.len()..before.len() + splits).for_each(|_| lane.note(Activity::VnodeJoin));
 }

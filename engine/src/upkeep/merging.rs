@@ -1,13 +1,17 @@
 use super::{Ledger, Upkeep};
 use crate::{
-    base::{Error, Result},
-    io::Lane,
+    base::{Error, Result, Timestamp},
+    io::{Activity, Lane},
     jobs::{MergeFailure, merge},
     ring::ShardId,
     tree::{Eagerness, MergePlan, Slice},
 };
 use futures_util::future::{Either, select};
-use std::{pin::pin, sync::atomic::Ordering::SeqCst};
+use std::{pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
+
+/// Deadlines are looked at no more often than this, and no less often, in case the clock has been set.
+const SHORTEST_NAP: Duration = Duration::from_secs(1);
+const LONGEST_NAP: Duration = Duration::from_secs(60);
 
 impl Upkeep {
     /// A shard's task: takes the most urgent merge that no other shard has taken.
@@ -40,9 +44,38 @@ impl Upkeep {
             None if self.is_idle() => Eagerness::Idle,
             None => Eagerness::Busy,
         };
-        let plan = ledger.tree.plan_merge(&ledger.obstacles, eagerness)?;
+        // Reading a checkpoint leaves it as it is, so that it can be brought up to date.
+        if ledger.manifest.checkpoint_of.is_some() && ledger.compacting_before.is_none() {
+            return None;
+        }
+        let plan = ledger.tree.plan_merge(&ledger.obstacles, eagerness, self.expiry_horizon(&ledger))?;
         ledger.obstacles.merging.push(plan.vnode.range.clone());
         Some(plan)
+    }
+
+    fn expiry_horizon(&self, ledger: &Ledger) -> Timestamp {
+        self.views.expiry_horizon(ledger.tree.flushed, self.lane())
+    }
+
+    /// A task: has the mergers look again as rows expire. With no deadlines ahead it never wakes.
+    pub async fn run_expirer(&self) {
+        loop {
+            let chores = self.views.chores.listen();
+            let ledger = self.ledger.lock().await;
+            let next = ledger.tree.next_expiry(self.expiry_horizon(&ledger));
+            drop(ledger);
+            let Some(next) = next else {
+                chores.await;
+                continue;
+            };
+            let lane = self.lane();
+            let due = lane.now() + next.since(lane.wall_clock()).clamp(SHORTEST_NAP, LONGEST_NAP);
+            lane.sleep_until(lane.now() + SHORTEST_NAP).await;
+            lane.wait(chores, Some(due)).await;
+            if lane.now() >= due {
+                self.views.chores.notify();
+            }
+        }
     }
 
     /// Gives up if the database closes: a merge can take seconds, and nothing depends on it.
@@ -57,6 +90,7 @@ impl Upkeep {
             Either::Left((Ok(output), _)) => Ok(output),
             Either::Left((Err(MergeFailure::Reading(error)), _)) if !error.may_pass() => {
                 tracing::error!(%error, "a merge could not read its input, which is set aside");
+                lane.note(Activity::MergeSetAside);
                 let unreadable = (plan.vnode.range.clone(), plan.vnode.layers[plan.inputs.end - 1].age);
                 self.ledger.lock().await.obstacles.unreadable.push(unreadable);
                 Err(error)
@@ -80,7 +114,10 @@ impl Upkeep {
         };
         let committed = committed.await;
         match &committed {
-            Ok(()) => self.publish(&ledger),
+            Ok(()) => {
+                lane.note(Activity::Merge);
+                self.publish(&ledger);
+            }
             Err(error) => ledger.merge_failures = (ledger.merge_failures.0 + 1, Some(error.clone())),
         }
         committed
@@ -121,7 +158,10 @@ impl Upkeep {
             for _pass in 0..2 {
                 let before = self.store.next_file();
                 self.ledger.lock().await.compacting_before = Some(before);
-                self.merge_until(failures, |ledger| ledger.tree.is_compact(before)).await?;
+                self.merge_until(failures, |ledger| {
+                    ledger.tree.is_compact(before, self.expiry_horizon(ledger))
+                })
+                .await?;
             }
             self.sweep().await
         };

@@ -121,7 +121,7 @@ impl Upkeep {
     }
 
     fn is_idle(&self) -> bool {
-        self.idle_at.load(Relaxed) == self.commits.last().into()
+        self.idle_at.load(Relaxed) == u64::from(self.commits.last())
     }
 
     /// A task: when writes stop, gives back the memory and the disk space that they no longer need.

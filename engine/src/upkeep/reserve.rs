@@ -7,7 +7,7 @@ use crate::{
         document::{Document, ReserveHeader},
         names::RESERVE,
     },
-    io::{Lane, Mode},
+    io::{Activity, Lane, Mode},
 };
 use std::path::{Path, PathBuf};
 
@@ -33,6 +33,7 @@ impl Reserve {
             return Ok(false);
         }
         lane.remove(&self.dir.join(RESERVE)).await?;
+        lane.note(Activity::ReserveSpending);
         // Journalling filesystems hand freed blocks out only once the removal has committed.
         lane.sync_dir(&self.dir).await.map(|()| true)
     }

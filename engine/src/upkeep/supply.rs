@@ -7,7 +7,8 @@ use super::Upkeep;
 use crate::{
     base::{Error, ErrorKind, Result},
     commit::{Refusal, SpaceRequest},
-    format::{frame::Position, manifest::Stretch},
+    format::{frame::Position, log_record::Stretch},
+    io::Activity,
     log::LogDir,
     memory::BLOCK,
 };
@@ -59,6 +60,7 @@ impl Upkeep {
                     (low_water, None)
                 }
                 Err((from, error)) => {
+                    self.lane().note(Activity::SpaceRefusal);
                     let _ = self.note_outcome::<()>(Err(error.clone()));
                     (0, Some(Refusal { from: [from, self.supply_deletes(&mut request).await], error }))
                 }
@@ -183,7 +185,11 @@ impl Upkeep {
             // This also makes recovery's cut durable, before any number past it is given out again.
             let mut ledger = self.ledger.lock().await;
             let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
-            log.stretches.push(Stretch { start: Position::start_of(id), end: None });
+            log.stretches.push(Stretch {
+                after: self.commits.last(),
+                start: Position::start_of(id),
+                end: None,
+            });
             log.next_segment = id + 1;
             self.persist(lane, &mut ledger, tree, log).await?;
             supply.has_begun = true;

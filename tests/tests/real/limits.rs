@@ -48,7 +48,9 @@ fn an_oversized_write_is_refused_whole_and_leaves_the_database_usable() {
 fn unusable_options_are_refused_before_anything_is_created() {
     let parent = scratch();
     let dir = parent.path().join("data");
-    for options in [cramped().memory(MIN_MEMORY - 1), cramped().shards(0), cramped().create(false)] {
+    for options in
+        [cramped().memory(MIN_MEMORY - 1), cramped().shards(0), cramped().access(ringwood::Access::Write)]
+    {
         assert_fails(options.open(&dir), ErrorKind::InvalidInput);
         assert!(!dir.exists());
     }

@@ -8,6 +8,7 @@ pub mod put;
 pub mod ring;
 mod row;
 pub mod scan;
+pub mod simulate;
 pub mod table;
 
 /// How a command that met no error ended.

@@ -1,0 +1,1 @@
+//! Looks at the files of a database without changing them.

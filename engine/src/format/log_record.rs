@@ -1,0 +1,112 @@
+//! What the manifest says of the log.
+
+use super::frame::Position;
+use crate::base::{Seq, TableId};
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LogRecord {
+    /// The parts of the log that hold unflushed commits.
+    pub stretches: Vec<Stretch>,
+    /// No stretch begins at or after this segment. It is zero until the first write.
+    pub next_segment: u64,
+    pub feed: Option<FeedRecord>,
+}
+
+/// What one opening of the database wrote. Frames past its end were never acknowledged, and recording
+/// the end is what keeps them from coming back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stretch {
+    /// The last commit before it.
+    pub after: Seq,
+    pub start: Position,
+    /// `None` while the stretch is being written.
+    pub end: Option<Position>,
+}
+
+/// The flushed commits that are kept for the change feed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FeedRecord {
+    /// How many bytes of log to keep.
+    pub retention: u64,
+    /// Every commit after this one can be read.
+    pub floor: Seq,
+    /// Oldest first.
+    pub kept: VecDeque<Kept>,
+}
+
+/// The commits of one flush, or one ingestion.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Kept {
+    pub last: Seq,
+    pub bytes: u64,
+    pub stretches: Vec<Stretch>,
+    /// The table that commit `last` put runs into, without the log.
+    pub ingested: Option<TableId>,
+}
+
+impl LogRecord {
+    /// Lets go of the commits up to `last`, which took `bytes` of log up to `floor` and have been flushed.
+    pub fn trim(&mut self, last: Seq, floor: Position, bytes: u64) {
+        let flushed = self.stretches.iter().filter(|stretch| stretch.start < floor);
+        let cut =
+            |&stretch: &Stretch| Stretch { end: Some(floor.min(stretch.end.unwrap_or(floor))), ..stretch };
+        self.keep(Kept { last, bytes, stretches: flushed.map(cut).collect(), ingested: None });
+        self.stretches.retain(|stretch| stretch.end.is_none_or(|end| end > floor));
+        self.stretches.iter_mut().for_each(|stretch| stretch.start = stretch.start.max(floor));
+    }
+
+    /// Notes that commit `seq`, which follows all that is in the log, went straight into runs.
+    pub fn bypass(&mut self, seq: Seq, table: TableId) {
+        // Counting it as a block bounds the list.
+        self.keep(Kept { last: seq, bytes: 4096, stretches: Vec::new(), ingested: Some(table) });
+    }
+
+    fn keep(&mut self, kept: Kept) {
+        self.stretches.iter_mut().for_each(|stretch| stretch.after = stretch.after.max(kept.last));
+        if let Some(feed) = &mut self.feed {
+            feed.kept.push_back(kept);
+            feed.shrink();
+        }
+    }
+
+    /// Keeps `retention` bytes of log for the feed from now on, when the last commit is `last`.
+    pub fn set_retention(&mut self, retention: u64, last: Seq) {
+        let feed = self.feed.take().unwrap_or(FeedRecord { retention, floor: last, kept: VecDeque::new() });
+        self.feed = (retention > 0).then_some(FeedRecord { retention, ..feed });
+        self.feed.iter_mut().for_each(FeedRecord::shrink);
+    }
+
+    /// Ends the stretch that was being written, if there is one.
+    pub fn end_at(&mut self, end: Position) {
+        if let Some(stretch) = self.stretches.last_mut() {
+            stretch.end.get_or_insert(end);
+        }
+        self.stretches.retain(|stretch| stretch.end != Some(stretch.start));
+        self.next_segment = self.next_segment.max(end.segment + 1);
+    }
+
+    /// The stretches kept for the feed, and then the unflushed ones.
+    pub fn all_stretches(&self) -> impl Iterator<Item = &Stretch> {
+        let kept = self.feed.iter().flat_map(|feed| &feed.kept).flat_map(|kept| &kept.stretches);
+        kept.chain(&self.stretches)
+    }
+
+    pub fn needs(&self, segment: u64) -> bool {
+        self.all_stretches().any(|stretch| {
+            stretch.start.segment <= segment
+                && stretch.end.is_none_or(|end| Position::start_of(segment) < end)
+        })
+    }
+}
+
+impl FeedRecord {
+    fn shrink(&mut self) {
+        let mut bytes: u64 = self.kept.iter().map(|kept| kept.bytes).sum();
+        while let Some(oldest) = self.kept.pop_front_if(|oldest| bytes - oldest.bytes >= self.retention) {
+            bytes -= oldest.bytes;
+            self.floor = self.floor.max(oldest.last);
+        }
+    }
+}
