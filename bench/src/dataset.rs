@@ -5,11 +5,14 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 pub const KEY_LEN: usize = 16;
 /// The value length that the targets are stated for.
 pub const VALUE_LEN: usize = 100;
+pub const LONGEST_VALUE: usize = 16 << 20;
+/// Each half of a value this long has room for a version and for a word that depends on the key alone.
+pub const SHORTEST_VERSIONED_VALUE: usize = 32;
 /// The rows whose keys ascend with their numbers.
 pub const SEQUENTIAL_ROWS: Range<u64> = 1 << 61..1 << 62;
 /// Far from the measured rows, so that those are all new keys.
@@ -22,7 +25,7 @@ pub type Key = [u8; KEY_LEN];
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// SplitMix64's output function. It is a bijection, so two rows never share a key.
-fn scramble(number: u64) -> u64 {
+pub fn scramble(number: u64) -> u64 {
     let mut bits = number.wrapping_add(GOLDEN_RATIO);
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -66,18 +69,26 @@ pub fn fill_value(key: &Key, value: &mut [u8]) {
     back.copy_from_slice(&front[..back.len()]);
 }
 
-fn is_value_of(key: &Key, value: &[u8]) -> bool {
+/// Whether the value is the key's, ignoring the first `skipped` words of its noise.
+fn is_value_of(key: &Key, value: &[u8], skipped: usize) -> bool {
     let (front, back) = value.split_at(value.len().div_ceil(2));
     let (words, tail) = front.as_chunks::<8>();
-    words.iter().enumerate().all(|(position, word)| *word == noise(key, position))
+    words.iter().enumerate().skip(skipped).all(|(position, word)| *word == noise(key, position))
         && tail.iter().zip(noise(key, words.len())).all(|(byte, noise)| *byte == noise)
         && *back == front[..back.len()]
 }
 
 /// Fails unless every byte of `value` is what was written under `key`.
 pub fn check(key: &Key, value: &[u8], value_len: usize) -> Result<()> {
-    ensure!(value.len() == value_len && is_value_of(key, value), "wrong value under key {key:02x?}");
+    ensure!(value.len() == value_len && is_value_of(key, value, 0), "wrong value under key {key:02x?}");
     Ok(())
+}
+
+/// As [`check`], for a value that may have come from [`Rows::fill_version`]. Others are version 0.
+pub fn version_of(key: &Key, value: &[u8], value_len: usize) -> Result<u64> {
+    let first_word = value.first_chunk().filter(|_| value.len() == value_len && is_value_of(key, value, 1));
+    let first_word = first_word.with_context(|| format!("wrong value under key {key:02x?}"))?;
+    Ok(u64::from_le_bytes(*first_word) ^ u64::from_le_bytes(noise(key, 0)))
 }
 
 /// A reusable buffer of generated rows.
@@ -108,6 +119,16 @@ impl Rows {
         self
     }
 
+    /// Replaces the contents by one row, with `version` mixed into the start of both halves of its value.
+    pub fn fill_version(&mut self, number: u64, version: u64) -> &Self {
+        self.fill([number]);
+        let value = &mut self.bytes[KEY_LEN..];
+        for half in value.chunks_mut(value.len().div_ceil(2)) {
+            half.iter_mut().zip(version.to_le_bytes()).for_each(|(byte, version)| *byte ^= version);
+        }
+        self
+    }
+
     /// Each row's key and value.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
         self.bytes.chunks_exact(self.row_len).map(|row| row.split_at(KEY_LEN))
@@ -135,6 +156,21 @@ mod tests {
                 let mut damaged = value.to_vec();
                 damaged[position] ^= 1;
                 assert!(check(&key(7), &damaged, value_len).is_err(), "byte {position} of {value_len}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_version_is_read_back_only_from_a_whole_value() {
+        for value_len in [SHORTEST_VERSIONED_VALUE, 101] {
+            let mut rows = Rows::new(value_len);
+            let (_, value) = rows.fill_version(7, 1 << 60 | 5).single().unwrap();
+            assert_eq!(version_of(&key(7), value, value_len).unwrap(), 1 << 60 | 5);
+            assert!(version_of(&key(8), value, value_len).is_err());
+            for position in 0..value_len {
+                let mut damaged = value.to_vec();
+                damaged[position] ^= 1;
+                assert!(version_of(&key(7), &damaged, value_len).is_err(), "byte {position} of {value_len}");
             }
         }
     }

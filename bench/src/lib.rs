@@ -5,8 +5,9 @@
 //! | module | job |
 //! |---|---|
 //! | [`dataset`] | makes rows and checks them |
-//! | [`system`] | scratch folders, child processes and the kernel's counters |
+//! | [`system`] | scratch folders, child processes, the kernel's counters and the machine's facts |
 //! | [`report`] | samples, medians, targets, tables and JSON |
+//! | [`page`] | saved results as HTML, with plots |
 //! | [`engines`] | one interface over Ringwood and its peers |
 //! | [`drivers`] | the loops that write to and read from an engine |
 //! | [`device`] | the same for the bare device |
@@ -17,5 +18,6 @@ pub mod dataset;
 pub mod device;
 pub mod drivers;
 pub mod engines;
+pub mod page;
 pub mod report;
 pub mod system;

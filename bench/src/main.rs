@@ -4,18 +4,27 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use ringwood_bench::commands::{commit, data, ring};
+use ringwood_bench::commands::{commit, data, probe, report, ring, sweep, trial, ycsb};
+use ringwood_bench::system::messages::say;
 use ringwood_bench::system::worker::{self, Job};
 
 /// Measures Ringwood beside other storage engines and the device under them.
 #[derive(Parser)]
 #[command(name = "ringwood-bench", version)]
 enum Command {
+    Probe(probe::Args),
     Commit(commit::Args),
+    Sweep(sweep::Args),
+    Ycsb(ycsb::Args),
     Data(data::Args),
     Ring(ring::Args),
-    #[command(name = commit::Case::WORKER, hide = true)]
-    CommitWorker {
+    Report(report::Args),
+    #[command(name = ycsb::Case::WORKER, hide = true)]
+    YcsbWorker {
+        job: String,
+    },
+    #[command(name = trial::Case::WORKER, hide = true)]
+    TrialWorker {
         job: String,
     },
     #[command(name = data::Case::WORKER, hide = true)]
@@ -30,17 +39,22 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome: Result<()> = match Command::parse() {
+        Command::Probe(args) => probe::run(&args),
         Command::Commit(args) => commit::run(&args),
+        Command::Sweep(args) => sweep::run(&args),
+        Command::Ycsb(args) => ycsb::run(&args),
         Command::Data(args) => data::run(&args),
         Command::Ring(args) => ring::run(&args),
-        Command::CommitWorker { job } => worker::serve::<commit::Case>(&job),
+        Command::Report(args) => report::run(&args),
+        Command::YcsbWorker { job } => worker::serve::<ycsb::Case>(&job),
+        Command::TrialWorker { job } => worker::serve::<trial::Case>(&job),
         Command::DataWorker { job } => worker::serve::<data::Case>(&job),
         Command::RingWorker { job } => worker::serve::<ring::Case>(&job),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            say(&format!("error: {error:#}"));
             ExitCode::from(2)
         }
     }

@@ -1,26 +1,38 @@
 //! The command, end to end, at tiny sizes.
 
 use std::fs;
-use std::process::{Command, Output};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Output, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_ringwood-bench");
 
 /// Also checks that the command leaves the folder as it found it.
 fn run(subcommand: &str, flags: &str) -> Output {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let bystander = dir.path().join("bystander");
     fs::write(&bystander, "untouched").unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ringwood-bench"));
+    let mut command = Command::new(PROGRAM);
     let output = command.arg(subcommand).arg(dir.path()).args(flags.split_whitespace()).output().unwrap();
     assert_eq!(fs::read_to_string(bystander).unwrap(), "untouched");
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1, "a scratch folder was left behind");
     output
 }
 
-fn metrics(subcommand: &str, flags: &str) -> Vec<Value> {
+fn document(subcommand: &str, flags: &str) -> Value {
     let output = run(subcommand, &format!("--seconds 0.02 --json {flags}"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice::<Value>(&output.stdout).unwrap()["metrics"].as_array().unwrap().clone()
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn metrics(subcommand: &str, flags: &str) -> Vec<Value> {
+    document(subcommand, flags)["metrics"].as_array().unwrap().clone()
+}
+
+fn result_of<'a>(engine: &str, metric: &'a Value) -> &'a Value {
+    metric["results"].as_array().unwrap().iter().find(|result| result["engine"] == engine).unwrap()
 }
 
 fn names(metrics: &[Value]) -> String {
@@ -35,8 +47,7 @@ fn commit_reports_each_load_and_repeat() {
     );
     assert_eq!(names(&metrics), "threads-16 tasks pipelined simulated");
     for metric in &metrics {
-        let result = &metric["results"][0];
-        assert_eq!(result["engine"], "ringwood");
+        let result = result_of("ringwood", metric);
         assert_eq!(result["repeats"].as_array().unwrap().len(), 2);
         assert!(
             result["latency"]["p50_us"].as_f64().unwrap() <= result["latency"]["max_us"].as_f64().unwrap()
@@ -48,15 +59,14 @@ fn commit_reports_each_load_and_repeat() {
 
 #[test]
 fn data_reports_each_measure() {
-    // All but `cold`, whose device figure needs io_uring and O_DIRECT.
     let metrics = metrics(
         "data",
-        "--engines ringwood --measures get,absent,seek,scan,defaults,reopen,large,budget,paced --rows 2k \
+        "--engines ringwood --measures all --rows 2k \
          --memory 64MiB --small-memory 32MiB --warm-up 0.01 --paced-seconds 0.1 --kill-after 0.1",
     );
     assert_eq!(
         names(&metrics),
-        "load get absent seek scan defaults space written written-large budget-written budget-resident \
+        "load get absent seek scan defaults cold space written written-large budget-written budget-resident \
          budget-written-10x budget-resident-10x budget-growth top-rate paced reopen"
     );
 }
@@ -76,10 +86,7 @@ fn ring_judges_every_target() {
     assert!(targets.iter().all(|target| target["met"].is_boolean()));
 
     // Fixed vnodes put keys with one first byte on one of the 8 shards, and a cycling first byte evenly.
-    let fixed = |metric: &Value| -> Option<f64> {
-        metric["results"].as_array()?.iter().find(|result| result["engine"] == "fixed vnodes")?["value"]
-            .as_f64()
-    };
+    let fixed = |metric: &Value| result_of("fixed vnodes", metric)["value"].as_f64();
     assert_eq!([0, 1, 2, 3].map(|shape| fixed(&metrics[shape]).unwrap()), [8.0, 8.0, 1.0, 8.0]);
 }
 
@@ -88,4 +95,81 @@ fn a_failed_case_is_an_error_and_still_cleans_up() {
     let output = run("data", "--engines ringwood --measures load --rows 1k --memory 1KiB");
     assert_eq!(output.status.code(), Some(2));
     assert!(output.stdout.is_empty());
+}
+
+#[test]
+fn ycsb_runs_and_checks_every_workload() {
+    let metrics = metrics("ycsb", "--engines ringwood --records 300 --clients 4 --repeats 1 --memory 64MiB");
+    assert_eq!(names(&metrics), "a b c d e f");
+}
+
+#[test]
+fn a_sweep_has_the_device_beside_each_point_unless_the_rate_is_fixed() {
+    let sweep =
+        |flags: &str| metrics("sweep", &format!("--engines ringwood --repeats 1 --writers 2 {flags}"));
+    let sizes = sweep("--over value-size --at 10,5KiB,10");
+    assert_eq!(names(&sizes), "value-size-10 value-size-5KiB");
+    assert_eq!(result_of("device", &sizes[1])["note"], "12 KiB O_DSYNC, 1 in flight");
+
+    let paced = sweep("--over rate --at 1k");
+    assert_eq!(paced[0]["results"].as_array().unwrap().len(), 1);
+    assert_eq!(paced[0]["results"][0]["value"], paced[0]["results"][0]["latency"]["p99_us"]);
+}
+
+#[test]
+fn the_probe_ends_in_advice() {
+    let log = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let probe =
+        document("probe", &format!("--repeats 1 --file-size 16MiB --log-dir {}", log.path().display()));
+    assert_eq!(fs::read_dir(log.path()).unwrap().count(), 0);
+    assert_eq!(probe["metrics"][0]["name"], "dsync-4k");
+    assert_eq!(probe["sync_4k_median_us"], probe["metrics"][0]["results"][0]["latency"]["p50_us"]);
+    assert!(probe["expected_writes_per_second"]["threads-64"].as_f64().unwrap() > 0.0);
+    let topics = [0, 1, 2, 3].map(|index| probe["advice"][index]["topic"].as_str().unwrap());
+    assert_eq!(topics, ["Sync window", "Shards", "Log disk", "Expect"]);
+}
+
+#[test]
+fn an_interrupted_probe_cleans_up() {
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let mut command = Command::new(PROGRAM);
+    command.arg("probe").arg(dir.path()).args(["--file-size", "16MiB"]).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    progress.find(|line| line.starts_with("repeat 1")).unwrap();
+    assert_ne!(fs::read_dir(dir.path()).unwrap().count(), 0);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(progress.last().unwrap(), "error: interrupted");
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_report_compares_runs_and_keeps_their_text_as_text() {
+    const MARKUP: &str = "</text><script>alert(1)</script>\u{1}";
+    let dir = tempfile::tempdir().unwrap();
+    let mut results = document("commit", "--engines ringwood --loads threads-1,threads-16 --repeats 1");
+    results["machine"]["cpu"] = MARKUP.into();
+    let metric = &mut results["metrics"][0];
+    for pointer in ["/title", "/point/plot", "/point/axis", "/point/at", "/results/0/engine"] {
+        *metric.pointer_mut(pointer).unwrap() = MARKUP.into();
+    }
+    metric["results"][0]["value"] = 1e308.into();
+    for (name, value) in [("before.json", 1000), ("after.json", 2500)] {
+        results["metrics"][1]["results"][0]["value"] = value.into();
+        fs::write(dir.path().join(name), format!("\u{feff}{results}")).unwrap();
+    }
+    let report = |flags: &str| {
+        let mut command = Command::new(PROGRAM);
+        command.current_dir(&dir).args(["report", "before.json", "after.json"]).args(flags.split(' '));
+        command.output().unwrap()
+    };
+    let html = String::from_utf8(report("--output - --plots plots").stdout).unwrap();
+    let svg = fs::read_to_string(dir.path().join("plots/commit-latency-16-threads.svg")).unwrap();
+    assert!(svg.contains("ringwood · after") && html.contains(&svg));
+    assert!(html.contains("2.50×") && html.contains("&lt;script&gt;"));
+    assert!(!html.contains("<script") && !html.contains('\u{1}'));
+
+    assert_eq!(report("--output ./after.json").status.code(), Some(2));
+    assert!(fs::read_to_string(dir.path().join("after.json")).unwrap().ends_with('}'));
 }

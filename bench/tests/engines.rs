@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ringwood_bench::dataset::VALUE_LEN;
+use anyhow::Result;
+use ringwood_bench::dataset::{Rows, VALUE_LEN};
 use ringwood_bench::drivers::reads::{self, Loaded, RandomRead};
+use ringwood_bench::drivers::ycsb::{Operation, Popularity, ScanLengths, Session, Workload};
 use ringwood_bench::drivers::{Limit, Plan, writes};
-use ringwood_bench::engines::{Durability, Engine, EngineKind, RingwoodFlags, Settings, Tuning};
+use ringwood_bench::engines::{Durability, Engine, EngineKind, Reader, RingwoodFlags, Settings, Tuning};
 
 fn open(kind: EngineKind, dir: &Path) -> Box<dyn Engine> {
     let (durability, tuning) = (Durability::Synced, Tuning::Budget(64 << 20));
@@ -64,5 +66,66 @@ fn reads_fail_when_the_data_is_not_what_was_promised() {
         assert!(table.get_many(64, Duration::MAX, 0).is_err());
         assert!(table.random(RandomRead::Present, 1, Duration::ZERO, 0).is_err());
         assert!(table.random(RandomRead::Seek, 1, Duration::ZERO, 0).is_err());
+    }
+}
+
+fn workload(mix: [f64; 5]) -> Workload {
+    Workload {
+        mix,
+        popularity: Popularity::Latest,
+        scan_lengths: ScanLengths::Uniform(1..=10),
+        records: 50,
+        value_len: VALUE_LEN,
+        is_ordered: false,
+        clients: 3,
+        rate: None,
+        limit: Limit::Rows(200),
+    }
+}
+
+#[test]
+fn every_engine_passes_a_mix_of_all_operations() {
+    for kind in EngineKind::built() {
+        let dir = tempfile::tempdir().unwrap();
+        let (engine, workload) = (open(kind, dir.path()), workload([1.0; 5]));
+        writes::blocking(&*engine, plan(0, 50), 1, 50).unwrap();
+        let mut session = Session::new(&*engine, &workload);
+        let outcome = session.run(workload.limit).unwrap();
+        assert_eq!(outcome.operations().count, 200, "{kind:?}");
+        assert!(Operation::ALL.iter().all(|&operation| outcome.latency_of(operation).is_some()));
+        session.scan_all().unwrap();
+        engine.close().unwrap();
+    }
+}
+
+/// Acknowledges writes and stores none.
+struct Forgetful(Box<dyn Engine>);
+
+impl Engine for Forgetful {
+    fn write(&self, _: &Rows) -> Result<()> {
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn reader(&self) -> Result<Box<dyn Reader + '_>> {
+        self.0.reader()
+    }
+}
+
+#[test]
+fn a_workload_fails_on_an_engine_that_loses_writes() {
+    let dir = tempfile::tempdir().unwrap();
+    let engine = Forgetful(open(EngineKind::Ringwood, dir.path()));
+    writes::blocking(&*engine.0, plan(0, 50), 1, 50).unwrap();
+    for (mix, cause) in
+        [([0.0, 1.0, 0.0, 0.0, 0.0], "before an acknowledged"), ([0.0, 0.0, 1.0, 0.0, 0.0], "of 250")]
+    {
+        let workload = workload(mix);
+        let mut session = Session::new(&engine, &workload);
+        let error = session.run(workload.limit).and_then(|_| session.scan_all()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
     }
 }

@@ -1,13 +1,17 @@
 //! The flags that commands share, and parsers for counts, sizes and times.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use bytesize::ByteSize;
 use serde::Serialize;
 
+use crate::dataset::LONGEST_VALUE;
 use crate::engines::{EngineKind, RingwoodFlags};
+use crate::system::machine::Machine;
+use crate::system::messages::say;
 
 #[derive(Debug, Serialize, clap::Args)]
 pub struct Common {
@@ -19,6 +23,29 @@ pub struct Common {
     pub json: bool,
     #[command(flatten)]
     pub ringwood: RingwoodFlags,
+}
+
+/// Where a database goes, for commands that can put its log elsewhere.
+#[derive(Debug, Serialize, clap::Args)]
+pub struct Site {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub common: Common,
+    /// A folder on another disk, for Ringwood's log; it is treated as DIR is
+    #[arg(long, value_name = "DIR")]
+    pub log_dir: Option<PathBuf>,
+}
+
+impl Common {
+    pub fn machine(&self) -> Machine {
+        Machine::describe(&self.dir, None)
+    }
+}
+
+impl Site {
+    pub fn machine(&self) -> Machine {
+        Machine::describe(&self.common.dir, self.log_dir.as_deref())
+    }
 }
 
 #[derive(Debug, Serialize, clap::Args)]
@@ -37,6 +64,11 @@ impl Contenders {
         };
         Ok(in_turn(repeat, EngineKind::built().filter(chosen)))
     }
+}
+
+/// Counts from zero, announcing each repeat as it begins.
+pub fn repeats(count: NonZeroUsize) -> impl Iterator<Item = usize> {
+    (0..count.get()).inspect(move |repeat| say(&format!("repeat {} of {count}", repeat + 1)))
 }
 
 /// Each repeat starts with the next rival, so that none always runs first.
@@ -68,6 +100,18 @@ pub fn seconds(text: &str) -> Result<Duration> {
 /// Parses a number of bytes such as `256MiB`.
 pub fn size(text: &str) -> Result<usize, String> {
     usize::try_from(text.parse::<ByteSize>()?.as_u64()).map_err(|error| error.to_string())
+}
+
+pub fn threads(text: &str) -> Result<usize> {
+    let threads = text.parse().ok().filter(|threads| (1..=10_000).contains(threads));
+    threads.context("expected a whole number from 1 to 10000")
+}
+
+/// Parses the size of a value, of which each of many writers holds a few.
+pub fn value_size(text: &str) -> Result<usize> {
+    let bytes = size(text).map_err(Error::msg)?;
+    ensure!(bytes <= LONGEST_VALUE, "must be at most {}", ByteSize(LONGEST_VALUE as u64));
+    Ok(bytes)
 }
 
 #[cfg(test)]

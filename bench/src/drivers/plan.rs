@@ -11,12 +11,46 @@ use serde::{Deserialize, Serialize};
 
 use super::{Throughput, reads};
 use crate::engines::Engine;
-use crate::report::{Latencies, Percentiles};
+use crate::report::{Latencies, Marks, Percentiles, Timeline};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Limit {
     Time(Duration),
     Rows(u64),
+    /// Whichever comes first.
+    Either(Duration, u64),
+}
+
+impl Limit {
+    pub fn time(self) -> Option<Duration> {
+        match self {
+            Self::Time(time) | Self::Either(time, _) => Some(time),
+            Self::Rows(_) => None,
+        }
+    }
+
+    pub fn count(self) -> Option<u64> {
+        match self {
+            Self::Rows(count) | Self::Either(_, count) => Some(count),
+            Self::Time(_) => None,
+        }
+    }
+
+    /// The limit for a warm-up.
+    pub fn shrunk(self, divisor: u32) -> Self {
+        match self {
+            Self::Time(time) => Self::Time(time / divisor),
+            Self::Rows(count) => Self::Rows(count / u64::from(divisor)),
+            Self::Either(time, count) => Self::Either(time / divisor, count / u64::from(divisor)),
+        }
+    }
+
+    /// Marks with steps that suit a run this long.
+    pub(super) fn marks(self, start: Instant) -> Marks {
+        let step = self.time().map_or(Duration::from_millis(100), |time| time / 40);
+        Marks::new(start, step.clamp(Duration::from_millis(10), Duration::from_secs(1)))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,24 +70,22 @@ pub(super) struct Lane {
     deadline: Option<Instant>,
     batches: u64,
     rows: u64,
-    pub latencies: Latencies,
+    latencies: Latencies,
+    marks: Marks,
 }
 
 impl Plan {
     pub(super) fn lane(&self, writer: usize, writers: usize, batch: u64, start: Instant) -> Lane {
-        let (end_row, deadline) = match self.limit {
-            Limit::Time(duration) => (u64::MAX, Some(start + duration)),
-            Limit::Rows(rows) => (self.first_row + rows, None),
-        };
         Lane {
             first_row: self.first_row + writer as u64 * batch,
-            end_row,
+            end_row: self.limit.count().map_or(u64::MAX, |rows| self.first_row + rows),
             batch,
             stride: writers as u64 * batch,
-            deadline,
+            deadline: self.limit.time().map(|time| start + time),
             batches: 0,
             rows: 0,
             latencies: Latencies::default(),
+            marks: self.limit.marks(start),
         }
     }
 }
@@ -74,6 +106,14 @@ impl Lane {
         self.rows += rows.end - rows.start;
         Some(rows)
     }
+
+    /// Notes that a commit timed from `began` has just been acknowledged, and returns the time.
+    pub fn acknowledged(&mut self, began: Instant) -> Instant {
+        let now = Instant::now();
+        self.latencies.record(now - began);
+        self.marks.observe(now, self.rows);
+        now
+    }
 }
 
 /// The outcome of a plan, all of whose commits were acknowledged.
@@ -91,6 +131,10 @@ impl Written {
     /// Of whole commits, however many rows each has.
     pub fn latency(&self) -> Option<Percentiles> {
         Latencies::percentiles(self.lanes.iter().map(|lane| &lane.latencies))
+    }
+
+    pub fn timeline(&self) -> Option<Timeline> {
+        Marks::timeline(self.lanes.iter().map(|lane| &lane.marks))
     }
 
     /// Reads back a few thousand rows from all over the run, including each writer's last.

@@ -43,6 +43,49 @@ pub fn verify(engine: &dyn Engine, rows: impl IntoIterator<Item = u64>, value_le
     rows.into_iter().try_for_each(|row| get_present(&mut *reader, row, value_len))
 }
 
+/// Hands each row to `check`, and checks their order. Returns the first key and the number of rows.
+fn scan(
+    reader: &mut dyn Reader,
+    (from, limit): (&Key, usize),
+    is_hashed: bool,
+    check: impl Fn(&Key, &[u8]) -> Result<()>,
+) -> Result<(Option<Key>, u64)> {
+    let (mut first, mut previous, mut count): (Option<Key>, u128, u64) = (None, 0, 0);
+    reader.scan(from, limit, &mut |key, value| {
+        let key: &Key = key.try_into().context("a scan gave a key of the wrong length")?;
+        let position = u128::from_be_bytes(*key);
+        ensure!(previous < position || count == 0 || is_hashed, "a scan gave key {key:02x?} out of order");
+        first.get_or_insert(*key);
+        previous = position;
+        count += 1;
+        check(key, value)
+    })?;
+    Ok((first, count))
+}
+
+/// Reads up to `limit` rows from a key that must be there.
+pub(super) fn seek(
+    reader: &mut dyn Reader,
+    from: &Key,
+    limit: usize,
+    check: impl Fn(&Key, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let (first, _) = scan(reader, (from, limit), false, check)?;
+    ensure!(first == Some(*from), "a seek to key {from:02x?} landed on {first:02x?}");
+    Ok(())
+}
+
+/// Scans the whole table, which must have this many rows.
+pub(super) fn scan_all(
+    engine: &dyn Engine,
+    rows: u64,
+    check: impl Fn(&Key, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let (_, seen) = scan(&mut *engine.reader()?, (&[0; KEY_LEN], usize::MAX), engine.is_hashed(), check)?;
+    ensure!(seen == rows, "a full scan gave {seen} rows of {rows}");
+    Ok(())
+}
+
 impl Loaded<'_> {
     /// Reads uniformly random keys on each of `threads`. Runs with different seeds read different keys.
     pub fn random(
@@ -75,43 +118,19 @@ impl Loaded<'_> {
                 ensure!(value.is_none(), "key {key:02x?} was never written, yet has a value");
                 Ok(())
             }),
-            RandomRead::Seek => {
-                let from = dataset::key(row);
-                let (first, _) = self.scan(reader, &from, SEEK_ROWS)?;
-                ensure!(first == Some(from), "a seek to key {from:02x?} landed on {first:02x?}");
-                Ok(())
-            }
+            RandomRead::Seek => seek(reader, &dataset::key(row), SEEK_ROWS, |key, value| {
+                dataset::check(key, value, self.value_len)
+            }),
         }
-    }
-
-    /// Checks the order and the values. Returns the first key and the number of rows.
-    fn scan(self, reader: &mut dyn Reader, from: &Key, limit: usize) -> Result<(Option<Key>, u64)> {
-        let (mut first, mut previous, mut count): (Option<Key>, u128, u64) = (None, 0, 0);
-        let is_hashed: bool = self.engine.is_hashed();
-        reader.scan(from, limit, &mut |key, value| {
-            let key: &Key = key.try_into().context("a scan gave a key of the wrong length")?;
-            let position = u128::from_be_bytes(*key);
-            ensure!(
-                previous < position || count == 0 || is_hashed,
-                "a scan gave key {key:02x?} out of order"
-            );
-            first.get_or_insert(*key);
-            previous = position;
-            count += 1;
-            dataset::check(key, value, self.value_len)
-        })?;
-        Ok((first, count))
     }
 
     /// Scans the whole table on one thread: once, then again until `duration` has passed.
     pub fn full_scans(self, duration: Duration) -> Result<Throughput> {
-        let mut reader = self.engine.reader()?;
         let start = Instant::now();
         let mut count: u64 = 0;
         while count == 0 || start.elapsed() < duration {
-            let (_, seen) = self.scan(&mut *reader, &[0; KEY_LEN], usize::MAX)?;
-            ensure!(seen == self.rows, "a full scan gave {seen} rows of {}", self.rows);
-            count += seen;
+            scan_all(self.engine, self.rows, |key, value| dataset::check(key, value, self.value_len))?;
+            count += self.rows;
         }
         Ok(Throughput { count, elapsed: start.elapsed() })
     }

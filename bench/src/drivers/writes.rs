@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
+use super::pace::Pace;
 use super::{Plan, Written, batcher};
 use crate::dataset::Rows;
 use crate::engines::{AsyncWriter, Engine, Pipeline};
@@ -30,11 +31,10 @@ pub fn load(engine: &dyn Engine, plan: Plan, threads: usize, batch: u64) -> Resu
 
 /// Each thread commits `batch` rows at a time, as fast as it can.
 pub fn blocking(engine: &dyn Engine, plan: Plan, threads: usize, batch: u64) -> Result<Written> {
-    on_threads(engine, plan, threads, batch, |_, _, _| Instant::now())
+    on_threads(engine, plan, threads, batch, None)
 }
 
-/// Commits fall due at a fixed rate. Latency runs from when each was due, so a stall is charged to
-/// every commit that it delays.
+/// Commits fall due at a fixed rate, and each is timed from when it was due.
 pub fn paced(
     engine: &dyn Engine,
     plan: Plan,
@@ -42,30 +42,25 @@ pub fn paced(
     batch: u64,
     rows_per_second: f64,
 ) -> Result<Written> {
-    on_threads(engine, plan, threads, batch, |start, thread, commits| {
-        let rows_before = (commits * threads as u64 + thread as u64) * batch;
-        let due = start + Duration::from_secs_f64(rows_before as f64 / rows_per_second);
-        thread::sleep(due.saturating_duration_since(Instant::now()));
-        due
-    })
+    on_threads(engine, plan, threads, batch, Some(rows_per_second / batch as f64))
 }
 
-/// `wait_until_due(start, thread, commits so far)` gives the moment that a commit's latency runs from.
 fn on_threads(
     engine: &dyn Engine,
     plan: Plan,
     threads: usize,
     batch: u64,
-    wait_until_due: impl Fn(Instant, usize, u64) -> Instant + Sync,
+    commits_per_second: Option<f64>,
 ) -> Result<Written> {
     let (lanes, elapsed) = race(threads, |thread, start| {
         let mut lane = plan.lane(thread, threads, batch, start);
         let mut rows = Rows::new(plan.value_len);
-        for commits in 0.. {
-            let due = wait_until_due(start, thread, commits);
-            let Some(numbers) = lane.next_batch(due) else { break };
+        let mut pace = commits_per_second.map(|rate| Pace::new(rate, thread, threads, start, plan.limit));
+        while let Some(began) = pace.as_mut().map_or_else(|| Some(Instant::now()), Pace::next_due)
+            && let Some(numbers) = lane.next_batch(began)
+        {
             engine.write(rows.fill(numbers))?;
-            lane.latencies.record(due.elapsed());
+            lane.acknowledged(began);
         }
         Ok(lane)
     })?;
@@ -92,9 +87,7 @@ async fn run_tasks(writer: Arc<dyn AsyncWriter>, plan: Plan, tasks: usize) -> Re
             let mut began = Instant::now();
             while let Some(numbers) = lane.next_batch(began) {
                 writer.put(numbers.start, &mut buffer).await?;
-                let now = Instant::now();
-                lane.latencies.record(now - began);
-                began = now;
+                began = lane.acknowledged(began);
             }
             Ok(lane)
         })
@@ -126,7 +119,7 @@ pub fn pipelined(pipeline: &mut dyn Pipeline, plan: Plan, depth: usize, batch: u
         let Some(began) = in_flight.pop_front() else { break };
         pipeline.wait_oldest()?;
         if let Some(began) = began {
-            lane.latencies.record(began.elapsed());
+            lane.acknowledged(began);
         }
     }
     Ok(Written { lanes: vec![lane], elapsed: start.elapsed(), value_len: plan.value_len })

@@ -34,6 +34,10 @@ impl EngineKind {
         }
     }
 
+    pub fn is_btree(self) -> bool {
+        matches!(self, Self::Redb | Self::Lmdb)
+    }
+
     /// The engines in this build.
     pub fn built() -> impl Iterator<Item = Self> {
         Self::value_variants().iter().copied().filter(|kind| kind.ensure_built().is_ok())

@@ -17,7 +17,7 @@ mod surrealkv;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 
-pub use self::ringwood::{open_db, open_partitioned};
+pub use self::ringwood::{create_with_log, open_db, open_partitioned};
 use crate::dataset::{Key, Rows};
 pub use kind::EngineKind;
 pub use settings::{Durability, RingwoodFlags, Settings, Tuning};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use futures_util::future::BoxFuture;
-use ringwood::{Batch, Commit, Cursor, Db, IoPath, Options, Partitioner, Table, TableOptions};
+use ringwood::{Batch, Commit, Cursor, Db, Options, Partitioner, Table, TableOptions};
 
 use super::{AsyncWriter, Engine, OnRow, OnValue, Pipeline, Reader, Settings};
 use crate::dataset::{Key, Rows};
@@ -33,17 +33,22 @@ pub fn open_partitioned(
 
 /// Opens Ringwood itself, for what [`Engine`] cannot express.
 pub fn open_db(dir: &Path, settings: &Settings) -> Result<Db> {
-    let mut options = Options::new();
+    let mut options = Options::new().io_path(settings.ringwood.io_path());
     if let Some(bytes) = settings.budget() {
         options = options.memory(bytes);
     }
     if let Some(shards) = settings.ringwood.shards {
         options = options.shards(shards.get());
     }
-    if settings.ringwood.syscalls {
-        options = options.io_path(IoPath::Syscalls);
+    if let Some(window) = settings.ringwood.sync_window {
+        options = options.sync_window(window);
     }
     Ok(options.open(dir)?)
+}
+
+/// Creates an empty database, which remembers where its log is.
+pub fn create_with_log(dir: &Path, log_dir: &Path) -> Result<()> {
+    Ok(Options::new().log_dir(log_dir).open(dir)?.close()?)
 }
 
 fn is_hashed(table: &Table) -> bool {

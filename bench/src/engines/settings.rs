@@ -1,7 +1,9 @@
 //! How to open an engine.
 
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
+use ringwood::IoPath;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -36,9 +38,18 @@ pub struct RingwoodFlags {
     /// Ringwood's shard count [default: one per usable CPU]
     #[arg(long, value_name = "N")]
     pub shards: Option<NonZeroUsize>,
+    /// Ringwood's sync window, such as 250us or 5ms [default: chosen from how long syncs take]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub sync_window: Option<Duration>,
     /// Make Ringwood use plain system calls instead of io_uring
     #[arg(long)]
     pub syscalls: bool,
+}
+
+impl RingwoodFlags {
+    pub fn io_path(self) -> IoPath {
+        if self.syscalls { IoPath::Syscalls } else { IoPath::default() }
+    }
 }
 
 impl Settings {

@@ -1,11 +1,12 @@
 //! SurrealKV.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::thread;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use surrealkv::{Durability, LSMIterator, Mode, Options, Transaction, Tree, TreeBuilder};
+use surrealkv::{Durability, Error, LSMIterator, Mode, Options, Transaction, Tree, TreeBuilder};
 
 use super::{AsyncWriter, Engine, OnRow, OnValue, Reader, Settings, Tuning};
 use crate::dataset::{Key, Rows};
@@ -35,17 +36,29 @@ pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
 }
 
 impl Surrealkv {
-    async fn commit(&self, rows: &Rows) -> Result<()> {
+    async fn commit(&self, rows: &Rows) -> Result<(), Error> {
         let mut transaction = self.tree.begin_with_mode(Mode::WriteOnly)?;
         transaction.set_durability(self.durability);
         rows.iter().try_for_each(|(key, value)| transaction.set(key, value))?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await
     }
 }
 
 impl Engine for Surrealkv {
     fn write(&self, rows: &Rows) -> Result<()> {
-        RUNTIME.block_on(self.commit(rows))
+        // Two writes to one key conflict, even if neither reads. Losers queue here, lest they keep
+        // defeating each other.
+        static LOSERS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
+        let mut turn = None;
+        loop {
+            match RUNTIME.block_on(self.commit(rows)) {
+                Err(Error::TransactionWriteConflict | Error::TransactionRetry) => {}
+                outcome => return Ok(outcome?),
+            }
+            let first_byte: u8 = rows.iter().next().map_or(0, |(key, _)| key[0]);
+            turn.get_or_insert_with(|| LOSERS[usize::from(first_byte)].lock());
+            thread::yield_now();
+        }
     }
 
     fn async_writer(&self) -> Option<Box<dyn AsyncWriter>> {
@@ -68,7 +81,7 @@ impl Engine for Surrealkv {
 
 impl AsyncWriter for Surrealkv {
     fn put<'a>(&'a self, number: u64, buffer: &'a mut Rows) -> BoxFuture<'a, Result<()>> {
-        Box::pin(self.commit(buffer.fill([number])))
+        Box::pin(async move { Ok(self.commit(buffer.fill([number])).await?) })
     }
 }
 

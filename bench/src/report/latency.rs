@@ -13,6 +13,7 @@ pub struct Latencies(Vec<u64>);
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Percentiles {
     pub p50_us: f64,
+    pub p90_us: f64,
     pub p99_us: f64,
     pub p999_us: f64,
     pub max_us: f64,
@@ -30,6 +31,7 @@ impl Latencies {
         let micros = |quantile: f64| histogram.value_at_quantile(quantile) as f64 / 1e3;
         (!histogram.is_empty()).then(|| Percentiles {
             p50_us: micros(0.5),
+            p90_us: micros(0.9),
             p99_us: micros(0.99),
             p999_us: micros(0.999),
             max_us: micros(1.0),

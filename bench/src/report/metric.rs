@@ -1,15 +1,19 @@
 //! What is measured, and what Ringwood aims for.
 
 use bytesize::ByteSize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::RINGWOOD;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Metric {
-    pub name: &'static str,
+    pub name: String,
     pub title: String,
     pub unit: Unit,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub point: Option<Point>,
+    /// Whether a page should show its latency and its course over time unasked.
+    pub is_featured: bool,
     #[serde(skip)]
     pub targets: Vec<Target>,
     /// The results that the targets apply to.
@@ -17,10 +21,23 @@ pub struct Metric {
     pub subjects: &'static [&'static str],
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+/// A metric's place in a plot. The points of one plot come in the order of their metrics.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Point {
+    pub plot: String,
+    /// What varies from point to point.
+    pub axis: String,
+    /// Its value here.
+    pub at: String,
+    /// The line that it is on, if the engine's name does not say.
+    pub line: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     PerSecond,
+    BytesPerSecond,
     CommitsPerSync,
     BytesPerByte,
     Bytes,
@@ -29,7 +46,7 @@ pub enum Unit {
     TimesMean,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Target {
     pub statistic: Statistic,
     /// Limits the statistic itself, or its ratio to the baseline's if there is one.
@@ -38,7 +55,7 @@ pub struct Target {
     pub baseline: Option<Baseline>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Statistic {
     Value,
@@ -46,11 +63,12 @@ pub enum Statistic {
     P99,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bound {
     AtLeast(f64),
     AtMost(f64),
+    Between(f64, f64),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,8 +80,31 @@ pub enum Baseline {
 }
 
 impl Metric {
-    pub fn new(name: &'static str, title: impl Into<String>, unit: Unit) -> Self {
-        Self { name, title: title.into(), unit, targets: Vec::new(), subjects: &[RINGWOOD] }
+    pub fn new(name: impl Into<String>, title: impl Into<String>, unit: Unit) -> Self {
+        Self {
+            name: name.into(),
+            title: title.into(),
+            unit,
+            point: None,
+            is_featured: false,
+            targets: Vec::new(),
+            subjects: &[RINGWOOD],
+        }
+    }
+
+    /// Makes it the point `at` on a plot's `axis`.
+    pub fn plotted(self, plot: &str, axis: &str, at: impl ToString) -> Self {
+        let point = Point { plot: plot.to_owned(), axis: axis.to_owned(), at: at.to_string(), line: None };
+        Self { point: Some(point), ..self }
+    }
+
+    /// Names the line that its point is on.
+    pub fn on_line(self, line: &str) -> Self {
+        Self { point: self.point.map(|point| Point { line: Some(line.to_owned()), ..point }), ..self }
+    }
+
+    pub fn featured(self, is_featured: bool) -> Self {
+        Self { is_featured, ..self }
     }
 
     /// Applies the targets to each of these results instead of to Ringwood's.
@@ -89,7 +130,7 @@ impl Metric {
 
 impl Unit {
     pub fn higher_is_better(self) -> bool {
-        matches!(self, Self::PerSecond | Self::CommitsPerSync)
+        matches!(self, Self::PerSecond | Self::BytesPerSecond | Self::CommitsPerSync)
     }
 
     pub fn format(self, value: f64) -> String {
@@ -97,15 +138,29 @@ impl Unit {
             Self::PerSecond if value >= 1e6 => format!("{:.2}M/s", value / 1e6),
             Self::PerSecond if value >= 1e3 => format!("{:.1}k/s", value / 1e3),
             Self::PerSecond => format!("{value:.0}/s"),
+            Self::BytesPerSecond if value >= 1e9 => format!("{:.2} GB/s", value / 1e9),
+            Self::BytesPerSecond if value >= 1e7 => format!("{:.0} MB/s", value / 1e6),
+            Self::BytesPerSecond => format!("{:.1} MB/s", value / 1e6),
             Self::CommitsPerSync => format!("{value:.1} per sync"),
             Self::BytesPerByte => format!("{value:.2}"),
             Self::Bytes => ByteSize(value as u64).to_string(),
             Self::Microseconds if value >= 1e6 => format!("{:.2} s", value / 1e6),
             Self::Microseconds if value >= 1e3 => format!("{:.2} ms", value / 1e3),
+            Self::Microseconds if value < 10.0 => format!("{value:.1} µs"),
             Self::Microseconds => format!("{value:.0} µs"),
             Self::Nanoseconds => format!("{value:.0} ns"),
             Self::TimesMean => format!("{value:.2}× mean"),
         }
+    }
+
+    /// As [`format`](Self::format), without the zeros that end a round number's decimals.
+    pub fn format_round(self, value: f64) -> String {
+        let text = self.format(value);
+        let (number, unit) =
+            text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+        let number =
+            if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
+        format!("{number}{unit}")
     }
 }
 
@@ -114,6 +169,7 @@ impl Bound {
         match self {
             Self::AtLeast(limit) => value >= limit,
             Self::AtMost(limit) => value <= limit,
+            Self::Between(least, most) => (least..=most).contains(&value),
         }
     }
 }

@@ -1,33 +1,32 @@
 //! Turns samples into medians, judges them against their targets, and prints them.
 
+mod document;
 mod latency;
 mod metric;
 mod sample;
 mod summary;
-mod table;
+pub mod table;
+mod timeline;
 
-use std::io::{self, Write};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::system::machine::Machine;
+use crate::system::messages::say;
+pub use document::{Advice, Document};
 pub use latency::{Latencies, Percentiles};
-pub use metric::{Baseline, Bound, Metric, Statistic, Target, Unit};
-pub use sample::{DEVICE, RINGWOOD, Sample, value_of};
-use summary::Summary;
+pub use metric::{Baseline, Bound, Metric, Point, Statistic, Target, Unit};
+pub use sample::{DEVICE, FIO, RINGWOOD, Sample, value_of};
+pub use summary::{Median, Summary};
+pub use timeline::{Marks, Timeline};
 
 /// Collects the samples of one command.
 pub struct Report {
     command: &'static str,
     metrics: Vec<Metric>,
     samples: Vec<Sample>,
-}
-
-#[derive(Serialize)]
-struct Document<'a, P> {
-    command: &'a str,
-    parameters: &'a P,
-    metrics: &'a [Summary<'a>],
 }
 
 impl Report {
@@ -41,20 +40,24 @@ impl Report {
         for sample in samples {
             let metric = self.metrics.iter().find(|metric| metric.name == sample.metric);
             let unit = metric.expect("every sample belongs to a declared metric").unit;
-            eprintln!("{:<25} {:<12} {}", sample.metric, sample.engine, unit.format(sample.value));
+            say(&format!("{:<25} {:<12} {}", sample.metric, sample.engine, unit.format(sample.value)));
             self.samples.push(sample);
         }
     }
 
-    /// Prints tables, or with `json` a document that also holds the command's `parameters`.
-    pub fn print(&self, parameters: &impl Serialize, json: bool) -> Result<()> {
-        let metrics: Vec<Summary> =
-            self.metrics.iter().filter_map(|metric| Summary::of(metric, &self.samples)).collect();
-        let text = if json {
-            serde_json::to_string_pretty(&Document { command: self.command, parameters, metrics: &metrics })?
-        } else {
-            table::render(&metrics)
-        };
-        Ok(writeln!(io::stdout(), "{text}")?)
+    pub fn finish(self, parameters: &impl Serialize, machine: Machine) -> Result<Document> {
+        Ok(Document {
+            command: self.command.to_owned(),
+            finished: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            machine,
+            parameters: serde_json::to_value(parameters)?,
+            metrics: self
+                .metrics
+                .into_iter()
+                .filter_map(|metric| Summary::of(metric, &self.samples))
+                .collect(),
+            advice: Vec::new(),
+            conclusions: serde_json::Map::new(),
+        })
     }
 }

@@ -3,12 +3,14 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Percentiles;
+use super::{Percentiles, Timeline};
 
 /// The engine name that targets usually apply to.
 pub const RINGWOOD: &str = "ringwood";
 /// The engine name of the bare device, which is not a peer.
 pub const DEVICE: &str = "device";
+/// The same device, as fio measures it.
+pub const FIO: &str = "fio";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sample {
@@ -18,17 +20,29 @@ pub struct Sample {
     pub engine: String,
     pub value: f64,
     pub latency: Option<Percentiles>,
+    pub timeline: Option<Timeline>,
     /// What a reader must know to interpret the value.
     pub note: Option<String>,
 }
 
 impl Sample {
     pub fn new(metric: &str, engine: &str, value: f64) -> Self {
-        Self { metric: metric.to_owned(), engine: engine.to_owned(), value, latency: None, note: None }
+        Self {
+            metric: metric.to_owned(),
+            engine: engine.to_owned(),
+            value,
+            latency: None,
+            timeline: None,
+            note: None,
+        }
     }
 
     pub fn latency(self, latency: Option<Percentiles>) -> Self {
         Self { latency, ..self }
+    }
+
+    pub fn timeline(self, timeline: Option<Timeline>) -> Self {
+        Self { timeline, ..self }
     }
 
     pub fn note(self, note: impl Into<Option<String>>) -> Self {

@@ -1,42 +1,47 @@
 //! Medians over the repeats, and verdicts on the targets.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Baseline, DEVICE, Metric, Percentiles, RINGWOOD, Sample, Statistic, Target};
+use super::{Baseline, DEVICE, Metric, Percentiles, RINGWOOD, Sample, Statistic, Target, Timeline};
 
-#[derive(Serialize)]
-pub struct Summary<'a> {
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
     #[serde(flatten)]
-    pub metric: &'a Metric,
-    pub results: Vec<Median<'a>>,
-    pub targets: Vec<Verdict<'a>>,
+    pub metric: Metric,
+    pub results: Vec<Median>,
+    pub targets: Vec<Verdict>,
 }
 
 /// One engine's result for one metric.
-#[derive(Serialize)]
-pub struct Median<'a> {
-    pub engine: &'a str,
+#[derive(Serialize, Deserialize)]
+pub struct Median {
+    pub engine: String,
     pub value: f64,
     pub repeats: Vec<f64>,
     pub latency: Option<Percentiles>,
-    pub note: Option<&'a str>,
+    /// This and the note are from the repeat nearest the median.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
+    pub note: Option<String>,
 }
 
-#[derive(Serialize)]
-pub struct Verdict<'a> {
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
     #[serde(flatten)]
     pub target: Target,
-    pub subject: &'a str,
+    pub subject: String,
     /// The subject's figure.
     pub measured: f64,
-    pub against: Option<Comparison<'a>>,
+    /// Whether the bound is on the ratio to a baseline.
+    pub is_relative: bool,
+    pub against: Option<Comparison>,
     /// `None` if the target's baseline was not run.
     pub met: Option<bool>,
 }
 
-#[derive(Clone, Copy, Serialize)]
-pub struct Comparison<'a> {
-    pub engine: &'a str,
+#[derive(Serialize, Deserialize)]
+pub struct Comparison {
+    pub engine: String,
     pub value: f64,
     pub ratio: f64,
 }
@@ -53,20 +58,22 @@ fn median_latency(samples: &[&Sample]) -> Option<Percentiles> {
     };
     Some(Percentiles {
         p50_us: of(|latency| latency.p50_us)?,
+        p90_us: of(|latency| latency.p90_us)?,
         p99_us: of(|latency| latency.p99_us)?,
         p999_us: of(|latency| latency.p999_us)?,
         max_us: of(|latency| latency.max_us)?,
     })
 }
 
-impl<'a> Median<'a> {
-    fn of(samples: &[&'a Sample]) -> Option<Self> {
+impl Median {
+    fn of(samples: &[&Sample]) -> Option<Self> {
         let repeats: Vec<f64> = samples.iter().map(|sample| sample.value).collect();
         let value = median(repeats.clone())?;
         let distance = |sample: &Sample| (sample.value - value).abs();
         let typical: &Sample = samples.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let Sample { engine, timeline, note, .. } = typical.clone();
         let latency = median_latency(samples);
-        Some(Self { engine: &typical.engine, value, repeats, latency, note: typical.note.as_deref() })
+        Some(Self { engine, value, repeats, latency, timeline, note })
     }
 
     fn get(&self, statistic: Statistic) -> Option<f64> {
@@ -78,9 +85,9 @@ impl<'a> Median<'a> {
     }
 }
 
-impl<'a> Summary<'a> {
+impl Summary {
     /// Summarizes the samples that belong to `metric`, best engine first; `None` if there are none.
-    pub fn of(metric: &'a Metric, samples: &'a [Sample]) -> Option<Self> {
+    pub fn of(metric: Metric, samples: &[Sample]) -> Option<Self> {
         let mut samples: Vec<&Sample> =
             samples.iter().filter(|sample| sample.metric == metric.name).collect();
         samples.sort_by_key(|sample| &sample.engine);
@@ -96,35 +103,36 @@ impl<'a> Summary<'a> {
         }
         (!results.is_empty()).then_some(Self { metric, results, targets })
     }
+
+    pub fn result(&self, engine: &str) -> Option<&Median> {
+        self.results.iter().find(|result| result.engine == engine)
+    }
 }
 
 /// `ranked` has the best result first.
-fn judge<'a>(target: Target, subject: &'a str, ranked: &[Median<'a>]) -> Option<Verdict<'a>> {
+fn judge(target: Target, subject: &str, ranked: &[Median]) -> Option<Verdict> {
     let measured = ranked.iter().find(|result| result.engine == subject)?.get(target.statistic)?;
+    let subject = subject.to_owned();
     let Some(baseline) = target.baseline else {
         return Some(Verdict {
             target,
             subject,
             measured,
+            is_relative: false,
             against: None,
             met: Some(target.bound.admits(measured)),
         });
     };
     let best = ranked.iter().find(|result| match baseline {
-        Baseline::BestPeer => ![RINGWOOD, DEVICE].contains(&result.engine),
-        Baseline::BestOf(engines) => engines.contains(&result.engine),
+        Baseline::BestPeer => ![RINGWOOD, DEVICE].contains(&result.engine.as_str()),
+        Baseline::BestOf(engines) => engines.contains(&result.engine.as_str()),
     });
     let against = best.and_then(|best| {
         let value = best.get(target.statistic)?;
-        Some(Comparison { engine: best.engine, value, ratio: measured / value })
+        Some(Comparison { engine: best.engine.clone(), value, ratio: measured / value })
     });
-    Some(Verdict {
-        target,
-        subject,
-        measured,
-        against,
-        met: against.map(|against| target.bound.admits(against.ratio)),
-    })
+    let met = against.as_ref().map(|against| target.bound.admits(against.ratio));
+    Some(Verdict { target, subject, measured, is_relative: true, against, met })
 }
 
 #[cfg(test)]
@@ -137,8 +145,9 @@ mod tests {
         let metric = Metric::new("m", "", unit).aim_ratio(bound, Baseline::BestPeer);
         let samples: Vec<Sample> =
             values.iter().map(|&(engine, value)| Sample::new("m", engine, value)).collect();
-        let verdict = Summary::of(&metric, &samples).unwrap().targets.remove(0);
-        Some((verdict.against?.engine.to_owned(), verdict.against?.ratio, verdict.met?))
+        let verdict = Summary::of(metric, &samples).unwrap().targets.remove(0);
+        let against = verdict.against?;
+        Some((against.engine, against.ratio, verdict.met?))
     }
 
     #[test]

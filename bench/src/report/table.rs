@@ -1,35 +1,84 @@
-//! The printed form of a report: Markdown tables, which read well in a terminal too.
+//! Results as rows of text. They are printed as Markdown tables, which read well in a terminal too.
 
-use comfy_table::Table;
-use comfy_table::presets::ASCII_MARKDOWN;
+use comfy_table::presets::{ASCII_MARKDOWN, NOTHING};
+use comfy_table::{ColumnConstraint, ContentArrangement, Width};
 
 use super::summary::{Median, Summary, Verdict};
-use super::{Bound, Metric, RINGWOOD, Statistic, Unit};
+use super::{Advice, Bound, Document, Metric, RINGWOOD, Statistic, Unit};
+use crate::system::machine::Machine;
+use crate::system::messages::printable;
 
-pub fn render(summaries: &[Summary]) -> String {
-    let mut results: Vec<Vec<String>> = Vec::new();
-    let mut targets: Vec<Vec<String>> = Vec::new();
-    for Summary { metric, results: medians, targets: verdicts } in summaries {
-        for (rank, median) in medians.iter().enumerate() {
-            results.push(result_row(if rank == 0 { &metric.title } else { "" }, metric.unit, median));
-        }
-        targets.extend(verdicts.iter().map(|verdict| target_row(metric, verdict)));
-    }
-    let tables = [
-        table(&["measure", "engine", "median", "range", "p50", "p99", "p99.9", "max", "note"], &results),
-        table(&["measure", "ringwood", "against", "ratio", "target", "met"], &targets),
-    ];
-    tables.into_iter().flatten().collect::<Vec<String>>().join("\n\n")
+pub const MISSED: &str = "NO";
+
+pub struct Table {
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
 }
 
-/// Leaves out the columns that no row fills; `None` if there are no rows.
-fn table(header: &[&str], rows: &[Vec<String>]) -> Option<String> {
-    let columns: Vec<usize> =
-        (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
-    let mut table = Table::new();
-    table.load_style(ASCII_MARKDOWN).set_header(columns.iter().map(|&column| header[column]));
-    table.add_rows(rows.iter().map(|row| columns.iter().map(|&column| &row[column])));
-    (!rows.is_empty()).then(|| table.to_string())
+impl Table {
+    /// Leaves out the columns that no row fills; `None` if there are no rows.
+    pub fn new(header: &[&str], rows: &[Vec<String>]) -> Option<Self> {
+        let columns: Vec<usize> =
+            (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+        let cells = |row: &Vec<String>| columns.iter().map(|&column| printable(&row[column])).collect();
+        (!rows.is_empty()).then(|| Self {
+            header: columns.iter().map(|&column| printable(header[column])).collect(),
+            rows: rows.iter().map(cells).collect(),
+        })
+    }
+
+    fn markdown(&self) -> String {
+        let mut table = comfy_table::Table::new();
+        table.load_style(ASCII_MARKDOWN).set_header(&self.header).add_rows(&self.rows);
+        table.to_string()
+    }
+}
+
+/// Advice comes last, and with the facts that it rests on.
+pub fn render(document: &Document) -> String {
+    let facts = machines(&[("this machine", &document.machine)]).filter(|_| !document.advice.is_empty());
+    let tables = [facts, results(&document.metrics), targets(&document.metrics)];
+    let texts = tables.iter().flatten().map(Table::markdown).chain(document.advice.iter().map(paragraph));
+    texts.collect::<Vec<String>>().join("\n\n")
+}
+
+/// The topic, with the text wrapped beside it.
+fn paragraph(advice: &Advice) -> String {
+    let topic = if advice.is_warning { "WARNING" } else { &advice.topic };
+    let mut table = comfy_table::Table::new();
+    table.load_style(NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_width(100);
+    table.add_row([topic, &advice.text]).set_constraints([ColumnConstraint::Absolute(Width::Fixed(16))]);
+    table.trim_fmt()
+}
+
+/// A column for each machine, under the name given.
+pub fn machines(machines: &[(&str, &Machine)]) -> Option<Table> {
+    let facts: Vec<_> = machines.iter().map(|(_, machine)| machine.facts()).collect();
+    let row = |(index, (name, _)): (usize, &(&str, _))| {
+        let cells: Vec<String> =
+            facts.iter().map(|facts| facts[index].1.clone().unwrap_or_default()).collect();
+        cells.iter().any(|cell| !cell.is_empty()).then(|| [vec![(*name).to_owned()], cells].concat())
+    };
+    let header: Vec<&str> = ["fact"].into_iter().chain(machines.iter().map(|&(name, _)| name)).collect();
+    Table::new(&header, &facts.first()?.iter().enumerate().filter_map(row).collect::<Vec<Vec<String>>>())
+}
+
+pub fn results(summaries: &[Summary]) -> Option<Table> {
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    for Summary { metric, results, .. } in summaries {
+        for (rank, median) in results.iter().enumerate() {
+            rows.push(result_row(if rank == 0 { &metric.title } else { "" }, metric.unit, median));
+        }
+    }
+    Table::new(&["measure", "engine", "median", "range", "p50", "p99", "p99.9", "max", "note"], &rows)
+}
+
+pub fn targets(summaries: &[Summary]) -> Option<Table> {
+    let rows: Vec<Vec<String>> = summaries
+        .iter()
+        .flat_map(|summary| summary.targets.iter().map(|verdict| target_row(&summary.metric, verdict)))
+        .collect();
+    Table::new(&["measure", "measured", "against", "ratio", "target", "met"], &rows)
 }
 
 fn result_row(title: &str, unit: Unit, median: &Median) -> Vec<String> {
@@ -41,9 +90,9 @@ fn result_row(title: &str, unit: Unit, median: &Median) -> Vec<String> {
             .map(|us| Unit::Microseconds.format(us))
     });
     let mut row =
-        vec![title.into(), median.engine.into(), unit.format(median.value), range.unwrap_or_default()];
+        vec![title.into(), median.engine.clone(), unit.format(median.value), range.unwrap_or_default()];
     row.extend(latency.unwrap_or_default());
-    row.push(median.note.unwrap_or_default().into());
+    row.push(median.note.clone().unwrap_or_default());
     row
 }
 
@@ -53,14 +102,15 @@ fn target_row(metric: &Metric, verdict: &Verdict) -> Vec<String> {
         Statistic::P50 => (", p50", Unit::Microseconds),
         Statistic::P99 => (", p99", Unit::Microseconds),
     };
-    let (sign, limit) = match verdict.target.bound {
-        Bound::AtLeast(limit) => ('≥', limit),
-        Bound::AtMost(limit) => ('≤', limit),
+    let spell = |limit: f64| if verdict.is_relative { format!("{limit}×") } else { unit.format(limit) };
+    let bound = match verdict.target.bound {
+        Bound::AtLeast(limit) => format!("≥ {}", spell(limit)),
+        Bound::AtMost(limit) => format!("≤ {}", spell(limit)),
+        Bound::Between(least, most) => format!("{} to {}", spell(least), spell(most)),
     };
-    let limit = if verdict.target.baseline.is_some() { format!("{limit}×") } else { unit.format(limit) };
     let met = match verdict.met {
         Some(true) => "yes",
-        Some(false) => "NO",
+        Some(false) => MISSED,
         None => "no baseline",
     };
     let subject: String =
@@ -70,10 +120,11 @@ fn target_row(metric: &Metric, verdict: &Verdict) -> Vec<String> {
         unit.format(verdict.measured),
         verdict
             .against
+            .as_ref()
             .map(|other| format!("{} {}", other.engine, unit.format(other.value)))
             .unwrap_or_default(),
-        verdict.against.map(|other| format!("{:.2}×", other.ratio)).unwrap_or_default(),
-        format!("{sign} {limit}"),
+        verdict.against.as_ref().map(|other| format!("{:.2}×", other.ratio)).unwrap_or_default(),
+        bound,
         met.into(),
     ]
 }

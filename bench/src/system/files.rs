@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use rustix::fs::{Advice, fadvise, syncfs};
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use rustix::fs::{Advice, fadvise, statvfs, syncfs};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
@@ -17,6 +18,25 @@ pub fn scratch(parent: &Path) -> Result<TempDir> {
     // The next measurement must not pay for the writes and deletions of the last one.
     syncfs(File::open(dir.path())?)?;
     Ok(dir)
+}
+
+/// The bytes that an ordinary user may still write to the filesystem that holds `dir`.
+fn free_bytes(dir: &Path) -> Result<u64> {
+    let space = statvfs(dir).with_context(|| format!("cannot find the free space in {}", dir.display()))?;
+    Ok(space.f_bavail.saturating_mul(space.f_frsize))
+}
+
+/// Fails unless that many bytes are free, and returns how many are.
+pub fn ensure_room(dir: &Path, needed: u64) -> Result<u64> {
+    let free = free_bytes(dir)?;
+    ensure!(
+        free >= needed,
+        "{} has {} free, and this needs {}",
+        dir.display(),
+        ByteSize(free),
+        ByteSize(needed)
+    );
+    Ok(free)
 }
 
 /// Skips what cannot be listed: an open engine deletes files at any time.

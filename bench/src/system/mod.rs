@@ -2,5 +2,7 @@
 
 pub mod counters;
 pub mod files;
+pub mod machine;
+pub mod messages;
 pub mod threads;
 pub mod worker;

@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub trait Job: Serialize + DeserializeOwned {
     /// The hidden subcommand that passes its argument to [`serve`].
@@ -27,13 +27,13 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Makes Ctrl-C end the child but only fail the parent's job, so that it removes its scratch folders.
 pub fn survive_interrupts() -> Result<()> {
-    for signal in [SIGINT, SIGTERM] {
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
     }
     Ok(())
 }
 
-fn ensure_not_interrupted() -> Result<()> {
+pub fn ensure_not_interrupted() -> Result<()> {
     ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
     Ok(())
 }

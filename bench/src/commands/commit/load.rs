@@ -1,11 +1,16 @@
 //! The loads and their targets.
 
+use std::time::Duration;
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::commands::trial::{Shape, Trial, Writers};
+use crate::device::Pattern;
 use crate::drivers::writes::ROWS_IN_FLIGHT;
+use crate::engines::RingwoodFlags;
 use crate::report::Bound::{AtLeast, AtMost};
-use crate::report::{Baseline, Metric, Statistic, Target, Unit};
+use crate::report::{Baseline, DEVICE, Metric, Statistic, Target, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -30,38 +35,39 @@ pub enum Load {
     Tasks,
     /// 1,024 single-row commits in flight from one thread; peers: two threads, batches of 512
     Pipelined,
+    /// Ringwood alone: bytes written to the log and by flushes for 64 KiB values, beside the device's bandwidth
+    Bandwidth,
     /// Ringwood alone: 64 writers on a simulated disk whose sync takes 8 ms
     Simulated,
 }
 
-pub enum Shape {
-    Device,
-    WakeUps(usize),
-    Simulated,
-    Writes(Writers),
-}
-
-#[derive(Clone, Copy)]
-pub enum Writers {
-    Threads(usize),
-    Tasks(usize),
-    RowsInFlight(usize),
-}
-
-pub const SIMULATED_WRITERS: u64 = 64;
+const SIMULATED_WRITERS: u64 = 64;
+const LARGE_VALUE_LEN: usize = 64 << 10;
 
 impl Load {
-    pub fn shape(self) -> Shape {
+    pub fn involves_peers(self) -> bool {
+        !matches!(self, Self::Device | Self::WakeUps | Self::Bandwidth | Self::Simulated)
+    }
+
+    /// Ringwood's trial, or the bare machine's.
+    pub(in crate::commands) fn trial(self, duration: Duration, ringwood: RingwoodFlags, seed: u64) -> Trial {
+        let trial = |shape: Shape| Trial::new(&self.metric().name, shape, duration, ringwood);
         match self {
-            Self::Device => Shape::Device,
-            Self::WakeUps => Shape::WakeUps(1024),
-            Self::Threads1 => Shape::Writes(Writers::Threads(1)),
-            Self::Threads16 => Shape::Writes(Writers::Threads(16)),
-            Self::Threads64 => Shape::Writes(Writers::Threads(64)),
-            Self::Threads1024 => Shape::Writes(Writers::Threads(1024)),
-            Self::Tasks => Shape::Writes(Writers::Tasks(1024)),
-            Self::Pipelined => Shape::Writes(Writers::RowsInFlight(ROWS_IN_FLIGHT)),
-            Self::Simulated => Shape::Simulated,
+            Self::Device => trial(Shape::Device { pattern: Pattern::log_write(1), worth: 1 }),
+            Self::WakeUps => trial(Shape::WakeUps { threads: 1024 }),
+            Self::Threads1 => trial(Shape::Writes(Writers::Threads(1))),
+            Self::Threads16 => trial(Shape::Writes(Writers::Threads(16))),
+            Self::Threads64 => trial(Shape::Writes(Writers::Threads(64))),
+            Self::Threads1024 => trial(Shape::Writes(Writers::Threads(1024))),
+            Self::Tasks => trial(Shape::Writes(Writers::Tasks(1024))),
+            Self::Pipelined => trial(Shape::Writes(Writers::RowsInFlight(ROWS_IN_FLIGHT))),
+            // Until the log has segments to recycle, writing zeros to new ones would count as well.
+            Self::Bandwidth => Trial {
+                value_len: LARGE_VALUE_LEN,
+                warm_up: duration / 2,
+                ..trial(Shape::Bandwidth(Writers::RowsInFlight(64)))
+            },
+            Self::Simulated => trial(Shape::Simulated { writers: SIMULATED_WRITERS, seed }),
         }
     }
 
@@ -69,21 +75,29 @@ impl Load {
         let rate = |name: &'static str, title: &str, ratio: f64| {
             Metric::new(name, title, Unit::PerSecond).aim_ratio(AtLeast(ratio), Baseline::BestPeer)
         };
+        let threads = |name: &'static str, title: &str, count: usize, ratio: f64| {
+            rate(name, title, ratio).plotted("Durable writes, by blocking threads", "threads", count)
+        };
         match self {
             Self::Device => Metric::new("device", "4 KiB durable overwrite", Unit::PerSecond),
             Self::WakeUps => Metric::new("wake-ups", "1,024 threads woken, no I/O", Unit::PerSecond),
-            Self::Threads1 => rate("threads-1", "1 thread", 0.95),
-            Self::Threads16 => rate("threads-16", "16 threads", 2.5),
-            Self::Threads64 => rate("threads-64", "64 threads", 4.0)
+            Self::Threads1 => threads("threads-1", "1 thread", 1, 0.95),
+            Self::Threads16 => threads("threads-16", "16 threads", 16, 2.5),
+            Self::Threads64 => threads("threads-64", "64 threads", 64, 4.0)
+                .featured(true)
                 .target(Target { statistic: Statistic::P50, bound: AtMost(1000.0), baseline: None })
                 .target(Target {
                     statistic: Statistic::P99,
                     bound: AtMost(1.0),
                     baseline: Some(Baseline::BestPeer),
                 }),
-            Self::Threads1024 => rate("threads-1024", "1,024 threads", 4.0),
+            Self::Threads1024 => threads("threads-1024", "1,024 threads", 1024, 4.0),
             Self::Tasks => rate("tasks", "1,024 Tokio tasks", 3.0),
             Self::Pipelined => rate("pipelined", "1,024 rows in flight", 3.0),
+            Self::Bandwidth => {
+                Metric::new("bandwidth", "64 KiB values, bytes to the disk", Unit::BytesPerSecond)
+                    .aim_ratio(AtLeast(0.8), Baseline::BestOf(&[DEVICE]))
+            }
             Self::Simulated => {
                 Metric::new("simulated", "64 writers, 8 ms sync (simulated)", Unit::CommitsPerSync)
                     .aim(AtLeast(0.8 * SIMULATED_WRITERS as f64))

@@ -1,22 +1,20 @@
 //! `ringwood-bench commit`: durable writes at each concurrency.
 
-mod case;
 mod load;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::flags::{self, Common, Contenders};
+use super::flags::{self, Contenders, Site};
 use crate::drivers::Limit;
 use crate::engines::EngineKind;
 use crate::report::Report;
-use crate::system::{files, worker};
-pub use case::Case;
-use load::{Load, Shape};
+use crate::system::worker;
+pub(super) use load::Load;
 
 #[derive(Debug, Serialize, clap::Args)]
 #[command(
@@ -24,7 +22,9 @@ use load::{Load, Shape};
     long_about = "Durable writes: rate and latency at each concurrency.\n\n\
         Rows have random 16-byte keys and 100-byte values. Every engine in this build runs each load \
         on a new database, in a process of its own, syncing every commit. Ringwood has its default \
-        options and the peers their best. A sample of the rows is read back and checked.",
+        options and the peers their best. A sample of the rows is read back and checked.\n\n\
+        Beside each load is the device's limit: the rate if every writer's row shared each sync, and \
+        syncs ran back to back.",
     after_help = "Examples:\n  \
         ringwood-bench commit /mnt/disk\n  \
         ringwood-bench commit /mnt/disk --engines ringwood --loads threads-64 --repeats 1\n  \
@@ -33,7 +33,7 @@ use load::{Load, Shape};
 pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
-    common: Common,
+    site: Site,
     #[command(flatten)]
     #[serde(flatten)]
     contenders: Contenders,
@@ -59,33 +59,17 @@ pub fn run(args: &Args) -> Result<()> {
         .filter(|load| args.loads.is_empty() || args.loads.contains(load))
         .collect();
     let mut report = Report::new("commit", loads.iter().map(|load| load.metric()).collect());
-    for repeat in 0..args.repeats.get() {
+    for repeat in flags::repeats(args.repeats) {
         let engines = args.contenders.engines(repeat, |_| true)?;
-        eprintln!("repeat {} of {}", repeat + 1, args.repeats);
         for &load in &loads {
-            let engines: &[EngineKind] = match load.shape() {
-                // None of these involves a peer, so each runs once.
-                Shape::Device | Shape::WakeUps(_) | Shape::Simulated => &[EngineKind::Ringwood],
-                Shape::Writes(_) => &engines,
-            };
-            for &engine in engines {
-                let scratch = files::scratch(&args.common.dir)?;
-                let case = Case {
-                    dir: scratch.path().to_owned(),
-                    engine,
-                    load,
-                    duration: args.seconds,
-                    limit: args
-                        .rows
-                        .filter(|_| load == Load::Pipelined)
-                        .map_or(Limit::Time(args.seconds), Limit::Rows),
-                    ringwood: args.common.ringwood,
-                    seed: repeat as u64,
-                };
-                report.record([worker::run(&case)
-                    .with_context(|| format!("{} on {}", load.metric().name, engine.name()))?]);
+            let mut trial = load.trial(args.seconds, args.site.common.ringwood, repeat as u64);
+            if let (Load::Pipelined, Some(rows)) = (load, args.rows) {
+                trial.limit = Limit::Rows(rows);
             }
+            let engines: &[EngineKind] =
+                if load.involves_peers() { &engines } else { &[EngineKind::Ringwood] };
+            trial.compare(engines, &args.site, &mut report)?;
         }
     }
-    report.print(args, args.common.json)
+    report.finish(args, args.site.machine())?.print(args.site.common.json)
 }

@@ -35,7 +35,7 @@ pub fn all(args: &Args) -> Vec<Metric> {
         Metric::new(name, title, Unit::PerSecond).aim_ratio(AtLeast(ratio), baseline)
     };
     let mut metrics = vec![
-        rate(LOAD, "load (peers unsynced)", 3.0, BestPeer),
+        rate(LOAD, "load (peers unsynced)", 3.0, BestPeer).featured(true),
         rate(GET, "get, key present", 2.0, BestPeer),
         rate(ABSENT, "get, key absent", 2.0, BestPeer),
         rate(SEEK, "seek and read 50 rows", 1.0, LMDB),

@@ -6,14 +6,15 @@ use anyhow::{Result, bail};
 
 use super::args::Measure;
 use super::{Case, metrics};
+use crate::dataset;
+use crate::device::{Access, BLOCK, Disk, Pattern};
 use crate::drivers::Throughput;
 use crate::drivers::reads::{self, Loaded, RandomRead};
 use crate::engines::Engine;
-use crate::report::{DEVICE, Sample};
+use crate::report::Sample;
 use crate::system::files;
-use crate::{dataset, device};
 
-const DEVICE_DEPTH: usize = 64;
+const DEVICE_READS: Pattern = Pattern { access: Access::RandomRead, size: BLOCK, depth: 64 };
 
 impl Case {
     fn loaded<'a>(&self, engine: &'a dyn Engine) -> Loaded<'a> {
@@ -59,9 +60,13 @@ impl Case {
     }
 
     pub(super) fn device_reads(&self) -> Result<Vec<Sample>> {
-        let done = device::random_reads(&self.dir, self.user_bytes(), DEVICE_DEPTH, self.effort.seconds)?;
-        let sample = Sample::new(metrics::COLD, DEVICE, done.per_second());
-        Ok(vec![sample.note(format!("4 KiB reads, {DEVICE_DEPTH} in flight"))])
+        let disk = Disk::open(
+            &self.dir,
+            self.user_bytes().next_multiple_of(1 << 20),
+            self.settings.ringwood.io_path(),
+        )?;
+        let measured = disk.run(DEVICE_READS, self.effort.seconds)?;
+        Ok(vec![measured.sample(metrics::COLD, 1).note(DEVICE_READS.to_string())])
     }
 
     /// Times the open and one get, so that recovery cannot be put off; then looks for lost rows.

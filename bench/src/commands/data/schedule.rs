@@ -6,10 +6,12 @@ use tempfile::TempDir;
 use super::args::{Args, Measure};
 use super::case::{Case, Step};
 use super::{crash, metrics};
+use crate::commands::flags;
 use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::drivers::writes::LOAD_BATCH;
 use crate::engines::{Durability, EngineKind, Settings, Tuning};
 use crate::report::{Report, Sample, value_of};
+use crate::system::messages::say;
 use crate::system::{files, worker};
 
 const LARGE_VALUE_LEN: usize = 16 << 10;
@@ -22,10 +24,10 @@ struct Schedule<'a> {
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
     let mut schedule = Schedule { args, report: Report::new("data", metrics::all(args)) };
-    for repeat in 0..args.repeats.get() {
+    for repeat in flags::repeats(args.repeats) {
         schedule.repeat(repeat)?;
     }
-    schedule.report.print(args, args.common.json)
+    schedule.report.finish(args, args.common.machine())?.print(args.common.json)
 }
 
 impl Schedule<'_> {
@@ -35,7 +37,6 @@ impl Schedule<'_> {
         let pair = args
             .contenders
             .engines(repeat, |kind| matches!(kind, EngineKind::Ringwood | EngineKind::Rocksdb))?;
-        eprintln!("repeat {} of {}", repeat + 1, args.repeats);
         for engine in field {
             let crash = args.wants(Measure::Reopen) && pair.contains(&engine);
             if args.wants_core() || crash {
@@ -64,8 +65,7 @@ impl Schedule<'_> {
             value_len: VALUE_LEN,
             ringwood: args.common.ringwood,
         };
-        let batch =
-            if matches!(engine, EngineKind::Redb | EngineKind::Lmdb) { args.btree_batch } else { LOAD_BATCH };
+        let batch = if engine.is_btree() { args.btree_batch } else { LOAD_BATCH };
         let dir = scratch.path().to_owned();
         Ok((scratch, Case { dir, engine, settings, rows: args.rows, batch, effort: args.effort, step }))
     }
@@ -83,7 +83,7 @@ impl Schedule<'_> {
         let reads = [Measure::Get, Measure::Absent, Measure::Seek, Measure::Scan];
         let reads = reads.into_iter().filter(|&read| args.wants(read)).collect();
         let (_scratch, mut case) = self.case(engine, Step::LoadAndRead(reads))?;
-        eprintln!("loading {} rows into {}", case.rows, engine.name());
+        say(&format!("loading {} rows into {}", case.rows, engine.name()));
         self.perform(&case)?;
 
         // Not syncing is for the load only.

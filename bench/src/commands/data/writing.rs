@@ -41,6 +41,7 @@ impl Case {
         Ok((
             self.sample(metrics::LOAD, rate)
                 .latency(written.latency())
+                .timeline(written.timeline())
                 .note(format!("batches of {}", self.batch)),
             self.sample(written_metric, at_flush).note(format!("{at_rest:.2} once merges end")),
         ))
@@ -83,9 +84,7 @@ impl Case {
         let written = writes::paced(engine, plan, PACED_THREADS, PACED_BATCH, rows_per_second)?;
         written.verify(engine)?;
         let latency = written.latency().context("no commit fell due")?;
-        let [held, asked] =
-            [written.rows().per_second(), rows_per_second].map(|rate| Unit::PerSecond.format(rate));
         let sample = self.sample(metrics::PACED, latency.p999_us).latency(Some(latency));
-        Ok(vec![sample.note(format!("held {held} of {asked}"))])
+        Ok(vec![sample.timeline(written.timeline()).note(written.rows().held_of(rows_per_second))])
     }
 }

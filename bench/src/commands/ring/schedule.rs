@@ -7,7 +7,7 @@ use super::case::{Case, Step};
 use super::keys::KeyShape;
 use super::metrics::{self, BYTE_ORDERED, HASH_ALONE, MD5, Operation, PARTITIONERS};
 use super::rates;
-use crate::commands::flags::in_turn;
+use crate::commands::flags::{in_turn, repeats};
 use crate::dataset::VALUE_LEN;
 use crate::engines::{Durability, RingwoodFlags, Settings, Tuning};
 use crate::report::{Report, Sample, value_of};
@@ -19,8 +19,7 @@ const HASH_ROUNDS: u64 = 1000;
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
     let mut report = Report::new("ring", metrics::all());
-    for repeat in 0..args.repeats.get() {
-        eprintln!("repeat {} of {}", repeat + 1, args.repeats);
+    for repeat in repeats(args.repeats) {
         let mut samples: Vec<Sample> = Vec::new();
         for step in steps(args, repeat) {
             let measured: Vec<Sample> = perform(args, step)?;
@@ -33,7 +32,7 @@ pub fn run(args: &Args) -> Result<()> {
             }
         }
     }
-    report.print(args, args.common.json)
+    report.finish(args, args.common.machine())?.print(args.common.json)
 }
 
 fn steps(args: &Args, repeat: usize) -> Vec<Step> {
