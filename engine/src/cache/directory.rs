@@ -2,11 +2,11 @@
 
 use super::PageId;
 use crate::{
-    base::Result,
+    base::{Result, sync::AtomicU64},
     memory::{Paging, reserve},
 };
 use memmap2::MmapRaw;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// One cache line of entries, each a fingerprint above a slot's number, or zero.
 type Bucket = [AtomicU64; 8];

@@ -3,13 +3,18 @@
 mod directory;
 mod slots;
 
-use crate::{base::Result, format::block::PAGE};
+use crate::{
+    base::{
+        Result,
+        sync::{AtomicU32, Mutex},
+    },
+    format::block::PAGE,
+};
 use directory::Directory;
-use parking_lot::Mutex;
 use slots::{Pinned, Slots, Vacant};
 use std::{
     ops::{Deref, Range},
-    sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 /// The cache keeps this many slots however much else is charged to it.

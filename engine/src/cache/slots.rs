@@ -2,7 +2,10 @@
 
 use super::PageId;
 use crate::{
-    base::Result,
+    base::{
+        Result,
+        sync::{AtomicBool, AtomicU16, AtomicU32, AtomicU64},
+    },
     format::block::PAGE,
     memory::{HUGE_PAGE, Paging, prefetch, reserve},
 };
@@ -13,7 +16,7 @@ use std::{
     ptr::NonNull,
     slice,
     sync::atomic::{
-        AtomicBool, AtomicU16, AtomicU32, AtomicU64, AtomicUsize,
+        AtomicUsize,
         Ordering::{Acquire, Relaxed, Release},
     },
 };

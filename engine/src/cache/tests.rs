@@ -59,3 +59,6 @@ fn threads_never_see_another_page_in_a_slot() {
         }
     });
 }
+
+#[cfg(feature = "loom")]
+mod models;

@@ -1,8 +1,8 @@
-use parking_lot::Mutex;
+use crate::base::sync::{AtomicU64, Mutex};
 use slab::Slab;
 use std::{
     pin::Pin,
-    sync::atomic::{AtomicU64, Ordering::SeqCst},
+    sync::atomic::Ordering::SeqCst,
     task::{Context, Poll, Waker},
 };
 
@@ -66,3 +66,6 @@ impl Drop for Listener<'_> {
         }
     }
 }
+
+#[cfg(all(test, feature = "loom"))]
+mod models;

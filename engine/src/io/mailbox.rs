@@ -1,14 +1,12 @@
 use super::{Reply, Request, Time};
-use crate::base::Result;
-use crossbeam_channel::{Receiver, Sender};
+use crate::base::{
+    Result,
+    sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, Receiver, Sender, unbounded},
+};
 use futures_channel::oneshot;
-use parking_lot::Mutex;
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst},
-    },
+    sync::{Arc, OnceLock, atomic::Ordering::SeqCst},
     task::{Wake, Waker},
 };
 
@@ -31,6 +29,7 @@ pub(crate) struct Mailbox {
     operations: (Sender<Operation>, Receiver<Operation>),
     timers: Mutex<BTreeMap<(Time, u64), Waker>>,
     next_timer: AtomicU64,
+    /// Needs `SeqCst`, as the channel has: a sender must see the close, or the closer its operation.
     closed: AtomicBool,
 }
 
@@ -39,7 +38,7 @@ impl Mailbox {
         Arc::new(Self {
             state: AtomicU32::new(0),
             doorbell: OnceLock::new(),
-            operations: crossbeam_channel::unbounded(),
+            operations: unbounded(),
             timers: Mutex::default(),
             next_timer: AtomicU64::new(0),
             closed: AtomicBool::new(false),
@@ -152,3 +151,6 @@ impl Wake for TaskWaker {
         self.mailbox.raise(self.bit);
     }
 }
+
+#[cfg(all(test, feature = "loom"))]
+mod models;

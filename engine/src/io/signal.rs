@@ -1,18 +1,16 @@
 //! Ways for threads and tasks to wait for each other, all through the platform.
 
 use super::Platform;
-use crate::base::Result;
-use futures_util::task::AtomicWaker;
-use parking_lot::Mutex;
+use crate::base::{
+    Result,
+    sync::{AtomicBool, AtomicU32, AtomicWaker, Mutex, OnceLock, futex},
+};
 use std::{
     future::poll_fn,
     pin::pin,
     sync::{
-        Arc, OnceLock,
-        atomic::{
-            AtomicBool, AtomicU32,
-            Ordering::{AcqRel, Acquire, Release},
-        },
+        Arc,
+        atomic::Ordering::{AcqRel, Acquire, Release},
     },
     task::{Context, Poll, Wake, Waker},
     time::Duration,
@@ -36,13 +34,13 @@ impl Flag {
 
     fn raise(&self) {
         if self.word.swap(READY, AcqRel) == WATCHED {
-            self.platform.wake_all(&self.word);
+            self.platform.wake_all(futex(&self.word));
         }
     }
 
     fn wait(&self) {
         while self.word.compare_exchange(PENDING, WATCHED, Acquire, Acquire) != Err(READY) {
-            self.platform.wait(&self.word, WATCHED);
+            self.platform.wait(futex(&self.word), WATCHED);
         }
     }
 }
@@ -148,3 +146,6 @@ impl Bell {
         })
     }
 }
+
+#[cfg(all(test, feature = "loom"))]
+mod models;

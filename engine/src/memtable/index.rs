@@ -9,17 +9,14 @@ use super::{
     node::{SLOTS, Step},
 };
 use crate::{
-    base::{Direction, KeyRange, Result, common_prefix, head},
+    base::{Direction, KeyRange, Result, common_prefix, head, sync::AtomicU32},
     format::row::Row,
 };
 use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 use std::sync::{
     Arc,
-    atomic::{
-        AtomicU32,
-        Ordering::{Acquire, Release},
-    },
+    atomic::Ordering::{Acquire, Release},
 };
 
 /// How many rows go down the tree together, so that their cache misses overlap.

@@ -4,16 +4,17 @@
 //! is published by a single store and a reader never sees a node half changed.
 
 use super::arena::{Arena, EntryId, NodeId};
-use crate::base::{Direction, head};
+use crate::base::{
+    Direction, head,
+    sync::{AtomicU16, AtomicU32, AtomicU64},
+};
 use std::{
     cmp::Ordering,
-    sync::atomic::{
-        AtomicU16, AtomicU32, AtomicU64,
-        Ordering::{Acquire, Relaxed, Release},
-    },
+    sync::atomic::Ordering::{Acquire, Relaxed, Release},
 };
 
-pub(super) const SLOTS: usize = 15;
+/// The models have small nodes, so that a dozen keys split a branch.
+pub(super) const SLOTS: usize = if cfg!(all(test, feature = "loom")) { 3 } else { 15 };
 
 /// The number of slots in use in the low four bits, then each slot's number in key order.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -85,3 +85,6 @@ fn readers_miss_nothing_and_see_nothing_twice_while_nodes_split() {
         });
     }
 }
+
+#[cfg(feature = "loom")]
+mod models;
