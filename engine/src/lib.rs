@@ -26,7 +26,6 @@
 //! flight: from many threads, from many tasks with [`Db::write_async`], or from one with [`Db::submit`].
 
 #![warn(missing_docs)]
-#![expect(dead_code)]
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("Ringwood runs only on 64-bit Linux");
@@ -76,8 +75,9 @@ struct Manual;
 pub use backend::Pinning;
 pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
-    Batch, Commit, Cursor, Db, Iter, KeyBounds, Options, Pending, Snapshot, Stats, Table, TableOptions,
-    TablePart, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
+    Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, Operation,
+    Options, PastTable, Pending, Revision, Revisions, Snapshot, Stats, Table, TableOptions, TablePart,
+    Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
 };
 pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};

@@ -25,10 +25,13 @@ pub enum ErrorKind {
     Closed,
     /// The table has been dropped.
     TableDropped,
-    /// An earlier failure stopped writes until the database is reopened. Nothing was written.
+    /// The database was opened read-only, or a failure has stopped writes until it is reopened.
+    /// Nothing was written.
     ReadOnly,
     /// A file has a format version that this release does not know.
     UnsupportedVersion,
+    /// The changes or the history asked for are older than what is kept.
+    NotRetained,
     /// The operating system reported a failure.
     Io,
 }

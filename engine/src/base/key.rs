@@ -21,6 +21,16 @@ impl TableId {
         }
     }
 
+    /// The table that a stored key is in.
+    pub fn of(key: &[u8]) -> Option<Self> {
+        match *key {
+            [id @ ..0x80, ..] => Some(Self(id.into())),
+            [high @ ..0xc0, low, ..] => Some(Self(u32::from_be_bytes([0, 0, high & 0x7f, low]))),
+            [0xc0, a, b, c, d, ..] => Some(Self(u32::from_be_bytes([a, b, c, d]))),
+            _ => None,
+        }
+    }
+
     pub fn range(self) -> KeyRange {
         KeyRange::of_prefix(&self.prefix())
     }

@@ -1,10 +1,10 @@
 //! Taking batches in: checks, backpressure, and the number that fixes the order.
 
-use super::{Commits, Draft, Group, State, generations::Fit, logging::Turn};
+use super::{Commits, Draft, Group, State, Ticket, generations::Fit, validation::Condition};
 use crate::{
-    base::{Error, ErrorKind, Result, Seq},
+    base::{Error, ErrorKind, Result, Seq, TableId},
     format::frame::Position,
-    io::{Activity, Latch, Time, at_once, block_on},
+    io::{Activity, Latch, Time, block_on},
     log::room_for,
     memtable::Generation,
 };
@@ -13,8 +13,8 @@ use std::{
     time::Duration,
 };
 
-/// A blocking writer writes a group of up to this many operations itself.
-const LED_OPERATIONS: usize = 256;
+/// How long a group of deferred writes gathers more before it is written.
+const DEFERRAL: Duration = Duration::from_millis(1);
 
 /// A commit that has its place in the order.
 pub(crate) struct Admitted {
@@ -22,108 +22,139 @@ pub(crate) struct Admitted {
     pub latch: Arc<Latch>,
 }
 
+/// What a writer does once it is admitted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Manner {
+    /// It waits later, or without blocking.
+    Submit,
+    /// It blocks until the commit is done. So if the log is idle it borrows it: two hand-offs between
+    /// threads cost a third of a sync.
+    Lead,
+    /// It does not wait, and wants its rows visible at once.
+    Defer,
+}
+
 /// One writer's way through admission.
-struct Attempt {
+pub(super) struct Attempt {
     draft: Draft,
-    /// It will block until the commit is done, so it may as well do the work.
-    may_lead: bool,
+    manner: Manner,
+    ticket: Ticket,
     /// The supplier's round when it first asked for disk space.
     asked: Option<u64>,
 }
 
 enum Verdict {
-    Admitted(Admitted, Option<Turn>),
+    Admitted(Admitted),
+    /// Its condition does not hold.
+    Declined,
     Wait(Option<Time>),
 }
 
 impl Attempt {
-    fn new(mut draft: Draft, may_lead: bool) -> Self {
+    pub fn new(mut draft: Draft, manner: Manner, ticket: Ticket) -> Self {
         draft.seal();
-        Self { draft, may_lead, asked: None }
+        Self { draft, manner, ticket, asked: None }
     }
 }
 
+fn unconditional(admitted: Option<Admitted>) -> Admitted {
+    admitted.expect("only a condition is declined")
+}
+
 impl Commits {
-    pub async fn submit(&self, draft: Draft) -> Result<Admitted> {
-        let mut attempt = Attempt::new(draft, false);
-        match self.try_admit(&mut attempt)? {
-            Verdict::Admitted(admitted, _) => Ok(admitted),
-            Verdict::Wait(_) => Box::pin(self.wait_to_admit(&mut attempt)).await,
+    pub async fn submit(&self, draft: Draft, manner: Manner) -> Result<Admitted> {
+        self.admit(&mut Attempt::new(draft, manner, Ticket::NONE), None).await.map(unconditional)
+    }
+
+    pub fn submit_blocking(&self, draft: Draft, manner: Manner) -> Result<Admitted> {
+        let mut attempt = Attempt::new(draft, manner, Ticket::NONE);
+        match self.try_admit(&mut attempt, None)? {
+            Verdict::Admitted(admitted) => Ok(admitted),
+            _ => block_on(self.caller.platform(), self.wait_to_admit(&mut attempt, None)).map(unconditional),
         }
     }
 
-    pub fn submit_blocking(&self, draft: Draft) -> Result<Admitted> {
-        self.admit_blocking(Attempt::new(draft, false))
-    }
-
-    /// Like [`submit_blocking`](Self::submit_blocking), for a caller that will wait for the outcome.
-    /// If the log is idle, the caller borrows it: two hand-offs between threads cost a third of a sync.
-    pub fn submit_and_lead(&self, draft: Draft) -> Result<Admitted> {
-        self.admit_blocking(Attempt::new(draft, true))
-    }
-
-    fn admit_blocking(&self, mut attempt: Attempt) -> Result<Admitted> {
-        match self.try_admit(&mut attempt)? {
-            Verdict::Admitted(admitted, turn) => {
-                if let Some(turn) = turn {
-                    at_once(self.write(&self.caller, turn));
-                }
-                Ok(admitted)
-            }
-            Verdict::Wait(_) => block_on(self.caller.platform(), self.wait_to_admit(&mut attempt)),
+    /// Gives the batch its number, unless the condition does not hold at that very point in the order.
+    pub(super) async fn admit(
+        &self,
+        attempt: &mut Attempt,
+        condition: Option<Condition<'_>>,
+    ) -> Result<Option<Admitted>> {
+        match self.try_admit(attempt, condition)? {
+            Verdict::Admitted(admitted) => Ok(Some(admitted)),
+            Verdict::Declined => Ok(None),
+            Verdict::Wait(_) => Box::pin(self.wait_to_admit(attempt, condition)).await,
         }
     }
 
-    async fn wait_to_admit(&self, attempt: &mut Attempt) -> Result<Admitted> {
-        attempt.may_lead = false;
+    async fn wait_to_admit(
+        &self,
+        attempt: &mut Attempt,
+        condition: Option<Condition<'_>>,
+    ) -> Result<Option<Admitted>> {
         self.caller.note(Activity::Stall);
         loop {
             let changed = self.progress.listen();
-            let deadline = match self.try_admit(attempt)? {
-                Verdict::Admitted(admitted, _) => return Ok(admitted),
-                Verdict::Wait(deadline) => deadline,
-            };
-            self.lanes[0].wait(changed, deadline).await;
+            match self.try_admit(attempt, condition)? {
+                Verdict::Admitted(admitted) => return Ok(Some(admitted)),
+                Verdict::Declined => return Ok(None),
+                Verdict::Wait(deadline) => self.lanes[0].wait(changed, deadline).await,
+            }
         }
     }
 
-    fn try_admit(&self, attempt: &mut Attempt) -> Result<Verdict> {
-        let mut guard = self.state.lock();
+    fn try_admit(&self, attempt: &mut Attempt, condition: Option<Condition<'_>>) -> Result<Verdict> {
+        let manner = attempt.manner;
+        let mut guard =
+            if manner == Manner::Defer || condition.is_some() { self.catch_up() } else { self.state.lock() };
         let state = &mut *guard;
+        state.check_admits(&attempt.draft.tables)?;
+        if condition.is_some_and(|condition| !condition.holds(state, &self.views)) {
+            return Ok(Verdict::Declined);
+        }
         if let Some(wait) = self.hold_back(state, attempt)? {
             return Ok(Verdict::Wait(wait));
         }
-        let draft = &mut attempt.draft;
+        let (draft, seq) = (&mut attempt.draft, state.last.plus(1));
         if let Some((tables, dropped_at)) = draft.dropped.as_deref() {
             state.tables.retain(|table| !tables.contains(table));
-            dropped_at.store(state.last.plus(1).into(), Relaxed);
+            dropped_at.store(seq.into(), Relaxed);
         }
-        let admitted = self.enqueue(state, draft);
-        let is_low = state.space.is_low();
-        let is_due = state.has_group_due();
-        let leads = is_due && attempt.may_lead && state.groups[0].operations <= LED_OPERATIONS;
-        let turn = if leads { state.take_turn() } else { None };
-        drop(guard);
+        draft.stamps.iter().for_each(|stamp| stamp(&mut draft.rows, seq));
+        state.watches.trip(&draft.rows);
+        let group = self.enqueue(state, draft);
+        let begins_idling = manner == Manner::Defer && group.commits == 1;
+        if manner == Manner::Defer {
+            group.apply_rest();
+            self.views.publish_early(seq);
+        } else {
+            group.add_waiter();
+        }
+        if begins_idling {
+            group.idles_until = Some(self.caller.now() + DEFERRAL);
+        }
+        let (latch, is_low) = (group.latch.clone(), state.space.is_low());
+        // These wake only the engine's own tasks, which is safe under the lock.
         if is_low {
             self.space_bell.ring();
         }
-        if is_due && !leads {
+        if begins_idling {
             self.log_bell.ring();
         }
-        Ok(Verdict::Admitted(admitted, turn))
+        self.dispatch(guard, manner);
+        Ok(Verdict::Admitted(Admitted { seq, latch }))
+    }
+
+    /// Whether a commit to this table would be refused, whatever its size.
+    pub fn check_admits(&self, table: TableId) -> Result<()> {
+        self.state.lock().check_admits(&[table])
     }
 
     /// Refuses the batch, or says until when at the latest it must wait, or makes room for it.
     fn hold_back(&self, state: &mut State, attempt: &mut Attempt) -> Result<Option<Option<Time>>> {
         let draft = &attempt.draft;
-        if let Some(error) = &state.stopped {
-            return Err(error.clone());
-        }
-        if draft.tables.iter().any(|table| state.tables.binary_search(table).is_err()) {
-            return Err(Error::new(
-                ErrorKind::TableDropped,
-                "the batch writes to a table that has been dropped",
-            ));
+        if let Some(until) = state.watches.hold(&draft.rows, attempt.ticket, &self.caller) {
+            return Ok(Some(until));
         }
         if state.queued >= self.budget.queue {
             return Ok(Some(None));
@@ -148,7 +179,8 @@ impl Commits {
         }
     }
 
-    fn enqueue(&self, state: &mut State, draft: &mut Draft) -> Admitted {
+    /// Returns the group that the batch is now the last of.
+    fn enqueue<'a>(&self, state: &'a mut State, draft: &mut Draft) -> &'a mut Group {
         let (after, len) = (state.last, draft.rows.len());
         state.last = after.plus(1);
         state.queued += len;
@@ -157,12 +189,11 @@ impl Commits {
         let joins = |group: &&mut Group| {
             group.rows.len() + len <= self.budget.group && Arc::ptr_eq(&group.generation, generation)
         };
-        let latch = if let Some(group) = state.groups.back_mut().filter(joins) {
+        if let Some(group) = state.groups.back_mut().filter(joins) {
             state.space.promise(room_for(group.rows.len() + len) - room_for(group.rows.len()));
             group.rows.extend_from_slice(&draft.rows);
             group.commits += 1;
             group.operations += draft.operations();
-            group.latch.clone()
         } else {
             state.space.promise(room_for(len));
             // Growing it step by step would keep the other writers waiting for the lock.
@@ -170,11 +201,9 @@ impl Commits {
                 .rows
                 .reserve((state.gather.expected_writers() * len).min(self.budget.group).saturating_sub(len));
             let group = self.begin_group(draft, after, generation, state.gather.patience());
-            let latch = group.latch.clone();
             state.groups.push_back(group);
-            latch
-        };
-        Admitted { seq: state.last, latch }
+        }
+        state.groups.back_mut().expect("the batch is in a group")
     }
 
     fn begin_group(
@@ -189,6 +218,9 @@ impl Commits {
             rows: std::mem::take(&mut draft.rows),
             after,
             commits: draft.commits,
+            waiters: 0,
+            idles_until: None,
+            applied: (0, 0),
             generation: generation.clone(),
             latch: Latch::new(self.caller.platform(), patience),
         }
@@ -217,5 +249,17 @@ impl Commits {
         self.deal(&flight, &self.caller);
         self.land(&flight);
         Ok(())
+    }
+}
+
+impl State {
+    fn check_admits(&self, tables: &[TableId]) -> Result<()> {
+        match &self.stopped {
+            Some(error) => Err(error.clone()),
+            None if tables.iter().all(|table| self.tables.binary_search(table).is_ok()) => Ok(()),
+            None => {
+                Err(Error::new(ErrorKind::TableDropped, "the batch writes to a table that has been dropped"))
+            }
+        }
     }
 }

@@ -1,5 +1,5 @@
 use crate::{
-    base::{KeyRange, TableId},
+    base::{KeyRange, Seq, TableId, Timestamp},
     format::{
         Damage,
         row::{Kind, Row},
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::sync::{Arc, atomic::AtomicU64};
 
 /// Operations in the form that the log takes, with what admission needs to know of them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Draft {
     pub(super) rows: Vec<u8>,
     pub(super) commits: u64,
@@ -21,13 +21,46 @@ pub(crate) struct Draft {
     pub(super) tables: SmallVec<[TableId; 2]>,
     /// The tables that cease to exist with this commit, and where to note its number before it is visible.
     pub(super) dropped: Option<Box<(Vec<TableId>, Arc<AtomicU64>)>>,
+    pub(super) stamps: Vec<Stamp>,
 }
+
+/// Fills in what the rows cannot say until the commit has its number. It runs in commit order.
+pub(crate) type Stamp = Arc<dyn Fn(&mut [u8], Seq) + Send + Sync>;
 
 impl Draft {
     #[inline]
     pub fn push(&mut self, kind: Kind, key: [&[u8]; 2], value: &[u8]) {
         Row::encode_parts(kind, key, [&[], value], &mut self.rows);
         self.count(kind);
+    }
+
+    /// Adds a put that may expire.
+    #[inline]
+    pub fn put(&mut self, key: [&[u8]; 2], value: &[u8], deadline: Option<Timestamp>) {
+        let Some(deadline) = deadline else { return self.push(Kind::Put, key, value) };
+        Row::encode_parts(Kind::Expiring, key, [&deadline.to_bytes(), value], &mut self.rows);
+        self.count(Kind::Expiring);
+    }
+
+    /// Adds the operations of a batch that is made of nothing else.
+    pub fn append(&mut self, other: &Self) {
+        self.rows.extend(&other.rows);
+        self.puts += other.puts;
+        self.deletes += other.deletes;
+        self.erasures += other.erasures;
+        other.tables.iter().for_each(|&table| self.require_table(table));
+    }
+
+    pub fn rows(&self) -> &[u8] {
+        &self.rows
+    }
+
+    pub fn into_rows(self) -> Vec<u8> {
+        self.rows
+    }
+
+    pub fn add_stamp(&mut self, stamp: Stamp) {
+        self.stamps.push(stamp);
     }
 
     pub fn erase(&mut self, range: &KeyRange) {
@@ -45,6 +78,8 @@ impl Draft {
 
     pub fn drop_tables(&mut self, tables: Vec<TableId>, dropped_at: Arc<AtomicU64>) {
         tables.iter().for_each(|table| self.erase(&table.range()));
+        // The note that it leaves for the change feed must not get it refused on a full disk.
+        self.deletes += std::mem::take(&mut self.puts);
         self.dropped = Some(Box::new((tables, dropped_at)));
     }
 

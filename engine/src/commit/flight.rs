@@ -9,7 +9,7 @@ use crate::{
     ring::ShardId,
 };
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, Once};
 use smallvec::SmallVec;
 use std::sync::{
     Arc,
@@ -29,12 +29,18 @@ pub(super) struct Flight {
     pub group: Group,
     /// Its write, and each share that has not been applied.
     unfinished: AtomicUsize,
+    /// Its dealing, and each share that has not been applied.
+    unapplied: AtomicUsize,
+    dealt: Once,
 }
 
-/// The rows of a flight that one shard owns: the offset of each, and its commit's place in the group.
+/// Rows of a group: the offset of each, and its commit's place in the group.
+type Places = SmallVec<[(u32, u32); 2]>;
+
+/// The rows of a flight that one shard owns.
 struct Share {
     flight: Arc<Flight>,
-    rows: Vec<(u32, u32)>,
+    rows: Places,
 }
 
 /// The shares waiting for one shard, in commit order. `Budget::queue` bounds them.
@@ -54,41 +60,53 @@ impl Default for Inbox {
 
 impl State {
     pub(super) fn launch(&mut self, group: Group) -> Arc<Flight> {
-        let flight = Arc::new(Flight { group, unfinished: AtomicUsize::new(1) });
+        let flight =
+            Arc::new(Flight { group, unfinished: 1.into(), unapplied: 1.into(), dealt: Once::new() });
         self.flights.push_back(flight.clone());
         flight
     }
 }
 
 impl Commits {
-    /// Sends each row to the shard that owns its vnode. Flights are dealt one at a time, in order.
+    /// Gets each row on its way to the memtable of the shard that owns its vnode.
     pub(super) fn deal(&self, flight: &Arc<Flight>, lane: &Lane) {
         let kept = if lane.is_caller() { KEPT_BY_A_CALLER } else { KEPT_BY_A_SHARD };
-        let group = &flight.group;
-        let mut shares = SmallVec::<[Vec<(u32, u32)>; 4]>::from_elem(Vec::new(), self.inboxes.len());
-        let (mut erasures, mut rest, mut commit) = (Vec::new(), &*group.rows, 1);
-        while !rest.is_empty() {
-            let offset = (group.rows.len() - rest.len()) as u32;
-            let row = Row::take(&mut rest).expect("rows are checked when they are read from disk");
-            match row.kind {
-                Kind::Commit => commit += 1,
-                Kind::Erase => {
-                    erasures.push(Erasure {
-                        range: KeyRange::new(row.key, row.value),
-                        stamp: group.stamp(offset, commit),
-                    });
-                }
-                _ => shares[group.generation.owner(row.key)].push((offset, commit)),
+        self.send_shares(flight);
+        for (shard, inbox) in self.inboxes.iter().enumerate().filter(|(_, inbox)| !inbox.sender.is_empty()) {
+            if flight.group.operations > kept || !self.try_apply(shard) {
+                inbox.bell.ring();
             }
         }
-        if !erasures.is_empty() {
-            group.generation.erase(erasures);
-        }
-        for (shard, rows) in shares.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
-            flight.unfinished.fetch_add(1, AcqRel);
-            let _ = self.inboxes[shard].sender.send(Share { flight: flight.clone(), rows });
-            if group.operations > kept || !self.try_apply(shard) {
-                self.inboxes[shard].bell.ring();
+    }
+
+    /// The log's holder does this before it lets go, so shares are sent in commit order.
+    fn send_shares(&self, flight: &Arc<Flight>) {
+        flight.dealt.call_once(|| {
+            for (shard, rows) in flight.group.sort_rest() {
+                flight.unfinished.fetch_add(1, AcqRel);
+                flight.unapplied.fetch_add(1, AcqRel);
+                let _ = self.inboxes[shard].sender.send(Share { flight: flight.clone(), rows });
+            }
+            flight.unapplied.fetch_sub(1, AcqRel);
+        });
+    }
+
+    /// Locks the state, with every admitted row in its memtable.
+    pub(super) fn catch_up(&self) -> MutexGuard<'_, State> {
+        loop {
+            let mut state = self.state.lock();
+            let Some(flight) =
+                state.flights.iter().find(|flight| flight.unapplied.load(Acquire) > 0).cloned()
+            else {
+                state.groups.iter_mut().for_each(Group::apply_rest);
+                return state;
+            };
+            drop(state);
+            self.send_shares(&flight);
+            for (shard, inbox) in self.inboxes.iter().enumerate() {
+                if flight.unapplied.load(Acquire) > 0 {
+                    self.apply(shard, inbox.receiver.lock());
+                }
             }
         }
     }
@@ -118,11 +136,8 @@ impl Commits {
     fn apply(&self, shard: ShardId, receiver: MutexGuard<'_, Receiver<Share>>) {
         let mut applied = SmallVec::<[Arc<Flight>; 2]>::new();
         for Share { flight, rows } in receiver.try_iter().take(receiver.len()) {
-            let group = &flight.group;
-            let rows = rows
-                .into_iter()
-                .map(|(offset, commit)| (Row::at(&group.rows, offset as usize), group.stamp(offset, commit)));
-            group.generation.memtable(shard).insert(rows);
+            flight.group.insert(shard, &rows);
+            flight.unapplied.fetch_sub(1, AcqRel);
             applied.push(flight);
         }
         // Waking writers runs their code and may lose us the CPU, so the memtables are let go first.
@@ -139,7 +154,7 @@ impl Commits {
             let mut landed = SmallVec::<[Arc<Flight>; 2]>::new();
             while let Some(flight) = state.flights.pop_front_if(|flight| flight.unfinished.load(Acquire) == 0)
             {
-                self.views.publish(flight.group.after.plus(flight.group.commits));
+                self.views.publish(flight.group.last());
                 state.queued -= flight.group.rows.len();
                 landed.push(flight);
             }
@@ -150,6 +165,44 @@ impl Commits {
 }
 
 impl Group {
+    /// Applies the range deletes that have not been, and sorts the other such rows by owner.
+    fn sort_rest(&self) -> impl Iterator<Item = (ShardId, Places)> + use<> {
+        let mut shares = SmallVec::<[Places; 4]>::from_elem(Places::new(), self.generation.shards());
+        let (mut erasures, mut rest, mut commit) =
+            (Vec::new(), &self.rows[self.applied.0..], self.applied.1 + 1);
+        while !rest.is_empty() {
+            let offset = (self.rows.len() - rest.len()) as u32;
+            let row = Row::take(&mut rest).expect("rows are checked when they are read from disk");
+            match row.kind {
+                Kind::Commit => commit += 1,
+                Kind::Erase => erasures.push(Erasure {
+                    range: KeyRange::new(row.key, row.value),
+                    stamp: self.stamp(offset, commit),
+                }),
+                _ => shares[self.generation.owner(row.key)].push((offset, commit)),
+            }
+        }
+        if !erasures.is_empty() {
+            self.generation.erase(erasures);
+        }
+        shares.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty())
+    }
+
+    fn insert(&self, shard: ShardId, rows: &Places) {
+        let row = |&(offset, commit): &(u32, u32)| {
+            (Row::at(&self.rows, offset as usize), self.stamp(offset, commit))
+        };
+        self.generation.memtable(shard).insert(rows.iter().map(row));
+    }
+
+    /// Needs every earlier group to have been applied.
+    pub(super) fn apply_rest(&mut self) {
+        if self.applied.0 < self.rows.len() {
+            self.sort_rest().for_each(|(shard, rows)| self.insert(shard, &rows));
+            self.applied = (self.rows.len(), self.commits as u32);
+        }
+    }
+
     fn stamp(&self, offset: u32, commit: u32) -> Stamp {
         Stamp { seq: self.after.plus(commit.into()), step: offset }
     }

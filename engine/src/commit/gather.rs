@@ -8,7 +8,7 @@ const SLOW_SYNC: Duration = Duration::from_millis(2);
 /// On a device whose syncs can be this quick, a writer waits for up to twice as long without sleeping.
 const QUICK_SYNC: Duration = Duration::from_micros(250);
 /// A group this long is limited by bandwidth, not by syncs, and gains nothing from company.
-const AMPLE: usize = 128 << 10;
+pub(super) const AMPLE: usize = 128 << 10;
 
 /// Decides how long a group waits for company.
 ///
@@ -17,7 +17,7 @@ const AMPLE: usize = 128 << 10;
 /// so never waits.
 pub(super) struct Gather {
     fixed_window: Option<Duration>,
-    /// How many commits the next group should have, and when to stop waiting for them.
+    /// How many waiters the next group should have, and when to stop waiting for them.
     expected: Option<(u64, Time)>,
     /// The latencies of the last syncs of short groups.
     recent: [Option<Duration>; 16],
@@ -68,7 +68,7 @@ impl Gather {
         self.expected = None;
     }
 
-    pub fn is_satisfied(&self, commits: u64, bytes: usize) -> bool {
-        bytes >= AMPLE || self.expected.is_none_or(|(writers, _)| commits >= writers)
+    pub fn is_satisfied(&self, waiters: u64) -> bool {
+        self.expected.is_none_or(|(writers, _)| waiters >= writers)
     }
 }

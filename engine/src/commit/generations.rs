@@ -7,7 +7,7 @@ use crate::{
     io::{Lane, Time},
     memory::Budget,
     memtable::{Generation, SpareArena},
-    tree::{SKIPS_WORTH_A_FLUSH, Views},
+    tree::{Instant, SKIPS_WORTH_A_FLUSH, Views},
 };
 use std::{
     collections::VecDeque,
@@ -206,6 +206,13 @@ impl Commits {
             oldest.is_frozen = true;
             self.views.chores.notify();
         }
+    }
+
+    /// Ends the newest generation here, so that a flush will leave a tree of exactly the commits so far.
+    pub fn cut(&self) -> Instant {
+        let mut state = self.state.lock();
+        state.generations.extents.iter_mut().for_each(|extent| extent.is_frozen = true);
+        self.views.instant(Some(state.last), &self.caller)
     }
 
     /// Freezes the oldest generation, and returns it once all of its commits are durable.

@@ -1,20 +1,23 @@
 //! Taking turns at the log.
 
-use super::{Commits, Flight, Log, State};
+use super::{Commits, Flight, Log, Manner, State, gather::AMPLE};
 use crate::{
     base::{Result, Seq},
-    io::{Lane, Time},
+    io::{Lane, Time, at_once},
     log::{LogWriter, room_for},
     memory::BLOCK,
 };
 use futures_util::future::join;
+use parking_lot::MutexGuard;
 use std::{sync::Arc, time::Duration};
 
+/// A blocking writer writes a group of up to this many operations itself.
+const LED_OPERATIONS: usize = 256;
 /// A seal vouches for the last group. It is written when the log has been idle for this long.
 const SEAL_AFTER: Duration = Duration::from_millis(10);
 
 /// The log, held for one write.
-pub(super) struct Turn {
+struct Turn {
     writer: LogWriter,
     after: Seq,
     /// `None` for a seal.
@@ -23,15 +26,17 @@ pub(super) struct Turn {
 
 impl State {
     /// Whether the log is idle, with a group that has waited for enough company.
-    pub(super) fn has_group_due(&self) -> bool {
+    fn has_group_due(&self) -> bool {
         let is_due = |first: &super::Group| {
-            self.groups.len() > 1 || self.gather.is_satisfied(first.commits, first.rows.len())
+            self.groups.len() > 1
+                || first.rows.len() >= AMPLE
+                || (first.idles_until.is_none() && self.gather.is_satisfied(first.waiters))
         };
         matches!(self.log, Log::Idle(_)) && self.groups.front().is_some_and(is_due)
     }
 
     /// Takes the log if it is idle, for the oldest group or else for a seal.
-    pub(super) fn take_turn(&mut self) -> Option<Turn> {
+    fn take_turn(&mut self) -> Option<Turn> {
         let writer = match std::mem::replace(&mut self.log, Log::Writing) {
             Log::Idle(writer) => writer,
             taken => {
@@ -52,11 +57,15 @@ impl State {
         if self.gather.deadline().is_some_and(|deadline| deadline <= now) {
             self.gather.give_up();
         }
+        let idles_until = self.groups.front_mut().and_then(|first| {
+            first.idles_until.take_if(|time| *time <= now);
+            first.idles_until
+        });
         let seal_time = self.unsealed.filter(|_| self.failure.is_none()).map(|written| written + SEAL_AFTER);
         let seals = self.groups.is_empty() && seal_time.is_some_and(|time| time <= now);
         if !self.has_group_due() && !seals {
             let seal_time = seal_time.map(|time| time.max(now + SEAL_AFTER / 2));
-            return Err(self.gather.deadline().into_iter().chain(seal_time).min());
+            return Err(self.gather.deadline().into_iter().chain(seal_time).chain(idles_until).min());
         }
         // A caller has the log, and may not ring when it is done.
         self.take_turn().ok_or(matches!(self.log, Log::Writing).then(|| now + SEAL_AFTER))
@@ -64,6 +73,19 @@ impl State {
 }
 
 impl Commits {
+    /// Sees to it that a group which has come due is written: by this caller, or by the log's task.
+    pub(super) fn dispatch(&self, mut state: MutexGuard<'_, State>, manner: Manner) {
+        let is_due = state.has_group_due();
+        let leads = is_due && manner == Manner::Lead && state.groups[0].operations <= LED_OPERATIONS;
+        let turn = if leads { state.take_turn() } else { None };
+        drop(state);
+        match turn {
+            Some(turn) => at_once(self.write(&self.caller, turn)),
+            None if is_due => self.log_bell.ring(),
+            None => {}
+        }
+    }
+
     /// The first shard's task: writes every group that no caller writes itself.
     pub async fn run_log(&self) {
         let lane = &self.lanes[0];
@@ -76,7 +98,7 @@ impl Commits {
         }
     }
 
-    pub(super) async fn write(&self, lane: &Lane, mut turn: Turn) {
+    async fn write(&self, lane: &Lane, mut turn: Turn) {
         let (flight, started) = (turn.flight.take(), lane.now());
         let rows = flight.as_ref().map_or(&[][..], |flight| &flight.group.rows);
         let applying = async {
@@ -118,11 +140,12 @@ impl State {
     ) -> bool {
         let group = &flight.group;
         self.space.spend(room_for(group.rows.len()), taken);
-        self.generations.logged(&group.generation, taken, writer.position().unwrap_or_default());
+        self.log_end = writer.position();
+        self.generations.logged(&group.generation, taken, self.log_end.unwrap_or_default());
         self.counts.groups += 1;
         self.gather.measure(taken, time.end - time.start);
         if self.stopped.is_none() {
-            self.gather.expect(group.commits + self.groups.front().map_or(0, |next| next.commits), time.end);
+            self.gather.expect(group.waiters + self.groups.front().map_or(0, |next| next.waiters), time.end);
         }
         self.log = Log::Idle(writer);
         self.unsealed.replace(time.end).is_none()

@@ -4,19 +4,27 @@
 //! takes the oldest group, starts its write, and deals its rows out to the shards that own them while
 //! the write is in flight. When the write and all the rows are done, `visible` moves and the group's
 //! writers are released together.
+//!
+//! A deferred write or a transaction cannot wait for that. It *catches up*: it puts every admitted row in
+//! the memtables itself, ahead of the log.
 
 mod admission;
 mod draft;
+mod durability;
 mod flight;
 mod gather;
 mod generations;
 mod logging;
 mod space;
+mod validation;
+mod watch;
 
-pub(crate) use admission::Admitted;
+pub(crate) use admission::{Admitted, Manner};
 pub(crate) use draft::Draft;
 pub(crate) use generations::Extent;
 pub(crate) use space::{Refusal, SpaceRequest};
+pub(crate) use validation::Reads;
+pub(crate) use watch::{Ticket, Watch};
 
 use crate::{
     base::{Error, ErrorKind, Result, Seq, TableId},
@@ -34,6 +42,7 @@ use generations::Generations;
 use parking_lot::Mutex;
 use space::Space;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
+use watch::Watches;
 
 pub(crate) struct Commits {
     state: Mutex<State>,
@@ -45,7 +54,9 @@ pub(crate) struct Commits {
     inboxes: Vec<Inbox>,
     segments: Sender<Segment>,
     log_bell: Bell,
-    /// Notified whenever a writer that had to wait, or anyone waiting for `visible`, should look again.
+    /// Stands for any commit that is durable already.
+    settled: Arc<Latch>,
+    /// Notified whenever a writer that had to wait, or anyone waiting for `durable`, should look again.
     progress: Event,
     /// Rung when the log needs more room, or writers want to know whether the disk has any.
     pub space_bell: Bell,
@@ -62,11 +73,14 @@ struct State {
     /// The bytes in both.
     queued: usize,
     log: Log,
+    /// Where the last group that this opening wrote ends.
+    log_end: Option<Position>,
     /// When the last group was written, unless a seal has followed it.
     unsealed: Option<Time>,
     gather: Gather,
     generations: Generations,
     space: Space,
+    watches: Watches,
     /// Ascending.
     tables: Vec<TableId>,
     /// Why no more is admitted.
@@ -88,8 +102,25 @@ struct Group {
     after: Seq,
     commits: u64,
     operations: usize,
+    /// How many callers wait for it to be durable.
+    waiters: u64,
+    /// While nobody does, it is not written before this time.
+    idles_until: Option<Time>,
+    /// How many of its bytes and commits were put in the memtables before its flight.
+    applied: (usize, u32),
     generation: Arc<Generation>,
     latch: Arc<Latch>,
+}
+
+impl Group {
+    fn last(&self) -> Seq {
+        self.after.plus(self.commits)
+    }
+
+    fn add_waiter(&mut self) {
+        self.waiters += 1;
+        self.idles_until = None;
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -112,17 +143,22 @@ impl Commits {
             flights: VecDeque::new(),
             queued: 0,
             log: Log::Idle(LogWriter::new(database, &budget, supply)),
+            log_end: None,
             unsealed: None,
             gather: Gather::new(sync_window),
             generations: Generations::new(budget, lanes.len()),
             space: Space::default(),
+            watches: Watches::default(),
             tables: Vec::new(),
             stopped: None,
             failure: None,
             counts: Counts::default(),
         };
+        let settled = Latch::new(caller.platform(), Duration::ZERO);
+        settled.set(Ok(()));
         Self {
             state: Mutex::new(state),
+            settled,
             views,
             budget,
             caller,
@@ -170,13 +206,6 @@ impl Commits {
         }
     }
 
-    pub async fn wait_until_durable(&self, seq: Seq) -> Result<()> {
-        self.wait_for(
-            |state| if self.views.durable() >= seq { Some(Ok(())) } else { state.failure.clone().map(Err) },
-        )
-        .await
-    }
-
     /// Stops writes until the database is reopened. A failed write or sync is never tried again: the
     /// kernel may have dropped the data and report success the second time.
     pub fn fail(&self, cause: &Error) {
@@ -191,8 +220,7 @@ impl Commits {
             let flying = state.flights.iter().map(|flight| flight.group.latch.clone());
             flying.chain(state.groups.drain(..).map(|group| group.latch)).collect()
         });
-        let unknown =
-            Error::new(ErrorKind::OutcomeUnknown, format!("the commit may or may not be stored: {cause}"));
+        let unknown = outcome_unknown(cause);
         pending.iter().for_each(|latch| latch.set(Err(unknown.clone())));
         self.views.chores.notify();
     }
@@ -218,6 +246,7 @@ impl Commits {
         self.announce(|state| {
             state.stopped = Some(Error::closed());
             state.gather.give_up();
+            state.groups.iter_mut().for_each(|group| group.idles_until = None);
         });
         self.log_bell.ring();
     }
@@ -244,4 +273,8 @@ impl Commits {
         state.flights.clear();
         state.generations = Generations::new(self.budget, self.lanes.len());
     }
+}
+
+pub(crate) fn outcome_unknown(cause: &Error) -> Error {
+    Error::new(ErrorKind::OutcomeUnknown, format!("the commit may or may not be stored: {cause}"))
 }

@@ -1,14 +1,21 @@
-use super::{Db, KeyBounds, Table};
+use super::{
+    Db, KeyBounds, Table,
+    keyspace::{Keyspace, Write},
+};
 use crate::{
     base::{
-        Error, ErrorKind, Result,
+        Error, ErrorKind, Result, Timestamp,
         limits::{MAX_BATCH, MAX_BATCH_OPERATIONS, MAX_KEY, MAX_VALUE},
     },
     commit::Draft,
-    format::row::Kind,
     run::OpeningId,
 };
-use std::{fmt, ops::Bound};
+use std::{
+    fmt,
+    ops::Bound,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 /// Changes to any tables of one database, which commit together or not at all, in the order given.
 ///
@@ -21,6 +28,8 @@ pub struct Batch {
     size: usize,
     opening: Option<OpeningId>,
     refusal: Option<Error>,
+    /// The tables in it that keep their history.
+    audited: Vec<Arc<Keyspace>>,
 }
 
 impl Batch {
@@ -31,12 +40,36 @@ impl Batch {
 
     /// Sets a key's value.
     pub fn put(&mut self, table: &Table, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        self.add_row(table, Kind::Put, key.as_ref(), value.as_ref());
+        self.put_row(table, key.as_ref(), value.as_ref(), table.default_deadline());
+    }
+
+    /// Sets a key's value for `ttl` from now, by the system's clock. After that the key is absent.
+    pub fn put_with_ttl(
+        &mut self,
+        table: &Table,
+        key: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+        ttl: Duration,
+    ) {
+        let deadline = table.db().engine().caller.wall_clock().plus(ttl);
+        self.put_row(table, key.as_ref(), value.as_ref(), Some(deadline));
+    }
+
+    /// Sets a key's value until a time, or with `None` for good, whatever the table's default.
+    pub fn put_until(
+        &mut self,
+        table: &Table,
+        key: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+        deadline: Option<SystemTime>,
+    ) {
+        self.put_row(table, key.as_ref(), value.as_ref(), deadline.map(Into::into));
     }
 
     /// Removes a key, if it is there.
     pub fn delete(&mut self, table: &Table, key: impl AsRef<[u8]>) {
-        self.add_row(table, Kind::Delete, key.as_ref(), &[]);
+        let key = key.as_ref();
+        self.add(table, [key.len(), 0, 0], |draft| table.keyspace().write(draft, key, Write::Delete));
     }
 
     /// Removes the keys in a range, at a cost that does not depend on how many there are.
@@ -54,6 +87,19 @@ impl Batch {
         });
     }
 
+    /// Adds another batch's operations after this one's.
+    pub fn append(&mut self, other: &Self) {
+        self.len += other.len;
+        self.size = self.size.saturating_add(other.size);
+        let is_allowed = other.check_accepted().and_then(|()| self.check_totals());
+        match is_allowed.and_then(|()| other.opening.map_or(Ok(()), |opening| self.belong_to(opening))) {
+            Ok(()) if self.refusal.is_some() => {}
+            Ok(()) => self.draft.append(&other.draft),
+            Err(error) => self.refuse(error),
+        }
+        other.audited.iter().for_each(|keyspace| self.audit(keyspace));
+    }
+
     /// The number of operations.
     pub fn len(&self) -> usize {
         self.len
@@ -69,8 +115,31 @@ impl Batch {
         self.size
     }
 
-    fn add_row(&mut self, table: &Table, kind: Kind, key: &[u8], value: &[u8]) {
-        self.add(table, [key.len(), 0, value.len()], |draft| table.keyspace().write(draft, kind, key, value));
+    #[inline]
+    pub(super) fn put_row(&mut self, table: &Table, key: &[u8], value: &[u8], deadline: Option<Timestamp>) {
+        self.add(table, [key.len(), 0, value.len()], |draft| {
+            table.keyspace().write(draft, key, Write::Put(value, deadline))
+        });
+    }
+
+    #[inline]
+    fn audit(&mut self, keyspace: &Arc<Keyspace>) {
+        if keyspace.history.is_some() && !self.audited.iter().any(|known| known.id == keyspace.id) {
+            self.audited.push(keyspace.clone());
+        }
+    }
+
+    pub(super) fn audited(&self) -> &[Arc<Keyspace>] {
+        &self.audited
+    }
+
+    /// Its operations as the log takes them.
+    pub(super) fn rows(&self) -> Result<&[u8]> {
+        self.check_accepted().map(|()| self.draft.rows())
+    }
+
+    fn check_accepted(&self) -> Result<()> {
+        self.refusal.clone().map_or(Ok(()), Err)
     }
 
     /// Makes the batch fail when it is written.
@@ -86,6 +155,7 @@ impl Batch {
         self.size = lens.into_iter().fold(self.size, usize::saturating_add);
         if self.refusal.is_none() {
             self.draft.require_table(table.keyspace().id);
+            self.audit(table.keyspace());
             if let Err(error) = self.check(table, lens).and_then(|()| encode(&mut self.draft)) {
                 self.refuse(error);
             }
@@ -96,14 +166,18 @@ impl Batch {
     fn check(&mut self, table: &Table, [key, other_key, value]: [usize; 3]) -> Result<()> {
         within(MAX_KEY, key.max(other_key), "a key", "bytes")?;
         within(MAX_VALUE, value, "a value", "bytes")?;
-        within(MAX_BATCH, self.size, "a batch", "bytes")?;
-        within(MAX_BATCH_OPERATIONS, self.len, "a batch", "operations")?;
-        self.belong_to(table.db())
+        self.check_totals()?;
+        self.belong_to(table.db().engine().store.opening)
     }
 
     #[inline]
-    fn belong_to(&mut self, db: &Db) -> Result<()> {
-        let opening = db.engine().store.opening;
+    fn check_totals(&self) -> Result<()> {
+        within(MAX_BATCH, self.size, "a batch", "bytes")?;
+        within(MAX_BATCH_OPERATIONS, self.len, "a batch", "operations")
+    }
+
+    #[inline]
+    fn belong_to(&mut self, opening: OpeningId) -> Result<()> {
         if *self.opening.get_or_insert(opening) == opening {
             return Ok(());
         }
@@ -112,13 +186,13 @@ impl Batch {
     }
 
     pub(super) fn into_draft(mut self, db: &Db) -> Result<Draft> {
-        self.belong_to(db)?;
+        self.belong_to(db.engine().store.opening)?;
         self.refusal.map_or(Ok(self.draft), Err)
     }
 }
 
 #[inline]
-fn within(limit: usize, size: usize, what: &str, unit: &str) -> Result<()> {
+pub(super) fn within(limit: usize, size: usize, what: &str, unit: &str) -> Result<()> {
     let refusal = || format!("{what} of {size} {unit} is over the limit of {limit}");
     if size <= limit { Ok(()) } else { Err(Error::new(ErrorKind::TooLarge, refusal())) }
 }

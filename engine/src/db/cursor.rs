@@ -1,6 +1,6 @@
 use super::walk::Walk;
 use crate::base::{Direction, Error, Result};
-use std::fmt;
+use std::{fmt, time::SystemTime};
 
 /// Moves both ways over a table as it was when the cursor was made, lending each row instead of copying it.
 ///
@@ -58,6 +58,11 @@ impl Cursor {
     #[inline]
     pub fn prev(&mut self) -> Row<'_> {
         self.step(Direction::Backward)
+    }
+
+    /// When the row that it is on expires. `None` if it never does, or if the cursor is on no row.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        self.walk.as_ref().ok().filter(|_| matches!(self.place, Place::On(_)))?.deadline().map(Into::into)
     }
 
     #[inline]

@@ -1,4 +1,7 @@
-use super::walk::Walk;
+use super::{
+    patched::{Patched, Patches},
+    walk::Walk,
+};
 use crate::base::{Direction, Error, Result, Value};
 use std::{fmt, iter::FusedIterator};
 
@@ -12,23 +15,43 @@ pub struct Iter {
     /// Each is on the last row that it gave.
     walks: [Option<Walk>; 2],
     first_direction: Option<Direction>,
+    /// Takes the place of the walks where rows are laid over theirs.
+    patched: Option<Box<Patched>>,
     error: Option<Error>,
 }
 
 impl Iter {
     pub(super) fn new(walk: Result<Walk>) -> Self {
-        Self { error: walk.as_ref().err().cloned(), walks: [walk.ok(), None], first_direction: None }
+        Self {
+            error: walk.as_ref().err().cloned(),
+            walks: [walk.ok(), None],
+            first_direction: None,
+            patched: None,
+        }
+    }
+
+    pub(super) fn patched(parts: Result<(Walk, impl Patches)>) -> Self {
+        match parts {
+            Ok((walk, patches)) => {
+                let patched = Some(Box::new(Patched::new(walk, Box::new(patches))));
+                Self { walks: [None, None], first_direction: None, patched, error: None }
+            }
+            Err(error) => Self::new(Err(error)),
+        }
     }
 
     fn step(&mut self, direction: Direction) -> Option<Result<(Value, Value)>> {
         let row = self.error.take().map_or_else(|| self.try_step(direction), Err).transpose();
         if !matches!(row, Some(Ok(_))) {
-            self.walks = [None, None];
+            (self.walks, self.patched) = ([None, None], None);
         }
         row
     }
 
     fn try_step(&mut self, direction: Direction) -> Result<Option<(Value, Value)>> {
+        if let Some(patched) = &mut self.patched {
+            return patched.step(direction);
+        }
         let [Some(first), second] = &mut self.walks else { return Ok(None) };
         let first_direction = *self.first_direction.get_or_insert_with(|| {
             first.rewind(direction);

@@ -1,19 +1,21 @@
 //! How a table's keys become stored keys: `table prefix ++ token ++ key`.
 //! An ordered index is a second table that holds `index prefix ++ key` with an empty value.
 
-use super::TableOptions;
+use super::{TableOptions, history::History};
 use crate::{
-    base::{Error, ErrorKind, Key, KeyRange, Result, Seq, TableId, after},
+    base::{Error, ErrorKind, Key, KeyRange, Result, Seq, TableId, Timestamp, after, successor},
     commit::Draft,
     format::row::Kind,
+    io::Lane,
     key::KeyLayout,
     ring::Token,
 };
+use arc_swap::{ArcSwap, Guard};
 use std::{
     ops::Bound,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -27,10 +29,21 @@ pub(super) struct Selection {
     pub is_in_index: bool,
 }
 
+/// What is done to one key.
+#[derive(Clone, Copy)]
+pub(super) enum Write<'a> {
+    Put(&'a [u8], Option<Timestamp>),
+    Delete,
+}
+
 pub(super) struct Keyspace {
     pub id: TableId,
-    pub name: String,
+    pub name: Arc<str>,
+    /// As they were at opening. The times in them may have changed since.
     pub options: TableOptions,
+    current_options: ArcSwap<TableOptions>,
+    has_ttl: AtomicBool,
+    pub history: Option<History>,
     prefix: Key,
     index_prefix: Option<Key>,
     /// The commit that drops the table.
@@ -38,10 +51,34 @@ pub(super) struct Keyspace {
 }
 
 impl Keyspace {
-    /// An ordered index takes the id after the table's.
-    pub fn new(id: TableId, name: String, options: TableOptions) -> Self {
-        let index_prefix = options.ordered_index.then(|| TableId(id.0 + 1).prefix());
-        Self { id, name, options, prefix: id.prefix(), index_prefix, dropped_at: Arc::new(u64::MAX.into()) }
+    pub fn new(id: TableId, name: &str, options: TableOptions) -> Self {
+        Self {
+            id,
+            name: name.into(),
+            current_options: ArcSwap::from_pointee(options.clone()),
+            has_ttl: options.ttl.is_some().into(),
+            history: options.history.map(|_| History::new(TableId(id.0 + options.ids() - 1))),
+            prefix: id.prefix(),
+            index_prefix: options.ordered_index.then(|| TableId(id.0 + 1).prefix()),
+            options,
+            dropped_at: Arc::new(u64::MAX.into()),
+        }
+    }
+
+    pub fn current_options(&self) -> Guard<Arc<TableOptions>> {
+        self.current_options.load()
+    }
+
+    pub fn set_options(&self, options: TableOptions) {
+        self.has_ttl.store(options.ttl.is_some(), Relaxed);
+        self.current_options.store(Arc::new(options));
+    }
+
+    /// When a row that is put now expires, unless it is given a time of its own.
+    #[inline]
+    pub fn default_deadline(&self, clock: &Lane) -> Option<Timestamp> {
+        let ttl = if self.has_ttl.load(Relaxed) { self.current_options().ttl } else { None };
+        ttl.map(|ttl| clock.wall_clock().plus(ttl))
     }
 
     #[inline]
@@ -87,8 +124,22 @@ impl Keyspace {
         in_index.unwrap_or(self.prefix.len() + self.options.partitioner.prefix_len())
     }
 
+    /// The caller's key in one of the table's own stored keys.
+    pub fn own_key<'a>(&self, stored: &'a [u8]) -> &'a [u8] {
+        stored.get(self.lead_len(false)..).unwrap_or_default()
+    }
+
+    /// Where a key is among those of [`select_in_order`](Self::select_in_order).
+    pub fn position(&self, key: &[u8]) -> Result<Key> {
+        self.index_prefix.as_ref().map_or_else(|| self.stored_key(key), |prefix| Ok(joined(prefix, key)))
+    }
+
     #[inline]
-    pub fn write(&self, draft: &mut Draft, kind: Kind, key: &[u8], value: &[u8]) -> Result<()> {
+    pub fn write(&self, draft: &mut Draft, key: &[u8], write: Write<'_>) -> Result<()> {
+        if self.history.is_some() && matches!(write, Write::Put(_, Some(_))) {
+            let message = format!("table {:?} keeps its history, so its rows cannot expire", self.name);
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
         if let Some(layout) = &self.options.key_layout
             && layout.prefix_len(key, layout.part_count())? != key.len()
         {
@@ -97,12 +148,18 @@ impl Keyspace {
                 format!("the key has bytes left over after its parts, {layout}"),
             ));
         }
+        let mut push = |lead: &[u8], has_value: bool| match write {
+            Write::Put(value, deadline) => {
+                draft.put([lead, key], if has_value { value } else { &[] }, deadline)
+            }
+            Write::Delete => draft.push(Kind::Delete, [lead, key], &[]),
+        };
         if !self.options.is_hashed() {
-            draft.push(kind, [&self.prefix, key], value);
+            push(&self.prefix, true);
             return Ok(());
         }
-        draft.push(kind, [&self.lead(key)?, key], value);
-        self.index_prefix.iter().for_each(|prefix| draft.push(kind, [prefix, key], &[]));
+        push(&self.lead(key)?, true);
+        self.index_prefix.iter().for_each(|prefix| push(prefix, false));
         Ok(())
     }
 
@@ -120,6 +177,12 @@ impl Keyspace {
             (None, None) if bounds == (Bound::Unbounded, Bound::Unbounded) => Ok(self.all()),
             (None, None) => Err(self.unordered()),
         }
+    }
+
+    /// As [`select`](Self::select), but through the index whenever there is one.
+    pub fn select_in_order(&self, bounds: Bounds<'_>) -> Result<Selection> {
+        let in_index = |prefix: &Key| Ok(Selection { range: under(prefix, bounds), is_in_index: true });
+        self.index_prefix.as_ref().map_or_else(|| self.select(bounds), in_index)
     }
 
     /// The stored key at which a cursor seeks `key`.
@@ -159,6 +222,13 @@ impl Keyspace {
             Error::new(ErrorKind::InvalidInput, message)
         })?;
         Ok([rows].into_iter().chain(self.index_prefix.iter().map(|prefix| under(prefix, bounds))).collect())
+    }
+
+    /// The keys of a range that [`ranges_to_erase`](Self::ranges_to_erase) gave for the table's own rows.
+    pub fn erased_bounds<'a>(&self, start: &'a [u8], end: &'a [u8]) -> Bounds<'a> {
+        let lead = start.get(..self.lead_len(false));
+        let end = lead.and_then(|lead| end.strip_prefix(lead));
+        (Bound::Included(self.own_key(start)), end.map_or(Bound::Unbounded, Bound::Excluded))
     }
 
     /// The rows whose tokens are in a range, in token order.
@@ -203,4 +273,9 @@ fn under(lead: &[u8], (start, end): Bounds<'_>) -> KeyRange {
             Bound::Unbounded => KeyRange::of_prefix(lead).end,
         },
     }
+}
+
+/// The keys that begin with `prefix`, for `select` to use.
+pub(super) fn with_prefix<T>(prefix: &[u8], select: impl FnOnce(Bounds<'_>) -> T) -> T {
+    select((Bound::Included(prefix), successor(prefix).as_deref().map_or(Bound::Unbounded, Bound::Excluded)))
 }

@@ -4,24 +4,33 @@ mod batch;
 mod bounds;
 mod catalog;
 mod cursor;
+mod feed;
 mod futures;
+mod history;
+mod ingest;
 mod iter;
 mod keyspace;
 mod lookups;
 mod options;
+mod patched;
 mod placement;
 mod reader;
 mod snapshot;
 mod stats;
 mod table;
 mod table_options;
+mod transaction;
 mod typed;
 mod walk;
+mod writes;
 
 pub use batch::Batch;
 pub use bounds::KeyBounds;
 pub use cursor::Cursor;
+pub use feed::{Change, ChangeFeed, CommittedBatch, Operation};
 pub use futures::{Commit, Pending};
+pub use history::{PastTable, Revision, Revisions};
+pub use ingest::Ingestion;
 pub use iter::Iter;
 pub use options::Options;
 pub use placement::{TablePart, VnodeInfo};
@@ -29,6 +38,7 @@ pub use snapshot::Snapshot;
 pub use stats::Stats;
 pub use table::Table;
 pub use table_options::TableOptions;
+pub use transaction::Transaction;
 pub use typed::{TypedBatch, TypedIter, TypedReader, TypedTable};
 
 use crate::{
@@ -36,6 +46,7 @@ use crate::{
     shard::Engine,
 };
 use catalog::Catalog;
+use options::{Absolute, directory};
 use std::{fmt, path::Path, sync::Arc};
 
 /// An open database. Clones share it.
@@ -47,6 +58,7 @@ pub struct Db(Arc<Shared>);
 struct Shared {
     engine: Engine,
     catalog: Catalog,
+    absolute: Absolute,
 }
 
 impl Db {
@@ -55,8 +67,8 @@ impl Db {
         Options::new().open(dir)
     }
 
-    fn start(engine: Engine) -> Result<Self> {
-        let db = Self(Arc::new(Shared { engine, catalog: Catalog::new() }));
+    fn start(engine: Engine, absolute: Absolute) -> Result<Self> {
+        let db = Self(Arc::new(Shared { engine, catalog: Catalog::new(), absolute }));
         db.0.catalog.load(db.engine()).inspect_err(|error| db.engine().commits.fail(error))?;
         Ok(db)
     }
@@ -65,12 +77,13 @@ impl Db {
         &self.0.engine
     }
 
-    /// Opens a table with the options it was created with, or creates a byte-ordered one.
+    /// Opens a table with the options that it has, or creates a byte-ordered one.
     pub fn table(&self, name: &str) -> Result<Table> {
         Ok(Table::new(self, self.0.catalog.open(self.engine(), name, None)?))
     }
 
-    /// Opens or creates a table. It is an error if the table exists with other options.
+    /// Opens or creates a table. An existing one is given the times to live and of history in `options`;
+    /// it is an error if it differs in anything else.
     pub fn table_with(&self, name: &str, options: TableOptions) -> Result<Table> {
         Ok(Table::new(self, self.0.catalog.open(self.engine(), name, Some(options))?))
     }
@@ -92,53 +105,6 @@ impl Db {
         self.0.catalog.remove(self.engine(), name)
     }
 
-    /// Commits a batch, which is durable and visible on return.
-    pub fn write(&self, batch: Batch) -> Result<Seq> {
-        Commit::from(self.engine().commits.submit_and_lead(batch.into_draft(self)?)?).wait()
-    }
-
-    /// [`write`](Self::write) for async code.
-    ///
-    /// The batch takes its place in the order when the future is first polled, or later under
-    /// backpressure. Dropping the future before that writes nothing, and after it cancels nothing.
-    pub fn write_async(&self, batch: Batch) -> Pending<Seq> {
-        let db = self.clone();
-        Pending::new(
-            async move { Commit::from(db.engine().commits.submit(batch.into_draft(&db)?).await?).await },
-        )
-    }
-
-    /// Gives a batch its place in the commit order, and returns without waiting for it to be durable.
-    /// It blocks only while the engine is applying backpressure.
-    ///
-    /// ```
-    /// # let dir = tempfile::tempdir().unwrap();
-    /// # let db = ringwood::Db::open(dir.path())?;
-    /// let events = db.table("events")?;
-    /// let mut commits = Vec::new();
-    /// for id in 0..1000u32 {
-    ///     let mut batch = ringwood::Batch::new();
-    ///     batch.put(&events, id.to_be_bytes(), "clicked");
-    ///     commits.push(db.submit(batch)?);
-    /// }
-    /// for commit in commits {
-    ///     commit.wait()?;
-    /// }
-    /// assert_eq!(events.iter().count(), 1000);
-    /// # Ok::<(), ringwood::Error>(())
-    /// ```
-    pub fn submit(&self, batch: Batch) -> Result<Commit> {
-        self.engine().commits.submit_blocking(batch.into_draft(self)?).map(Commit::from)
-    }
-
-    /// [`submit`](Self::submit) for async code: waits out backpressure without blocking.
-    pub fn submit_async(&self, batch: Batch) -> Pending<Commit> {
-        let db = self.clone();
-        Pending::new(
-            async move { db.engine().commits.submit(batch.into_draft(&db)?).await.map(Commit::from) },
-        )
-    }
-
     /// All tables as they are now.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::new(self)
@@ -155,6 +121,33 @@ impl Db {
     pub fn compact(&self) -> Result<()> {
         self.engine().commits.check_writable()?;
         self.engine().block_on(self.engine().upkeep.compact())
+    }
+
+    /// Makes `dir` a database of its own that holds every commit so far, and returns the last. Writers go on.
+    ///
+    /// Files are hard-linked where the filesystem allows, and copied where not. If `dir` is an earlier
+    /// checkpoint of this database that has not been written to, only the new files are added, and a crash
+    /// leaves the earlier checkpoint or this one. Any other database there is an `InvalidInput` error.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let (db, backup) = (ringwood::Db::open(dir.path().join("data"))?, dir.path().join("backup"));
+    /// db.table("users")?.put("ada", "1815")?;
+    /// db.checkpoint(&backup)?;
+    /// assert!(ringwood::Db::open(&backup)?.table("users")?.get("ada")?.is_some());
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn checkpoint(&self, dir: impl AsRef<Path>) -> Result<Seq> {
+        self.engine().block_on(self.checkpoint_async(dir))
+    }
+
+    /// [`checkpoint`](Self::checkpoint) for async code. Once polled, it goes on even if the future is dropped.
+    pub fn checkpoint_async(&self, dir: impl AsRef<Path>) -> Pending<Seq> {
+        let (db, dir) = (self.clone(), directory(self.0.absolute, dir.as_ref()));
+        Pending::new(async move {
+            db.engine().views.check_open()?;
+            db.engine().checkpoint(dir?).await
+        })
     }
 
     /// How the database is running, and what it has done since it was opened.

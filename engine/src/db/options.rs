@@ -20,7 +20,7 @@ const LONGEST_SYNC_WINDOW: Duration = Duration::from_secs(10);
 /// Past this, more budget would only be address space that no machine can fill.
 const MOST_MEMORY: usize = 1 << 44;
 
-/// How to open a database. Apart from the log directory, each may differ from one opening to the next.
+/// How to open a database. Each may differ from one opening to the next.
 ///
 /// ```
 /// # let dir = tempfile::tempdir().unwrap();
@@ -35,6 +35,7 @@ pub struct Options {
     memory: Option<usize>,
     log_dir: Option<PathBuf>,
     sync_window: Option<Duration>,
+    change_retention: Option<u64>,
     pinning: Pinning,
     io_path: IoPath,
     access: Access,
@@ -50,6 +51,13 @@ fn invalid<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::new(ErrorKind::InvalidInput, message))
 }
 
+/// How the platform makes a path absolute.
+pub(super) type Absolute = fn(&Path) -> io::Result<PathBuf>;
+
+pub(super) fn directory(absolute: Absolute, path: &Path) -> Result<PathBuf> {
+    absolute(path).or_else(|cause| invalid(format!("cannot use {path:?} as a directory: {cause}")))
+}
+
 impl Options {
     /// The defaults.
     pub fn new() -> Self {
@@ -59,6 +67,7 @@ impl Options {
             memory: None,
             log_dir: None,
             sync_window: None,
+            change_retention: None,
             pinning,
             io_path,
             access: Access::Create,
@@ -88,6 +97,12 @@ impl Options {
     /// The default is 100 µs, or 5 ms if syncs are measured to take 2 ms or more.
     pub fn sync_window(self, window: Duration) -> Self {
         Self { sync_window: Some(window), ..self }
+    }
+
+    /// Keeps the last `bytes` of the log for the [change feed](Db::changes), and up to a flush's worth more.
+    /// Each sync takes at least 4 KiB of log. It is remembered, and zero, as at first, turns the feed off.
+    pub fn change_retention(self, bytes: u64) -> Self {
+        Self { change_retention: Some(bytes), ..self }
     }
 
     /// Which CPUs the shards run on.
@@ -129,7 +144,7 @@ impl Options {
         &self,
         platform: Arc<dyn Platform>,
         dir: &Path,
-        absolute: impl Fn(&Path) -> io::Result<PathBuf>,
+        absolute: Absolute,
         has_tiny_sizes: bool,
     ) -> Result<Db> {
         let machine = platform.machine();
@@ -144,16 +159,17 @@ impl Options {
         if self.sync_window.is_some_and(|window| window > LONGEST_SYNC_WINDOW) {
             return invalid(format!("the sync window must be at most {LONGEST_SYNC_WINDOW:?}"));
         }
-        let absolute = |path: &Path| {
-            absolute(path).or_else(|cause| invalid(format!("cannot use {path:?} as a directory: {cause}")))
-        };
         let paths = Paths {
-            data: absolute(dir)?,
-            log: self.log_dir.as_deref().map(absolute).transpose()?,
+            data: directory(absolute, dir)?,
+            log: self.log_dir.as_deref().map(|log| directory(absolute, log)).transpose()?,
             access: self.access,
         };
         let scale = self.memory.map_or(1, |memory| (memory / MIN_MEMORY).min(64));
         let budget = if has_tiny_sizes { Budget::tiny(scale) } else { Budget::new(memory, shards) };
-        Db::start(Engine::open(platform, Config { paths, shards, budget, sync_window: self.sync_window })?)
+        let Self { sync_window, change_retention, .. } = *self;
+        Db::start(
+            Engine::open(platform, Config { paths, shards, budget, sync_window, change_retention })?,
+            absolute,
+        )
     }
 }

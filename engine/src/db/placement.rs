@@ -40,7 +40,7 @@ impl TablePart {
 impl Table {
     /// A key's place on the ring.
     pub fn token(&self, key: impl AsRef<[u8]>) -> Result<Token> {
-        Ok(self.options().partitioner.token(self.keyspace().partition(key.as_ref())?))
+        Ok(self.keyspace().options.partitioner.token(self.keyspace().partition(key.as_ref())?))
     }
 
     /// The rows whose tokens are in a range, in token order.

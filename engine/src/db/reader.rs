@@ -2,13 +2,13 @@
 
 use super::{
     Cursor, Iter, Table,
-    keyspace::{Bounds, Selection},
+    keyspace::{Bounds, Selection, with_prefix},
     lookups::{Answer, look_up_all},
     walk::Walk,
 };
 use crate::{
-    base::{AsOf, Key, Result, Value, successor},
-    io::at_once,
+    base::{AsOf, Key, Result, Timestamp, Value},
+    io::{Lane, at_once},
     shard::Engine,
     tree::{Instant, Purpose, Scan, ViewRef},
 };
@@ -43,9 +43,15 @@ impl Reader<'_> {
     }
 
     pub async fn get_async(&self, key: Result<Key>) -> Result<Option<Value>> {
-        let (key, (view, at)) = (key?, self.view().map(|(view, at)| (view.clone(), at))?);
-        let lanes = &self.engine().lanes;
-        view.get(&lanes[key.last().map_or(0, |&byte| usize::from(byte)) % lanes.len()], &key, at).await
+        let key = key?;
+        Ok(self.row(self.engine().lane_for(&key), &key).await?.map(|(value, _)| value))
+    }
+
+    /// A stored key's value and deadline.
+    pub async fn row(&self, lane: &Lane, key: &[u8]) -> Result<Option<(Value, Option<Timestamp>)>> {
+        let (view, at) = self.view().map(|(view, at)| (view.clone(), at))?;
+        let Some((located, deadline)) = view.locate(lane, key, at).await? else { return Ok(None) };
+        Ok(Some((located.fetch(lane).await?, deadline)))
     }
 
     pub fn get_many<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Result<Vec<Option<Value>>> {
@@ -66,10 +72,7 @@ impl Reader<'_> {
     }
 
     pub fn prefix(&self, prefix: &[u8]) -> Iter {
-        self.range((
-            Bound::Included(prefix),
-            successor(prefix).as_deref().map_or(Bound::Unbounded, Bound::Excluded),
-        ))
+        with_prefix(prefix, |bounds| self.range(bounds))
     }
 
     pub fn iter(&self, selection: Result<Selection>) -> Iter {
@@ -80,12 +83,12 @@ impl Reader<'_> {
         Cursor::new(self.walk(self.table.keyspace().select((Bound::Unbounded, Bound::Unbounded))))
     }
 
-    fn walk(&self, selection: Result<Selection>) -> Result<Walk> {
+    pub fn walk(&self, selection: Result<Selection>) -> Result<Walk> {
+        Ok(Walk::new(self.scan()?, self.table.clone(), selection?))
+    }
+
+    pub fn scan(&self) -> Result<Scan> {
         let (view, at) = self.view()?;
-        Ok(Walk::new(
-            Scan::new(view.clone(), (at.seq, self.engine().caller.time_of(at)), Purpose::Read),
-            self.table.clone(),
-            selection?,
-        ))
+        Ok(Scan::new(view.clone(), (at.seq, self.engine().caller.time_of(at)), Purpose::Read))
     }
 }

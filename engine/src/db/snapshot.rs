@@ -7,7 +7,8 @@ use std::{fmt, sync::Arc};
 
 /// All tables as they were at one instant. Its reads are those of [`Table`].
 ///
-/// It holds no memtable, but it keeps the files of that instant on disk until its last clone is dropped.
+/// Rows that expire later do not expire in it. It holds no memtable,
+/// but it keeps the files of that instant on disk until its last clone is dropped.
 ///
 /// ```
 /// # let dir = tempfile::tempdir().unwrap();
@@ -21,8 +22,8 @@ use std::{fmt, sync::Arc};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    instant: Instant,
-    db: Db,
+    pub(super) instant: Instant,
+    pub(super) db: Db,
 }
 
 impl Snapshot {
@@ -35,7 +36,7 @@ impl Snapshot {
         self.instant.moment.seq
     }
 
-    fn reader<'a>(&'a self, table: &'a Table) -> Result<Reader<'a>> {
+    pub(super) fn reader<'a>(&'a self, table: &'a Table) -> Result<Reader<'a>> {
         if !Arc::ptr_eq(&self.db.0, &table.db().0) {
             return Err(Error::new(
                 ErrorKind::InvalidInput,

@@ -1,6 +1,6 @@
 use super::{Batch, Cursor, Db, Iter, KeyBounds, Pending, TableOptions, keyspace::Keyspace, reader::Reader};
-use crate::base::{Result, Seq, Value};
-use std::{fmt, sync::Arc};
+use crate::base::{Result, Seq, Timestamp, Value};
+use std::{fmt, sync::Arc, time::Duration};
 
 /// A map from keys to values, both of them bytes. Clones share it.
 ///
@@ -19,7 +19,7 @@ impl Table {
     }
 
     #[inline]
-    pub(super) fn keyspace(&self) -> &Keyspace {
+    pub(super) fn keyspace(&self) -> &Arc<Keyspace> {
         &self.0.1
     }
 
@@ -33,9 +33,14 @@ impl Table {
         &self.keyspace().name
     }
 
-    /// The options that it was created with.
-    pub fn options(&self) -> &TableOptions {
-        &self.keyspace().options
+    /// Its options.
+    pub fn options(&self) -> TableOptions {
+        TableOptions::clone(&self.keyspace().current_options())
+    }
+
+    #[inline]
+    pub(super) fn default_deadline(&self) -> Option<Timestamp> {
+        self.keyspace().default_deadline(&self.db().engine().caller)
     }
 
     fn batch(&self, fill: impl FnOnce(&mut Batch)) -> Batch {
@@ -52,6 +57,21 @@ impl Table {
     /// [`put`](Self::put) for async code, as [`Db::write_async`] describes.
     pub fn put_async(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Pending<Seq> {
         self.db().write_async(self.batch(|batch| batch.put(self, key, value)))
+    }
+
+    /// Sets a key's value for `ttl` from now, as [`Batch::put_with_ttl`] does.
+    pub fn put_with_ttl(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>, ttl: Duration) -> Result<Seq> {
+        self.db().write(self.batch(|batch| batch.put_with_ttl(self, key, value, ttl)))
+    }
+
+    /// [`put_with_ttl`](Self::put_with_ttl) for async code.
+    pub fn put_with_ttl_async(
+        &self,
+        key: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+        ttl: Duration,
+    ) -> Pending<Seq> {
+        self.db().write_async(self.batch(|batch| batch.put_with_ttl(self, key, value, ttl)))
     }
 
     /// Removes a key if it is there, durably.

@@ -6,7 +6,7 @@ use super::{
     lookups::{Answer, look_up_all},
 };
 use crate::{
-    base::{Direction, Error, ErrorKind, Key, KeyRange, Result, Value, after},
+    base::{Direction, Error, ErrorKind, Key, KeyRange, Result, Timestamp, Value, after},
     io::at_once,
     tree::Scan,
 };
@@ -26,9 +26,16 @@ pub(super) struct Walk {
     lead_len: usize,
     /// The current row's value, if that is in a blob file.
     blob: Option<Vec<u8>>,
-    /// In an index scan: the current row and those looked up with it, by their keys in the index.
-    looked_up: VecDeque<(Key, Option<Value>)>,
+    /// In an index scan: the current row and those looked up with it.
+    looked_up: VecDeque<Indexed>,
     lookups: usize,
+}
+
+struct Indexed {
+    position: Key,
+    deadline: Option<Timestamp>,
+    /// `None` until it has been read.
+    value: Option<Value>,
 }
 
 impl Walk {
@@ -71,13 +78,26 @@ impl Walk {
 
     /// The current row's stored key. Positions compare in the order of the walk.
     pub fn position(&self) -> &[u8] {
-        self.looked_up.front().map_or_else(|| self.scan.row().key, |(key, _)| key)
+        self.looked_up.front().map_or_else(|| self.scan.row().key, |row| &row.position)
+    }
+
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.looked_up.front().map_or_else(|| self.scan.row().deadline(), |row| row.deadline)
+    }
+
+    pub fn range(&self) -> &KeyRange {
+        &self.selection.range
+    }
+
+    /// The caller's key at a position.
+    pub fn key_at<'a>(&self, position: &'a [u8]) -> &'a [u8] {
+        &position[self.lead_len..]
     }
 
     #[inline]
     pub fn row(&self) -> (&[u8], &[u8]) {
-        if let Some((key, value)) = self.looked_up.front() {
-            return (&key[self.lead_len..], value.as_deref().unwrap_or_default());
+        if let Some(Indexed { position, value, .. }) = self.looked_up.front() {
+            return (self.key_at(position), value.as_deref().unwrap_or_default());
         }
         let row = self.scan.row().plain();
         (&row.key[self.lead_len..], self.blob.as_deref().unwrap_or(row.value))
@@ -104,32 +124,46 @@ impl Walk {
     }
 
     fn advance_in_index(&mut self) -> Result<bool> {
-        self.looked_up.pop_front();
-        if self.looked_up.is_empty() {
-            self.look_ahead()?;
+        loop {
+            self.looked_up.pop_front();
+            if self.looked_up.is_empty() {
+                self.look_ahead()?;
+            }
+            let Some(row) = self.looked_up.front_mut() else { return Ok(false) };
+            if row.value.is_none() {
+                let ((view, at), stored) =
+                    (self.scan.moment(), self.table.keyspace().stored_key(&row.position[self.lead_len..])?);
+                row.value = at_once(view.get(&self.table.db().engine().caller, &stored, at))?;
+            }
+            match row {
+                Indexed { value: Some(_), .. } => return Ok(true),
+                // A merge dropped the row when it expired, and the clock has been set back since.
+                Indexed { deadline: Some(_), .. } => {}
+                _ => {
+                    let message =
+                        format!("the index of table {:?} names a row that is not there", self.table.name());
+                    return Err(Error::new(ErrorKind::Corrupt, message));
+                }
+            }
         }
-        let Some((key, value)) = self.looked_up.front_mut() else { return Ok(false) };
-        if value.is_none() {
-            let ((view, at), stored) =
-                (self.scan.moment(), self.table.keyspace().stored_key(&key[self.lead_len..])?);
-            *value = at_once(view.get(&self.table.db().engine().caller, &stored, at))?;
-        }
-        value.as_ref().map(|_| true).ok_or_else(|| {
-            let message = format!("the index of table {:?} names a row that is not there", self.table.name());
-            Error::new(ErrorKind::Corrupt, message)
-        })
     }
 
     fn look_ahead(&mut self) -> Result<()> {
-        let mut keys = Vec::with_capacity(self.lookups);
-        while keys.len() < self.lookups && at_once(self.scan.next(&self.table.db().engine().caller))? {
-            keys.push(Key::from_slice(self.scan.row().key));
+        while self.looked_up.len() < self.lookups
+            && at_once(self.scan.next(&self.table.db().engine().caller))?
+        {
+            let row = self.scan.row();
+            self.looked_up.push_back(Indexed {
+                position: row.key.into(),
+                deadline: row.deadline(),
+                value: None,
+            });
         }
-        let own_keys = keys.iter().map(|key| &key[self.lead_len..]);
-        let answers = look_up_all(&self.table, self.scan.moment(), own_keys, SMALL_VALUE)?;
-        let values =
-            answers.into_iter().map(|answer| if let Answer::Known(value) = answer { value } else { None });
-        self.looked_up = keys.into_iter().zip(values).collect();
+        let keys = self.looked_up.iter().map(|row| self.key_at(&row.position));
+        let answers = look_up_all(&self.table, self.scan.moment(), keys, SMALL_VALUE)?;
+        for (row, answer) in self.looked_up.iter_mut().zip(answers) {
+            row.value = if let Answer::Known(value) = answer { value } else { None };
+        }
         self.lookups = (2 * self.lookups).min(MOST_LOOKUPS);
         Ok(())
     }

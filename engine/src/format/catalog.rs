@@ -3,6 +3,7 @@
 use super::Damage;
 use crate::base::TableId;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 pub(crate) const CATALOG: TableId = TableId(0);
 
@@ -10,14 +11,27 @@ pub(crate) const CATALOG: TableId = TableId(0);
 pub(crate) enum CatalogRow {
     /// Under the empty key: the first id that no table has had.
     NextId(TableId),
-    /// Under the table's name. Partitioners and layouts are spelled as on the command line.
-    Table {
-        id: TableId,
-        partitioner: String,
-        key_layout: Option<String>,
-        partition_parts: Option<u32>,
-        ordered_index: bool,
-    },
+    /// Under the table's name.
+    Table(TableRecord),
+    /// Under [`dropped_key`]: a table whose commits the change feed may still have to name.
+    Dropped { name: String, table: TableRecord },
+}
+
+/// Partitioners and layouts are spelled as on the command line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct TableRecord {
+    pub id: TableId,
+    pub partitioner: String,
+    pub key_layout: Option<String>,
+    pub partition_parts: Option<u32>,
+    pub ordered_index: bool,
+    pub ttl: Option<Duration>,
+    pub history: Option<Duration>,
+}
+
+/// No name begins with `0xff`, which is not UTF-8.
+pub(crate) fn dropped_key(id: TableId) -> Vec<u8> {
+    [&[0xff][..], &id.0.to_be_bytes()].concat()
 }
 
 impl CatalogRow {

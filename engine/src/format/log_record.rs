@@ -66,7 +66,15 @@ impl LogRecord {
     fn keep(&mut self, kept: Kept) {
         self.stretches.iter_mut().for_each(|stretch| stretch.after = stretch.after.max(kept.last));
         if let Some(feed) = &mut self.feed {
-            feed.kept.push_back(kept);
+            match feed.kept.back_mut() {
+                // Joining small flushes bounds the list.
+                Some(last)
+                    if last.bytes < feed.retention / 32 && last.ingested.or(kept.ingested).is_none() =>
+                {
+                    last.join(kept)
+                }
+                _ => feed.kept.push_back(kept),
+            }
             feed.shrink();
         }
     }
@@ -98,6 +106,18 @@ impl LogRecord {
             stretch.start.segment <= segment
                 && stretch.end.is_none_or(|end| Position::start_of(segment) < end)
         })
+    }
+}
+
+impl Kept {
+    fn join(&mut self, next: Self) {
+        (self.last, self.bytes) = (next.last, self.bytes + next.bytes);
+        for stretch in next.stretches {
+            match self.stretches.last_mut() {
+                Some(last) if last.end == Some(stretch.start) => last.end = stretch.end,
+                _ => self.stretches.push(stretch),
+            }
+        }
     }
 }
 

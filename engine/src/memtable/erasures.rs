@@ -38,6 +38,10 @@ impl Erasures {
         &self.all[..self.all.partition_point(|erasure| erasure.stamp.seq <= seq)]
     }
 
+    pub fn after(&self, seq: Seq) -> &[Arc<Erasure>] {
+        &self.all[self.as_of(seq).len()..]
+    }
+
     /// The stamp of the newest erasure of `key` that a reader at `seq` sees.
     #[inline]
     pub fn covering(&self, key: &[u8], seq: Seq) -> Option<Stamp> {

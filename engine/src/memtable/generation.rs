@@ -1,6 +1,6 @@
-use super::{Entry, Erasure, Erasures, Memtable, SpareArena};
+use super::{Entry, Erasure, Erasures, Memtable, MemtableCursor, SpareArena};
 use crate::{
-    base::{Direction, Result, Seq},
+    base::{Direction, KeyRange, Result, Seq},
     ring::{Ring, ShardId},
 };
 use arc_swap::{ArcSwapOption, Guard};
@@ -26,6 +26,10 @@ impl Generation {
         Ok(Self { ring, skipped: AtomicU64::new(0), memtables, erasures: ArcSwapOption::empty() })
     }
 
+    pub fn shards(&self) -> usize {
+        self.memtables.len()
+    }
+
     pub fn memtable(&self, shard: ShardId) -> &Arc<Memtable> {
         &self.memtables[shard]
     }
@@ -40,7 +44,7 @@ impl Generation {
         self.erasures.load()
     }
 
-    /// Only the holder of the log calls this, so updates cannot race.
+    /// Groups are applied one after another, so updates cannot race.
     pub fn erase(&self, more: Vec<Erasure>) {
         let mut erasures = self.erasures().as_deref().cloned().unwrap_or_default();
         more.into_iter().for_each(|erasure| erasures.push(erasure));
@@ -50,6 +54,30 @@ impl Generation {
     /// Whether any commit in it puts or deletes `key`.
     pub fn holds(&self, key: &[u8]) -> bool {
         self.memtables[self.owner(key)].get(key).is_some()
+    }
+
+    /// Whether a commit after `seq` writes or erases `key`.
+    pub fn changes_key(&self, key: &[u8], seq: Seq) -> bool {
+        let written = self.memtables[self.owner(key)].get(key).map(|entry| entry.stamp);
+        let erased = self.erasures().as_ref().and_then(|erasures| erasures.covering(key, Seq::MAX));
+        written.max(erased).is_some_and(|stamp| stamp.seq > seq)
+    }
+
+    /// Whether a commit after `seq` writes or erases anything in `range`.
+    pub fn changes_range(&self, range: &KeyRange, seq: Seq) -> bool {
+        let is_written = |vnode: usize| {
+            let Some(part) = self.ring.range(vnode).intersection(range) else { return false };
+            let mut cursor =
+                MemtableCursor::new(self.memtables[self.ring.owner(vnode)].clone(), part, Direction::Forward);
+            while cursor.entry().is_some_and(|entry| entry.stamp.seq <= seq) {
+                cursor.advance();
+            }
+            cursor.entry().is_some()
+        };
+        let is_erased = |erasures: &Arc<Erasures>| {
+            erasures.after(seq).iter().any(|erasure| erasure.range.overlaps(range))
+        };
+        self.erasures().as_ref().is_some_and(is_erased) || self.ring.overlapping(range).any(is_written)
     }
 
     /// What this generation says of `key` at `seq`: nothing, that a range delete removed it, or an entry.

@@ -73,13 +73,7 @@ impl Directory {
             lane.create_dir(dir).await?;
         }
         let mut locks = vec![lock(lane, dir, paths.access.sharing()).await?];
-        let names = lane.list(dir).await?.unwrap_or_default();
-        let kinds = [Numbered::Run, Numbered::Blobs];
-        let files: Vec<_> = names
-            .iter()
-            .flat_map(|name| kinds.map(|kind| Some((kind.parse(name)?, kind))))
-            .flatten()
-            .collect();
+        let files = data_files(lane, dir).await?;
         let mut manifest = match lane.read_file(&dir.join(MANIFEST)).await? {
             Some(bytes) => {
                 // The last process may have died between a rename and its sync.
@@ -150,12 +144,21 @@ impl Directory {
     }
 }
 
-fn invalid(message: String) -> Error {
+/// The runs and blob files in a directory.
+pub(super) async fn data_files(lane: &Lane, dir: &Path) -> Result<Vec<(u64, Numbered)>> {
+    let names = lane.list(dir).await?.unwrap_or_default();
+    let parse = |name: &String| {
+        [Numbered::Run, Numbered::Blobs].into_iter().find_map(|kind| Some((kind.parse(name)?, kind)))
+    };
+    Ok(names.iter().filter_map(parse).collect())
+}
+
+pub(super) fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 
 /// With no manifest, any other trace of a database means that the manifest has been lost.
-async fn check_creation(lane: &Lane, paths: &Paths, files: &[(u64, Numbered)]) -> Result<()> {
+pub(super) async fn check_creation(lane: &Lane, paths: &Paths, files: &[(u64, Numbered)]) -> Result<()> {
     if lane.try_open(paths.data.join(UNFINISHED), Mode::Read).await?.is_some() {
         return Err(invalid(format!("{} is a checkpoint that was never finished", paths.data.display())));
     }

@@ -1,5 +1,6 @@
 //! A running engine: its shards, the tasks on each, and its start from what is on disk.
 
+mod checkpoint;
 mod directory;
 mod executor;
 mod recovery;
@@ -13,6 +14,7 @@ use crate::{
     commit::Commits,
     format::Origin,
     io::{Bell, IoPath, JobQueue, Jobs, Lane, Latch, Mailbox, Platform, at_once, block_on},
+    log::LogDir,
     memory::{Budget, BufferPool},
     run::Store,
     tree::{Tree, Views},
@@ -20,7 +22,7 @@ use crate::{
 };
 use directory::Directory;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use std::{sync::Arc, time::Duration};
 
 pub(crate) struct Config {
@@ -28,6 +30,8 @@ pub(crate) struct Config {
     pub shards: usize,
     pub budget: Budget,
     pub sync_window: Option<Duration>,
+    /// `None` keeps what the database remembers.
+    pub change_retention: Option<u64>,
 }
 
 pub(crate) struct Engine {
@@ -35,9 +39,11 @@ pub(crate) struct Engine {
     pub views: Arc<Views>,
     pub store: Arc<Store>,
     pub upkeep: Arc<Upkeep>,
+    pub log: LogDir,
     pub caller: Lane,
     pub no_io: Lane,
-    /// Where callers send lookups. This and `lanes` have one for each shard.
+    /// Where callers send lookups, and work that must end even if they stop waiting for it.
+    /// This and `lanes` have one for each shard.
     pub errands: Vec<JobQueue>,
     pub lanes: Vec<Lane>,
     pub io_path: IoPath,
@@ -50,7 +56,7 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Self> {
-        let Config { paths, shards, budget, sync_window } = config;
+        let Config { paths, shards, budget, sync_window, change_retention } = config;
         let caller = Lane::caller(platform.clone(), BufferPool::new(budget.spare_buffers));
         let directory = at_once(Directory::open(&caller, &paths))?;
         let (database, origin) = (directory.manifest.database, Origin(platform.random()?));
@@ -83,6 +89,7 @@ impl Engine {
             views,
             store,
             upkeep,
+            log: directory.log.clone(),
             no_io: caller.without_io(),
             caller,
             errands,
@@ -105,6 +112,9 @@ impl Engine {
             engine.begin_close();
             let _ = engine.closed.wait();
             return Err(error);
+        }
+        if let Some(bytes) = change_retention.filter(|_| !engine.is_read_only) {
+            engine.block_on(engine.upkeep.set_retention(bytes));
         }
         directory.orphans().for_each(|orphan| engine.store.discard(orphan));
         engine.commits.quiet_bell.ring();
@@ -178,8 +188,15 @@ impl Engine {
         executor
     }
 
+    /// Spreads async callers' reads over the shards.
+    pub fn lane_for(&self, key: &[u8]) -> &Lane {
+        &self.lanes[key.last().map_or(0, |&byte| usize::from(byte)) % self.lanes.len()]
+    }
+
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        block_on(self.caller.platform(), future)
+        // Most calls need not wait, and then need nothing to be woken by.
+        let mut future = std::pin::pin!(future);
+        future.as_mut().now_or_never().unwrap_or_else(|| block_on(self.caller.platform(), future))
     }
 
     /// Closing goes on by itself from here, and ends by setting `closed`.

@@ -6,9 +6,9 @@ use crate::base::Timestamp;
 impl Slice {
     /// The deadline of each live mark that has one, with the weight that the mark stands for.
     fn expiring_marks(&self) -> impl Iterator<Item = (Timestamp, u64)> {
-        let marks = if self.part.expiry.is_some() { self.run.marks_in(&self.part.range) } else { 0..0 };
-        let live = marks.filter(|&mark| !self.part.dead_marks.contains(&(mark as u32)));
-        live.map(|mark| &self.run.marks[mark]).filter_map(|mark| Some((mark.deadline?, mark.stands_for)))
+        let live = self.part.expiry.into_iter().flat_map(|_| self.live_marks(&self.part.range));
+        live.map(|mark| &self.run.marks[mark as usize])
+            .filter_map(|mark| Some((mark.deadline?, mark.stands_for)))
     }
 
     fn expired_weight(&self, now: Timestamp) -> u64 {

@@ -5,7 +5,7 @@
 //! small ones.
 
 use super::{Content, Slice, Tree, Vnode};
-use crate::{base::KeyRange, io::Lane, memtable::Generation};
+use crate::{base::KeyRange, format::tail::Mark, io::Lane, memtable::Generation};
 
 /// A slice with fewer tombstones than this is not worth a merge of its own.
 const MANY_TOMBSTONES: u64 = 64;
@@ -15,15 +15,30 @@ impl Slice {
         self.part.dead_marks.iter().map(|&mark| self.run.marks[mark as usize].stands_for).sum()
     }
 
-    /// The marks that are not yet dead, and whose rows `generation` replaces.
+    /// The positions of the marks in `range` that are not yet dead.
+    pub(super) fn live_marks(&self, range: &KeyRange) -> impl Iterator<Item = u32> + use<'_> {
+        self.run.marks_in(range).map(|mark| mark as u32).filter(|mark| !self.part.dead_marks.contains(mark))
+    }
+
     fn marks_replaced_by(&self, generation: &Generation) -> Vec<u32> {
         let is_replaced = |mark: &u32| generation.holds(&self.run.marks[*mark as usize].key);
-        let marks = self.run.marks_in(&self.part.range).map(|mark| mark as u32);
-        marks.filter(|mark| !self.part.dead_marks.contains(mark)).filter(is_replaced).collect()
+        self.live_marks(&self.part.range).filter(is_replaced).collect()
     }
 }
 
 impl Tree {
+    /// The marks in `range` that are not yet dead, ascending.
+    pub fn live_marks(&self, range: &KeyRange) -> Vec<&Mark> {
+        let mut marks = Vec::new();
+        for slice in self.vnodes[self.ring.overlapping(range)].iter().flat_map(Vnode::slices) {
+            if let Some(range) = slice.part.range.intersection(range) {
+                marks.extend(slice.live_marks(&range).map(|mark| &slice.run.marks[mark as usize]));
+            }
+        }
+        marks.sort_by_key(|mark| &mark.key);
+        marks
+    }
+
     /// The vnodes, with the marks that `generation` replaces noted as dead.
     pub async fn shadowed_by(&self, generation: &Generation, lane: &Lane) -> Vec<Vnode> {
         let mut vnodes = self.vnodes.clone();

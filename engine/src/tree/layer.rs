@@ -95,6 +95,10 @@ impl FromIterator<KeyRange> for RangeSet {
 }
 
 impl RangeSet {
+    pub fn all() -> Self {
+        Self([KeyRange::all()].into())
+    }
+
     pub fn ranges(&self) -> &[KeyRange] {
         &self.0
     }

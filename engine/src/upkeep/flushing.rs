@@ -36,11 +36,13 @@ impl Upkeep {
 
     /// Flushes every commit that has been admitted, and deletes the log that held them.
     pub async fn flush_all(&self) -> Result<()> {
-        let last = self.commits.last();
-        let is_behind = || self.views.current().is_ok_and(|view| view.tree.flushed < last);
-        self.flush_while(|_| is_behind()).await?;
+        self.flush_through(self.commits.last()).await?;
         self.release_segments(Spares::None).await?;
         self.sweep().await
+    }
+
+    pub async fn flush_through(&self, last: Seq) -> Result<()> {
+        self.flush_while(|_| self.views.current().is_ok_and(|view| view.tree.flushed < last)).await
     }
 
     pub(super) async fn flush_if_worthwhile(&self) -> Result<()> {

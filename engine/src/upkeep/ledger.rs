@@ -60,6 +60,19 @@ impl Upkeep {
         let log = &mut self.ledger.lock().await.log;
         end.into_iter().for_each(|end| log.end_at(end));
         log.next_segment = log.next_segment.max(next_segment);
+        self.log.store(Arc::new(log.clone()));
+    }
+
+    /// Sets how much flushed log is kept for the change feed. The next manifest remembers it.
+    pub async fn set_retention(&self, bytes: u64) {
+        let log = &mut self.ledger.lock().await.log;
+        log.set_retention(bytes, self.commits.last());
+        self.log.store(Arc::new(log.clone()));
+    }
+
+    /// Where the commits that can still be read from the log are.
+    pub fn log_record(&self) -> Arc<LogRecord> {
+        self.log.load_full()
     }
 
     pub(super) async fn persist(
@@ -94,7 +107,10 @@ impl Upkeep {
             written = write_manifest(lane, dir, &manifest).await;
         }
         match &written {
-            Ok(()) => (ledger.manifest, ledger.log, ledger.tree) = (manifest, log, tree),
+            Ok(()) => {
+                self.log.store(Arc::new(log.clone()));
+                (ledger.manifest, ledger.log, ledger.tree) = (manifest, log, tree);
+            }
             Err(error) if error.may_pass() => {}
             Err(_) => ledger.doubtful = Some(tree),
         }

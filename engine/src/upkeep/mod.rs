@@ -4,6 +4,7 @@
 
 mod closing;
 mod flushing;
+mod ingesting;
 mod ledger;
 mod merging;
 mod reserve;
@@ -16,10 +17,12 @@ pub(crate) use supply::Supply;
 use crate::{
     base::{Error, ErrorKind, Result},
     commit::Commits,
+    format::log_record::LogRecord,
     io::{Event, JobQueue, Lane},
     run::Store,
     tree::Views,
 };
+use arc_swap::ArcSwap;
 use futures_util::lock::Mutex;
 use std::{
     sync::{
@@ -43,6 +46,8 @@ pub(crate) struct Upkeep {
     sweeping: Mutex<()>,
     supply: Mutex<Supply>,
     ledger: Mutex<Ledger>,
+    /// The ledger's record of the log, for those who must not wait for a manifest to be written.
+    log: ArcSwap<LogRecord>,
     /// Notified when a merge ends, well or badly.
     merge_ended: Event,
     /// Notified when work that found the disk full is worth another try.
@@ -69,6 +74,7 @@ impl Upkeep {
             compacting: Mutex::new(()),
             sweeping: Mutex::new(()),
             supply: Mutex::new(supply),
+            log: ArcSwap::from_pointee(ledger.log.clone()),
             ledger: Mutex::new(ledger),
             merge_ended: Event::default(),
             retry: Event::default(),

@@ -139,7 +139,7 @@ impl Upkeep {
     }
 
     /// The free space beyond what flushing and merging need.
-    async fn spare_disk(&self, log_room: usize) -> Result<usize> {
+    pub(super) async fn spare_disk(&self, log_room: usize) -> Result<usize> {
         let free = self.lane().free_space(&self.store.dir).await? as usize;
         let (budget, tree) = (&self.store.budget, self.views.current()?.tree.clone());
         let committed = self.commits.unflushed_bytes() + log_room + 16 * budget.smallest_segment;
@@ -150,7 +150,7 @@ impl Upkeep {
         ))
     }
 
-    fn disk_full(&self) -> Error {
+    pub(super) fn disk_full(&self) -> Error {
         let dir = self.store.dir.display();
         Error::new(
             ErrorKind::NoSpace,

@@ -5,7 +5,7 @@ use crate::{
     key::{AsKey, Key, Ordered, PartRange, Prefix, prefix_bounds},
 };
 use serde::Serialize;
-use std::fmt;
+use std::{fmt, time::Duration};
 
 /// Adds changes to one typed table to a [`Batch`]. A key or value that cannot be encoded makes the whole
 /// batch fail when it is written.
@@ -44,6 +44,12 @@ impl<K: Key, V: Serialize> TypedBatch<'_, K, V> {
     pub fn put(&mut self, key: impl AsKey<K>, value: &V) {
         let row = K::encode(key).and_then(|key| Ok((key, encode(value)?)));
         self.add(row, |batch, table, (key, value)| batch.put(table, key, value));
+    }
+
+    /// Sets a key's value for a time, as [`Batch::put_with_ttl`] does.
+    pub fn put_with_ttl(&mut self, key: impl AsKey<K>, value: &V, ttl: Duration) {
+        let row = K::encode(key).and_then(|key| Ok((key, encode(value)?)));
+        self.add(row, |batch, table, (key, value)| batch.put_with_ttl(table, key, value, ttl));
     }
 
     /// Removes a key, if it is there.

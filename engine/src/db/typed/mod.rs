@@ -9,11 +9,12 @@ pub use batch::TypedBatch;
 pub use iter::TypedIter;
 pub use reader::TypedReader;
 
-use super::{Batch, Db, Pending, Snapshot, Table, TableOptions};
+use super::{Batch, Db, Pending, Snapshot, Table, TableOptions, Transaction};
 use crate::{
     base::{Error, ErrorKind, Result, Seq},
     key::{AsKey, Key},
 };
+use reader::Source;
 use serde::Serialize;
 use std::{fmt, ops::Deref};
 
@@ -63,7 +64,7 @@ impl Db {
             let message = format!("the options have key layout {other}, but the key type's is {layout}");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        Ok(TypedTable(TypedReader::new(self.table_with(name, options.key_layout(layout))?, None)))
+        Ok(TypedTable(TypedReader::new(self.table_with(name, options.key_layout(layout))?, Source::Latest)))
     }
 }
 
@@ -87,7 +88,27 @@ impl<K, V> TypedTable<K, V> {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn at(&self, snapshot: &Snapshot) -> TypedReader<K, V> {
-        TypedReader::new(self.raw().clone(), Some(snapshot.clone()))
+        TypedReader::new(self.raw().clone(), Source::Snapshot(snapshot.clone()))
+    }
+
+    /// The table as a transaction sees it. Write to it there with [`Transaction::write`].
+    ///
+    /// ```
+    /// # use ringwood::{Batch, TableOptions, TypedTable, key::Str};
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// let visits: TypedTable<Str, u32> = db.typed_table("visits", TableOptions::new())?;
+    /// db.transact(|tx| {
+    ///     let mut batch = Batch::new();
+    ///     batch.typed(&visits).put("ada", &(visits.within(tx).get("ada")?.unwrap_or(0) + 1));
+    ///     tx.write(&batch);
+    ///     Ok::<_, ringwood::Error>(())
+    /// })?;
+    /// assert_eq!(visits.get("ada")?, Some(1));
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn within(&self, transaction: &Transaction) -> TypedReader<K, V> {
+        TypedReader::new(self.raw().clone(), Source::Transaction(transaction.share().into()))
     }
 }
 

@@ -1,23 +1,30 @@
 use super::{TypedIter, encoding::decode};
 use crate::{
     base::{Result, Value},
-    db::{Iter, Pending, Snapshot, Table},
+    db::{Iter, Pending, Snapshot, Table, Transaction},
     key::{AsKey, ByteBounds, Key, Ordered, PartRange, Prefix, prefix_bounds},
 };
 use serde::de::DeserializeOwned;
-use std::{fmt, marker::PhantomData, ops::Bound};
+use std::{fmt, marker::PhantomData, ops::Bound, sync::Arc};
 
 /// The reads of a [`TypedTable`](super::TypedTable): of its latest rows, or [`at`](super::TypedTable::at)
-/// a snapshot.
+/// a snapshot, or [`within`](super::TypedTable::within) a transaction.
 pub struct TypedReader<K, V> {
     pub(super) table: Table,
-    snapshot: Option<Snapshot>,
+    source: Source,
     types: PhantomData<fn(K) -> V>,
 }
 
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    Latest,
+    Snapshot(Snapshot),
+    Transaction(Arc<Transaction>),
+}
+
 impl<K, V> TypedReader<K, V> {
-    pub(super) fn new(table: Table, snapshot: Option<Snapshot>) -> Self {
-        Self { table, snapshot, types: PhantomData }
+    pub(super) fn new(table: Table, source: Source) -> Self {
+        Self { table, source, types: PhantomData }
     }
 }
 
@@ -25,17 +32,19 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
     /// A key's value.
     pub fn get(&self, key: impl AsKey<K>) -> Result<Option<V>> {
         let key = K::encode(key)?;
-        decode_found(match &self.snapshot {
-            Some(snapshot) => snapshot.get(&self.table, key)?,
-            None => self.table.get(key)?,
+        decode_found(match &self.source {
+            Source::Snapshot(snapshot) => snapshot.get(&self.table, key)?,
+            Source::Transaction(transaction) => transaction.get(&self.table, key)?,
+            Source::Latest => self.table.get(key)?,
         })
     }
 
     /// [`get`](Self::get) for async code: a shard reads whatever is not in memory.
     pub fn get_async(&self, key: impl AsKey<K>) -> Pending<Option<V>> {
-        let lookup: Result<Pending<Option<Value>>> = K::encode(key).map(|key| match &self.snapshot {
-            Some(snapshot) => snapshot.get_async(&self.table, key),
-            None => self.table.get_async(key),
+        let lookup: Result<Pending<Option<Value>>> = K::encode(key).map(|key| match &self.source {
+            Source::Snapshot(snapshot) => snapshot.get_async(&self.table, key),
+            Source::Transaction(transaction) => transaction.get_async(&self.table, key),
+            Source::Latest => self.table.get_async(key),
         });
         Pending::new(async move { decode_found(lookup?.await?) })
     }
@@ -43,9 +52,10 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
     /// The values of several keys at one moment, in the order asked. Their disk reads are in flight together.
     pub fn get_many(&self, keys: impl IntoIterator<Item: AsKey<K>>) -> Result<Vec<Option<V>>> {
         let keys: Vec<Vec<u8>> = keys.into_iter().map(K::encode).collect::<Result<_>>()?;
-        let values = match &self.snapshot {
-            Some(snapshot) => snapshot.get_many(&self.table, keys)?,
-            None => self.table.get_many(keys)?,
+        let values = match &self.source {
+            Source::Snapshot(snapshot) => snapshot.get_many(&self.table, keys)?,
+            Source::Transaction(transaction) => transaction.get_many(&self.table, keys)?,
+            Source::Latest => self.table.get_many(keys)?,
         };
         values.into_iter().map(decode_found).collect()
     }
@@ -94,9 +104,10 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
     }
 
     fn rows(&self, bounds: Result<ByteBounds>) -> TypedIter<K, V> {
-        TypedIter::new(match (bounds, &self.snapshot) {
-            (Ok(bounds), Some(snapshot)) => snapshot.range(&self.table, bounds),
-            (Ok(bounds), None) => self.table.range(bounds),
+        TypedIter::new(match (bounds, &self.source) {
+            (Ok(bounds), Source::Transaction(transaction)) => transaction.range(&self.table, bounds),
+            (Ok(bounds), Source::Snapshot(snapshot)) => snapshot.range(&self.table, bounds),
+            (Ok(bounds), Source::Latest) => self.table.range(bounds),
             (Err(error), _) => Iter::new(Err(error)),
         })
     }
@@ -108,12 +119,12 @@ fn decode_found<V: DeserializeOwned>(value: Option<Value>) -> Result<Option<V>> 
 
 impl<K, V> Clone for TypedReader<K, V> {
     fn clone(&self) -> Self {
-        Self::new(self.table.clone(), self.snapshot.clone())
+        Self::new(self.table.clone(), self.source.clone())
     }
 }
 
 impl<K, V> fmt::Debug for TypedReader<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TypedReader").field(&self.table.name()).field(&self.snapshot).finish()
+        f.debug_tuple("TypedReader").field(&self.table.name()).field(&self.source).finish()
     }
 }

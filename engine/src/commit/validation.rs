@@ -1,0 +1,138 @@
+//! Admitting a batch only if what it was computed from is still so.
+//!
+//! A few keys are looked up in the memtables under the admission lock. Anything more is checked outside
+//! it, up to a commit from which a watch takes over.
+
+use super::{Admitted, Commits, Draft, Manner, State, Ticket, Watch, admission::Attempt};
+use crate::{
+    base::{Direction, Key, KeyRange, Result, Seq, after},
+    io::{Activity, Lane},
+    tree::{Instant, Purpose, RangeSet, Scan, Tree, View, Views},
+};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+const MOST_KEYS_UNDER_THE_LOCK: usize = 16;
+
+/// The stored keys that a transaction has read, present or not.
+#[derive(Default)]
+pub(crate) struct Reads {
+    pub keys: SmallVec<[Key; 2]>,
+    pub ranges: Vec<KeyRange>,
+}
+
+impl Reads {
+    pub fn to_ranges(&self) -> RangeSet {
+        let keys = self.keys.iter().map(|key| KeyRange { start: key.clone(), end: after(key) });
+        keys.chain(self.ranges.iter().filter(|range| !range.is_empty()).cloned()).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Condition<'a> {
+    /// The memtables show that no commit after this one has changed these keys.
+    Unchanged(&'a [Key], Seq),
+    Untripped(&'a Watch<'a>),
+}
+
+impl Condition<'_> {
+    pub fn holds(self, state: &State, views: &Views) -> bool {
+        match self {
+            Self::Unchanged(keys, since) => {
+                let is_unchanged =
+                    |view: &View, key| !view.generations.iter().any(|each| each.changes_key(key, since));
+                since == state.last
+                    || views.current().is_ok_and(|view| {
+                        view.tree.flushed <= since && keys.iter().all(|key| is_unchanged(&view, key))
+                    })
+            }
+            Self::Untripped(watch) => !state.watches.is_tripped(watch),
+        }
+    }
+}
+
+impl Commits {
+    /// Holds all that has been admitted, durable or not. Nothing read at it may reach the caller until it is.
+    pub fn head(&self) -> Result<Instant> {
+        let state = self.catch_up();
+        state.stopped.clone().map_or_else(|| Ok(self.views.instant(Some(state.last), &self.caller)), Err)
+    }
+
+    /// Admits a batch that was computed from `reads` at `instant`, unless they would now read differently.
+    pub async fn submit_if_unchanged(
+        &self,
+        (draft, manner, ticket): (Draft, Manner, Ticket),
+        (reads, instant): (&Reads, &Instant),
+        lane: &Lane,
+    ) -> Result<Option<Admitted>> {
+        let (mut attempt, since) = (Attempt::new(draft, manner, ticket), instant.moment.seq);
+        if reads.ranges.is_empty() && reads.keys.len() <= MOST_KEYS_UNDER_THE_LOCK {
+            let admitted = self.admit(&mut attempt, Some(Condition::Unchanged(&reads.keys, since))).await?;
+            if admitted.is_some() || self.views.current()?.tree.flushed <= since {
+                return Ok(admitted);
+            }
+        }
+        let ranges = reads.to_ranges();
+        let (watch, view, last) = {
+            let mut state = self.catch_up();
+            let view = self.views.current()?.clone();
+            (self.watch(&mut state, ranges.clone(), None), view, state.last)
+        };
+        let has_changed = if view.tree.flushed <= since {
+            let changes = |range| view.generations.iter().any(|each| each.changes_range(range, since));
+            ranges.ranges().iter().any(changes)
+        } else {
+            Box::pin(self.reads_differently(&ranges, instant, (view.clone(), last), lane)).await?
+        };
+        drop(view);
+        if has_changed {
+            Ok(None)
+        } else {
+            self.admit(&mut attempt, Some(Condition::Untripped(&watch))).await
+        }
+    }
+
+    /// Runs do not say which commit wrote a row, so once later commits have been flushed, rows are compared.
+    async fn reads_differently(
+        &self,
+        ranges: &RangeSet,
+        instant: &Instant,
+        (view, last): (Arc<View>, Seq),
+        lane: &Lane,
+    ) -> Result<bool> {
+        lane.note(Activity::Rereading);
+        let mut then = Scan::new(
+            self.views.read(Some(instant))?.0.clone(),
+            (instant.moment.seq, instant.time),
+            Purpose::Read,
+        );
+        let mut now = Scan::new(view, (last, instant.time), Purpose::Read);
+        for range in ranges.ranges() {
+            then.seek(range.clone(), Direction::Forward);
+            now.seek(range.clone(), Direction::Forward);
+            loop {
+                match (then.next(lane).await?, now.next(lane).await?) {
+                    (false, false) => break,
+                    (true, true) if then.row() == now.row() => {}
+                    (true, true)
+                        if (then.row().key, then.row().deadline())
+                            == (now.row().key, now.row().deadline())
+                            && then.value(lane).await? == now.value(lane).await? => {}
+                    _ => return Ok(true),
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Takes the next number for a commit that is already in `tree`, while all batches are held.
+    pub fn bypass(&self, tree: &Arc<Tree>) -> Result<()> {
+        self.announce(|state| {
+            assert!(state.last.plus(1) == tree.flushed, "nothing is admitted during a hold");
+            state.last = tree.flushed;
+            state.counts.commits += 1;
+            state.watches.trip_all();
+            self.views.step_to(tree)
+        })
+    }
+}

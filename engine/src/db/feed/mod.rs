@@ -1,0 +1,194 @@
+//! The change feed. It reads the log, of which flushed parts are kept for it.
+
+mod change;
+
+pub use change::{Change, CommittedBatch, Operation};
+
+use super::Db;
+use crate::{
+    base::{Error, ErrorKind, Result, Seq},
+    commit::Draft,
+    format::{
+        Damage, Locate,
+        frame::Position,
+        log_record::{FeedRecord, LogRecord, Stretch},
+        row::{Kind, rows_in},
+    },
+    io::Lane,
+    log::LogReader,
+};
+use change::Decoder;
+use futures_util::future::{Either, select};
+use std::{collections::VecDeque, fmt, pin::pin, time::Duration};
+
+/// Durable commits, in order. As an iterator it gives `None` when it has caught up, and goes on later.
+///
+/// After an error it stays where it was. It keeps nothing from being deleted: to resume after a restart,
+/// store the last [`seq`](CommittedBatch::seq) that was dealt with.
+///
+/// ```
+/// use ringwood::{Operation, Options};
+///
+/// # let dir = tempfile::tempdir().unwrap();
+/// let db = Options::new().change_retention(64 << 20).open(dir.path())?;
+/// let users = db.table("users")?;
+/// let snapshot = db.snapshot(); // copy this, and follow the feed from there
+/// users.delete("ada")?;
+///
+/// let batch = db.changes(snapshot.seq())?.next().unwrap()?;
+/// assert_eq!(&*batch.changes[0].table, "users");
+/// assert_eq!(batch.changes[0].operation, Operation::Delete(b"ada"[..].into()));
+/// # Ok::<(), ringwood::Error>(())
+/// ```
+pub struct ChangeFeed {
+    db: Db,
+    /// The last commit given out.
+    after: Seq,
+    /// The commits that follow it.
+    ready: VecDeque<CommittedBatch>,
+    /// Where reading stopped, and the last commit before there.
+    place: Option<(Position, Seq)>,
+}
+
+impl Db {
+    /// The commits after `after`, such as a snapshot's. The database must have a
+    /// [`change_retention`](crate::Options::change_retention). Here or later, the error is `NotRetained`
+    /// if the next commit is older than that keeps.
+    pub fn changes(&self, after: Seq) -> Result<ChangeFeed> {
+        self.engine().views.check_open()?;
+        retained(&self.engine().upkeep.log_record(), after)?;
+        let last = self.engine().commits.last();
+        if after > last {
+            let message = format!("there is no commit {after}: the last is {last}");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        Ok(ChangeFeed { db: self.clone(), after, ready: VecDeque::new(), place: None })
+    }
+}
+
+fn retained(log: &LogRecord, after: Seq) -> Result<&FeedRecord> {
+    let Some(feed) = &log.feed else {
+        let message = "the database keeps no changes: open it with Options::change_retention";
+        return Err(Error::new(ErrorKind::InvalidInput, message));
+    };
+    if after < feed.floor {
+        let message =
+            format!("the changes after commit {after} are gone: only those after {} are kept", feed.floor);
+        return Err(Error::new(ErrorKind::NotRetained, message));
+    }
+    Ok(feed)
+}
+
+impl ChangeFeed {
+    /// The last commit that it has given, or that it began after.
+    pub fn seq(&self) -> Seq {
+        self.after
+    }
+
+    /// The next commit, if there is one within `timeout`.
+    pub fn wait(&mut self, timeout: Duration) -> Result<Option<CommittedBatch>> {
+        let engine = self.db.engine();
+        let (lane, next) = (engine.lane_for(&[]), self.after.plus(1));
+        let timer = lane.sleep_until(lane.now().saturating_add(timeout));
+        let waiting = async {
+            match select(pin!(engine.commits.wait_until_durable(next)), pin!(timer)).await {
+                Either::Left((waited, _)) => waited,
+                Either::Right(_) => Ok(()),
+            }
+        };
+        engine.block_on(waiting)?;
+        self.next().transpose()
+    }
+
+    /// The next commit, for async code: it waits until there is one. Dropping the future loses none.
+    pub async fn next_async(&mut self) -> Result<CommittedBatch> {
+        let db = self.db.clone();
+        db.engine().commits.wait_until_durable(self.after.plus(1)).await?;
+        self.take(db.engine().lane_for(&[])).await
+    }
+
+    /// Needs the next commit to be durable.
+    async fn take(&mut self, lane: &Lane) -> Result<CommittedBatch> {
+        self.db.engine().views.check_open()?;
+        loop {
+            if let Some(batch) = self.ready.pop_front() {
+                self.after = batch.seq;
+                return Ok(batch);
+            }
+            if let Err(error) = self.read(lane).await {
+                // The segment may have been deleted or recycled under the read.
+                retained(&self.db.engine().upkeep.log_record(), self.after)?;
+                self.ready.front().ok_or(error)?;
+            }
+        }
+    }
+
+    /// Reads the next commit, and about a group's worth more.
+    async fn read(&mut self, lane: &Lane) -> Result<()> {
+        let (engine, next) = (self.db.engine(), self.after.plus(1));
+
+        let (written, log) = (engine.commits.log_end(), engine.upkeep.log_record());
+        let mut decoder = Decoder::new(&self.db.0.catalog);
+        let kept = retained(&log, self.after)?.kept.iter().find(|kept| kept.last == next);
+        if let Some(table) = kept.and_then(|kept| kept.ingested) {
+            decoder.add_ingestion(table).at(&engine.store.dir, 0)?;
+            self.ready.push_back(decoder.finish(next));
+            return Ok(());
+        }
+        let missing = || Error::corrupt(&engine.log.path, 0, format!("commit {next} is not in the log"));
+        let stretch =
+            *log.all_stretches().filter(|stretch| stretch.after < next).last().ok_or_else(missing)?;
+        let (start, mut seq) = self.place.unwrap_or_default().max((stretch.start, stretch.after));
+        let end = Some(stretch.end.or(written).ok_or_else(missing)?);
+        let (mut reader, mut bytes) =
+            (LogReader::new(lane, &engine.log, Stretch { after: seq, start, end }), 0);
+        while self.ready.is_empty() || bytes < engine.store.budget.group {
+            let ((path, offset), mut rows) = (reader.locate(reader.position()), Vec::new());
+            if !reader.read_group(seq, &mut rows).await? {
+                return self.ready.front().map(drop).ok_or_else(missing);
+            }
+            let len = rows.len();
+            self.ready.extend(decode(rows, &mut seq, self.after, &mut decoder).at(&path, offset)?);
+            bytes += if self.ready.is_empty() { 0 } else { len };
+            self.place = Some((reader.position(), seq));
+        }
+        Ok(())
+    }
+}
+
+/// The commits after `after` in a group that follows commit `seq`, which is moved to its last.
+fn decode(
+    group: Vec<u8>,
+    seq: &mut Seq,
+    after: Seq,
+    decoder: &mut Decoder<'_>,
+) -> Result<Vec<CommittedBatch>, Damage> {
+    let (mut checked, mut batches) = (Draft::default(), Vec::new());
+    checked.extend_from_log(group)?;
+    for row in rows_in(checked.rows()) {
+        let is_wanted = *seq >= after;
+        if row.kind == Kind::Commit {
+            *seq = seq.plus(1);
+            batches.extend(is_wanted.then(|| decoder.finish(*seq)));
+        } else if is_wanted {
+            decoder.add(row)?;
+        }
+    }
+    Ok(batches)
+}
+
+impl Iterator for ChangeFeed {
+    type Item = Result<CommittedBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let db = self.db.clone();
+        let has_more = self.after < db.engine().views.durable() || db.engine().views.check_open().is_err();
+        has_more.then(|| crate::io::at_once(self.take(&db.engine().caller)))
+    }
+}
+
+impl fmt::Debug for ChangeFeed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ChangeFeed").field(&self.after).finish()
+    }
+}

@@ -1,0 +1,132 @@
+//! Adding to a batch the rows that undo it.
+
+use super::rows::{Entry, Undo, seq_bytes};
+use crate::{
+    base::{
+        Direction, KeyRange, Result, Seq, Timestamp,
+        limits::{MAX_BATCH, MAX_BATCH_OPERATIONS},
+    },
+    commit::{Admitted, Draft, Manner, Reads},
+    db::{Batch, Db, Snapshot, batch::within, keyspace::Keyspace, transaction::Contest},
+    format::row::{Kind, rows_in},
+    io::Lane,
+    tree::{Purpose, Scan},
+};
+use std::sync::Arc;
+
+impl Db {
+    /// A batch that writes to a table with history depends on what it replaces, as a transaction does.
+    pub(in crate::db) async fn submit_audited(
+        &self,
+        batch: Batch,
+        manner: Manner,
+        lane: &Lane,
+    ) -> Result<Admitted> {
+        let mut contest = Contest::new(self, manner);
+        loop {
+            let snapshot = contest.head()?;
+            if let Some(admitted) = contest.finish(&snapshot, (batch.clone(), Reads::default()), lane).await?
+            {
+                return Ok(admitted);
+            }
+        }
+    }
+}
+
+impl Batch {
+    /// The batch with its history, as of `snapshot`. The rows that it replaces are added to `reads`.
+    pub(in crate::db) async fn into_audited_draft(
+        self,
+        snapshot: &Snapshot,
+        reads: &mut Reads,
+        lane: &Lane,
+    ) -> Result<Draft> {
+        let (audited, mut size, mut operations) = (self.audited().to_vec(), self.size(), self.len());
+        let mut draft = self.into_draft(&snapshot.db)?;
+        let (view, at) =
+            snapshot.db.engine().views.read(Some(&snapshot.instant)).map(|(view, at)| (view.clone(), at))?;
+        let mut scan = Scan::new(view.clone(), (at.seq, snapshot.instant.time), Purpose::Read);
+        for keyspace in audited {
+            let (own, mut recording) = (keyspace.id.range(), Recording::new(keyspace));
+            let mut record = |key: &[u8], before: Option<&[u8]>| {
+                (size, operations) = (size + key.len() + before.map_or(0, <[u8]>::len), operations + 1);
+                within(MAX_BATCH, size, "a batch with its history", "bytes")?;
+                within(MAX_BATCH_OPERATIONS, operations, "a batch with its history", "operations")?;
+                recording.add(key, before)
+            };
+            for row in rows_in(draft.rows()).filter(|row| own.contains(row.key)) {
+                if row.kind != Kind::Erase {
+                    record(row.key, view.get(lane, row.key, at).await?.as_deref())?;
+                    reads.keys.push(row.key.into());
+                    continue;
+                }
+                reads.ranges.push(KeyRange::new(row.key, row.value));
+                scan.seek(KeyRange::new(row.key, row.value), Direction::Forward);
+                while scan.next(lane).await? {
+                    let value = scan.value(lane).await?;
+                    record(scan.row().key, Some(&value))?;
+                }
+            }
+            recording.finish(&mut draft, snapshot, lane).await?;
+        }
+        Ok(draft)
+    }
+}
+
+/// One table's history rows, with blanks for what only admission can say.
+struct Recording {
+    keyspace: Arc<Keyspace>,
+    rows: Draft,
+    /// Where each undo row's key ends. Its commit comes just before that, and its deadline and time just after.
+    key_ends: Vec<usize>,
+}
+
+impl Recording {
+    fn new(keyspace: Arc<Keyspace>) -> Self {
+        Self { keyspace, rows: Draft::default(), key_ends: Vec::new() }
+    }
+
+    fn add(&mut self, stored_key: &[u8], before: Option<&[u8]>) -> Result<()> {
+        let position = self.keyspace.position(self.keyspace.own_key(stored_key))?;
+        let key = self.keyspace.history()?.layout.undo_from(&position, Seq::default()).start;
+        let end = put_expiring(&mut self.rows, &key, &Undo::encode(before));
+        self.key_ends.push(end);
+        Ok(())
+    }
+
+    async fn finish(self, draft: &mut Draft, snapshot: &Snapshot, lane: &Lane) -> Result<()> {
+        let Self { keyspace, rows, key_ends } = self;
+        let (history, blank, start) = (keyspace.history()?, Entry::default(), draft.rows().len());
+        // Until the first commit of this opening is stamped, the stored entry is the last.
+        if history.last.lock().is_none() {
+            let stored = history.last_entry(snapshot, lane).await?;
+            history.last.lock().get_or_insert(stored);
+        }
+        draft.append(&rows);
+        let timeline =
+            put_expiring(draft, &history.layout.timeline_key(blank.time, blank.seq), &blank.encode());
+        draft.put([history.layout.last_entry(), &[]], &blank.encode(), None);
+        let last_entry = draft.rows().len() - blank.encode().len();
+
+        let (last, clock) = (history.last.clone(), lane.clone());
+        let kept_for = keyspace.current_options().history.unwrap_or_default();
+        draft.add_stamp(Arc::new(move |rows, seq| {
+            let mut last = last.lock();
+            let before = last.unwrap_or_default();
+            let time = clock.wall_clock().max(before.time);
+            let entry = *last.insert(Entry { seq, time, deadline: time.plus(kept_for).max(before.deadline) });
+            let mut fill = |at: usize, bytes: &[u8]| rows[at..][..bytes.len()].copy_from_slice(bytes);
+            let (seq, time, deadline) = (seq_bytes(seq), time.to_bytes(), entry.deadline.to_bytes());
+            key_ends.iter().for_each(|end| fill(start + end - 8, [seq, deadline, time].as_flattened()));
+            fill(timeline - 16, &[[time, seq, deadline].as_flattened(), &before.encode()].concat());
+            fill(last_entry, &entry.encode());
+        }));
+        Ok(())
+    }
+}
+
+/// Adds a row with a blank deadline, and returns where its key ends and that deadline begins.
+fn put_expiring(draft: &mut Draft, key: &[u8], value: &[u8]) -> usize {
+    draft.put([key, &[]], value, Some(Timestamp::default()));
+    draft.rows().len() - value.len() - crate::format::row::DEADLINE
+}

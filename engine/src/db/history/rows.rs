@@ -1,0 +1,129 @@
+//! The rows of a history, after its own table's prefix. Numbers are big-endian.
+//!
+//! ```text
+//! key                                 value                        expires
+//! (nothing)                           the last entry               never
+//! 0 | time | seq                      the entry before             at the commit's deadline
+//! 1 | escaped position | 0 1 | seq    time | 1 and the old value   at the commit's deadline
+//!
+//! entry: | seq: u64 | time: u64 | deadline: u64 |
+//! ```
+
+use crate::base::{Error, ErrorKind, Key, KeyRange, Result, Seq, TableId, Timestamp, Value};
+
+const TIMELINE: u8 = 0;
+const UNDO: u8 = 1;
+const TERMINATOR: [u8; 2] = [0, 1];
+
+/// One commit to the table. None of the three is less than in the commit before.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    pub seq: Seq,
+    pub time: Timestamp,
+    pub deadline: Timestamp,
+}
+
+/// What one commit replaced.
+pub(super) struct Undo {
+    pub time: Timestamp,
+    pub before: Option<Value>,
+}
+
+pub(super) struct Layout {
+    prefix: Key,
+}
+
+fn malformed() -> Error {
+    Error::new(ErrorKind::Corrupt, "a row of a table's history is malformed")
+}
+
+pub(super) fn seq_bytes(seq: Seq) -> [u8; 8] {
+    u64::from(seq).to_be_bytes()
+}
+
+/// The commit that a row of the timeline or an undo row is of.
+pub(super) fn seq_of(key: &[u8]) -> Result<Seq> {
+    key.last_chunk().map(|&bytes| u64::from_be_bytes(bytes).into()).ok_or_else(malformed)
+}
+
+impl Entry {
+    pub fn encode(&self) -> Vec<u8> {
+        [seq_bytes(self.seq), self.time.to_bytes(), self.deadline.to_bytes()].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let (&[seq, time, deadline], []) = bytes.as_chunks() else { return Err(malformed()) };
+        Ok(Self {
+            seq: seq_of(&seq)?,
+            time: Timestamp::from_bytes(time),
+            deadline: Timestamp::from_bytes(deadline),
+        })
+    }
+}
+
+impl Undo {
+    /// With a blank for the time.
+    pub fn encode(before: Option<&[u8]>) -> Vec<u8> {
+        [&[0; 8][..], &[before.is_some().into()], before.unwrap_or_default()].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let Some((&time, [is_present, value @ ..])) = bytes.split_first_chunk() else {
+            return Err(malformed());
+        };
+        Ok(Self { time: Timestamp::from_bytes(time), before: (*is_present == 1).then(|| value.into()) })
+    }
+}
+
+impl Layout {
+    pub fn new(id: TableId) -> Self {
+        Self { prefix: id.prefix() }
+    }
+
+    fn key(&self, parts: &[&[u8]]) -> Key {
+        self.prefix.iter().chain(parts.iter().copied().flatten()).copied().collect()
+    }
+
+    pub fn last_entry(&self) -> &[u8] {
+        &self.prefix
+    }
+
+    pub fn timeline_key(&self, time: Timestamp, seq: Seq) -> Key {
+        self.key(&[&[TIMELINE], &time.to_bytes(), &seq_bytes(seq)])
+    }
+
+    pub fn timeline(&self) -> KeyRange {
+        KeyRange::of_prefix(&self.key(&[&[TIMELINE]]))
+    }
+
+    /// Sorts as the position does, and before all of its undo rows.
+    fn escaped(&self, position: &[u8]) -> Key {
+        let mut key = self.key(&[&[UNDO]]);
+        position.iter().for_each(|&byte| key.extend([byte].into_iter().chain((byte == 0).then_some(0xff))));
+        key
+    }
+
+    /// The undo rows of a position from commit `first` on. The range starts with that commit's key.
+    pub fn undo_from(&self, position: &[u8], first: Seq) -> KeyRange {
+        let mut lead = self.escaped(position);
+        lead.extend(TERMINATOR);
+        let mut range = KeyRange::of_prefix(&lead);
+        range.start.extend(seq_bytes(first));
+        range
+    }
+
+    pub fn undo_within(&self, positions: &KeyRange) -> KeyRange {
+        KeyRange { start: self.escaped(&positions.start), end: self.escaped(&positions.end) }
+    }
+
+    pub fn position_of(&self, undo_key: &[u8]) -> Result<Key> {
+        let escaped =
+            undo_key.get(self.prefix.len() + 1..undo_key.len().saturating_sub(TERMINATOR.len() + 8));
+        let mut is_escape = false;
+        let plain = escaped
+            .ok_or_else(malformed)?
+            .iter()
+            .filter(|&&byte| !std::mem::replace(&mut is_escape, byte == 0));
+        Ok(plain.copied().collect())
+    }
+}

@@ -1,0 +1,185 @@
+//! Loading sorted rows straight into runs. The caller encodes one piece while the shards write others.
+
+use super::{Batch, Pending, Table};
+use crate::{
+    base::{Error, ErrorKind, Key, KeyRange, Result, Seq, Value, after},
+    commit::Manner,
+    format::row::Row,
+    jobs::SortedRows,
+    tree::Flushed,
+};
+use futures_util::{FutureExt, future::BoxFuture};
+use std::{collections::VecDeque, fmt, time::SystemTime};
+
+/// With the piece that is being filled, those being written come to at most a generation.
+const PIECES_WRITING: usize = 3;
+
+/// Rows on their way into a table, which all appear at once when it is finished. Dropping it discards them.
+///
+/// They must come in the order that [`Table::iter`] gives, with no key twice. They replace the rows with
+/// the same keys, and leave the others. After an error it can only be dropped.
+#[must_use = "nothing is stored until it is finished"]
+pub struct Ingestion {
+    writing: VecDeque<BoxFuture<'static, Result<Flushed>>>,
+    written: Vec<Flushed>,
+    piece: Batch,
+    /// The piece's first stored key, and the last of all.
+    keys: KeyRange,
+    bytes: u64,
+    pieces: usize,
+    failure: Option<Error>,
+    table: Table,
+}
+
+impl Table {
+    /// Stores sorted rows as one commit, durably, writing each only once. See [`Ingestion`].
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let squares = ringwood::Db::open(dir.path())?.table("squares")?;
+    /// squares.ingest((0..1000u32).map(|n| (n.to_be_bytes(), (n * n).to_string())))?;
+    /// assert_eq!(squares.get(12u32.to_be_bytes())?.as_deref(), Some(&b"144"[..]));
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn ingest(
+        &self,
+        rows: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
+    ) -> Result<Seq> {
+        let mut ingestion = self.ingestion()?;
+        rows.into_iter().try_for_each(|(key, value)| ingestion.put(key, value))?;
+        ingestion.finish()
+    }
+
+    /// Begins an [`Ingestion`]. A table with an ordered index or a history takes only batches.
+    pub fn ingestion(&self) -> Result<Ingestion> {
+        self.db().engine().commits.check_admits(self.keyspace().id)?;
+        if self.keyspace().options.ids() > 1 {
+            let message =
+                format!("table {:?} has an ordered index or a history, so it cannot ingest", self.name());
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        let (writing, written, piece, keys) = Default::default();
+        Ok(Ingestion {
+            writing,
+            written,
+            piece,
+            keys,
+            bytes: 0,
+            pieces: 0,
+            failure: None,
+            table: self.clone(),
+        })
+    }
+}
+
+impl Ingestion {
+    /// Adds a row. It blocks while the shards are behind.
+    pub fn put(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
+        self.put_until(key, value, self.table.default_deadline().map(Into::into))
+    }
+
+    /// Adds a row with a deadline, as [`Batch::put_until`] does.
+    pub fn put_until(
+        &mut self,
+        key: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+        deadline: Option<SystemTime>,
+    ) -> Result<()> {
+        self.add(key.as_ref(), value.as_ref(), deadline)?;
+        if self.writing.len() < PIECES_WRITING {
+            return Ok(());
+        }
+        let db = self.table.db().clone();
+        db.engine().block_on(self.settle(PIECES_WRITING - 1))
+    }
+
+    /// [`put`](Self::put) for async code. The row is added when the future is first polled.
+    pub async fn put_async(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
+        self.add(key.as_ref(), value.as_ref(), self.table.default_deadline().map(Into::into))?;
+        self.settle(PIECES_WRITING - 1).await
+    }
+
+    /// Commits the rows. Other writers wait for a moment, while the memtables are flushed.
+    pub fn finish(self) -> Result<Seq> {
+        let db = self.table.db().clone();
+        db.engine().block_on(self.finish_async())
+    }
+
+    /// [`finish`](Self::finish) for async code. If the future is dropped, all the rows are stored or none.
+    pub fn finish_async(mut self) -> Pending<Seq> {
+        Pending::new(async move {
+            self.failure.clone().map_or(Ok(()), Err)?;
+            self.send_piece()?;
+            self.settle(0).await?;
+            let (db, table) = (self.table.db(), self.table.keyspace().id);
+            if self.written.is_empty() {
+                return super::Commit::from(db.admit(Batch::new(), Manner::Submit).await?).await;
+            }
+            let (upkeep, runs) = (db.engine().upkeep.clone(), self.written);
+            db.engine().errands[0].run(async move |_| upkeep.commit_ingested(table, runs).await).await
+        })
+    }
+
+    fn add(&mut self, key: &[u8], value: &[u8], deadline: Option<SystemTime>) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        self.try_add(key, value, deadline).inspect_err(|error| self.failure = Some(error.clone()))
+    }
+
+    fn try_add(&mut self, key: &[u8], value: &[u8], deadline: Option<SystemTime>) -> Result<()> {
+        let offset = self.piece.rows()?.len();
+        self.piece.put_until(&self.table, key, value, deadline);
+        let rows = self.piece.rows()?;
+        let stored = Row::at(rows, offset).key;
+        if *stored <= *self.keys.end {
+            let (key, last) = (Value::from(key), Value::from(self.table.keyspace().own_key(&self.keys.end)));
+            let message =
+                format!("ingested keys must ascend in the table's order, but {key:?} follows {last:?}");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        if offset == 0 {
+            self.keys.start = Key::from_slice(stored);
+        }
+        self.keys.end.clear();
+        self.keys.end.extend_from_slice(stored);
+        if rows.len() >= self.piece_size() { self.send_piece() } else { Ok(()) }
+    }
+
+    /// Pieces begin small, so that the shards soon have work.
+    fn piece_size(&self) -> usize {
+        let largest = self.table.db().engine().store.budget.generation / (PIECES_WRITING + 1);
+        (self.bytes as usize / 2).clamp(largest / 8, largest)
+    }
+
+    fn send_piece(&mut self) -> Result<()> {
+        let (db, rows) =
+            (self.table.db(), std::mem::take(&mut self.piece).into_draft(self.table.db())?.into_rows());
+        if !rows.is_empty() {
+            (self.bytes, self.pieces) = (self.bytes + rows.len() as u64, self.pieces + 1);
+            let sorted = SortedRows {
+                rows,
+                range: KeyRange { start: self.keys.start.clone(), end: after(&self.keys.end) },
+            };
+            let (upkeep, errands, total) = (db.engine().upkeep.clone(), &db.engine().errands, self.bytes);
+            let job = errands[self.pieces % errands.len()]
+                .run(async move |lane| upkeep.write_ingested(&lane, &sorted, total).await);
+            self.writing.push_back(job.boxed());
+        }
+        Ok(())
+    }
+
+    /// Waits until no more than `most` pieces are being written.
+    async fn settle(&mut self, most: usize) -> Result<()> {
+        while self.writing.len() > most {
+            let written = (&mut self.writing[0]).await;
+            self.writing.pop_front();
+            self.written.push(written.inspect_err(|error| self.failure = Some(error.clone()))?);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Ingestion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Ingestion").field(&self.table.name()).finish()
+    }
+}

@@ -1,0 +1,92 @@
+//! A table's rows with others laid over them: a transaction's own writes, or the values of the past.
+
+use super::walk::Walk;
+use crate::base::{Direction, Key, KeyRange, Result, Value, after};
+
+/// A position, and the value that it has instead of the table's.
+pub(super) type Patch = (Key, Option<Value>);
+
+pub(super) trait Patches: Send + Sync + 'static {
+    /// The first patch in `range`, going in `direction`.
+    fn first(&mut self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>>;
+
+    /// Whether a row of the table that has no patch is to be shown. It is asked only of rows that are reached.
+    fn shows(&mut self, _position: &[u8]) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// All but `left` has been passed over.
+    fn passed(&mut self, _left: &KeyRange) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) struct Patched {
+    /// What neither end has reached.
+    left: KeyRange,
+    /// The front and the back.
+    ends: [End; 2],
+    patches: Box<dyn Patches>,
+}
+
+/// The next row and the next patch from one end. Each is `None` until it has been looked for.
+struct End {
+    walk: Walk,
+    has_row: Option<bool>,
+    patch: Option<Option<Patch>>,
+}
+
+impl Patched {
+    pub fn new(walk: Walk, patches: Box<dyn Patches>) -> Self {
+        let end = |direction| {
+            let mut walk = walk.fork();
+            walk.rewind(direction);
+            End { walk, has_row: None, patch: None }
+        };
+        Self { left: walk.range().clone(), ends: [Direction::Forward, Direction::Backward].map(end), patches }
+    }
+
+    pub fn step(&mut self, direction: Direction) -> Result<Option<(Value, Value)>> {
+        while let Some((position, value)) = self.take_nearest(direction)? {
+            let row = value.map(|value| (self.ends[0].walk.key_at(&position).into(), value));
+            match direction {
+                Direction::Forward => self.left.start = after(&position),
+                Direction::Backward => self.left.end = position,
+            }
+            if row.is_some() {
+                return self.patches.passed(&self.left).map(|()| row);
+            }
+        }
+        self.left.start = self.left.end.clone();
+        self.patches.passed(&self.left).map(|()| None)
+    }
+
+    fn take_nearest(&mut self, direction: Direction) -> Result<Option<Patch>> {
+        if self.left.is_empty() {
+            return Ok(None);
+        }
+        let End { walk, has_row, patch } = &mut self.ends[usize::from(direction == Direction::Backward)];
+        if has_row.is_none() {
+            *has_row = Some(walk.advance()?);
+        }
+        if patch.is_none() {
+            *patch = Some(self.patches.first(&self.left, direction)?);
+        }
+        let row = (*has_row == Some(true)).then(|| walk.position()).filter(|row| self.left.contains(row));
+        let patched =
+            patch.iter().flatten().map(|(position, _)| &**position).find(|at| self.left.contains(at));
+        let candidates = row.into_iter().chain(patched);
+        let Some(nearest) =
+            (if direction == Direction::Forward { candidates.min() } else { candidates.max() })
+        else {
+            return Ok(None);
+        };
+        if row == Some(nearest) {
+            *has_row = None;
+        }
+        if patched == Some(nearest) {
+            return Ok(patch.take().flatten());
+        }
+        Ok(Some((nearest.into(), self.patches.shows(nearest)?.then(|| walk.row().1.into()))))
+    }
+}

@@ -1,0 +1,99 @@
+//! Trying a read-then-write again until it commits.
+
+use crate::{
+    base::{Result, Seq},
+    commit::{Admitted, Manner, Reads, Ticket, Watch},
+    db::{Batch, Db, Snapshot},
+    io::{Activity, Lane, Time},
+    tree::RangeSet,
+};
+use std::time::Duration;
+
+/// After losing this many times, a transaction makes writers of the keys that it read wait for it.
+const PATIENT_LOSSES: u32 = 4;
+/// After this many it makes all writers wait, since it may read other keys each time.
+const MODEST_LOSSES: u32 = 8;
+const SHORTEST_PRECEDENCE: Duration = Duration::from_micros(500);
+
+pub(in crate::db) struct Contest<'a> {
+    db: &'a Db,
+    manner: Manner,
+    losses: u32,
+    ticket: Ticket,
+    began: Time,
+    precedence: Option<Watch<'a>>,
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(db: &'a Db, manner: Manner) -> Self {
+        Self { db, manner, losses: 0, ticket: Ticket::NONE, began: Time::ZERO, precedence: None }
+    }
+
+    /// What the next try reads. The first sees only what any reader would.
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        if self.losses == 0 { Ok(self.db.snapshot()) } else { self.head() }
+    }
+
+    /// All that has been admitted. Building on that lets tries on one key share a sync.
+    pub fn head(&mut self) -> Result<Snapshot> {
+        let engine = self.db.engine();
+        if self.losses > 0 {
+            self.began = engine.caller.now();
+        }
+        Ok(Snapshot { instant: engine.commits.head()?, db: self.db.clone() })
+    }
+
+    /// Ends a try. Unless it has lost, returns the commit to wait for: its own, or the last that it saw.
+    pub async fn finish(
+        &mut self,
+        snapshot: &Snapshot,
+        (batch, mut reads): (Batch, Reads),
+        lane: &Lane,
+    ) -> Result<Option<Admitted>> {
+        let commits = &self.db.engine().commits;
+        // Writing the log itself would keep the others waiting for a whole sync.
+        let manner = if self.precedence.is_some() && self.manner == Manner::Lead {
+            Manner::Submit
+        } else {
+            self.manner
+        };
+        if batch.is_empty() {
+            self.precedence = None;
+            return self.wait_for(snapshot.seq()).map(Some);
+        }
+        let draft = if batch.audited().is_empty() {
+            batch.into_draft(self.db)?
+        } else {
+            Box::pin(batch.into_audited_draft(snapshot, &mut reads, lane)).await?
+        };
+        let admitted = commits
+            .submit_if_unchanged((draft, manner, self.ticket), (&reads, &snapshot.instant), lane)
+            .await?;
+        match admitted {
+            Some(_) => self.precedence = None,
+            None => self.lose(&reads),
+        }
+        Ok(admitted)
+    }
+
+    pub fn wait_for(&self, seq: Seq) -> Result<Admitted> {
+        self.db.engine().views.check_open()?;
+        self.db.engine().commits.hasten(seq, self.manner)
+    }
+
+    fn lose(&mut self, reads: &Reads) {
+        let (commits, clock) = (&self.db.engine().commits, &self.db.engine().caller);
+        clock.note(Activity::Conflict);
+        self.losses += 1;
+        let Some(excess) = self.losses.checked_sub(PATIENT_LOSSES) else { return };
+        if excess == 0 {
+            clock.note(Activity::Precedence);
+            self.ticket = commits.take_ticket();
+        }
+        // The oldest ticket gives way to nobody, so it wins once it is given long enough.
+        let now = clock.now();
+        let until = now + 2 * (now - self.began) + SHORTEST_PRECEDENCE * (1 << excess.min(10));
+        let keys = if self.losses < MODEST_LOSSES { reads.to_ranges() } else { RangeSet::all() };
+        self.precedence = Some(commits.hold_keys(keys, self.ticket, until));
+    }
+}

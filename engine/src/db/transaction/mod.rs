@@ -1,0 +1,203 @@
+//! Serializable transactions. They are optimistic: they read a snapshot, gather their writes in a batch,
+//! and commit only if all that they read is still so.
+
+mod atomic;
+mod contest;
+mod retrying;
+mod scanning;
+mod work;
+
+pub(super) use contest::Contest;
+
+use super::{Batch, Commit, Db, Iter, KeyBounds, Pending, Snapshot, Table, keyspace::with_prefix};
+use crate::{
+    base::{Error, ErrorKind, Result, Seq, Value},
+    commit::{Manner, Reads},
+    io::Lane,
+};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use std::{fmt, sync::Arc, time::Duration};
+use work::Work;
+
+/// Reads and writes across any tables that take effect as if nothing else happened meanwhile, or not at all.
+///
+/// Reads see one instant and the transaction's own writes. Writes are held back until the commit, and
+/// dropping it discards them. It takes no locks, and holds what a [`Snapshot`] does.
+///
+/// [`Db::transact`] tries again after a conflict. [`Db::begin`] leaves that to the caller:
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// let seats = db.table("seats")?;
+/// let tx = db.begin();
+/// if tx.prefix(&seats, "row 1/").count() == 0 {
+///     tx.put(&seats, "row 1/a", "ada");
+/// }
+/// seats.put("row 1/b", "grace")?;
+/// assert_eq!(tx.commit().unwrap_err().kind(), ringwood::ErrorKind::Conflict);
+/// # Ok::<(), ringwood::Error>(())
+/// ```
+pub struct Transaction(Arc<Shared>);
+
+struct Shared {
+    snapshot: Snapshot,
+    /// `None` once it has ended.
+    work: Mutex<Option<Work>>,
+}
+
+impl Db {
+    /// Begins a transaction that sees the database as it is now.
+    pub fn begin(&self) -> Transaction {
+        Transaction::new(self.snapshot())
+    }
+}
+
+impl Transaction {
+    fn new(snapshot: Snapshot) -> Self {
+        Self(Arc::new(Shared { snapshot, work: Mutex::new(Some(Work::default())) }))
+    }
+
+    pub(super) fn share(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn snapshot(&self) -> &Snapshot {
+        &self.0.snapshot
+    }
+
+    fn work(&self) -> Result<MappedMutexGuard<'_, Work>> {
+        MutexGuard::try_map(self.0.work.lock(), Option::as_mut).map_err(|_| ended())
+    }
+
+    fn end(&self) -> Result<(Batch, Reads)> {
+        self.0.work.lock().take().map(Work::into_parts).ok_or_else(ended)
+    }
+
+    /// A key's value.
+    pub fn get(&self, table: &Table, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
+        self.own_or_noted(table, key.as_ref())?.map_or_else(|| self.snapshot().get(table, key), Ok)
+    }
+
+    /// [`get`](Self::get) for async code.
+    pub fn get_async(&self, table: &Table, key: impl AsRef<[u8]>) -> Pending<Option<Value>> {
+        match self.own_or_noted(table, key.as_ref()).transpose() {
+            Some(own) => Pending::new(async { own }),
+            None => self.snapshot().get_async(table, key),
+        }
+    }
+
+    /// As [`Table::get_many`].
+    pub fn get_many<K: AsRef<[u8]>>(
+        &self,
+        table: &Table,
+        keys: impl IntoIterator<Item = K>,
+    ) -> Result<Vec<Option<Value>>> {
+        let keys: Vec<K> = keys.into_iter().collect();
+        let stored = self.snapshot().get_many(table, &keys)?;
+        let value = |(key, stored): (&K, _)| Ok(self.own_or_noted(table, key.as_ref())?.unwrap_or(stored));
+        keys.iter().zip(stored).map(value).collect()
+    }
+
+    /// What its own writes leave of a key. If they do not touch it, the key counts as read.
+    fn own_or_noted(&self, table: &Table, key: &[u8]) -> Result<Option<Option<Value>>> {
+        let key = self.snapshot().reader(table)?.table.keyspace().stored_key(key)?;
+        let mut work = self.work()?;
+        let mark = work.mark()?;
+        let own = work.before(mark, self.snapshot().instant.time)?.get(&key);
+        if own.is_none() {
+            work.keys_read.push(key);
+        }
+        Ok(own)
+    }
+
+    /// As [`Table::iter`].
+    pub fn iter(&self, table: &Table) -> Iter {
+        self.range(table, ..)
+    }
+
+    /// As [`Table::range`], with the writes made before this call. Only as much of the range as is iterated
+    /// counts as read, and a row that appears there is a conflict.
+    pub fn range(&self, table: &Table, range: impl KeyBounds) -> Iter {
+        self.rows(table, range.bounds())
+    }
+
+    /// As [`Table::prefix`].
+    pub fn prefix(&self, table: &Table, prefix: impl AsRef<[u8]>) -> Iter {
+        with_prefix(prefix.as_ref(), |bounds| self.rows(table, bounds))
+    }
+
+    /// As [`Batch::put`].
+    pub fn put(&self, table: &Table, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        self.edit(|batch| batch.put(table, key, value));
+    }
+
+    /// As [`Batch::put_with_ttl`].
+    pub fn put_with_ttl(&self, table: &Table, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>, ttl: Duration) {
+        self.edit(|batch| batch.put_with_ttl(table, key, value, ttl));
+    }
+
+    /// As [`Batch::delete`].
+    pub fn delete(&self, table: &Table, key: impl AsRef<[u8]>) {
+        self.edit(|batch| batch.delete(table, key));
+    }
+
+    /// As [`Batch::delete_range`].
+    pub fn delete_range(&self, table: &Table, range: impl KeyBounds) {
+        self.edit(|batch| batch.delete_range(table, range));
+    }
+
+    /// Adds a batch's operations, such as those on [typed](Batch::typed) tables.
+    pub fn write(&self, batch: &Batch) {
+        self.edit(|own| own.append(batch));
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Batch)) {
+        if let Ok(mut work) = self.work() {
+            change(&mut work.batch);
+        }
+    }
+
+    /// Commits, durably. `Conflict` means that another write changed what it read: nothing was written,
+    /// and a new transaction will see that write. One that wrote nothing never conflicts, and returns the
+    /// last commit that it saw.
+    pub fn commit(self) -> Result<Seq> {
+        let engine = self.snapshot().db.engine();
+        let (commit, has_won) = engine.block_on(self.submit(Manner::Lead, &engine.caller))?;
+        verdict(commit.wait(), has_won)
+    }
+
+    /// [`commit`](Self::commit) for async code.
+    pub fn commit_async(self) -> Pending<Seq> {
+        Pending::new(async move {
+            let (commit, has_won) =
+                self.submit(Manner::Submit, self.snapshot().db.engine().lane_for(&[])).await?;
+            verdict(commit.await, has_won)
+        })
+    }
+
+    /// Returns its own commit, or if it has lost, one at or after the winner's.
+    async fn submit(&self, manner: Manner, lane: &Lane) -> Result<(Commit, bool)> {
+        let db = &self.snapshot().db;
+        let mut contest = Contest::new(db, manner);
+        Ok(match contest.finish(self.snapshot(), self.end()?, lane).await? {
+            Some(admitted) => (admitted.into(), true),
+            None => (contest.wait_for(db.engine().commits.last())?.into(), false),
+        })
+    }
+}
+
+fn verdict(waited: Result<Seq>, has_won: bool) -> Result<Seq> {
+    let conflict = || Error::new(ErrorKind::Conflict, "another write has changed what the transaction read");
+    if has_won { waited } else { Err(conflict()) }
+}
+
+fn ended() -> Error {
+    Error::new(ErrorKind::InvalidInput, "the transaction has ended")
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Transaction").field(&self.snapshot().seq()).finish()
+    }
+}

@@ -1,0 +1,66 @@
+//! A transaction's iterators: they show its own writes, and note how far they have read.
+
+use super::Transaction;
+use crate::{
+    base::{Direction, Key, KeyRange, Result},
+    db::{
+        Iter, Table,
+        keyspace::Bounds,
+        patched::{Patch, Patches},
+    },
+};
+
+struct Scanning {
+    transaction: Transaction,
+    /// The table, if the scan is of its index.
+    indexed: Option<Table>,
+    mark: usize,
+    /// Its place among the transaction's scans.
+    number: usize,
+}
+
+impl Transaction {
+    pub(super) fn rows(&self, table: &Table, bounds: Bounds<'_>) -> Iter {
+        let parts = || {
+            let selection = table.keyspace().select(bounds)?;
+            let walk = self.snapshot().reader(table)?.walk(Ok(selection.clone()))?;
+            let mut work = self.work()?;
+            let (mark, number) = (work.mark()?, work.scans.len());
+            work.scans.push((selection.range.clone(), selection.range));
+            let indexed = selection.is_in_index.then(|| table.clone());
+            Ok((walk, Scanning { transaction: self.share(), indexed, mark, number }))
+        };
+        Iter::patched(parts())
+    }
+}
+
+impl Scanning {
+    /// The stored key of the row that a position stands for.
+    fn stored_key(&self, position: &[u8]) -> Result<Key> {
+        let Some(keyspace) = self.indexed.as_ref().map(Table::keyspace) else { return Ok(position.into()) };
+        keyspace.stored_key(&position[keyspace.lead_len(true)..])
+    }
+}
+
+impl Patches for Scanning {
+    fn first(&mut self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>> {
+        let work = self.transaction.work()?;
+        let own = work.before(self.mark, self.transaction.snapshot().instant.time)?;
+        let Some(position) = own.first(range, direction) else { return Ok(None) };
+        let value = own.get(&self.stored_key(&position)?).flatten();
+        Ok(Some((position, value)))
+    }
+
+    fn shows(&mut self, position: &[u8]) -> Result<bool> {
+        let mut work = self.transaction.work()?;
+        if self.indexed.is_some() {
+            // The index's own row is the same whatever the value.
+            work.keys_read.push(self.stored_key(position)?);
+        }
+        Ok(work.before(self.mark, self.transaction.snapshot().instant.time)?.get(position).is_none())
+    }
+
+    fn passed(&mut self, left: &KeyRange) -> Result<()> {
+        self.transaction.work().map(|mut work| work.scans[self.number].1.clone_from(left))
+    }
+}

@@ -1,0 +1,128 @@
+//! The ways to commit a batch, and to wait for it.
+
+use super::{Batch, Commit, Db, Pending};
+use crate::{
+    base::{Result, Seq},
+    commit::{Admitted, Manner},
+};
+
+impl Db {
+    /// Commits a batch, which is durable and visible on return.
+    pub fn write(&self, batch: Batch) -> Result<Seq> {
+        Commit::from(self.admit_blocking(batch, Manner::Lead)?).wait()
+    }
+
+    /// [`write`](Self::write) for async code.
+    ///
+    /// The batch takes its place in the order when the future is first polled, or later under
+    /// backpressure. Dropping the future before that writes nothing, and after it cancels nothing.
+    pub fn write_async(&self, batch: Batch) -> Pending<Seq> {
+        let db = self.clone();
+        Pending::new(async move { Commit::from(db.admit(batch, Manner::Submit).await?).await })
+    }
+
+    /// Gives a batch its place in the commit order, and returns without waiting for it to be durable.
+    /// It blocks only while the engine is applying backpressure.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// let events = db.table("events")?;
+    /// let mut commits = Vec::new();
+    /// for id in 0..1000u32 {
+    ///     let mut batch = ringwood::Batch::new();
+    ///     batch.put(&events, id.to_be_bytes(), "clicked");
+    ///     commits.push(db.submit(batch)?);
+    /// }
+    /// for commit in commits {
+    ///     commit.wait()?;
+    /// }
+    /// assert_eq!(events.iter().count(), 1000);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn submit(&self, batch: Batch) -> Result<Commit> {
+        self.admit_blocking(batch, Manner::Submit).map(Commit::from)
+    }
+
+    /// [`submit`](Self::submit) for async code: waits out backpressure without blocking.
+    pub fn submit_async(&self, batch: Batch) -> Pending<Commit> {
+        let db = self.clone();
+        Pending::new(async move { db.admit(batch, Manner::Submit).await.map(Commit::from) })
+    }
+
+    /// Commits a batch, which is visible on return and durable about a millisecond later.
+    ///
+    /// This is for programs that can write again what a crash takes back, such as from a log of their own.
+    /// What survives is still a prefix of the commit order. Readers see this commit and all before it, so
+    /// they too can see what a crash takes back.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// let applied = db.table("applied")?;
+    /// let mut batch = ringwood::Batch::new();
+    /// batch.put(&applied, "index", "7");
+    /// let seq = db.write_deferred(batch)?;
+    /// assert!(applied.get("index")?.is_some());
+    /// db.sync()?;
+    /// assert!(db.durable_seq() >= seq);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn write_deferred(&self, batch: Batch) -> Result<Seq> {
+        self.admit_blocking(batch, Manner::Defer).map(|admitted| admitted.seq)
+    }
+
+    /// [`write_deferred`](Self::write_deferred) for async code: waits out backpressure without blocking.
+    pub fn write_deferred_async(&self, batch: Batch) -> Pending<Seq> {
+        let db = self.clone();
+        Pending::new(async move { db.admit(batch, Manner::Defer).await.map(|admitted| admitted.seq) })
+    }
+
+    /// The last commit that would survive a crash, as would all before it.
+    pub fn durable_seq(&self) -> Seq {
+        self.engine().views.durable()
+    }
+
+    /// Resolves once a commit is durable. A deferred one is written at once, as if its writer were waiting.
+    pub fn durable(&self, seq: Seq) -> Pending<Seq> {
+        let db = self.clone();
+        Pending::new(async move {
+            let commits = &db.engine().commits;
+            if seq > commits.last() {
+                return commits.wait_until_durable(seq).await.map(|()| seq);
+            }
+            Commit::from(commits.hasten(seq, Manner::Submit)?).await
+        })
+    }
+
+    /// Waits until all that has been written or submitted is durable, and returns the last such commit.
+    pub fn sync(&self) -> Result<Seq> {
+        let commits = &self.engine().commits;
+        self.engine().views.check_open()?;
+        Commit::from(commits.hasten(commits.last(), Manner::Lead)?).wait()
+    }
+
+    /// [`sync`](Self::sync) for async code. It covers what was admitted before it is first polled.
+    pub fn sync_async(&self) -> Pending<Seq> {
+        let db = self.clone();
+        Pending::new(async move {
+            db.engine().views.check_open()?;
+            db.durable(db.engine().commits.last()).await
+        })
+    }
+
+    fn admit_blocking(&self, batch: Batch, manner: Manner) -> Result<Admitted> {
+        let engine = self.engine();
+        if batch.audited().is_empty() {
+            return engine.commits.submit_blocking(batch.into_draft(self)?, manner);
+        }
+        engine.block_on(self.submit_audited(batch, manner, &engine.caller))
+    }
+
+    pub(super) async fn admit(&self, batch: Batch, manner: Manner) -> Result<Admitted> {
+        if batch.audited().is_empty() {
+            return self.engine().commits.submit(batch.into_draft(self)?, manner).await;
+        }
+        Box::pin(self.submit_audited(batch, manner, self.engine().lane_for(&[]))).await
+    }
+}

@@ -1,0 +1,45 @@
+//! Committing runs that never went through the log.
+
+use super::Upkeep;
+use crate::{
+    base::{Result, Seq, TableId},
+    commit::outcome_unknown,
+    io::Lane,
+    jobs::{SortedRows, write_sorted},
+    tree::{Flushed, RangeSet},
+};
+
+impl Upkeep {
+    /// Writes one piece of an ingestion, which has come to `total` bytes with it.
+    pub async fn write_ingested(&self, lane: &Lane, sorted: &SortedRows, total: u64) -> Result<Flushed> {
+        if self.spare_disk(0).await? < sorted.rows.len() {
+            return Err(self.disk_full());
+        }
+        let tree = self.views.current()?.tree.clone();
+        let spacing = tree.mark_spacing(total, self.shards.len(), self.store.budget.smallest_vnode);
+        write_sorted(&self.store, lane, (sorted, &tree), spacing).await
+    }
+
+    /// Makes runs the next commit. They must lie above every earlier commit and below every later one, so
+    /// writers wait while the memtables are emptied and the manifest is written.
+    pub async fn commit_ingested(&self, table: TableId, runs: Vec<Flushed>) -> Result<Seq> {
+        self.commits.check_admits(table)?;
+        // This leaves little for the flush that writers wait for.
+        self.flush_through(self.commits.last()).await?;
+        let _hold = self.commits.hold_all();
+        self.flush_through(self.commits.last()).await?;
+
+        let _no_flush = self.flushing.lock().await;
+        let mut ledger = self.ledger.lock().await;
+        self.commits.check_admits(table)?;
+        let (seq, mut log) = (self.commits.last().plus(1), ledger.log.clone());
+        log.bypass(seq, table);
+        let vnodes = ledger.tree.add_generation(ledger.tree.vnodes.clone(), seq, &RangeSet::default(), &runs);
+        let committed = self.commit_tree(self.lane(), &mut ledger, (seq, vnodes), log).await;
+        committed.map_err(|error| if error.may_pass() { error } else { outcome_unknown(&error) })?;
+        self.commits.bypass(&ledger.tree)?;
+        self.publish(&ledger);
+        self.commits.quiet_bell.ring();
+        Ok(seq)
+    }
+}
