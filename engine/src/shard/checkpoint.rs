@@ -1,8 +1,9 @@
 //! Copying a live database. A checkpoint is the files of one tree, and a manifest with an empty log.
 
 use super::{
-    Access, Engine, Paths,
-    directory::{check_creation, create_dirs, data_files, invalid, lock},
+    Access, Engine, Paths, create_dirs,
+    directory::{check_creation, data_files, invalid},
+    lock,
 };
 use crate::{
     base::{Result, Seq},

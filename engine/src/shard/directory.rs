@@ -271,7 +271,7 @@ fn log_path(data: &Path, manifest: &Manifest) -> PathBuf {
 
 /// Creates a directory and any missing parents, durably. Even a parent that exists may have been made
 /// by an earlier attempt that died before syncing it.
-pub(super) async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
+pub(crate) async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
     lane.create_dir(dir).await?;
     for parent in dir.ancestors().skip(1) {
         lane.sync_dir(parent).await?;
@@ -279,7 +279,7 @@ pub(super) async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn lock(lane: &Lane, dir: &Path, sharing: Sharing) -> Result<File> {
+pub(crate) async fn lock(lane: &Lane, dir: &Path, sharing: Sharing) -> Result<File> {
     let deadline = lane.now() + LOCK_PATIENCE;
     loop {
         match lane.lock(dir, sharing).await? {

@@ -6,7 +6,7 @@ mod executor;
 mod recovery;
 
 pub use directory::Access;
-pub(crate) use directory::Paths;
+pub(crate) use directory::{Paths, create_dirs, lock};
 pub(crate) use executor::{Crew, Executor};
 
 use crate::{

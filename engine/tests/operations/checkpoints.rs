@@ -1,0 +1,97 @@
+use crate::{DIR, listed, tiny};
+use ringwood::{Access, Batch, Db, ErrorKind, Options, sim::Fault};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+};
+
+#[test]
+fn checkpoints_under_writes_hold_whole_batches_and_all_that_came_before() {
+    let dir = tempfile::tempdir().unwrap();
+    let db = Options::new().memory(16 << 20).open(dir.path().join("data")).unwrap();
+    let (table, is_done) = (db.table("t").unwrap(), AtomicBool::new(false));
+    let write = |thread: u8| {
+        for number in (0u32..).take_while(|_| !is_done.load(Relaxed)) {
+            let mut batch = Batch::new();
+            [0, 1].iter().for_each(|&half| {
+                batch.put(&table, [&[half, thread][..], &number.to_be_bytes()].concat(), [7; 100])
+            });
+            db.write(batch).unwrap();
+        }
+    };
+    let taken: Vec<_> = thread::scope(|scope| {
+        (0..8).for_each(|thread| drop(scope.spawn(move || write(thread))));
+        let take = |number| (db.durable_seq(), db.checkpoint(dir.path().join(format!("{number}"))));
+        let taken = (0..20).map(take).collect();
+        is_done.store(true, Relaxed);
+        taken
+    });
+    for (number, (acknowledged, seq)) in taken.into_iter().enumerate() {
+        let (seq, copy) = (seq.unwrap(), Db::open(dir.path().join(format!("{number}"))).unwrap());
+        let halves = [0, 1].map(|half| copy.table("t").unwrap().prefix([half]).count() as u64);
+        assert!(seq >= acknowledged && copy.snapshot().seq() == seq);
+        assert_eq!(halves, [u64::from(seq) - 1; 2]);
+    }
+}
+
+#[test]
+fn a_power_cut_while_repeating_one_leaves_the_old_or_the_new() {
+    for step in 0.. {
+        let (sim, db) = tiny(step);
+        let table = db.table("t").unwrap();
+        table.put("k", "old").unwrap();
+        db.checkpoint("/backup").unwrap();
+        table.put("k", "new").unwrap();
+        db.compact().unwrap();
+        sim.schedule(Fault::PowerCut, step);
+        let outcome = db.checkpoint("/backup");
+        let has_ended = sim.cancel();
+        sim.inject(Fault::PowerCut);
+        let backup = || listed(sim.open(Options::new(), "/backup").unwrap().table("t").unwrap().iter());
+        assert!(backup() == "k=new" || (backup() == "k=old" && outcome.is_err()));
+        sim.open(Options::new(), DIR).unwrap().checkpoint("/backup").unwrap();
+        assert_eq!(backup(), "k=new");
+        if has_ended {
+            return;
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_that_has_been_written_to_is_its_own_database() {
+    let (sim, db) = tiny(1);
+    db.table("t").unwrap().put("k", "shared").unwrap();
+    db.checkpoint("/backup").unwrap();
+    let copy = sim.open(Options::new(), "/backup").unwrap();
+    assert_eq!(db.checkpoint("/backup").unwrap_err().kind(), ErrorKind::Locked);
+    copy.table("t").unwrap().put("k", "copy").unwrap();
+    copy.compact().unwrap();
+    copy.close().unwrap();
+    for dir in ["/backup", DIR] {
+        assert_eq!(db.checkpoint(dir).unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+    assert_eq!(listed(db.table("t").unwrap().iter()), "k=shared");
+    db.close().unwrap();
+    let foreign = sim.open(Options::new().log_dir("/data/log"), "/backup");
+    assert_eq!(foreign.unwrap_err().kind(), ErrorKind::InvalidInput);
+}
+
+#[test]
+fn readers_share_a_crashed_database_and_change_nothing() {
+    let (sim, db) = tiny(1);
+    let table = db.table("t").unwrap();
+    db.checkpoint("/backup").unwrap();
+    (0..500u32).for_each(|key| _ = table.put(key.to_be_bytes(), [1; 100]).unwrap());
+    sim.inject(Fault::PowerCut);
+    let (before, reading) = ((sim.files(), sim.bytes_written()), Options::new().access(Access::Read));
+    let readers = [DIR, DIR, "/backup"].map(|dir| sim.open(reading.clone(), dir).unwrap());
+    assert_eq!(readers.each_ref().map(|db| db.table("t").unwrap().iter().count()), [500, 500, 0]);
+    assert_eq!(sim.open(Options::new(), DIR).unwrap_err().kind(), ErrorKind::Locked);
+    let db = &readers[0];
+    for refused in [db.table("new").err(), db.flush().err(), db.table("t").unwrap().add("k", 1).err()] {
+        assert_eq!(refused.unwrap().kind(), ErrorKind::ReadOnly);
+    }
+    crate::pass(&sim, 5);
+    readers.iter().for_each(|db| db.close().unwrap());
+    assert_eq!((sim.files(), sim.bytes_written()), before);
+}
