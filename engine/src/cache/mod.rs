@@ -1,6 +1,7 @@
 //! Unpacked pages of runs and blob files. A hit takes no lock.
 
 mod directory;
+mod hits;
 mod slots;
 
 use crate::{
@@ -11,6 +12,7 @@ use crate::{
     format::block::PAGE,
 };
 use directory::Directory;
+use hits::Hits;
 use slots::{Pinned, Slots, Vacant};
 use std::{
     ops::{Deref, Range},
@@ -69,6 +71,7 @@ pub(crate) enum Claim {
 }
 
 pub(crate) struct Cache {
+    pub hits: Box<Hits>,
     slots: Slots,
     directory: Directory,
     /// Resident bytes outside the slots that the cache makes room for.
@@ -93,6 +96,7 @@ impl Cache {
             (bytes / (PAGE + Slots::OVERHEAD + Directory::OVERHEAD)).clamp(FEWEST_SLOTS, u32::MAX as usize);
         let (slots, directory) = (Slots::new(slots)?, Directory::new(slots)?);
         Ok(Self {
+            hits: Hits::new(),
             slots,
             directory,
             charged: AtomicUsize::new(0),
@@ -115,11 +119,13 @@ impl Cache {
             self.slots.pin(slot, id).map(Page::Cached)
         };
         let hinted = hint.and_then(|hint| hint.0.load(Relaxed).checked_sub(1));
-        hinted.and_then(|slot| pin(slot as usize)).or_else(|| {
+        let page = hinted.and_then(|slot| pin(slot as usize)).or_else(|| {
             let slot = self.directory.find(id)?;
             hint.inspect(|hint| hint.0.store(slot as u32 + 1, Relaxed));
             pin(slot)
-        })
+        });
+        self.hits.add(page.is_some());
+        page
     }
 
     /// Pins a page for long, unless an eighth of the cache is pinned that way already.

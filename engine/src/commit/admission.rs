@@ -93,14 +93,18 @@ impl Commits {
         condition: Option<Condition<'_>>,
     ) -> Result<Option<Admitted>> {
         self.caller.note(Activity::Stall);
-        loop {
+        let began = self.caller.now();
+        let admitted = loop {
             let changed = self.progress.listen();
             match self.try_admit(attempt, condition)? {
-                Verdict::Admitted(admitted) => return Ok(Some(admitted)),
-                Verdict::Declined => return Ok(None),
+                Verdict::Admitted(admitted) => break Some(admitted),
+                Verdict::Declined => break None,
                 Verdict::Wait(deadline) => self.lanes[0].wait(changed, deadline).await,
             }
-        }
+        };
+        let stalled = self.caller.now() - began;
+        self.state.lock().counts.stalled += stalled;
+        Ok(admitted)
     }
 
     fn try_admit(&self, attempt: &mut Attempt, condition: Option<Condition<'_>>) -> Result<Verdict> {
@@ -125,7 +129,7 @@ impl Commits {
         let group = self.enqueue(state, draft);
         let begins_idling = manner == Manner::Defer && group.commits == 1;
         if manner == Manner::Defer {
-            group.apply_rest();
+            self.apply_rest(group);
             self.views.publish_early(seq);
         } else {
             group.add_waiter();
@@ -185,6 +189,7 @@ impl Commits {
         state.last = after.plus(1);
         state.queued += len;
         state.counts.commits += 1;
+        state.counts.bytes += len as u64;
         let generation = state.generations.take(draft, state.last);
         let joins = |group: &&mut Group| {
             group.rows.len() + len <= self.budget.group && Arc::ptr_eq(&group.generation, generation)

@@ -14,8 +14,8 @@ use smallvec::SmallVec;
 use std::sync::{
     Arc,
     atomic::{
-        AtomicUsize,
-        Ordering::{AcqRel, Acquire},
+        AtomicU64, AtomicUsize,
+        Ordering::{AcqRel, Acquire, Relaxed},
     },
 };
 
@@ -49,12 +49,13 @@ pub(super) struct Inbox {
     /// Holding this is the right to write the shard's memtables. It can be borrowed from an idle shard.
     receiver: Mutex<Receiver<Share>>,
     bell: Bell,
+    pub rows_applied: AtomicU64,
 }
 
 impl Default for Inbox {
     fn default() -> Self {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        Self { sender, receiver: Mutex::new(receiver), bell: Bell::default() }
+        Self { sender, receiver: Mutex::new(receiver), bell: Bell::default(), rows_applied: 0.into() }
     }
 }
 
@@ -98,7 +99,7 @@ impl Commits {
             let Some(flight) =
                 state.flights.iter().find(|flight| flight.unapplied.load(Acquire) > 0).cloned()
             else {
-                state.groups.iter_mut().for_each(Group::apply_rest);
+                state.groups.iter_mut().for_each(|group| self.apply_rest(group));
                 return state;
             };
             drop(state);
@@ -136,13 +137,29 @@ impl Commits {
     fn apply(&self, shard: ShardId, receiver: MutexGuard<'_, Receiver<Share>>) {
         let mut applied = SmallVec::<[Arc<Flight>; 2]>::new();
         for Share { flight, rows } in receiver.try_iter().take(receiver.len()) {
-            flight.group.insert(shard, &rows);
+            self.insert(&flight.group, shard, &rows);
             flight.unapplied.fetch_sub(1, AcqRel);
             applied.push(flight);
         }
         // Waking writers runs their code and may lose us the CPU, so the memtables are let go first.
         drop(receiver);
         applied.iter().for_each(|flight| self.land(flight));
+    }
+
+    /// Needs every earlier group to have been applied.
+    pub(super) fn apply_rest(&self, group: &mut Group) {
+        if group.applied.0 < group.rows.len() {
+            group.sort_rest().for_each(|(shard, rows)| self.insert(group, shard, &rows));
+            group.applied = (group.rows.len(), group.commits as u32);
+        }
+    }
+
+    fn insert(&self, group: &Group, shard: ShardId, rows: &Places) {
+        let row = |&(offset, commit): &(u32, u32)| {
+            (Row::at(&group.rows, offset as usize), group.stamp(offset, commit))
+        };
+        group.generation.memtable(shard).insert(rows.iter().map(row));
+        self.inboxes[shard].rows_applied.fetch_add(rows.len() as u64, Relaxed);
     }
 
     /// Counts one piece of a flight as done, and publishes every flight that now has no gap before it.
@@ -186,21 +203,6 @@ impl Group {
             self.generation.erase(erasures);
         }
         shares.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty())
-    }
-
-    fn insert(&self, shard: ShardId, rows: &Places) {
-        let row = |&(offset, commit): &(u32, u32)| {
-            (Row::at(&self.rows, offset as usize), self.stamp(offset, commit))
-        };
-        self.generation.memtable(shard).insert(rows.iter().map(row));
-    }
-
-    /// Needs every earlier group to have been applied.
-    pub(super) fn apply_rest(&mut self) {
-        if self.applied.0 < self.rows.len() {
-            self.sort_rest().for_each(|(shard, rows)| self.insert(shard, &rows));
-            self.applied = (self.rows.len(), self.commits as u32);
-        }
     }
 
     fn stamp(&self, offset: u32, commit: u32) -> Stamp {

@@ -253,6 +253,12 @@ impl Commits {
     }
 
     pub fn note_depth(&self, depth: usize) {
-        self.announce(|state| state.generations.excess_depth = depth.saturating_sub(COMFORTABLE_DEPTH));
+        let excess = depth.saturating_sub(COMFORTABLE_DEPTH);
+        match (self.announce(|state| std::mem::replace(&mut state.generations.excess_depth, excess)), excess)
+        {
+            (0, 1..) => tracing::warn!(depth, "merging is behind, so writes are being slowed"),
+            (1.., 0) => tracing::info!("merging has caught up"),
+            _ => {}
+        }
     }
 }

@@ -13,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 
 /// A blocking writer writes a group of up to this many operations itself.
 const LED_OPERATIONS: usize = 256;
+const SLOW_WRITE: Duration = Duration::from_secs(1);
 /// A seal vouches for the last group. It is written when the log has been idle for this long.
 const SEAL_AFTER: Duration = Duration::from_millis(10);
 
@@ -120,7 +121,11 @@ impl Commits {
             });
             return self.quiet_bell.ring();
         };
-        let needs_shard = self.state.lock().written(turn.writer, &flight, taken, started..lane.now());
+        let ended = lane.now();
+        let needs_shard = self.state.lock().written(turn.writer, &flight, taken, started..ended);
+        if ended - started > SLOW_WRITE {
+            tracing::warn!(bytes = taken, time = ?(ended - started), "a write to the log was slow");
+        }
         if needs_shard && lane.is_caller() {
             self.log_bell.ring();
         }
@@ -142,7 +147,7 @@ impl State {
         self.space.spend(room_for(group.rows.len()), taken);
         self.log_end = writer.position();
         self.generations.logged(&group.generation, taken, self.log_end.unwrap_or_default());
-        self.counts.groups += 1;
+        self.counts.add_group(group.commits, time.end - time.start);
         self.gather.measure(taken, time.end - time.start);
         if self.stopped.is_none() {
             self.gather.expect(group.waiters + self.groups.front().map_or(0, |next| next.waiters), time.end);

@@ -9,6 +9,7 @@
 //! the memtables itself, ahead of the log.
 
 mod admission;
+mod counts;
 mod draft;
 mod durability;
 mod flight;
@@ -35,6 +36,7 @@ use crate::{
     memtable::Generation,
     tree::Views,
 };
+use counts::Counts;
 use crossbeam_channel::Sender;
 use flight::{Flight, Inbox};
 use gather::Gather;
@@ -123,12 +125,6 @@ impl Group {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Counts {
-    pub commits: u64,
-    pub groups: u64,
-}
-
 impl Commits {
     pub fn new(
         (views, budget, database): (Arc<Views>, Budget, DatabaseId),
@@ -152,7 +148,7 @@ impl Commits {
             tables: Vec::new(),
             stopped: None,
             failure: None,
-            counts: Counts::default(),
+            counts: Counts::new(),
         };
         let settled = Latch::new(caller.platform(), Duration::ZERO);
         settled.set(Ok(()));
@@ -174,11 +170,6 @@ impl Commits {
 
     pub fn last(&self) -> Seq {
         self.state.lock().last
-    }
-
-    pub fn counts(&self) -> (Counts, Duration) {
-        let state = self.state.lock();
-        (state.counts, state.gather.window())
     }
 
     /// Lets batches name a table.

@@ -50,6 +50,7 @@ impl<'a> LogReader<'a> {
             let (database, size) = (self.dir.database, self.load(position).await?);
             let Some(frame) = Frame::decode(self.bytes_from(position), position.place(database)) else {
                 if rows.len() > before || Frame::is_begun(self.bytes_from(position), after) {
+                    tracing::info!(%after, "cut off a write to the log that was never acknowledged");
                     self.lane.note(Activity::TornTail);
                 }
                 rows.truncate(before);

@@ -28,6 +28,6 @@ pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()>
     }
     commits.wait_until_durable(commits.last()).await?;
     engine.upkeep.recovered(end, directory.next_segment()).await;
-    tracing::debug!(flushed = %directory.manifest.tree.flushed, last = %commits.last(), "replayed the log");
+    tracing::info!(flushed = %directory.manifest.tree.flushed, last = %commits.last(), "replayed the log");
     Ok(())
 }

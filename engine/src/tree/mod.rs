@@ -64,6 +64,12 @@ impl Tree {
         self.vnodes.iter().map(Vnode::weight).sum()
     }
 
+    /// The size of the files that it uses.
+    pub fn file_bytes(&self) -> u64 {
+        let record = self.to_record();
+        record.runs.iter().map(|run| run.size).chain(record.blob_files.iter().map(|file| file.size)).sum()
+    }
+
     /// The most layers in any vnode.
     pub fn depth(&self) -> usize {
         self.vnodes.iter().map(|vnode| vnode.layers.len()).max().unwrap_or(0)

@@ -204,6 +204,10 @@ impl Views {
         Ok((ranges.into_iter().collect(), through))
     }
 
+    pub fn oldest_moment(&self) -> Option<Seq> {
+        self.moments.lock().keys().next().copied()
+    }
+
     /// The moments in a range that is wholly durable, oldest first.
     pub fn moments(&self, within: Range<Seq>) -> Vec<Arc<Moment>> {
         self.moments.lock().range(within).filter_map(|(_, (moment, _))| moment.upgrade()).collect()

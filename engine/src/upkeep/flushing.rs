@@ -116,6 +116,7 @@ impl Upkeep {
         let vnodes = before.add_generation(vnodes, last, &erased(last), &flushed);
         self.commit_tree(self.lane(), &mut ledger, (last, vnodes), log).await?;
         self.lane().note(Activity::Flush);
+        tracing::debug!(through = %last, rows = extent.rows, runs = flushed.len(), "flushed");
         just_before.iter().for_each(|moment| moment.settle(View::of(before.clone())));
         // Snapshots that saw the same range deletes share a tree.
         for alike in moments.chunk_by(|a, b| erasures.as_of(a.seq).len() == erasures.as_of(b.seq).len()) {

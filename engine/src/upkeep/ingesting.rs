@@ -38,6 +38,9 @@ impl Upkeep {
         let committed = self.commit_tree(self.lane(), &mut ledger, (seq, vnodes), log).await;
         committed.map_err(|error| if error.may_pass() { error } else { outcome_unknown(&error) })?;
         self.commits.bypass(&ledger.tree)?;
+        let bytes = runs.iter().map(|run| run.slice.weight()).sum();
+        self.commits.count_ingested(bytes);
+        tracing::info!(%seq, bytes, runs = runs.len(), "ingested rows");
         self.publish(&ledger);
         self.commits.quiet_bell.ring();
         Ok(seq)

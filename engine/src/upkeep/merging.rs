@@ -116,6 +116,7 @@ impl Upkeep {
         match &committed {
             Ok(()) => {
                 lane.note(Activity::Merge);
+                tracing::debug!(layers = plan.inputs.len(), depth = ledger.tree.depth(), "merged");
                 self.publish(&ledger);
             }
             Err(error) => ledger.merge_failures = (ledger.merge_failures.0 + 1, Some(error.clone())),

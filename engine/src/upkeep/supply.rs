@@ -51,6 +51,7 @@ impl Upkeep {
             let (low_water, refusal) = match self.supply_puts(&mut request).await {
                 Ok(low_water) => {
                     if self.is_short_of_space.swap(false, SeqCst) {
+                        tracing::info!("the disk has room again");
                         self.retry.notify();
                     }
                     let ledger = &mut *self.ledger.lock().await;

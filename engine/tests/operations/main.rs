@@ -6,6 +6,7 @@ mod expiry;
 mod feed;
 mod history;
 mod ingestion;
+mod stats;
 mod transactions;
 
 use ringwood::{Db, Iter, Options, Value, sim::Simulation};

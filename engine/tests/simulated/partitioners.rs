@@ -254,7 +254,7 @@ fn options_survive_reopening_and_cannot_be_changed() {
     let db = sim.open(Options::new(), DIR).unwrap();
     for options in &all {
         let name = options.to_string();
-        assert_eq!(db.table(&name).unwrap().options(), options);
+        assert_eq!(db.table(&name).unwrap().options(), *options);
         for other in all.iter().filter(|&other| other != options) {
             assert_refusal(&db.table_with(&name, other.clone()).unwrap_err(), "cannot be changed");
         }
