@@ -102,8 +102,14 @@ impl Trial {
         Ok(())
     }
 
-    pub fn run(self, site: &Site) -> Result<Sample> {
+    /// A run for a time ends early rather than fill the disk.
+    pub fn run(mut self, site: &Site) -> Result<Sample> {
         let data = files::scratch(&site.common.dir)?;
+        if let Limit::Time(time) = self.limit {
+            // A row may be in the log, a run and a merge's output, and warming up may write as many again.
+            let room = files::free_bytes(data.path())? / 8;
+            self.limit = Limit::Either(time, (room / (KEY_LEN + self.value_len) as u64).max(1));
+        }
         let log = site.log_dir.as_deref().map(files::scratch).transpose()?;
         let log_dir = log.as_ref().map(|log| log.path().to_owned());
         let case = Case { trial: self, dir: data.path().to_owned(), log_dir };

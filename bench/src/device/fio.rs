@@ -1,7 +1,4 @@
 //! The same patterns through fio, as a check on the probe.
-//!
-//! On a quick device fio's own result depends on how it is told to reach the kernel, so each pattern gets
-//! the way that is nearest to the engine's.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -27,8 +24,6 @@ impl Fio {
     pub fn run(&self, pattern: Pattern, duration: Duration) -> Result<f64> {
         let output = Command::new("fio")
             .current_dir(&self.dir)
-            // The engine's buffers are in huge pages, which make large transfers cheaper.
-            .env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
             .args(["--output-format=json", "--name=probe", "--direct=1", "--invalidate=0", "--time_based"])
             .args(["--thread", "--group_reporting", "--filename", FILE_NAME])
             .arg(format!("--runtime={}ms", duration.as_millis()))
@@ -52,14 +47,10 @@ impl Fio {
             Access::Unsynced => "--rw=write",
             Access::RandomRead => "--rw=randread --norandommap --randrepeat=0",
         };
-        let (engine, jobs) = match access {
-            _ if !self.has_io_uring => ("psync", depth),
-            // Another thread makes the sync, as in the engine. In one deep queue, it would not follow its write.
-            Access::Fdatasync => ("io_uring", depth),
-            // A shard polls for a lone write. Sleeping in io_uring would add a wake-up that a plain call has not.
-            _ if depth == 1 => ("psync", 1),
-            _ => ("io_uring", 1),
-        };
+        // A shard polls for completions. fio sleeps in io_uring, which adds a wake-up that a plain call has
+        // not, so it gets a queue only where it needs one. In a queue, a sync would not follow its own write.
+        let is_queued = self.has_io_uring && depth > 1 && access != Access::Fdatasync;
+        let (engine, jobs) = if is_queued { ("io_uring", 1) } else { ("psync", depth) };
         let share = self.file_bytes / (jobs * size) as u64 * size as u64;
         format!(
             "{operation} --bs={size} --ioengine={engine} --iodepth={} --numjobs={jobs} --size={share} \

@@ -67,7 +67,7 @@ fn fitted(text: &str, most: usize) -> String {
 }
 
 fn width_of(text: &str) -> i32 {
-    CHARACTER_WIDTH * text.chars().count() as i32
+    text.chars().map(|c| if c.is_uppercase() { CHARACTER_WIDTH + 2 } else { CHARACTER_WIDTH }).sum()
 }
 
 impl Plot {
@@ -100,7 +100,7 @@ fn legend(lines: &[Line]) -> Vec<(String, (i32, i32))> {
     let (mut x, mut y) = (MARGIN, 14);
     let place = |line: &Line| {
         let label = fitted(&line.label, 60);
-        let width = 58 + width_of(&label);
+        let width = 46 + width_of(&label);
         if x + width > WIDTH {
             (x, y) = (MARGIN, y + 20);
         }
@@ -144,9 +144,10 @@ fn draw_lines(area: &Area, across: &Across, unit: Unit, lines: &[Line]) -> Resul
     };
     let (above, below) = area.split_vertically(CHART_HEIGHT);
     let mut chart = ChartBuilder::on(&above)
+        .margin_left(MARGIN / 2)
         .margin_right(2 * MARGIN)
         .x_label_area_size(44)
-        .y_label_area_size(92)
+        .y_label_area_size(84)
         .build_cartesian_2d(x_axis.clone(), y_axis.clone())?;
     chart
         .configure_mesh()

@@ -21,9 +21,10 @@ pub fn scratch(parent: &Path) -> Result<TempDir> {
 }
 
 /// The bytes that an ordinary user may still write to the filesystem that holds `dir`.
-fn free_bytes(dir: &Path) -> Result<u64> {
+pub fn free_bytes(dir: &Path) -> Result<u64> {
     let space = statvfs(dir).with_context(|| format!("cannot find the free space in {}", dir.display()))?;
-    Ok(space.f_bavail.saturating_mul(space.f_frsize))
+    // ramfs has no size, and says so with zeros.
+    Ok(if space.f_blocks == 0 { u64::MAX } else { space.f_bavail.saturating_mul(space.f_frsize) })
 }
 
 /// Fails unless that many bytes are free, and returns how many are.

@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<()> {
             report.record(rig.run(test, args.seconds, repeat)?);
         }
         for candidate in &candidates {
-            let trial = candidate.trial(2 * args.seconds, rig.most_rows);
+            let trial = candidate.trial(2 * args.seconds);
             if let Some((pattern, worth)) = trial.device_limit().filter(|_| candidate.change.is_none()) {
                 let limit = rig.log_disk().run(pattern, args.seconds / 2)?;
                 report.record([limit.sample(&trial.metric, worth).note(pattern.to_string())]);

@@ -11,7 +11,6 @@ use tempfile::TempDir;
 use super::Args;
 use super::patterns::{Role, Test};
 use crate::commands::flags::in_turn;
-use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::device::{Access, Disk, Fio, Measured, Pattern};
 use crate::engines::{self, Durability, RingwoodFlags, Settings, Tuning};
 use crate::report::{FIO, Sample};
@@ -26,8 +25,6 @@ const FLUSH_CHUNK: usize = 256 << 10;
 
 pub struct Rig {
     pub engine: EngineFacts,
-    /// As many as one run of the engine has room for.
-    pub most_rows: u64,
     data: Disk,
     log_on_data_disk: Disk,
     log_on_own_disk: Option<Disk>,
@@ -65,8 +62,6 @@ impl Rig {
         let open = |dir: &Path, bytes: u64| Disk::open(dir, bytes, flags.io_path());
         Ok(Self {
             engine,
-            // A row is in the log and in a run, and warming up may write as many again.
-            most_rows: free / 8 / (KEY_LEN + VALUE_LEN) as u64,
             uses_fio: args.fio,
             data: open(&data_folder, file_bytes)?,
             log_on_data_disk: open(&folder(dir)?, LOG_FILE)?,

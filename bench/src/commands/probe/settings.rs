@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::rig::EngineFacts;
 use crate::commands::commit::Load;
 use crate::commands::trial::Trial;
-use crate::drivers::Limit;
 use crate::engines::RingwoodFlags;
 use crate::report::{Metric, Unit};
 
@@ -74,13 +73,12 @@ impl Candidate {
         Metric::new(format!("{}-{suffix}", usual.name), title, usual.unit)
     }
 
-    pub fn trial(&self, duration: Duration, most_rows: u64) -> Trial {
+    pub fn trial(&self, duration: Duration) -> Trial {
         let flags = match self.change {
             Some(Change::Window(window)) => RingwoodFlags { sync_window: Some(window), ..self.flags },
             Some(Change::Shards(shards)) => RingwoodFlags { shards: Some(shards), ..self.flags },
             None => self.flags,
         };
-        let limit = Limit::Either(duration, most_rows);
-        Trial { metric: self.metric().name, limit, ..self.load.trial(duration, flags, 0) }
+        Trial { metric: self.metric().name, ..self.load.trial(duration, flags, 0) }
     }
 }

@@ -18,7 +18,7 @@ pub fn doubt_about_syncs(volume: Option<&Volume>, sync_us: f64) -> Option<String
     let disk = volume.and_then(|volume| volume.disk.as_ref());
     if matches!(filesystem, "tmpfs" | "ramfs") || disk.is_some_and(|disk| disk.name.contains("ram")) {
         Some(format!(
-            "is {filesystem} in memory. Its syncs, at {time}, are too fast to be real: nothing written there \
+            "is in memory, on {filesystem}. Its syncs, at {time}, are too fast to be real: nothing written there \
              is durable, and these figures describe no disk."
         ))
     } else if let Some(option) = volume.and_then(|volume| volume.options.iter().find(skips_flushes)) {

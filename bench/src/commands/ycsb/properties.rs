@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use java_properties::{LineContent, PropertiesIter};
 
@@ -48,7 +48,7 @@ impl Properties {
         let mut bytes: Vec<u8> = Vec::new();
         DecodeReaderBytes::new(File::open(path)?).take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MOST_BYTES, "a property file may have at most 1 MiB");
-        for line in PropertiesIter::new(bytes.as_slice()) {
+        for line in PropertiesIter::new_with_encoding(bytes.as_slice(), encoding_rs::UTF_8) {
             let line = line?;
             let place = format!("{}, line {}", path.display(), line.line_number());
             if let LineContent::KVPair(name, value) = line.consume_content() {
@@ -142,9 +142,7 @@ impl Properties {
     fn scan_lengths(&mut self) -> Result<ScanLengths> {
         let least = self.count("minscanlength")?.unwrap_or(1);
         let most = self.count("maxscanlength")?.unwrap_or(1000);
-        if least > most {
-            bail!("minscanlength is {least}, which is more than maxscanlength, {most}");
-        }
+        ensure!(least <= most, "minscanlength is {least}, which is more than maxscanlength, {most}");
         Ok(match self.choice("scanlengthdistribution", &["uniform", "zipfian"])? {
             "zipfian" => ScanLengths::Zipfian(least..=most),
             _ => ScanLengths::Uniform(least..=most),
@@ -181,7 +179,8 @@ mod tests {
     fn a_file_gives_its_workload_however_it_was_saved() {
         let windows = format!("\u{feff}{}", WORKLOAD_E.to_uppercase().replace('\n', " \r\n\r\n"));
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [WORKLOAD_E.as_bytes(), windows.as_bytes(), &utf16] {
+        let latin1: Vec<u8> = [b"# caf\xe9\n", WORKLOAD_E.as_bytes()].concat();
+        for bytes in [WORKLOAD_E.as_bytes(), windows.as_bytes(), &utf16, &latin1] {
             assert_eq!(read_all(&[bytes]).unwrap(), Standard::E.workload());
         }
     }
