@@ -5,7 +5,7 @@ use crate::{
     support::*,
 };
 use rand::RngExt;
-use ringwood::{ErrorKind, Result, Table};
+use ringwood::{Access, ErrorKind, Result, Table};
 use std::{
     fs,
     ops::Range,
@@ -68,7 +68,7 @@ fn an_altered_byte_gives_the_right_rows_or_names_its_file() {
     // Half of the bytes are in runs, and half in blob files.
     let value = |number: usize| noise(number, if number.is_multiple_of(4) { 4 * KIB } else { 4 * KIB / 3 });
     let exercise = |dir: &Path| -> Result<()> {
-        let table = cramped().create(false).open(dir)?.table("rows")?;
+        let table = cramped().access(Access::Write).open(dir)?.table("rows")?;
         let rows = table.iter().collect::<Result<Vec<_>>>();
         table.put(key(ROWS), "")?;
         assert_rows(rows?.into_iter().map(Ok), (0..ROWS).map(|number| (key(number), value(number))));
