@@ -3,7 +3,9 @@
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Answer, delete, get, key, load, put, ring, scan, simulate, table};
+use crate::commands::{
+    Answer, delete, get, inspect, key, load, put, ring, salvage, scan, simulate, table, verify,
+};
 use crate::database::Settings;
 
 const EXAMPLES: &str = "\
@@ -14,10 +16,11 @@ Examples:
   ringwood scan data users --prefix a --json
   ringwood table create data events --partitioner murmur3 --key-types fixed-long
   ringwood ring show data users --svg ring.svg
+  ringwood verify data
 
-Exit status: 0 success, 1 a negative answer (no such key), 2 an error.";
+Exit status: 0 success, 1 a negative answer (no such key, damage found, a failing seed), 2 an error.";
 
-/// Read, write and load Ringwood databases
+/// Read, write, check and copy Ringwood databases
 #[derive(Parser)]
 #[command(name = "ringwood", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Cli {
@@ -40,6 +43,9 @@ enum Command {
     Key(key::KeyCommand),
     #[command(subcommand)]
     Ring(ring::RingCommand),
+    Verify(verify::Verify),
+    Salvage(salvage::Salvage),
+    Inspect(inspect::Inspect),
     Simulate(simulate::Simulate),
 }
 
@@ -54,6 +60,9 @@ impl Cli {
             Command::Table(table) => table.run(&self.settings),
             Command::Key(key) => key.run(),
             Command::Ring(ring) => ring.run(&self.settings),
+            Command::Verify(verify) => verify.run(&self.settings),
+            Command::Salvage(salvage) => salvage.run(&self.settings),
+            Command::Inspect(inspect) => inspect.run(),
             Command::Simulate(simulate) => simulate.run(),
         }
     }

@@ -7,7 +7,8 @@ use std::thread;
 use anyhow::{Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::Args;
-use ringwood::limits::{MAX_KEY, MAX_SHARDS, MAX_TABLE_NAME, MAX_VALUE};
+use ringwood::examine::Examiner;
+use ringwood::limits::{MAX_KEY, MAX_SHARDS, MAX_TABLE_NAME, MAX_VALUE, MIN_MEMORY};
 use ringwood::{Db, ErrorKind, Options, Table, TableOptions};
 
 use crate::output::messages::quoted_list;
@@ -42,13 +43,25 @@ impl Settings {
         open_database(self.options().access(ringwood::Access::Write), dir)
     }
 
+    pub fn examiner(&self) -> Examiner {
+        let examiner = self.log_dir.iter().fold(Examiner::new(), Examiner::log_dir);
+        // The other half is for reading and writing files.
+        self.memory()
+            .into_iter()
+            .fold(examiner, |examiner, memory| examiner.memory(memory.max(MIN_MEMORY) / 2))
+    }
+
+    fn memory(&self) -> Option<usize> {
+        self.memory.map(|memory| usize::try_from(memory.as_u64()).unwrap_or(usize::MAX))
+    }
+
     fn options(&self) -> Options {
         let mut options = Options::new();
         if let Some(shards) = self.shards {
             options = options.shards(shards.get());
         }
-        if let Some(memory) = self.memory {
-            options = options.memory(usize::try_from(memory.as_u64()).unwrap_or(usize::MAX));
+        if let Some(memory) = self.memory() {
+            options = options.memory(memory);
         }
         if let Some(log_dir) = &self.log_dir {
             options = options.log_dir(log_dir);
@@ -59,8 +72,7 @@ impl Settings {
 
 fn open_database(options: Options, dir: &Path) -> ringwood::Result<Db> {
     // Recovery replays the log, which can take a while.
-    let _progress = Progress::waiting("Opening the database");
-    options.open(dir)
+    Progress::during("Opening the database", || options.open(dir))
 }
 
 /// The `DIR TABLE` arguments.

@@ -6,7 +6,10 @@
 //! ```
 
 use super::{Damage, field, row::Row};
-use crate::{base::key_hash, memory::prefetch};
+use crate::{
+    base::{Key, KeyRange, key_hash},
+    memory::prefetch,
+};
 
 /// The most that an unpacked block or section index takes, unless it is one very long row.
 pub(crate) const PAGE: usize = 8192;
@@ -51,6 +54,25 @@ pub(crate) fn index(page: &mut [u8], rows: usize, access: Access) -> Result<(), 
         }
     }
     if rows > 0 && rest.is_empty() { Ok(()) } else { Err(Damage::MALFORMED) }
+}
+
+/// Checks the stored rows of a block in full. They must ascend from after `last`, which moves to their end.
+pub(crate) fn check_rows(body: &[u8], last: &mut Key) -> Result<(), Damage> {
+    let (mut rest, mut before) = (body, &**last);
+    loop {
+        let offset = body.len() - rest.len();
+        let row = Row::take(&mut rest)?;
+        row.check_stored()?;
+        if offset >= OFFSET_MASK.into() || row.key >= KeyRange::END {
+            return Err(Damage::MALFORMED);
+        } else if row.key <= before {
+            return Err(Damage("the keys are out of order"));
+        } else if rest.is_empty() {
+            *last = row.key.into();
+            return Ok(());
+        }
+        before = row.key;
+    }
 }
 
 fn first_bucket(hash: u64, rows: usize) -> usize {

@@ -6,7 +6,7 @@
 //!
 //! Every version keeps this frame, so that a newer file can be told from a damaged one.
 
-use super::{Damage, DatabaseId, Locate, Origin, field};
+use super::{Damage, DatabaseId, Locate, Origin, Place, agrees, field};
 use crate::base::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
@@ -18,24 +18,36 @@ pub(crate) trait Document: Serialize + DeserializeOwned {
     const MAGIC: &[u8; 8];
 
     fn encode(&self) -> Vec<u8> {
-        let body = postcard::to_allocvec(self).expect("documents hold only types that serialize");
-        let length = u32::try_from(body.len()).expect("documents are far smaller than 4 GiB");
-        let mut bytes = [&Self::MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &body].concat();
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        bytes
+        wrap(self)
     }
 
     /// Reads the document at the start of `bytes`, which came from `offset` in the file at `path`.
     fn decode(bytes: &[u8], path: &Path, offset: u64) -> Result<Self> {
-        let (version, body) = unwrap(Self::MAGIC, bytes).at(path, offset)?;
+        Self::try_decode(bytes, path)?.at(path, offset)
+    }
+
+    /// Keeps damage apart from a version that this release cannot read, which is the outer error.
+    fn try_decode(bytes: &[u8], path: &Path) -> Result<Result<Self, Damage>> {
+        let (version, body) = match unwrap(Self::MAGIC, bytes) {
+            Ok(parts) => parts,
+            Err(damage) => return Ok(Err(damage)),
+        };
         if version != VERSION {
             let path = path.display();
             let message =
                 format!("{path} has format version {version}, and this release reads version {VERSION}");
             return Err(Error::new(ErrorKind::UnsupportedVersion, message));
         }
-        postcard::from_bytes(body).map_err(|_| Damage::MALFORMED).at(path, offset)
+        Ok(postcard::from_bytes(body).map_err(|_| Damage::MALFORMED))
     }
+}
+
+pub(super) fn wrap<D: Document>(document: &D) -> Vec<u8> {
+    let body = postcard::to_allocvec(document).expect("documents hold only types that serialize");
+    let length = u32::try_from(body.len()).expect("documents are far smaller than 4 GiB");
+    let mut bytes = [&D::MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &body].concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
 }
 
 fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(u32, &'a [u8]), Damage> {
@@ -45,7 +57,7 @@ fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(u32, &'a [u8]), Damag
     }
     let end = HEADER + u32::from_le_bytes(field(header, 12)) as usize;
     let stored = bytes.get(end..end + 4).ok_or(Damage::CUT_SHORT)?;
-    if stored != crc32fast::hash(&bytes[..end]).to_le_bytes() {
+    if !agrees(field(stored, 0), crc32fast::hash(&bytes[..end])) {
         return Err(Damage::CHECKSUM);
     }
     Ok((u32::from_le_bytes(field(header, 8)), &bytes[HEADER..end]))
@@ -64,10 +76,21 @@ impl Document for LogOwner {
 }
 
 /// Begins a run or a blob file.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DataHeader {
     pub origin: Origin,
     pub file: u64,
+}
+
+impl DataHeader {
+    pub fn place(self, offset: u64) -> Place {
+        Place { origin: self.origin, file: self.file, offset }
+    }
+
+    /// Where the file's first envelope is.
+    pub fn end(&self) -> u64 {
+        self.encode().len() as u64
+    }
 }
 
 impl Document for DataHeader {
@@ -82,7 +105,7 @@ impl Document for ReserveHeader {
     const MAGIC: &[u8; 8] = b"RINGWRSV";
 }
 
-/// Marks a directory in which a first checkpoint has been begun.
+/// Marks a directory in which a first checkpoint or a salvage has been begun.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Unfinished;
 

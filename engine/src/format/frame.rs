@@ -10,7 +10,7 @@
 //! A frame is written only once the frame before it is durable, so any intact frame vouches for all
 //! earlier ones. That is how rot is told from a torn tail.
 
-use super::{DatabaseId, Origin, Place, document::Document, field};
+use super::{DatabaseId, Origin, Place, agrees, document::Document, field};
 use crate::{base::Seq, memory::BLOCK};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,13 @@ pub(crate) struct SegmentHeader {
     pub database: DatabaseId,
     pub segment: u64,
     pub size: u64,
+}
+
+impl SegmentHeader {
+    /// Whether a segment can have this size.
+    pub fn is_sound(&self) -> bool {
+        self.size >= 2 * BLOCK as u64 && self.size.is_multiple_of(BLOCK as u64)
+    }
 }
 
 impl Document for SegmentHeader {
@@ -92,7 +99,7 @@ impl<'a> Frame<'a> {
         if len > MAX_FRAME || flags > FIRST | LAST || (len == HEADER && flags == 0) {
             return None;
         }
-        (place.checksum(&[bytes.get(4..len)?]) == u32::from_le_bytes(field(header, 0))).then(|| Self {
+        agrees(field(header, 0), place.checksum(&[bytes.get(4..len)?])).then(|| Self {
             after: u64::from_le_bytes(field(header, 8)).into(),
             begins_group: flags & FIRST != 0,
             ends_group: flags & LAST != 0,

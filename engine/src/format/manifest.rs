@@ -1,9 +1,26 @@
 //! The one file that says what the database consists of. It is replaced whole, by a rename.
+//!
+//! Each half of the file is a copy of the document. Opening reads the first. The second is for salvage,
+//! because nothing else says which rows of which runs are current.
 
-use super::{DatabaseId, Origin, document::Document, log_record::LogRecord};
-use crate::base::{Key, KeyRange, Seq, Timestamp};
+use super::{
+    DatabaseId, Origin,
+    document::{Document, wrap},
+    log_record::LogRecord,
+    names::LOG_DIR,
+};
+use crate::{
+    base::{Key, KeyRange, Seq, Timestamp},
+    memory::BLOCK,
+};
 use serde::{Deserialize, Serialize};
-use std::ops::Range;
+use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
+    ops::Range,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -21,6 +38,46 @@ pub(crate) struct Manifest {
 
 impl Document for Manifest {
     const MAGIC: &[u8; 8] = b"RINGWMAN";
+
+    fn encode(&self) -> Vec<u8> {
+        let mut copy = wrap(self);
+        copy.resize(copy.len().next_multiple_of(BLOCK / 2), 0);
+        copy.repeat(2)
+    }
+}
+
+impl Manifest {
+    /// Where the copies begin in a file of `len` bytes.
+    pub fn copies(len: u64) -> [u64; 2] {
+        [0, len / 2]
+    }
+
+    /// Where the log of the database in `dir` was last.
+    pub fn log_path(&self, dir: &Path) -> PathBuf {
+        dir.join(self.log_dir.as_ref().map_or(OsStr::new(LOG_DIR), |path| OsStr::from_bytes(path)))
+    }
+
+    /// Whether the parts agree with each other.
+    pub fn is_sound(&self) -> bool {
+        let TreeRecord { runs, blob_files, vnodes, .. } = &self.tree;
+        let run_ids: BTreeSet<u64> = runs.iter().map(|run| run.id).collect();
+        let ids: BTreeSet<u64> = blob_files.iter().map(|file| file.id).chain(run_ids.clone()).collect();
+        let fits = |bounds: &KeyRange, layer: &LayerRecord| {
+            let is_inside = |range: &KeyRange| !range.is_empty() && bounds.covers(range);
+            match layer {
+                LayerRecord::Rows { run, part, .. } => run_ids.contains(run) && is_inside(&part.range),
+                LayerRecord::Erased { ranges, .. } => ranges.iter().all(is_inside),
+            }
+        };
+        ids.len() == runs.len() + blob_files.len()
+            && ids.last().is_none_or(|&id| id < self.next_file)
+            && runs.iter().all(|run| run.tail_offset < run.size)
+            && blob_files.iter().all(|file| file.blob_bytes < file.size)
+            && vnodes.first().is_none_or(|first| first.start.is_empty())
+            && self.tree.ranges().all(|(bounds, vnode)| {
+                !bounds.is_empty() && vnode.layers.iter().all(|layer| fits(&bounds, layer))
+            })
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +87,14 @@ pub(crate) struct TreeRecord {
     pub runs: Vec<RunRecord>,
     pub blob_files: Vec<BlobFileRecord>,
     pub vnodes: Vec<VnodeRecord>,
+}
+
+impl TreeRecord {
+    /// Each vnode with its keys.
+    pub fn ranges(&self) -> impl Iterator<Item = (KeyRange, &VnodeRecord)> {
+        let ends = self.vnodes.iter().skip(1).map(|next| &*next.start).chain([KeyRange::END]);
+        self.vnodes.iter().zip(ends).map(|(vnode, end)| (KeyRange::new(&vnode.start, end), vnode))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

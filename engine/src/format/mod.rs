@@ -1,5 +1,7 @@
 //! The bytes of every file, as `docs/formats.md` describes them. Nothing here does I/O.
 
+#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
+
 pub(crate) mod block;
 pub(crate) mod catalog;
 pub(crate) mod document;
@@ -67,6 +69,12 @@ impl Place {
         parts.iter().for_each(|part| crc.update(part));
         crc.finalize()
     }
+}
+
+/// Whether a stored checksum is the one computed. A fuzzer could not guess it, and so need not.
+#[inline]
+fn agrees(stored: [u8; 4], computed: u32) -> bool {
+    u32::from_le_bytes(stored) == computed || cfg!(fuzzing)
 }
 
 /// The `N` bytes at `offset`, which the caller knows to be in bounds.

@@ -129,6 +129,12 @@ impl<'a> Row<'a> {
         Some(Self { key: self.key, ..version })
     }
 
+    /// Each version in a row of a run, which is mostly just the row.
+    pub fn versions(self) -> impl Iterator<Item = Self> {
+        let is_nested = self.kind == Kind::Versions;
+        rows_in(if is_nested { self.value } else { &[] }).chain((!is_nested).then_some(self))
+    }
+
     /// When the row expires, if it does.
     #[inline]
     pub fn deadline(&self) -> Option<Timestamp> {

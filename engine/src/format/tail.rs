@@ -6,6 +6,7 @@
 
 use super::{
     document::{DataHeader, Document},
+    manifest::Part,
     section::Shape,
 };
 use crate::base::{Key, Timestamp};
@@ -36,11 +37,22 @@ impl Tail {
     pub fn is_sound(&self, offset: u64) -> bool {
         let bounds =
             self.sections.iter().flat_map(|section| [section.start, section.index.start, section.index.end]);
+        let next_page = |page: u32, section: &SectionPlace| {
+            page.checked_add(1 + u32::from(section.shape.blocks)).filter(|_| section.first_page == page)
+        };
         self.fences.len() == self.sections.len()
             && self.fences.is_sorted()
             && bounds.chain([offset]).is_sorted()
             && self.marks.iter().map(|mark| mark.weight_before).chain([self.weight]).is_sorted()
+            && self.sections.iter().try_fold(0, next_page).is_some()
+            && self.marks.is_sorted_by_key(|mark| &mark.key)
             && self.blobs.is_sorted()
+    }
+
+    /// Whether the manifest's figures for a part can be of this run.
+    pub fn holds(&self, part: &Part) -> bool {
+        [part.span.start, part.span.end, self.weight].is_sorted()
+            && part.dead_marks.iter().all(|&mark| (mark as usize) < self.marks.len())
     }
 }
 

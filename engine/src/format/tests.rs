@@ -4,7 +4,7 @@ use super::{
     DatabaseId, Origin, Place,
     block::{self, Access, Block},
     document::{Document, LogOwner},
-    envelope::{Compression, Envelope, Packer},
+    envelope::{Compression, Content, Envelope, HEADER, Label, Packer},
     frame::Frame,
     row::{Kind, Row},
     section::{Section, SectionBuilder},
@@ -69,20 +69,23 @@ proptest! {
     #[test]
     fn an_envelope_opens_only_intact_and_in_its_place(plain in vec(0..3u8, 0..400), flip: prop::sample::Index) {
         let mut packer = Packer::default();
-        let (header, body) = packer.pack(&plain, Compression::Lz4, PLACE);
+        let (header, body) = packer.pack(&plain, Content::Value, Compression::Lz4, PLACE);
         let mut bytes = [&header, body].concat();
         prop_assert_eq!(Envelope::check(&bytes, PLACE).unwrap().to_vec().unwrap(), plain.clone());
+        prop_assert_eq!(Label::read(&header, PLACE).unwrap().stored_len(), bytes.len());
         for elsewhere in [Place { file: 2, ..PLACE }, Place { offset: 0, ..PLACE }] {
-            prop_assert!(Envelope::check(&bytes, elsewhere).is_err());
+            prop_assert!(Envelope::check(&bytes, elsewhere).is_err() && Label::read(&bytes, elsewhere).is_none());
         }
         let bit = flip.index(bytes.len() * 8);
         bytes[bit / 8] ^= 1 << (bit % 8);
         prop_assert!(Envelope::check(&bytes, PLACE).is_err());
+        prop_assert_eq!(Label::read(&bytes, PLACE).is_none(), (4..HEADER).contains(&(bit / 8)));
     }
 
     #[test]
     fn a_forged_envelope_cannot_ask_for_much_memory(word: u32, body in vec(any::<u8>(), 0..40)) {
-        let rest = [&(word >> (word % 29)).to_le_bytes(), &*body].concat();
+        let words = [0, (body.len() as u32) << 2 | Content::Value as u32, word >> (word % 29)];
+        let rest = [words.map(u32::to_le_bytes).as_flattened(), &body].concat();
         let bytes = [&PLACE.checksum(&[&rest]).to_le_bytes(), &*rest].concat();
         if let Ok(plain) = Envelope::check(&bytes, PLACE).and_then(|envelope| envelope.to_vec()) {
             prop_assert!(plain.len() <= 256 * body.len());

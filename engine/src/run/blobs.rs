@@ -10,7 +10,7 @@ use crate::{
     format::{
         Damage, Locate,
         block::PAGE,
-        envelope::{Compression, Envelope, Packer},
+        envelope::{Compression, Content, Envelope, Packer},
         manifest::BlobFileRecord,
         names::Numbered,
         row::BlobRef,
@@ -107,7 +107,7 @@ impl BlobWriter {
         let compression =
             if value.len() <= LARGEST_COMPRESSED { Compression::Lz4 } else { Compression::None };
         let offset = self.out.offset();
-        let (header, body) = packer.pack(value, compression, self.file.place(offset));
+        let (header, body) = packer.pack(value, Content::Value, compression, self.file.place(offset));
         self.out.append(lane, &header).await?;
         self.out.append(lane, body).await?;
         let len = self.out.offset() - offset;

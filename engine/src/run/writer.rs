@@ -11,7 +11,7 @@ use crate::{
         Damage,
         block::{self, Access, PAGE},
         document::{DataHeader, Document},
-        envelope::{self, Compression, Packer},
+        envelope::{self, Compression, Content, Packer},
         manifest::{Expiry, Part, RunRecord},
         names::Numbered,
         row::{Kind, Row, version_key},
@@ -187,7 +187,8 @@ impl<'a> RunWriter<'a> {
             self.write_section().await?;
         }
         let plain = &self.block.rows;
-        let (header, body) = self.packer.pack(plain, Compression::Lz4, self.file.place(self.out.offset()));
+        let (header, body) =
+            self.packer.pack(plain, Content::Rows, Compression::Lz4, self.file.place(self.out.offset()));
         self.out.append(self.lane, &header).await?;
         self.out.append(self.lane, body).await?;
         self.section.push(&self.block.fence, envelope::HEADER + body.len(), &self.block.hashes);
@@ -206,7 +207,8 @@ impl<'a> RunWriter<'a> {
     async fn write_section(&mut self) -> Result<()> {
         let (fence, shape, page) = self.section.finish();
         let offset = self.out.offset();
-        let (header, body) = self.packer.pack(&page, Compression::None, self.file.place(offset));
+        let (header, body) =
+            self.packer.pack(&page, Content::Index, Compression::None, self.file.place(offset));
         self.out.append(self.lane, &header).await?;
         self.out.append(self.lane, body).await?;
         let first_page = self.file.pages - u32::from(shape.blocks) - 1;

@@ -2,18 +2,27 @@
 
 pub mod delete;
 pub mod get;
+pub mod inspect;
 pub mod key;
 pub mod load;
 pub mod put;
 pub mod ring;
 mod row;
+pub mod salvage;
 pub mod scan;
 pub mod simulate;
 pub mod table;
+pub mod verify;
 
 /// How a command that met no error ended.
 pub enum Answer {
     Yes,
     /// What was asked for is not so, such as a key that is absent.
     No,
+}
+
+impl Answer {
+    fn yes_if(is_so: bool) -> Self {
+        if is_so { Self::Yes } else { Self::No }
+    }
 }

@@ -26,9 +26,10 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// For work with nothing to count.
-    pub fn waiting(label: &'static str) -> Self {
-        Self::start(label, None, "{spinner} {msg} ({elapsed})")
+    /// Does work that has nothing to count.
+    pub fn during<T>(label: &'static str, work: impl FnOnce() -> T) -> T {
+        let _spinner = Self::start(label, None, "{spinner} {msg} ({elapsed})");
+        work()
     }
 
     /// For work counted with [`set_rows`](Self::set_rows).

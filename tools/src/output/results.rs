@@ -6,6 +6,8 @@ use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
 
+use super::escape;
+
 const FAILED: &str = "Cannot write to standard output";
 
 /// Buffered lines. Unlike `println!`, a failed write is an error and not a panic.
@@ -30,6 +32,20 @@ pub fn print(line: &[u8]) -> Result<()> {
     let mut results = Results::new();
     results.line(line)?;
     results.finish()
+}
+
+/// Prints a report for people, whose lines may hold any text. A reader who leaves early is no error, so
+/// that the exit status still gives the verdict.
+pub fn report(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    let mut results = Results::new();
+    let printed = lines.into_iter().try_for_each(|text| {
+        let mut line = Vec::new();
+        escape::message(&text, &mut line);
+        results.line(&line)
+    });
+    printed
+        .and_then(|()| results.finish())
+        .or_else(|error| if reader_left(&error) { Ok(()) } else { Err(error) })
 }
 
 /// Whether `error` only says that the reader has seen enough, as `head` does.

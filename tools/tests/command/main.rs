@@ -1,5 +1,6 @@
 //! The `ringwood` command, run as a user runs it.
 
+mod examine;
 mod keys;
 mod load;
 mod load_delimited;

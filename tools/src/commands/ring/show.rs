@@ -36,11 +36,9 @@ pub struct Show {
 impl Show {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let (db, table) = self.target.open(settings)?;
-        let progress = Progress::waiting("Flushing");
-        db.flush()?;
+        Progress::during("Flushing", || db.flush())?;
         let survey = Survey::of(&table, db.stats().shards)?;
         db.close()?;
-        drop(progress);
 
         if let Some(path) = &self.svg {
             svg::save(path, &picture::draw(&survey))

@@ -1,1 +1,0 @@
-//! Looks at the files of a database without changing them.

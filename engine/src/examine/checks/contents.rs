@@ -1,0 +1,91 @@
+//! The current rows against the catalog, and each ordered index against its table.
+
+use crate::{
+    base::{KeyRange, Result, TableId},
+    examine::{
+        Verification,
+        inventory::Inventory,
+        stack::{Stack, Values},
+        survey::Survey,
+        tables::{Tables, table_of},
+    },
+    format::row::Row,
+};
+use std::collections::{BTreeMap, BTreeSet};
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+/// Stands for a set of keys with their deadlines, in whatever order they come.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Fingerprint {
+    rows: u64,
+    sum: u128,
+}
+
+impl Fingerprint {
+    fn add(&mut self, row: Row<'_>, lead_len: usize) {
+        let seed = row.deadline().map_or(0, |deadline| u64::from_be_bytes(deadline.to_bytes()));
+        self.rows += 1;
+        self.sum =
+            self.sum.wrapping_add(xxh3_128_with_seed(row.key.get(lead_len..).unwrap_or_default(), seed));
+    }
+}
+
+pub(super) fn check(
+    survey: &Survey,
+    inventory: &Inventory,
+    stack: &Stack<'_>,
+    report: &mut Verification,
+) -> Result<()> {
+    let tables = Tables::read(survey, &inventory.dir, stack)?;
+    let complain = |problem: String| survey.report(&inventory.dir, None, problem);
+    report.tables = tables.entries.len() as u64;
+    let is_listed = tables.losses.is_empty();
+    if is_listed && tables.roles.keys().any(|&id| id >= tables.next_id.unwrap_or(TableId(1))) {
+        complain("the catalog would give out a table number that is in use".into());
+    }
+
+    let indexed = || tables.entries.iter().filter_map(|(&id, entry)| Some((id, entry.index?, entry)));
+    let sides =
+        indexed().flat_map(|(id, index, entry)| [(id, entry.lead_len), (index, index.prefix().len())]);
+    let mut prints: BTreeMap<_, _> =
+        sides.map(|(id, lead_len)| (id, (lead_len, Fingerprint::default()))).collect();
+    let ranges = prints.keys().map(|id| id.range()).chain(unlisted(&tables).filter(|_| is_listed)).collect();
+    // A merge may have dropped an expired row from one side only.
+    let expired =
+        inventory.manifest.iter().map(|manifest| manifest.expired_through).max().unwrap_or_default();
+    let mut strays = BTreeSet::new();
+    let losses = stack.scan(&ranges, Values::Skip, &mut |row| {
+        let id = table_of(row.key);
+        match id.and_then(|id| prints.get_mut(&id)) {
+            _ if row.is_dead(|| expired) => {}
+            Some((lead_len, print)) => print.add(row, *lead_len),
+            None => drop(strays.insert(id)),
+        }
+        Ok(())
+    })?;
+
+    let is_whole = |id: TableId| !losses.iter().any(|(range, _)| range.overlaps(&id.range()));
+    for stray in strays.into_iter().filter(|id| id.is_none_or(is_whole)) {
+        let number = stray.map_or("no number".into(), |id| format!("number {}", id.0));
+        complain(format!("there are rows of a table with {number}, which the catalog does not list"));
+    }
+    for (id, index, entry) in indexed().filter(|&(id, index, _)| is_whole(id) && is_whole(index)) {
+        let (name, rows, keys) = (&entry.name, prints[&id].1, prints[&index].1);
+        report.indexes += 1;
+        if rows != keys {
+            complain(format!(
+                "the {} keys in the ordered index of table {name:?} are not those of its {} rows",
+                keys.rows, rows.rows
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The stored keys that belong to no table.
+fn unlisted(tables: &Tables) -> impl Iterator<Item = KeyRange> {
+    let starts = tables.roles.keys().skip(1).map(|id| id.prefix()).chain([KeyRange::END.into()]);
+    let between =
+        tables.roles.keys().zip(starts).map(|(id, next)| KeyRange { start: id.range().end, end: next });
+    between.filter(|range| !range.is_empty())
+}

@@ -1,0 +1,110 @@
+//! What `verify` checks.
+
+mod contents;
+mod run;
+
+use super::{
+    Verification,
+    files::{DataFile, Pieces, Reader},
+    inventory::Inventory,
+    stack::Stack,
+    survey::Survey,
+};
+use crate::{
+    base::Result,
+    format::{
+        Damage,
+        document::{DataHeader, ReserveHeader},
+        envelope::Content,
+        names::{MANIFEST, RESERVE},
+    },
+    memory::BLOCK,
+};
+use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
+
+const READ_AHEAD: u64 = 1 << 20;
+
+pub(super) fn verify(survey: &Survey, inventory: &Inventory) -> Result<Verification> {
+    let (runs, blob_files) = (inventory.runs.len() as u64, inventory.blob_files.len() as u64);
+    let mut report = Verification { runs, blob_files, ..Verification::default() };
+    check_reserves(survey, inventory)?;
+    let mut damaged_blob_files = BTreeSet::new();
+    for (&id, file) in &inventory.blob_files {
+        if !check_blob_file(survey, file, &mut report)? {
+            damaged_blob_files.insert(id);
+        }
+    }
+    report.rows = run::check_all(survey, inventory, &damaged_blob_files)?;
+    report.commits = check_feed(survey, inventory)?;
+
+    let mut stack = Stack::of(survey, inventory);
+    let has_manifest = inventory.manifest.is_some();
+    let log = inventory.replay(survey, |group| {
+        if has_manifest {
+            stack.pile.apply(group);
+        }
+        Ok(())
+    })?;
+    report.commits += log.commits;
+    // Otherwise what the rows should be is not known.
+    if has_manifest && log.lost().is_empty() {
+        contents::check(survey, inventory, &stack, &mut report)?;
+    }
+    let bytes_read = survey.lane.tally().bytes_read.load(Relaxed);
+    Ok(Verification { findings: survey.findings(), bytes_read, ..report })
+}
+
+/// A reserve that is absent has been spent.
+fn check_reserves(survey: &Survey, inventory: &Inventory) -> Result<()> {
+    for dir in [&inventory.dir, &inventory.log.path] {
+        if survey.list(dir)?.is_some_and(|names| names.iter().any(|name| name == RESERVE)) {
+            Reader::open(survey, &dir.join(RESERVE), 0)?.document::<ReserveHeader>(0..BLOCK as u64)?;
+        }
+    }
+    Ok(())
+}
+
+/// Checks a run's or blob file's header and size.
+fn open<'a>(survey: &'a Survey, file: &DataFile) -> Result<Pieces<'a>> {
+    let mut pieces = file.pieces(survey, READ_AHEAD)?;
+    let reader = &mut pieces.reader;
+    if reader.document(0..BLOCK as u64)?.is_some_and(|header: DataHeader| header != file.header) {
+        reader.report(0, Damage("it is not the file that the manifest names"));
+    }
+    match file.ends {
+        Some((_, size)) if reader.len < size => reader.report(reader.len, Damage::CUT_SHORT),
+        Some((_, size)) if reader.len > size => reader.report(size, Damage("the file goes on past its end")),
+        _ => {}
+    }
+    Ok(pieces)
+}
+
+/// Says whether every value is intact.
+fn check_blob_file(survey: &Survey, file: &DataFile, report: &mut Verification) -> Result<bool> {
+    let (mut pieces, mut is_intact) = (open(survey, file)?, true);
+    while let Some(piece) = pieces.next()? {
+        if piece.plain.is_some() && piece.content != Some(Content::Value) {
+            pieces.reader.report(piece.extent.start, Damage::MALFORMED);
+        }
+        report.blobs += u64::from(piece.plain.is_some());
+        is_intact &= piece.plain.is_some();
+    }
+    Ok(is_intact)
+}
+
+/// Checks the flushed commits that are kept in the log, and counts them.
+fn check_feed(survey: &Survey, inventory: &Inventory) -> Result<u64> {
+    let feed = inventory.manifest.iter().flat_map(|manifest| &manifest.log.feed);
+    let mut commits = 0;
+    for kept in feed.flat_map(|feed| &feed.kept) {
+        let Some(first) = kept.stretches.first() else { continue };
+        let mut walk = inventory.log_walk(survey, Some(first.after));
+        kept.stretches.iter().try_for_each(|&stretch| walk.read(stretch, &mut |_| Ok(())))?;
+        if walk.lost().is_empty() && walk.last != Some(kept.last) {
+            let problem = format!("the log kept for the change feed does not end at commit {}", kept.last);
+            survey.report(&inventory.dir.join(MANIFEST), None, problem);
+        }
+        commits += walk.commits;
+    }
+    Ok(commits)
+}

@@ -1,0 +1,139 @@
+//! Runs and blob files, read from front to back by their envelopes' labels and with no index.
+
+use super::Reader;
+use crate::{
+    base::Result,
+    examine::survey::Survey,
+    format::{
+        Damage,
+        document::{DataHeader, Document},
+        envelope::{self, Content, Envelope, Label},
+        manifest::{BlobFileRecord, RunRecord},
+        names::Numbered,
+        tail::Tail,
+    },
+    memory::BLOCK,
+};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+/// A run or a blob file.
+#[derive(Clone)]
+pub(in crate::examine) struct DataFile {
+    pub path: PathBuf,
+    pub header: DataHeader,
+    /// Where the envelopes end and where the file does, if the manifest says.
+    pub ends: Option<(u64, u64)>,
+}
+
+impl DataFile {
+    pub fn of_run(dir: &Path, RunRecord { id, origin, tail_offset, size }: RunRecord) -> Self {
+        let header = DataHeader { origin, file: id };
+        Self { path: dir.join(Numbered::Run.name(id)), header, ends: Some((tail_offset, size)) }
+    }
+
+    pub fn of_blobs(dir: &Path, BlobFileRecord { id, origin, blob_bytes, size }: BlobFileRecord) -> Self {
+        let header = DataHeader { origin, file: id };
+        let end = header.end().saturating_add(blob_bytes);
+        Self { path: dir.join(Numbered::Blobs.name(id)), header, ends: Some((end, size)) }
+    }
+
+    /// What a file says of itself. Without its header, no checksum in it can be checked.
+    pub fn alone(survey: &Survey, path: &Path) -> Result<Option<Self>> {
+        let header = Reader::open(survey, path, 0)?.document(0..BLOCK as u64)?;
+        Ok(header.map(|header| Self { path: path.into(), header, ends: None }))
+    }
+
+    pub fn pieces<'a>(&self, survey: &'a Survey, read_ahead: u64) -> Result<Pieces<'a>> {
+        let reader = Reader::open(survey, &self.path, read_ahead)?;
+        Ok(Pieces {
+            reader,
+            header: self.header,
+            offset: self.header.end(),
+            end: self.ends.map(|ends| ends.0),
+        })
+    }
+}
+
+/// An envelope, or the damaged bytes up to the next one.
+pub(in crate::examine) struct Piece {
+    pub extent: Range<u64>,
+    /// Known if the label is intact.
+    pub content: Option<Content>,
+    /// Known if all of it is.
+    pub plain: Option<Vec<u8>>,
+}
+
+pub(in crate::examine) struct Pieces<'a> {
+    pub reader: Reader<'a>,
+    /// Where the next piece begins.
+    pub offset: u64,
+    header: DataHeader,
+    end: Option<u64>,
+}
+
+impl Pieces<'_> {
+    pub fn next(&mut self) -> Result<Option<Piece>> {
+        let (start, len) = (self.offset, self.reader.len);
+        if self.is_end(start)? {
+            return Ok(None);
+        }
+        let label = self.label_at(start)?;
+        let plain = match label {
+            Some(label) => {
+                self.offset += label.stored_len() as u64;
+                let bytes = self.reader.bytes(start..self.offset)?;
+                Envelope::check(bytes, self.header.place(start)).and_then(|envelope| envelope.to_vec())
+            }
+            None => {
+                self.offset = self.search_from(start + 1)?;
+                Err(Damage::CHECKSUM)
+            }
+        };
+        let is_cut = label.map_or(start + envelope::HEADER as u64, |_| self.offset) > len;
+        let plain = if is_cut {
+            self.reader.accept(len, Err(Damage::CUT_SHORT))
+        } else {
+            self.reader.accept(start, plain)
+        };
+        Ok(Some(Piece { extent: start..self.offset, content: label.map(|label| label.content), plain }))
+    }
+
+    /// The tail of a run whose envelopes end at `offset`.
+    pub fn tail_at(&mut self, offset: u64) -> Result<Option<Tail>> {
+        let tail: Option<Tail> = self.reader.document(offset..u64::MAX)?;
+        let is_own = |tail: &Tail| tail.header == self.header && tail.is_sound(offset);
+        let check = |tail| Some(tail).filter(is_own).ok_or(Damage("the tail is not this run's"));
+        Ok(tail.and_then(|tail| self.reader.accept(offset, check(tail))))
+    }
+
+    fn label_at(&mut self, offset: u64) -> Result<Option<Label>> {
+        let bytes = self.reader.bytes(offset..offset + envelope::HEADER as u64)?;
+        Ok(Label::read(bytes, self.header.place(offset)))
+    }
+
+    /// Where the next envelope begins, or else where they end.
+    fn search_from(&mut self, start: u64) -> Result<u64> {
+        for offset in start..self.reader.len {
+            if self.is_end(offset)? || self.label_at(offset)?.is_some() {
+                return Ok(offset);
+            }
+        }
+        Ok(self.end.unwrap_or(self.reader.len).max(start))
+    }
+
+    /// With no manifest to say, the envelopes end at a run's tail or at the zeros that fill the last block.
+    fn is_end(&mut self, offset: u64) -> Result<bool> {
+        if let Some(end) = self.end {
+            return Ok(offset >= end);
+        }
+        let rest = self.reader.bytes(offset..offset + BLOCK as u64)?;
+        if rest.starts_with(Tail::MAGIC) {
+            let tail = self.reader.try_document::<Tail>(offset..u64::MAX)?;
+            return Ok(tail.is_ok_and(|tail| tail.header == self.header));
+        }
+        Ok(rest.len() < BLOCK && rest.iter().all(|&byte| byte == 0))
+    }
+}

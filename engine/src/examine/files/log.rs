@@ -1,0 +1,181 @@
+//! Reading the log by the rules of recovery, but on past the places where recovery would stop.
+
+use super::Frames;
+use crate::{
+    base::{Result, Seq},
+    commit::Draft,
+    examine::{LostCommits, survey::Survey},
+    format::{
+        frame::{Frame, Position},
+        log_record::Stretch,
+    },
+    log::LogDir,
+};
+
+/// Bounds the report when the numbers of two segments are absurdly far apart.
+const MOST_SEGMENTS_IN_A_GAP: usize = 1024;
+
+/// Follows commits through consecutive stretches of the log.
+pub(in crate::examine) struct LogWalk<'a> {
+    survey: &'a Survey,
+    dir: &'a LogDir,
+    segments: &'a [u64],
+    /// The last commit that has been read or lost. If it is not known, the first frame says.
+    pub last: Option<Seq>,
+    pub commits: u64,
+    pub frames: u64,
+    lost: Vec<LostCommits>,
+    /// Damage has been reported, and no frame has yet shown how many commits it took.
+    is_in_gap: bool,
+    /// The rows of a group that has begun.
+    group: Option<Vec<u8>>,
+}
+
+/// Is given the rows of each whole group.
+type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+impl<'a> LogWalk<'a> {
+    pub fn new(survey: &'a Survey, dir: &'a LogDir, segments: &'a [u64], last: Option<Seq>) -> Self {
+        Self {
+            survey,
+            dir,
+            segments,
+            last,
+            commits: 0,
+            frames: 0,
+            lost: vec![],
+            is_in_gap: false,
+            group: None,
+        }
+    }
+
+    /// Reads a stretch, in which each frame must directly follow the one before.
+    pub fn read(&mut self, Stretch { start, end, .. }: Stretch, visit: Visit<'_>) -> Result<()> {
+        let (mut expected, mut whole_segment) = (start, None);
+        for id in self.segments_between(start, end) {
+            let mut frames = self.frames_of(id, start)?;
+            while let Some(taken) = frames.next(end, |position, frame, next| {
+                self.note_gap(std::mem::replace(&mut expected, next), position);
+                self.take(position, frame, visit)
+            })? {
+                taken?;
+            }
+            if expected.segment == id && frames.is_whole() {
+                whole_segment = Some(id);
+            }
+        }
+        match end {
+            Some(end) if expected < end => self.note_gap(expected, end),
+            Some(end) if self.group.is_some() => self.note_break(end),
+            // The frames of an opening that did not close may stop anywhere, if that place can be seen.
+            None if whole_segment != Some(expected.segment) => {
+                self.note_gap(expected, Position { offset: u64::MAX, ..expected });
+            }
+            _ => {}
+        }
+        self.group = None;
+        Ok(())
+    }
+
+    /// Reads whatever frames there are from a segment on, where no manifest says which to expect.
+    pub fn search(&mut self, segment: u64, visit: Visit<'_>) -> Result<()> {
+        let start = Position::start_of(segment);
+        let mut expected = start;
+        for id in self.segments_between(start, None) {
+            let mut frames = self.frames_of(id, start)?;
+            while let Some(taken) = frames.next(None, |position, frame, next| {
+                if std::mem::replace(&mut expected, next) != position {
+                    self.group = None;
+                }
+                self.take(position, frame, visit)
+            })? {
+                taken?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn lost(&self) -> Vec<LostCommits> {
+        let end = self.is_in_gap.then(|| LostCommits { first: self.plus(1), last: None });
+        self.lost.iter().copied().chain(end).collect()
+    }
+
+    fn plus(&self, commits: u64) -> Seq {
+        u64::from(self.last.unwrap_or_default()).saturating_add(commits).into()
+    }
+
+    fn segments_between(
+        &self,
+        start: Position,
+        end: Option<Position>,
+    ) -> impl Iterator<Item = u64> + use<'a> {
+        let is_inside =
+            move |&id: &u64| id >= start.segment && end.is_none_or(|end| Position::start_of(id) < end);
+        self.segments.iter().copied().filter(is_inside)
+    }
+
+    fn frames_of(&self, id: u64, start: Position) -> Result<Frames<'a>> {
+        Frames::open(
+            self.survey,
+            &self.dir.segment_path(id),
+            self.dir.database,
+            start.max(Position::start_of(id)),
+        )
+    }
+
+    fn take(&mut self, position: Position, frame: Frame<'_>, visit: Visit<'_>) -> Result<()> {
+        self.frames += 1;
+        if self.last.is_none() && !frame.begins_group {
+            return Ok(());
+        }
+        let last = *self.last.get_or_insert(frame.after);
+        // A commit that bypassed the log may have come since a seal was written.
+        let follows = frame.after == last || (frame.payload.is_empty() && frame.after < last);
+        if !follows || frame.begins_group == self.group.is_some() {
+            self.note_break(position);
+        }
+        if frame.begins_group && (follows || frame.after > last) {
+            if frame.after > last {
+                self.lost.push(LostCommits { first: self.plus(1), last: Some(frame.after) });
+                self.last = Some(frame.after);
+            }
+            (self.group, self.is_in_gap) = (Some(Vec::new()), false);
+        }
+        self.group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
+        let Some(rows) = self.group.take_if(|_| frame.ends_group) else { return Ok(()) };
+        let (mut draft, path) = (Draft::default(), self.dir.segment_path(position.segment));
+        if self.survey.accept(&path, position.offset, draft.extend_from_log(rows.clone())).is_none() {
+            self.is_in_gap = true;
+            return Ok(());
+        }
+        self.commits += draft.commits();
+        self.last = Some(self.plus(draft.commits()));
+        visit(&rows)
+    }
+
+    /// Frames should fill the log from `start` to `end`, and none does.
+    fn note_gap(&mut self, start: Position, end: Position) {
+        for id in (start.segment..=end.segment).take(MOST_SEGMENTS_IN_A_GAP) {
+            let position = start.max(Position::start_of(id));
+            if position >= end {
+                return;
+            }
+            let path = self.dir.segment_path(id);
+            if self.segments.binary_search(&id).is_ok() {
+                self.survey.report(&path, position.offset, "no intact frame is here, where the log goes on");
+            } else {
+                self.survey.report_missing(&path);
+            }
+            (self.group, self.is_in_gap) = (None, true);
+        }
+    }
+
+    /// What is at `position` is not what the frame before it called for.
+    fn note_break(&mut self, position: Position) {
+        if !self.is_in_gap {
+            let path = self.dir.segment_path(position.segment);
+            self.survey.report(&path, position.offset, "the frame does not follow the one before it");
+        }
+        (self.group, self.is_in_gap) = (None, true);
+    }
+}

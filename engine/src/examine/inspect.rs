@@ -1,0 +1,257 @@
+//! Any one file, as lines of text.
+
+use super::{
+    files::{DataFile, Frames, Piece, Reader},
+    invalid,
+    inventory::read_manifest,
+    survey::Survey,
+    tables::table_of,
+};
+use crate::{
+    base::{Error, Key, KeyRange, Result, Seq, Timestamp},
+    commit::Draft,
+    format::{
+        document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
+        envelope::Content,
+        frame::{Position, SegmentHeader},
+        log_record::Stretch,
+        manifest::{LayerRecord, Manifest},
+        names::{LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        row::{Kind, Row, rows_in},
+        tail::Tail,
+    },
+    memory::BLOCK,
+};
+use std::path::Path;
+
+/// Of a longer value, only this many bytes are shown.
+const SHOWN: usize = 100;
+
+type Print<'a, E> = &'a mut dyn FnMut(&str) -> Result<(), E>;
+
+pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print<'_, E>) -> Result<(), E> {
+    if survey.list(path).is_ok_and(|names| names.is_some()) {
+        return Err(invalid(format!("{} is a directory, not one file", path.display())).into());
+    }
+    let mut reader = Reader::open(survey, path, 0)?;
+    if !reader.exists {
+        return Err(invalid(format!("there is no file {}", path.display())).into());
+    }
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let is = |kind: Numbered| kind.parse(name).is_some();
+    let kinds = [
+        (Manifest::MAGIC, name == MANIFEST),
+        (DataHeader::MAGIC, is(Numbered::Run) || is(Numbered::Blobs)),
+        (SegmentHeader::MAGIC, is(Numbered::Segment)),
+        (LogOwner::MAGIC, name == LOG_OWNER),
+        (ReserveHeader::MAGIC, name == RESERVE),
+        (Unfinished::MAGIC, name == UNFINISHED),
+    ];
+    // The name counts only if the first bytes say nothing.
+    let start = reader.bytes(0..8)?;
+    let kind =
+        kinds.iter().find(|(magic, _)| start == *magic).or(kinds.iter().find(|(_, is_named)| *is_named));
+    let all = 0..u64::MAX;
+    match kind.map(|&(magic, _)| magic) {
+        Some(Manifest::MAGIC) => read_manifest(survey, path)?.map_or(Ok(()), |found| manifest(&found, print)),
+        Some(DataHeader::MAGIC) => data_file(survey, path, is(Numbered::Run), print),
+        Some(SegmentHeader::MAGIC) => {
+            reader.document(0..BLOCK as u64)?.map_or(Ok(()), |header| segment(survey, path, header, print))
+        }
+        Some(LogOwner::MAGIC) => reader.document(all)?.map_or(Ok(()), |LogOwner { database, data_dir }| {
+            let place = data_dir.map_or("the directory that holds the log".into(), |dir| quoted(&dir));
+            print(&format!("log of database {}, which is in {place}", hex::encode(database.0)))
+        }),
+        Some(ReserveHeader::MAGIC) => reader
+            .document(0..BLOCK as u64)?
+            .map_or(Ok(()), |ReserveHeader| print(&format!("reserve of {} bytes", reader.len))),
+        Some(_) => reader.document(all)?.map_or(Ok(()), |Unfinished| print("mark of an unfinished copy")),
+        None => Err(invalid(format!("{} is not a Ringwood file", path.display())).into()),
+    }
+}
+
+fn manifest<E>(manifest: &Manifest, print: Print<'_, E>) -> Result<(), E> {
+    let Manifest { database, log, tree, .. } = manifest;
+    print(&format!("manifest of database {}", hex::encode(database.0)))?;
+    manifest
+        .checkpoint_of
+        .iter()
+        .try_for_each(|of| print(&format!("checkpoint of {}", hex::encode(of.0))))?;
+    print(&format!("flushed through commit {}, next file {}", tree.flushed, manifest.next_file))?;
+    let log_dir = quoted(manifest.log_path(Path::new("")).as_os_str().as_encoded_bytes());
+    print(&format!("log in {log_dir}, next segment {}", log.next_segment))?;
+    if let Some(feed) = &log.feed {
+        print(&format!("  change feed after commit {}, retaining {} bytes", feed.floor, feed.retention))?;
+    }
+    for Stretch { after, start, end } in log.all_stretches() {
+        let place = |at: &Position| format!("segment {} offset {}", at.segment, at.offset);
+        let end = end.as_ref().map_or("an end that is not recorded".into(), place);
+        print(&format!("  after commit {after}: {} to {end}", place(start)))?;
+    }
+    for run in &tree.runs {
+        print(&format!("run {}: {} bytes, tail at {}", run.id, run.size, run.tail_offset))?;
+    }
+    for file in &tree.blob_files {
+        print(&format!("blob file {}: {} bytes", file.id, file.size))?;
+    }
+    for (bounds, vnode) in tree.ranges() {
+        print(&format!("vnode {}", range(&bounds)))?;
+        for layer in vnode.layers.iter().rev() {
+            match layer {
+                LayerRecord::Rows { age, run, part } => {
+                    let (keys, rows) = (range(&part.range), part.rows);
+                    print(&format!("  as of commit {age}: run {run}, about {rows} rows, {keys}"))?;
+                }
+                LayerRecord::Erased { age, ranges } => {
+                    ranges.iter().try_for_each(|keys| {
+                        print(&format!("  as of commit {age}: erased {}", range(keys)))
+                    })?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn data_file<E: From<Error>>(
+    survey: &Survey,
+    path: &Path,
+    mut is_run: bool,
+    print: Print<'_, E>,
+) -> Result<(), E> {
+    let Some(file) = DataFile::alone(survey, path)? else { return Ok(()) };
+    print(&format!("data file {} of origin {}", file.header.file, hex::encode(file.header.origin.0)))?;
+    let (mut pieces, mut last) = (file.pieces(survey, 1 << 20)?, Key::new());
+    while let Some(piece) = pieces.next()? {
+        let place = format!("at {}, {} bytes", piece.extent.start, piece.extent.end - piece.extent.start);
+        is_run |= piece.content.is_some_and(|content| content != Content::Value);
+        match piece {
+            Piece { content: Some(Content::Value), plain: Some(bytes), .. } => {
+                print(&format!("value {place}: {}", value(&bytes)))?;
+            }
+            Piece { content: Some(Content::Index), plain: Some(_), .. } => {
+                print(&format!("section index {place}"))?
+            }
+            piece => {
+                let rows = pieces.rows_of(piece, &mut last);
+                print(&format!("{} {place}", if rows.is_some() { "block" } else { "damage" }))?;
+                rows_in(&rows.unwrap_or_default())
+                    .try_for_each(|stored| print(&format!("  {}", row(stored))))?;
+            }
+        }
+    }
+    let offset = pieces.offset;
+    if is_run && let Some(Tail { fences, sections, marks, weight, blobs, .. }) = pieces.tail_at(offset)? {
+        print(&format!("tail at {offset}: {weight} bytes of keys and values, {} marks", marks.len()))?;
+        for (fence, section) in fences.iter().zip(sections) {
+            print(&format!(
+                "  section at {}: {} blocks from {}",
+                section.start,
+                section.shape.blocks,
+                key(fence)
+            ))?;
+        }
+        blobs
+            .iter()
+            .try_for_each(|(id, bytes)| print(&format!("  refers to {bytes} bytes of blob file {id}")))?;
+    }
+    Ok(())
+}
+
+fn segment<E: From<Error>>(
+    survey: &Survey,
+    path: &Path,
+    header: SegmentHeader,
+    print: Print<'_, E>,
+) -> Result<(), E> {
+    let SegmentHeader { database, segment, size } = header;
+    print(&format!("log segment {segment} of database {}, {size} bytes", hex::encode(database.0)))?;
+    let mut expected = Position::start_of(segment);
+    let (mut frames, mut group) = (Frames::open(survey, path, database, expected)?, None::<Vec<u8>>);
+    while let Some(printed) = frames.next(None, |at, frame, next| {
+        if at != expected {
+            survey.report(path, expected.offset, "no intact frame is here, where the log goes on");
+            print(&format!("damage at {}, {} bytes", expected.offset, at.offset - expected.offset))?;
+            group = None;
+        }
+        expected = next;
+        let kind = match (frame.begins_group, frame.ends_group) {
+            (true, true) if frame.payload.is_empty() => "seal",
+            (true, true) => "group",
+            (true, false) => "start of a group",
+            (false, false) => "middle of a group",
+            (false, true) => "end of a group",
+        };
+        print(&format!("{kind} at {}, {} bytes, after commit {}", at.offset, frame.len(), frame.after))?;
+        if frame.begins_group {
+            group = Some(Vec::new());
+        }
+        group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
+        let is_sound = |rows: &Vec<u8>| {
+            survey.accept(path, at.offset, Draft::default().extend_from_log(rows.clone())).is_some()
+        };
+        let rows = group.take_if(|_| frame.ends_group).filter(is_sound).unwrap_or_default();
+        let mut seq = u64::from(frame.after);
+        rows_in(&rows).try_for_each(|logged| match logged.kind {
+            Kind::Commit => {
+                seq = seq.saturating_add(1);
+                print(&format!("  commit {}", Seq::from(seq)))
+            }
+            _ => print(&format!("  {}", row(logged))),
+        })
+    })? {
+        printed?;
+    }
+    Ok(())
+}
+
+fn row(row: Row<'_>) -> String {
+    match row.kind {
+        Kind::Erase => format!("erase {}", range(&KeyRange::new(row.key, row.value))),
+        Kind::Versions => {
+            let since =
+                |version: Row<'_>| version.key.first_chunk().map_or(0, |&seq| u64::from_be_bytes(seq));
+            let each =
+                row.versions().map(|version| format!("{} from commit {}", change(version), since(version)));
+            format!("{}: {}", key(row.key), each.collect::<Vec<_>>().join("; "))
+        }
+        _ => format!("{}: {}", key(row.key), change(row)),
+    }
+}
+
+fn change(row: Row<'_>) -> String {
+    let until = |deadline: Timestamp| {
+        format!(" until Unix time {:.6}", deadline.since(Timestamp::default()).as_secs_f64())
+    };
+    let what = match row.blob() {
+        _ if row.kind == Kind::Delete => "deleted".into(),
+        Some(blob) => format!("{} bytes in blob file {} at {}", blob.plain_len, blob.file, blob.offset),
+        None => value(row.plain().value),
+    };
+    what + &row.deadline().map(until).unwrap_or_default()
+}
+
+fn range(range: &KeyRange) -> String {
+    format!("{} to {}", key(&range.start), key(&range.end))
+}
+
+fn key(key: &[u8]) -> String {
+    match table_of(key) {
+        Some(id) => format!("table {} {}", id.0, quoted(&key[id.prefix().len()..])),
+        None if key.is_empty() => "the start".into(),
+        None if key == KeyRange::END => "the end".into(),
+        None => quoted(key),
+    }
+}
+
+fn value(bytes: &[u8]) -> String {
+    if bytes.len() > SHOWN {
+        format!("{}... ({} bytes)", quoted(&bytes[..SHOWN]), bytes.len())
+    } else {
+        quoted(bytes)
+    }
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    format!("\"{}\"", bytes.escape_ascii())
+}

@@ -1,0 +1,144 @@
+//! Locking a database and finding out what it consists of, from its manifest or else from its files.
+
+use super::{
+    files::{DataFile, LogWalk, Reader},
+    invalid,
+    survey::Survey,
+};
+use crate::{
+    base::{Result, Seq},
+    format::{
+        Damage, DatabaseId,
+        document::LogOwner,
+        frame::SegmentHeader,
+        manifest::Manifest,
+        names::{LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+    },
+    io::{File, Sharing},
+    log::LogDir,
+    memory::BLOCK,
+};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+pub(super) struct Inventory {
+    pub dir: PathBuf,
+    pub manifest: Option<Manifest>,
+    pub runs: BTreeMap<u64, DataFile>,
+    pub blob_files: BTreeMap<u64, DataFile>,
+    pub log: LogDir,
+    segments: Vec<u64>,
+    _locks: Vec<File>,
+}
+
+impl Inventory {
+    pub fn take(survey: &Survey, dir: PathBuf, log_dir: Option<PathBuf>) -> Result<Self> {
+        let no_database = || invalid(format!("there is no database in {}", dir.display()));
+        survey.list(&dir)?.ok_or_else(no_database)?;
+        let mut locks = vec![survey.lock(&dir, Sharing::Readers)?];
+        let names = survey.list(&dir)?.unwrap_or_default();
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        if !has(MANIFEST) && has(UNFINISHED) {
+            return Err(invalid(format!("{} is a copy that was never finished", dir.display())));
+        }
+        let manifest = read_manifest(survey, &dir.join(MANIFEST))?;
+        let (runs, blob_files) = match &manifest {
+            Some(Manifest { tree, .. }) => (
+                tree.runs.iter().map(|&run| (run.id, DataFile::of_run(&dir, run))).collect(),
+                tree.blob_files.iter().map(|&file| (file.id, DataFile::of_blobs(&dir, file))).collect(),
+            ),
+            None => {
+                (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)
+            }
+        };
+
+        let known = manifest.as_ref().map_or_else(|| dir.join(LOG_DIR), |manifest| manifest.log_path(&dir));
+        let path = log_dir.unwrap_or(known);
+        if path != dir && survey.list(&path)?.is_some() {
+            locks.push(survey.lock(&path, Sharing::Readers)?);
+        }
+        let log_names = survey.list(&path)?.unwrap_or_default();
+        let segments: Vec<u64> = numbered(&log_names, Numbered::Segment).collect();
+        let has_owner = log_names.iter().any(|name| name == LOG_OWNER);
+        let has_runs = numbered(&names, Numbered::Run).next().is_some();
+        if !(has(MANIFEST) || has(RESERVE) || has_runs || has_owner || !segments.is_empty()) {
+            return Err(no_database());
+        }
+        // Until the first write there is no log to lose.
+        let needs_owner = manifest.as_ref().is_none_or(|manifest| manifest.log.next_segment > 0);
+        let owner = if has_owner || needs_owner { read_owner(survey, &path)? } else { None };
+        let database = match (manifest.as_ref().map(|manifest| manifest.database), owner) {
+            (Some(database), Some(owner)) if database != owner => return Err(LogDir::foreign(&path)),
+            (Some(database), _) | (_, Some(database)) => database,
+            (None, None) => database_of(survey, &path, &segments)?,
+        };
+        Ok(Self { dir, manifest, runs, blob_files, log: LogDir { path, database }, segments, _locks: locks })
+    }
+
+    /// A walk of the log that begins after commit `last`.
+    pub fn log_walk<'a>(&'a self, survey: &'a Survey, last: Option<Seq>) -> LogWalk<'a> {
+        LogWalk::new(survey, &self.log, &self.segments, last)
+    }
+
+    /// Gives `visit` the rows of each group that is not in the runs, or with no manifest may not be.
+    pub fn replay<'a>(
+        &'a self,
+        survey: &'a Survey,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<LogWalk<'a>> {
+        let mut walk = self.log_walk(survey, self.manifest.as_ref().map(|manifest| manifest.tree.flushed));
+        let Some(Manifest { log, .. }) = &self.manifest else {
+            return walk.search(0, &mut visit).map(|()| walk);
+        };
+        log.stretches.iter().try_for_each(|&stretch| walk.read(stretch, &mut visit))?;
+        if log.stretches.last().is_none_or(|last| last.end.is_some()) {
+            let expected = walk.frames;
+            walk.search(log.next_segment, &mut visit)?;
+            if walk.frames > expected {
+                survey.report(&self.dir.join(MANIFEST), None, "it is older than the log");
+            }
+        }
+        Ok(walk)
+    }
+}
+
+/// Checks both copies, and gives the first that is intact.
+pub(super) fn read_manifest(survey: &Survey, path: &Path) -> Result<Option<Manifest>> {
+    let (mut reader, mut intact) = (Reader::open(survey, path, 0)?, None);
+    for offset in Manifest::copies(reader.len) {
+        let copy = reader.try_document(offset..u64::MAX)?;
+        let copy = copy.and_then(|copy| Some(copy).filter(Manifest::is_sound).ok_or(Damage::MALFORMED));
+        intact = intact.or(reader.accept(offset, copy));
+    }
+    Ok(intact)
+}
+
+fn numbered(names: &[String], kind: Numbered) -> impl Iterator<Item = u64> {
+    let mut ids: Vec<u64> = names.iter().filter_map(|name| kind.parse(name)).collect();
+    ids.sort_unstable();
+    ids.into_iter()
+}
+
+fn find(survey: &Survey, dir: &Path, names: &[String], kind: Numbered) -> Result<BTreeMap<u64, DataFile>> {
+    let read =
+        |id| DataFile::alone(survey, &dir.join(kind.name(id))).map(|file| Some((id, file?))).transpose();
+    numbered(names, kind).filter_map(read).collect()
+}
+
+fn read_owner(survey: &Survey, log: &Path) -> Result<Option<DatabaseId>> {
+    let owner: Option<LogOwner> = Reader::open(survey, &log.join(LOG_OWNER), 0)?.document(0..u64::MAX)?;
+    Ok(owner.map(|owner| owner.database))
+}
+
+/// Whose segments these say they are. If none can say, any answer finds no frame in them.
+fn database_of(survey: &Survey, log: &Path, segments: &[u64]) -> Result<DatabaseId> {
+    for &id in segments {
+        let mut reader = Reader::open(survey, &log.join(Numbered::Segment.name(id)), 0)?;
+        if let Some(SegmentHeader { database, .. }) = reader.document(0..BLOCK as u64)? {
+            return Ok(database);
+        }
+    }
+    Ok(DatabaseId([0; 16]))
+}

@@ -1,0 +1,152 @@
+//! The new database, which is runs and a manifest. Its first opening gives it a log.
+
+use crate::{
+    base::{Error, ErrorKind, KeyRange, Result, Seq},
+    examine::{files::Reader, invalid, inventory::Inventory, stack::Stack, survey::Survey},
+    format::{
+        DatabaseId, Origin,
+        document::{Document, Unfinished},
+        log_record::LogRecord,
+        manifest::Manifest,
+        names::{MANIFEST, UNFINISHED},
+        row::Row,
+    },
+    io::{File, Lane, Sharing, at_once},
+    memory::Budget,
+    run::{RunWriter, Store},
+    shard::create_dirs,
+    tree::{Content, Layer, Slice, Tree, Vnode},
+    upkeep::write_manifest,
+};
+use std::{path::Path, sync::Arc};
+
+/// Sizes the writers' buffers. Nothing is cached.
+const BUDGET: usize = 64 << 20;
+/// A run is about as large as a vnode, so that a merge can free it.
+const MARKS_PER_RUN: u64 = 32;
+
+pub(super) struct Destination<'a> {
+    lane: &'a Lane,
+    store: Arc<Store>,
+    shards: usize,
+    mark_spacing: u64,
+    largest_pile: usize,
+    _lock: File,
+}
+
+impl<'a> Destination<'a> {
+    pub fn claim(survey: &'a Survey, original: &Inventory, dir: &Path, memory: usize) -> Result<Self> {
+        let (lane, shown) = (&survey.lane, dir.display());
+        if dir.starts_with(&original.dir) || dir.starts_with(&original.log.path) {
+            return Err(invalid(format!("{shown} is inside the database, which salvage does not change")));
+        }
+        at_once(create_dirs(lane, dir))?;
+        let lock = survey.lock(dir, Sharing::Nobody)?;
+        if survey.list(dir)?.is_some_and(|names| !names.is_empty()) {
+            return Err(invalid(format!("{shown} is not empty")));
+        }
+
+        let (platform, budget) = (lane.platform(), Budget::new(BUDGET, 1));
+        let expired = original.manifest.as_ref().map(|manifest| manifest.expired_through).unwrap_or_default();
+        let (origin, machine) = (Origin(platform.random()?), platform.machine());
+        let store = Arc::new(Store::new(dir.into(), origin, budget, (1, expired), machine.open_files)?);
+        let mut files = original.runs.values().chain(original.blob_files.values());
+        let bytes = files
+            .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;
+        let mark_spacing = Tree::of_layers(vec![]).mark_spacing(bytes, machine.cpus, budget.smallest_vnode);
+        let marker = dir.join(UNFINISHED);
+        at_once(lane.replace((&marker.with_extension("new"), &marker), &Unfinished.encode(), 0))?;
+        // The log and the indexes each have one.
+        Ok(Self { lane, store, shards: machine.cpus, mark_spacing, largest_pile: memory / 2, _lock: lock })
+    }
+
+    pub fn output(&self) -> Output<'_> {
+        Output { destination: self, writer: None, weight: 0, slices: Vec::new() }
+    }
+
+    pub fn spill_if_full(&self, stack: &mut Stack<'_>) -> Result<()> {
+        if stack.pile.size > self.largest_pile {
+            let mut output = self.output();
+            stack.pile.rows(&KeyRange::all()).try_for_each(|row| output.add(row))?;
+            stack.replace_pile(&self.store.dir, output.finish()?);
+        }
+        Ok(())
+    }
+
+    /// Makes a database of `slices`, no two of which share a key, as of commit `last`. Its change
+    /// feed begins there.
+    pub fn finish(&self, slices: Vec<Slice>, last: Seq, retention: u64) -> Result<()> {
+        let (lane, store) = (self.lane, &self.store);
+        let layers = slices.into_iter().map(|slice| Layer { age: last, content: Content::Rows(slice) });
+        let whole = Vnode::new(KeyRange::all(), layers.collect());
+        let vnodes = Tree::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
+        let tree = Tree::new(last, vnodes, self.shards);
+        let mut log = LogRecord::default();
+        log.set_retention(retention, last);
+        let manifest = Manifest {
+            database: DatabaseId(lane.platform().random()?),
+            log_dir: None,
+            log,
+            next_file: store.next_file(),
+            expired_through: store.expired_through(),
+            checkpoint_of: None,
+            tree: tree.to_record(),
+        };
+        at_once(async {
+            store.empty_trash(lane).await?;
+            lane.sync_dir(&store.dir).await?;
+            write_manifest(lane, &store.dir, &manifest).await?;
+            lane.remove(&store.dir.join(UNFINISHED)).await
+        })
+    }
+
+    pub fn unreliable(&self) -> Error {
+        let message = format!("what was just written to {} cannot be read back", self.store.dir.display());
+        Error::new(ErrorKind::Io, message)
+    }
+
+    /// Empties the directory, in an order that never leaves part of a database looking whole.
+    pub fn abandon(&self) {
+        let (lane, dir) = (self.lane, &self.store.dir);
+        let _: Result<()> = at_once(async {
+            lane.remove(&dir.join(MANIFEST)).await?;
+            self.store.empty_trash(lane).await?;
+            lane.remove(&dir.join(UNFINISHED)).await
+        });
+    }
+}
+
+/// Writes ascending rows as a series of runs.
+pub(super) struct Output<'a> {
+    destination: &'a Destination<'a>,
+    writer: Option<RunWriter<'a>>,
+    weight: u64,
+    slices: Vec<Slice>,
+}
+
+impl Output<'_> {
+    pub fn add(&mut self, row: Row<'_>) -> Result<()> {
+        let Destination { lane, store, mark_spacing, .. } = self.destination;
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            none => none.insert(at_once(RunWriter::create(store, lane, *mark_spacing))?),
+        };
+        at_once(writer.add(row))?;
+        self.weight += (row.key.len() + row.value.len()) as u64;
+        if self.weight >= MARKS_PER_RUN * mark_spacing { self.end_run() } else { Ok(()) }
+    }
+
+    fn end_run(&mut self) -> Result<()> {
+        self.weight = 0;
+        if let Some((part, writer)) =
+            self.writer.take().and_then(|mut writer| Some((writer.end_part()?, writer)))
+        {
+            self.slices.push(Slice { run: Arc::new(at_once(writer.finish(|_| None))?), part });
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Slice>> {
+        self.end_run().map(|()| self.slices)
+    }
+}

@@ -1,0 +1,53 @@
+use super::Finding;
+use crate::{
+    base::Result,
+    format::Damage,
+    io::{File, Lane, Platform, Sharing, at_once},
+    memory::BufferPool,
+    shard::lock,
+};
+use std::{cell::RefCell, collections::BTreeSet, path::Path, sync::Arc};
+
+const SPARE_BUFFERS: usize = 8 << 20;
+
+/// One examination: its way to the disk, and the damage that it has met.
+pub(super) struct Survey {
+    pub lane: Lane,
+    findings: RefCell<BTreeSet<Finding>>,
+}
+
+impl Survey {
+    pub fn new(platform: Arc<dyn Platform>) -> Self {
+        Self { lane: Lane::caller(platform, BufferPool::new(SPARE_BUFFERS)), findings: RefCell::default() }
+    }
+
+    /// A problem counts once, however often its place is read.
+    pub fn report(&self, file: &Path, offset: impl Into<Option<u64>>, problem: impl Into<String>) {
+        let finding = Finding { file: file.into(), offset: offset.into(), problem: problem.into() };
+        self.findings.borrow_mut().insert(finding);
+    }
+
+    pub fn report_missing(&self, file: &Path) {
+        self.report(file, None, "it is missing");
+    }
+
+    /// Gives what is intact, and reports what is not.
+    pub fn accept<T>(&self, file: &Path, offset: u64, outcome: Result<T, Damage>) -> Option<T> {
+        outcome.inspect_err(|damage| self.report(file, offset, damage.0)).ok()
+    }
+
+    /// The names in a directory, in order.
+    pub fn list(&self, dir: &Path) -> Result<Option<Vec<String>>> {
+        let mut names = at_once(self.lane.list(dir))?;
+        names.iter_mut().for_each(|names| names.sort_unstable());
+        Ok(names)
+    }
+
+    pub fn lock(&self, dir: &Path, sharing: Sharing) -> Result<File> {
+        at_once(lock(&self.lane, dir, sharing))
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        self.findings.borrow().iter().cloned().collect()
+    }
+}

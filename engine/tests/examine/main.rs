@@ -1,0 +1,6 @@
+//! Verify, salvage and inspect, on real files that hold damaged databases.
+
+mod flips;
+mod forgeries;
+mod losses;
+mod specimen;
