@@ -1,0 +1,108 @@
+//! Snapshots, and their form on the wire. Each of these is one frame:
+//!
+//! ```text
+//! version │ snapshot meta │ rows │ rows │ … │ no rows, which marks the end
+//! ```
+
+use crate::{frames::FrameWriter, rows::View, staging::Staged, tables::VERSION};
+use openraft::{
+    RaftTypeConfig, Snapshot,
+    type_config::alias::{SnapshotMetaOf, SnapshotOf},
+};
+use ringwood::Value;
+use serde_bytes::{ByteBuf, Bytes};
+use std::{io, ops::Bound};
+
+/// A page ends with the row that brings it to this size.
+const PAGE_BYTES: usize = 256 << 10;
+/// What a row is taken to cost beyond its bytes, so that a page of tiny rows is small too.
+const ROW_OVERHEAD: usize = 64;
+
+/// A frame of rows, as it is read.
+pub(crate) type ReceivedPage = Vec<(ByteBuf, ByteBuf)>;
+
+/// A snapshot's rows, which stay in the database: building one copies nothing.
+///
+/// A network sends [`into_chunks`](Self::into_chunks), and gives the bytes to
+/// [`State::receive`](crate::State::receive) on the other side.
+#[derive(Debug)]
+pub struct SnapshotData<C: RaftTypeConfig> {
+    pub(crate) meta: SnapshotMetaOf<C>,
+    pub(crate) view: View,
+    /// Set if the snapshot was received.
+    pub(crate) staged: Option<Staged>,
+}
+
+impl<C: RaftTypeConfig> SnapshotData<C> {
+    /// The snapshot as bytes, with its metadata and checksums.
+    pub fn into_chunks(self) -> Chunks<C> {
+        Chunks { head: Some(self.meta), pages: Some(Pages::new(self.view)), frames: FrameWriter::default() }
+    }
+
+    pub(crate) fn into_snapshot(self) -> SnapshotOf<C, Self> {
+        Snapshot { meta: self.meta.clone(), snapshot: self }
+    }
+}
+
+/// A snapshot's bytes, about 256 KiB at a time. It ends after an error.
+///
+/// It blocks while it reads from disk, so advance it on a thread that may block.
+#[derive(Debug)]
+pub struct Chunks<C: RaftTypeConfig> {
+    head: Option<SnapshotMetaOf<C>>,
+    pages: Option<Pages>,
+    frames: FrameWriter,
+}
+
+impl<C: RaftTypeConfig> Chunks<C> {
+    fn read(&mut self, mut pages: Pages) -> io::Result<Vec<u8>> {
+        if let Some(meta) = self.head.take() {
+            let chunk = [self.frames.frame(&VERSION)?, self.frames.frame(&meta)?].concat();
+            self.pages = Some(pages);
+            return Ok(chunk);
+        }
+        let page = pages.read()?;
+        let rows: Vec<_> = page.iter().map(|(key, value)| (Bytes::new(key), Bytes::new(value))).collect();
+        let chunk = self.frames.frame(&rows)?;
+        self.pages = (!page.is_empty()).then_some(pages);
+        Ok(chunk)
+    }
+}
+
+impl<C: RaftTypeConfig> Iterator for Chunks<C> {
+    type Item = io::Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.pages.take().map(|pages| self.read(pages))
+    }
+}
+
+/// Reads a view a page at a time. No iterator stays open, so a slow transfer holds no memtable.
+#[derive(Debug)]
+pub(crate) struct Pages {
+    view: View,
+    start: Bound<Value>,
+}
+
+impl Pages {
+    pub fn new(view: View) -> Self {
+        Self { view, start: Bound::Unbounded }
+    }
+
+    /// The next page, which is empty at the end.
+    pub fn read(&mut self) -> io::Result<Vec<(Value, Value)>> {
+        let (mut page, mut size) = (Vec::new(), 0);
+        for row in self.view.range((self.start.clone(), Bound::Unbounded)) {
+            let (key, value) = row?;
+            size += key.len() + value.len() + ROW_OVERHEAD;
+            page.push((key, value));
+            if size >= PAGE_BYTES {
+                break;
+            }
+        }
+        if let Some((last, _)) = page.last() {
+            self.start = Bound::Excluded(last.clone());
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,112 @@
+//! Where a group is stored.
+//!
+//! ```text
+//! table   key                             value
+//! log     index, big-endian               the entry
+//! meta    the name of a `Record`          the record
+//! rows    copy, big-endian ++ the key     the application's value
+//! ```
+//!
+//! All three are in one database, where a crash leaves a prefix of the writes. That one fact orders votes
+//! with appends, and keeps a purge from outliving the state that made its entries needless.
+
+use crate::encoding::{decode, encode, invalid_data};
+use ringwood::{Batch, Db, Seq, Snapshot, Table, Value};
+use serde::{Serialize, de::DeserializeOwned};
+use std::io;
+
+/// The version of the layout above and of the snapshot stream.
+pub const VERSION: u32 = 1;
+
+/// A row of the `meta` table.
+#[derive(Clone, Copy)]
+pub enum Record {
+    Version,
+    Vote,
+    Committed,
+    Purged,
+    Applied,
+    Membership,
+    LiveCopy,
+}
+
+impl Record {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Version => "version",
+            Self::Vote => "vote",
+            Self::Committed => "committed",
+            Self::Purged => "purged",
+            Self::Applied => "applied",
+            Self::Membership => "membership",
+            Self::LiveCopy => "live copy",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Tables {
+    pub db: Db,
+    pub log: Table,
+    pub rows: Table,
+    meta: Table,
+}
+
+impl Tables {
+    pub fn open(db: &Db, group: &str) -> io::Result<Self> {
+        let table = |part| db.table(&format!("raft/{group}/{part}")).map_err(io::Error::other);
+        let tables = Self { db: db.clone(), meta: table("meta")?, log: table("log")?, rows: table("rows")? };
+        match tables.read_blocking(Record::Version)? {
+            Some(version) => check_version(version, format_args!("group {group:?}"))?,
+            None => {
+                db.write(tables.batch_of(Record::Version, &VERSION)?).map_err(io::Error::other)?;
+            }
+        }
+        Ok(tables)
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, at: &Snapshot, record: Record) -> io::Result<Option<T>> {
+        self.decode(record, at.get_async(&self.meta, record.key()).await)
+    }
+
+    pub fn read_blocking<T: DeserializeOwned>(&self, record: Record) -> io::Result<Option<T>> {
+        self.decode(record, self.meta.get(record.key()))
+    }
+
+    fn decode<T: DeserializeOwned>(
+        &self,
+        record: Record,
+        found: ringwood::Result<Option<Value>>,
+    ) -> io::Result<Option<T>> {
+        let Some(bytes) = found.map_err(io::Error::other)? else { return Ok(None) };
+        decode(&bytes, format_args!("{:?} in {}", record.key(), self.meta.name())).map(Some)
+    }
+
+    pub fn set(&self, batch: &mut Batch, record: Record, value: &impl Serialize) -> io::Result<()> {
+        batch.put(&self.meta, record.key(), encode(value)?);
+        Ok(())
+    }
+
+    pub fn batch_of(&self, record: Record, value: &impl Serialize) -> io::Result<Batch> {
+        let mut batch = Batch::new();
+        self.set(&mut batch, record, value)?;
+        Ok(batch)
+    }
+
+    /// Returns once the batch can be read. It is durable no later than any write that follows it.
+    pub async fn publish(&self, batch: Batch) -> io::Result<Seq> {
+        self.db.write_deferred_async(batch).await.map_err(io::Error::other)
+    }
+
+    /// Returns once the batch is durable, and with it every write before.
+    pub async fn persist(&self, batch: Batch) -> io::Result<()> {
+        self.db.write_async(batch).await.map(drop).map_err(io::Error::other)
+    }
+}
+
+pub fn check_version(version: u32, what: impl std::fmt::Display) -> io::Result<()> {
+    if version == VERSION {
+        return Ok(());
+    }
+    Err(invalid_data(format!("{what} has format version {version}, and this release knows only {VERSION}")))
+}

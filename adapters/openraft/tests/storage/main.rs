@@ -1,0 +1,7 @@
+//! The adapter against openraft's suites, and against crashes in the simulator.
+
+mod crashes;
+mod log;
+mod snapshots;
+mod suites;
+mod support;

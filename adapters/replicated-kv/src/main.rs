@@ -1,0 +1,89 @@
+//! A key-value service on three nodes, which keeps every key available when one is lost.
+//!
+//! Each module uses only those above it:
+//!
+//! | module | job |
+//! |---|---|
+//! | `store`, `ring` | what a command does; which Raft group has a key |
+//! | `network` | calls to other nodes |
+//! | `node` | one node's database and Raft groups |
+//! | `membership` | founds the groups, and replaces a node that has lost its disk |
+//! | `http` | serves clients and other nodes |
+//! | `cluster` | starts a process for each node |
+
+mod cluster;
+mod http;
+mod membership;
+mod network;
+mod node;
+mod ring;
+mod store;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser};
+use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU64, path::PathBuf, process::ExitCode};
+use tokio::net::TcpListener;
+
+/// A replicated key-value service. It has no authentication, so keep it on a network that you trust.
+#[derive(Parser)]
+enum Command {
+    /// Start a process for each node, with its data in a folder of DIR
+    Cluster(Settings),
+    /// Run one node
+    Node {
+        /// Which of the peers this is
+        #[arg(long)]
+        address: SocketAddr,
+        #[command(flatten)]
+        settings: Settings,
+    },
+}
+
+#[derive(Args)]
+struct Settings {
+    /// Where the data is kept
+    dir: PathBuf,
+    /// The address of every node, in the same order on each
+    #[arg(long, value_delimiter = ',', default_value = "127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003")]
+    peers: Vec<SocketAddr>,
+    /// How many entries a group applies between snapshots, and keeps for followers that lag
+    #[arg(long, value_name = "ENTRIES", default_value = "5000")]
+    snapshot_every: NonZeroU64,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Command::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            report(format_args!("error: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    let (Command::Cluster(settings) | Command::Node { settings, .. }) = &command;
+    ensure!(BTreeSet::from_iter(&settings.peers).len() == settings.peers.len(), "--peers repeats an address");
+    match command {
+        Command::Cluster(settings) => cluster::run(&settings).await,
+        Command::Node { address, settings } => serve(address, settings).await,
+    }
+}
+
+async fn serve(address: SocketAddr, settings: Settings) -> Result<()> {
+    ensure!(settings.peers.contains(&address), "--address {address} is not one of --peers");
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let node = node::Node::open(&settings.dir, settings.snapshot_every.get()).await?;
+    report(format_args!("serving http://{address} from {}", settings.dir.display()));
+    tokio::select! {
+        result = http::serve(listener, node.clone()) => result,
+        never = membership::maintain(&node, address, &settings.peers) => match never {},
+        error = node.failure() => Err(error),
+    }
+}
+
+/// Writes a whole line at once, since nodes share a terminal, and carries on if nobody is reading.
+fn report(message: impl std::fmt::Display) {
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{message}\n").as_bytes());
+}
