@@ -17,31 +17,46 @@
 //! }
 //! # Ok::<(), ringwood::Error>(())
 //! ```
+//!
+//! | to simulate | call |
+//! |---|---|
+//! | a crash, or a request that fails or lies | [`inject`](Simulation::inject) or [`schedule`](Simulation::schedule) a [`Fault`] |
+//! | a disk that is full, slow or separate | [`mount`](Simulation::mount) it, and set the [`Disk`] up |
+//! | rot | [`damage`](Simulation::damage) |
+//! | a clock that jumps | [`set_wall_clock`](Simulation::set_wall_clock) |
+//! | concurrent callers | join their futures in [`block_on`](Simulation::block_on) |
+//!
+//! A [`Trial`] is the engine's own test in the simulator, which `ringwood simulate` runs.
 
+mod clock;
 mod disk;
+mod fault;
+mod process;
+mod record;
+mod storage;
+mod trial;
 mod world;
 
+pub use disk::Disk;
+pub use fault::{Fault, RequestKind};
+pub use storage::Latency;
+pub use trial::{Report, Trial, Violation};
+
 use crate::{
-    Db, Options,
+    Activity, Db, Options,
     base::Result,
     io::{Lane, Mailbox, block_on},
     memory::BufferPool,
 };
-use std::{path::Path, sync::Arc, time::Duration};
+use fault::{Strike, Trap};
+use process::Process;
+use rand_xoshiro::Xoshiro256PlusPlus as Rng;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 use world::World;
-
-/// Something that goes wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fault {
-    /// Writes that were not synced are lost, torn or reordered, and so are changes to directories.
-    /// All I/O of the databases that were open fails from then on, and they can be opened anew.
-    PowerCut,
-    /// As a power cut, but only the process dies: what it wrote stays, synced or not.
-    Kill,
-    /// One request fails. A write may have been done in part, and a sync drops what it was to save.
-    IoError,
-}
 
 /// A simulated machine. Use it, and the databases opened in it, from one thread.
 pub struct Simulation {
@@ -51,12 +66,16 @@ pub struct Simulation {
     has_tiny_sizes: bool,
 }
 
+fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    Path::new("/").join(path)
+}
+
 impl Simulation {
     /// A machine with an empty disk. The same seed and the same calls give the same run.
     pub fn new(seed: u64) -> Self {
         let (world, timers) = (World::new(seed), Mailbox::new());
-        world.add_shard(timers.clone(), None);
-        let lane = Lane::caller(world.process(), BufferPool::new(0)).through(timers);
+        world.state().add_shard(timers.clone(), None, 0);
+        let lane = Lane::caller(Process::start(&world), BufferPool::new(0)).through(timers);
         Self { world, lane, has_tiny_sizes: false }
     }
 
@@ -68,8 +87,12 @@ impl Simulation {
 
     /// Opens a database on the simulated disk, where relative paths begin at `/`.
     pub fn open(&self, options: Options, dir: impl AsRef<Path>) -> Result<Db> {
-        let absolute = |path: &Path| Ok(Path::new("/").join(path));
-        options.open_on(self.world.process(), dir.as_ref(), absolute, self.has_tiny_sizes)
+        options.open_on(
+            Process::start(&self.world),
+            dir.as_ref(),
+            |path| Ok(absolute(path)),
+            self.has_tiny_sizes,
+        )
     }
 
     /// Runs a future to its end, and the shards meanwhile. Join futures to simulate concurrent callers.
@@ -91,50 +114,93 @@ impl Simulation {
         self.lane.now()
     }
 
-    /// How many I/O requests the disk has taken.
-    pub fn requests(&self) -> u64 {
-        self.world.state().requests
+    /// What the wall clock shows. It begins at the start of 2030.
+    pub fn wall_clock(&self) -> SystemTime {
+        self.world.clock.wall()
     }
 
-    /// How many bytes have been written to the disk.
-    pub fn bytes_written(&self) -> u64 {
-        self.world.state().disk.bytes_written
+    /// Makes the wall clock jump, forward or back, to a time from 1970 to 2262. Timers are not affected.
+    pub fn set_wall_clock(&self, time: SystemTime) {
+        self.world.clock.set_wall(time);
     }
 
-    /// Makes a fault strike now. An I/O error strikes the next request.
+    /// Makes a crash strike now, and any other fault the next request that it can.
     pub fn inject(&self, fault: Fault) {
-        if fault == Fault::IoError { self.schedule(fault, 0) } else { self.world.crash(fault) }
+        if fault.is_crash() {
+            self.world.state().strike(Strike { fault, kind: None, path: None });
+        } else {
+            self.schedule(fault, 0);
+        }
     }
 
     /// Makes a fault strike during the I/O request that follows `requests` more, in place of any
-    /// fault that was scheduled before.
+    /// fault that was scheduled before. For a fault of writes, only writes count.
     pub fn schedule(&self, fault: Fault, requests: u64) {
-        let state = &mut *self.world.state();
-        state.scheduled = Some((fault, state.requests + requests));
+        self.world.state().trap = Some(Trap { fault, kind: None, after: requests });
+    }
+
+    /// As [`schedule`](Self::schedule), counting and striking only requests of one kind.
+    pub fn schedule_among(&self, kind: RequestKind, fault: Fault, requests: u64) {
+        self.world.state().trap = Some(Trap { fault, kind: Some(kind), after: requests });
     }
 
     /// Calls off the scheduled fault, and says whether there was one that had not struck.
     pub fn cancel(&self) -> bool {
-        self.world.state().scheduled.take().is_some()
+        self.world.state().trap.take().is_some()
     }
 
-    /// Sets how long a sync, or a write that syncs, takes. It is 100 µs at first.
+    /// The disk that is mounted at `dir`, which gets a new one if it has none. `/` has one from the start.
+    /// Hard links cannot cross from one disk to another.
+    ///
+    /// # Panics
+    /// If a new disk would hide files.
+    pub fn mount(&self, dir: impl AsRef<Path>) -> Disk {
+        Disk { device: self.world.state().storage.mount(&absolute(dir)), world: self.world.clone() }
+    }
+
+    /// Makes the disk at `/` flash whose syncs take this long.
     pub fn set_sync_latency(&self, latency: Duration) {
-        self.world.state().sync_latency = latency;
+        self.mount("/").set_latency(Latency::Flash { sync: latency });
     }
 
-    /// Sets the size of the disk in bytes. It has no limit at first.
+    /// Sets the size of the disk at `/`, as [`Disk::set_capacity`] does.
     pub fn set_capacity(&self, bytes: u64) {
-        self.world.state().disk.capacity = bytes;
+        self.mount("/").set_capacity(bytes);
     }
 
     /// Every file's path and length, in order of path.
-    pub fn files(&self) -> Vec<(std::path::PathBuf, u64)> {
-        self.world.state().disk.files()
+    pub fn files(&self) -> Vec<(PathBuf, u64)> {
+        self.world.state().storage.files()
     }
 
     /// Changes a file's bytes behind the database's back, as rot would. Says whether the file exists.
     pub fn damage(&self, path: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) -> bool {
-        self.world.state().disk.damage(path.as_ref(), change)
+        self.world.state().storage.damage(&absolute(path), change)
+    }
+
+    /// How many I/O requests the disks have taken.
+    pub fn requests(&self) -> u64 {
+        self.world.state().record.requests
+    }
+
+    /// How many bytes have been written to the disks.
+    pub fn bytes_written(&self) -> u64 {
+        self.world.state().storage.bytes_written
+    }
+
+    /// How often a fault has struck.
+    pub fn strikes(&self, fault: Fault) -> u64 {
+        self.world.state().record.strikes.iter().filter(|strike| strike.fault == fault).count() as u64
+    }
+
+    /// How often the engine has done something, in all openings of all databases.
+    pub fn count(&self, activity: Activity) -> u64 {
+        self.world.state().record.activities[activity as usize]
+    }
+
+    /// A hash of every request so far, with its time and the bytes that it wrote. Runs that differ in
+    /// any of those differ in this.
+    pub fn digest(&self) -> u64 {
+        self.world.state().record.digest
     }
 }

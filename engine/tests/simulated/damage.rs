@@ -1,6 +1,6 @@
 //! Damage is an error, never an answer.
 
-use crate::workload::{self, DIR, Model, Workload, apply, batch, contents};
+use crate::support::DIR;
 use ringwood::{
     ErrorKind, Options,
     sim::{Fault, Simulation},
@@ -55,44 +55,6 @@ fn rot_in_the_log_is_reported_with_its_place_if_any_frame_or_seal_follows() {
 fn a_last_group_that_nothing_vouches_for_is_a_torn_tail() {
     let (sim, ..) = logged_commits(Duration::ZERO, 99, |_| {});
     assert_eq!(sim.open(Options::new(), DIR).unwrap().table("t").unwrap().iter().count(), 99);
-}
-
-#[test]
-fn a_flipped_bit_or_a_cut_file_gives_the_right_rows_or_an_error() {
-    crate::for_seeds(3, |seed| {
-        let (sim, mut workload, mut model) =
-            (Simulation::new(seed).with_tiny_sizes(), Workload::new(seed), Model::default());
-        let (db, tables) = workload::open(&sim, workload.options()).unwrap();
-        for _ in 0..150 {
-            let changes = workload.changes();
-            apply(&mut model, &changes);
-            db.write(batch(&tables, &changes)).unwrap();
-        }
-        db.close().unwrap();
-
-        let mut errors = 0;
-        for _ in 0..700 {
-            let files = sim.files();
-            let (path, _) = &files[workload.below(files.len())];
-            let mut original = Vec::new();
-            sim.damage(path, |bytes| {
-                original = bytes.clone();
-                let used: Vec<usize> = (0..bytes.len()).filter(|&at| at == 0 || bytes[at] != 0).collect();
-                let at = used[workload.below(used.len())];
-                if workload.below(10) == 0 { bytes.truncate(at) } else { bytes[at] ^= 1 << workload.below(8) }
-            });
-            match workload::open(&sim, Options::new()).and_then(|(_, tables)| contents(&tables)) {
-                Ok(found) => assert_eq!(found, model),
-                Err(error) => {
-                    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
-                    assert!(error.to_string().contains(path.to_str().unwrap()), "{error}");
-                    errors += 1;
-                }
-            }
-            sim.damage(path, |bytes| *bytes = original);
-        }
-        assert!(errors > 100, "only {errors} flips were noticed");
-    });
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A full disk loses nothing, and dead data gives its space back.
 
-use crate::workload::{DIR, Workload};
+use crate::support::{DIR, Dice};
 use rand::Rng;
 use ringwood::{Batch, Db, ErrorKind, Options, Table, sim::Simulation};
 use std::time::Duration;
@@ -13,7 +13,7 @@ fn used(sim: &Simulation) -> u64 {
 
 pub fn noise(seed: u32, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
-    Workload::new(seed.into()).rng.fill_bytes(&mut bytes);
+    Dice::new(seed.into()).rng.fill_bytes(&mut bytes);
     bytes
 }
 
@@ -175,6 +175,30 @@ fn the_reserve_comes_back_with_the_space() {
         rest(&sim);
         assert!(sim.files().contains(&(format!("{DIR}/RESERVE").into(), MIB)));
     }
+}
+
+#[test]
+fn a_log_on_its_own_full_disk_takes_deletes_from_its_own_reserve() {
+    let sim = Simulation::new(1);
+    let log_disk = sim.mount("/log");
+    let open = || sim.open(Options::new().log_dir("/log/db"), DIR).unwrap().table("t").unwrap();
+    let reserves =
+        || [DIR, "/log/db"].map(|dir| sim.files().contains(&(format!("{dir}/RESERVE").into(), MIB)));
+    let table = open();
+    table.ingest((0..100u8).map(|row| ([row], "value"))).unwrap();
+    drop(table);
+    assert_eq!(reserves(), [true, true]);
+    log_disk.set_capacity(log_disk.used());
+
+    let table = open();
+    (0..100).try_for_each(|row| table.delete([row]).map(drop)).unwrap();
+    assert_eq!(reserves(), [true, false]);
+    assert_eq!(table.iter().count(), 0);
+
+    log_disk.set_capacity(u64::MAX);
+    table.put("key", "value").unwrap();
+    drop(table);
+    assert_eq!(reserves(), [true, true]);
 }
 
 #[test]

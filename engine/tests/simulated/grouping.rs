@@ -1,6 +1,6 @@
 //! How writers share syncs, on the simulated clock.
 
-use crate::workload::DIR;
+use crate::support::DIR;
 use futures_util::{FutureExt, future::join_all};
 use ringwood::{Options, sim::Simulation};
 use std::{

@@ -1,15 +1,16 @@
-//! The engine on the simulator: against a model, and under crashes, damage and a full disk.
+//! The engine on the simulator: in trials against a model, and under crashes, damage and a full disk.
 
 mod amplification;
 mod crashes;
 mod damage;
 mod disk_space;
 mod grouping;
-mod model;
+mod machine;
 mod partitioners;
+mod support;
+mod trials;
 mod typed;
 mod vnodes;
-mod workload;
 
 /// Runs `test` for each seed, naming the one that fails. `SEEDS=5000` runs so many, and `SEED=7` runs
 /// from that one: just it, unless both are set.

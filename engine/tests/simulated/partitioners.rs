@@ -1,6 +1,6 @@
 //! Every partitioner against a model, with and without an ordered index and wide rows.
 
-use crate::workload::{Bounds, DIR, Rows, Workload, collect};
+use crate::support::{Bounds, DIR, Dice, Rows, collect};
 use ringwood::{
     Batch, Db, Error, ErrorKind, Iter, Options, Partitioner, Table, TableOptions, Token,
     key::{Blob, Desc, Key, VarLong},
@@ -42,7 +42,7 @@ struct Trial {
     options: TableOptions,
     rows: Rows,
     partitions: Vec<Vec<u8>>,
-    random: Workload,
+    random: Dice,
 }
 
 impl Trial {
@@ -225,7 +225,7 @@ fn every_kind_of_table_agrees_with_a_model() {
             options,
             rows: Rows::new(),
             partitions: partitions.clone(),
-            random: Workload::new(seed << 8 | number),
+            random: Dice::new(seed << 8 | number),
         };
         let mut trials: Vec<Trial> = all.into_iter().zip(0..).map(trial).collect();
         for shards in [3, 1, 4] {

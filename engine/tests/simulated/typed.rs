@@ -1,6 +1,6 @@
 //! Typed tables.
 
-use crate::workload::DIR;
+use crate::support::DIR;
 use ringwood::{
     Batch, Db, ErrorKind, Options, Partitioner, Result, TableOptions, TypedIter, TypedReader, TypedTable,
     key::{Desc, FixedLong, Key, Str, VarLong},

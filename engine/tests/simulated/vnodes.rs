@@ -1,6 +1,6 @@
 //! Vnodes follow the data: they split, join and change owner, whenever the power fails.
 
-use crate::workload::{Bounds, Change, Changes, DIR, Model, apply, batch, collect};
+use crate::support::{Bounds, DIR, Rows, collect};
 use ringwood::{
     Batch, Db, Options, Partitioner, Result, Table, TableOptions, VnodeInfo,
     key::{Key, TimeUuid, min_time_uuid},
@@ -8,9 +8,8 @@ use ringwood::{
 };
 use std::{
     collections::BTreeSet,
-    ops::Bound,
+    ops::{Bound, RangeBounds},
     path::PathBuf,
-    slice,
     time::{Duration, UNIX_EPOCH},
 };
 use xxhash_rust::xxh3::xxh3_128;
@@ -138,8 +137,10 @@ fn vnodes_move_by_size_and_no_run_is_written() {
     let (sim, db, table) = with_a_run_for_each_vnode();
     let (before, runs_before) = (table.vnodes().unwrap(), runs(&sim));
 
-    // Unless vnodes move, shard 0 is left with nothing and the others with 4/3 of the mean.
-    erase(&db, &table, ranges(&before).filter(|(shard, _)| *shard == 0).map(|(_, range)| range));
+    // The first vnode's run has the list of tables too, so erasing its rows would rightly have it merged.
+    let emptied = (before[0].shard + 1) % 4;
+    // Unless vnodes move, that shard is left with nothing and the others with 4/3 of the mean.
+    erase(&db, &table, ranges(&before).filter(|(shard, _)| *shard == emptied).map(|(_, range)| range));
     let imbalance = shard_imbalance(&table, 4);
     assert!(imbalance <= 1.25, "{imbalance}");
     let runs_after = runs(&sim);
@@ -177,14 +178,37 @@ fn split_gives_about_equal_parts_that_cover_the_table() {
     }
 }
 
+enum Changes {
+    Put(Vec<Vec<u8>>),
+    Erase(Bounds),
+}
+
+impl Changes {
+    fn batch(&self, table: &Table) -> Batch {
+        let mut batch = Batch::new();
+        match self {
+            Self::Put(keys) => keys.iter().for_each(|key| batch.put(table, key, VALUE)),
+            Self::Erase(range) => batch.delete_range(table, range.clone()),
+        }
+        batch
+    }
+
+    fn apply(&self, rows: &mut Rows) {
+        match self {
+            Self::Put(keys) => rows.extend(keys.iter().map(|key| (key.clone(), VALUE.into()))),
+            Self::Erase(range) => rows.retain(|key, _| !range.contains(key)),
+        }
+    }
+}
+
 /// Batches that grow a table, empty the middle of it, and then write to one spot.
 fn reshaping_batches() -> Vec<Changes> {
     let puts = |first: u64, step: u64| -> Changes {
-        (0..40).map(|row| (0, Change::Put(SEQUENTIAL(first + row * step), VALUE.into()))).collect()
+        Changes::Put((0..40).map(|row| SEQUENTIAL(first + row * step)).collect())
     };
     let middle = (Bound::Included(SEQUENTIAL(2000)), Bound::Excluded(SEQUENTIAL(14_000)));
     let growing = (0..4).map(|batch| puts(batch * 4000, 100));
-    growing.chain([vec![(0, Change::DeleteRange(middle))], puts(1, 1), puts(41, 1)]).collect()
+    growing.chain([Changes::Erase(middle), puts(1, 1), puts(41, 1)]).collect()
 }
 
 /// Writes and flushes each batch until something fails, counting those that were acknowledged.
@@ -193,7 +217,7 @@ fn reshape(sim: &Simulation, batches: &[Changes], acknowledged: &mut usize) -> R
     let (db, table) = open(sim, 3)?;
     let mut rings = Vec::new();
     for changes in batches {
-        db.write(batch(slice::from_ref(&table), changes))?;
+        db.write(changes.batch(&table))?;
         *acknowledged += 1;
         db.flush()?;
         rings.push(table.vnodes()?);
@@ -228,9 +252,9 @@ fn assert_whole(table: &Table, shards: usize, rows: &[(Vec<u8>, Vec<u8>)]) {
 fn a_power_cut_at_every_step_of_splitting_joining_and_moving() {
     let batches = reshaping_batches();
     let rows_after = |count: usize| -> Vec<(Vec<u8>, Vec<u8>)> {
-        let mut model = Model::default();
-        batches.iter().take(count).for_each(|changes| apply(&mut model, changes));
-        model[0].clone().into_iter().collect()
+        let mut model = Rows::new();
+        batches.iter().take(count).for_each(|changes| changes.apply(&mut model));
+        model.into_iter().collect()
     };
     crate::for_seeds(2, |seed| {
         for step in 0.. {
@@ -249,7 +273,7 @@ fn a_power_cut_at_every_step_of_splitting_joining_and_moving() {
 
             // The ring that was recovered must take the rest of the work too.
             for changes in &batches[acknowledged..] {
-                db.write(batch(slice::from_ref(&table), changes)).unwrap();
+                db.write(changes.batch(&table)).unwrap();
             }
             db.flush().unwrap();
             assert_whole(&table, shards, &rows_after(batches.len()));

@@ -1,0 +1,261 @@
+//! Disks under a filesystem that promises only what POSIX does.
+//!
+//! A file's contents are safe once it is synced, and its name once its directory is. At a power cut
+//! every other sector is kept or lost, and so is every other change of name. A rename is atomic.
+
+mod contents;
+mod device;
+mod harm;
+mod names;
+
+pub use device::Latency;
+pub(super) use harm::used_len;
+
+use super::{RequestKind, Rng};
+use crate::{
+    io::{File, Mode, OpenFile, Reply, Request, Sharing, Time},
+    memory::{BLOCK, Buffer},
+};
+use device::{Device, Transfer};
+use names::{DirId, Inode, Names, Node};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+};
+
+pub(super) struct Storage {
+    pub devices: Vec<Device>,
+    pub bytes_written: u64,
+    /// Requests that have changed a file or a name.
+    pub changes: u64,
+    /// Writes that found their disk full.
+    pub refusals: u64,
+    /// The most files that the living process has had open at once.
+    pub most_open_files: usize,
+    /// Every name that a damaged file has had.
+    pub damaged: BTreeSet<PathBuf>,
+    /// Files that have been made to vanish.
+    missing: Vec<(PathBuf, Node)>,
+    names: Names,
+    inodes: u64,
+    locks: BTreeMap<DirId, (Weak<OpenFile>, Sharing)>,
+    /// Each file that the living process has open holds a clone.
+    descriptors: Arc<()>,
+}
+
+struct Handle {
+    node: Node,
+    mode: Mode,
+    _descriptor: Arc<()>,
+}
+
+fn handle(file: &File) -> &Handle {
+    file.handle.downcast_ref().expect("the simulation opened the file")
+}
+
+fn inode(file: &File) -> &Arc<Inode> {
+    let Node::File(inode) = &handle(file).node else { panic!("{} is a directory", file.path.display()) };
+    inode
+}
+
+fn dir_id(dir: &File) -> DirId {
+    let Node::Dir(id) = handle(dir).node else { panic!("{} is no directory", dir.path.display()) };
+    id
+}
+
+pub(super) fn writes_through(file: &File) -> bool {
+    handle(file).mode == Mode::WriteThrough
+}
+
+impl Storage {
+    pub fn new() -> Self {
+        Self {
+            devices: vec![Device::new()],
+            bytes_written: 0,
+            changes: 0,
+            refusals: 0,
+            most_open_files: 0,
+            damaged: BTreeSet::new(),
+            missing: Vec::new(),
+            names: Names::new(),
+            inodes: 0,
+            locks: BTreeMap::new(),
+            descriptors: Arc::default(),
+        }
+    }
+
+    /// Returns the device at `path`, which is new unless one was mounted there before.
+    pub fn mount(&mut self, path: &Path) -> usize {
+        let dir = self.names.create_dir(path).expect("a disk is mounted on a directory");
+        let parents: Vec<DirId> = path.ancestors().skip(1).filter_map(|dir| self.names.dir(dir)).collect();
+        if parents.first().is_some_and(|&parent| self.names.device(parent) == self.names.device(dir)) {
+            assert!(self.names.list(dir).is_empty(), "a disk is mounted on an empty directory");
+            parents.into_iter().for_each(|parent| self.names.sync(parent));
+            self.names.set_device(dir, self.devices.len());
+            self.devices.push(Device::new());
+        }
+        self.names.device(dir)
+    }
+
+    /// When a request that is submitted now will be done.
+    pub fn accept(&mut self, request: &Request, now: Time, rng: &mut Rng) -> Time {
+        let (device, place, len) = match request {
+            Request::Read { file, offset, buffer } | Request::Write { file, offset, buffer } => {
+                (inode(file).device, (inode(file).number, *offset), buffer.len() as u64)
+            }
+            Request::Sync { file } => (inode(file).device, (0, 0), 0),
+            Request::SyncDir { dir } => (self.names.device(dir_id(dir)), (0, 0), 0),
+            _ => (0, (0, 0), 0),
+        };
+        self.devices[device].accept(&Transfer { kind: RequestKind::of(request), place, len }, now, rng)
+    }
+
+    pub fn perform(&mut self, request: &mut Request) -> io::Result<Reply> {
+        let kind = RequestKind::of(request);
+        self.changes += u64::from(kind.is_write() || kind == RequestKind::Naming);
+        match request {
+            Request::Read { file, offset, buffer } => read(file, *offset as usize, buffer),
+            Request::Write { file, offset, buffer } => {
+                self.write(file, *offset as usize, buffer, kind.syncs())?
+            }
+            Request::Sync { file } => inode(file).contents.lock().sync(),
+            Request::Open { path, mode } => return self.open(path, *mode),
+            Request::Lock { dir, sharing } => return self.lock(dir, *sharing),
+            Request::List { dir } => {
+                return Ok(self
+                    .names
+                    .dir(dir)
+                    .map_or(Reply::Absent, |dir| Reply::Names(self.names.list(dir))));
+            }
+            Request::CreateDir { dir } => drop(self.names.create_dir(dir)?),
+            Request::SyncDir { dir } => self.names.sync(dir_id(dir)),
+            Request::Rename { from, to } => self.rename(from, to)?,
+            Request::Link { from, to } => return self.link(from, to),
+            Request::Remove { path } => self
+                .names
+                .locate(path)
+                .into_iter()
+                .for_each(|(dir, name)| self.names.edit(dir, Some(name), None)),
+            Request::FreeSpace { dir } => {
+                let dir = self.names.dir(dir).ok_or(ErrorKind::NotFound)?;
+                return Ok(Reply::Bytes(self.free_space(self.names.device(dir))));
+            }
+        }
+        Ok(Reply::Done)
+    }
+
+    pub fn files(&self) -> Vec<(PathBuf, u64)> {
+        let len = |inode: &Inode| inode.contents.lock().bytes().len() as u64;
+        self.names.files().into_iter().map(|(path, inode)| (path, len(inode))).collect()
+    }
+
+    pub fn open_files(&self) -> usize {
+        Arc::strong_count(&self.descriptors) - 1
+    }
+
+    pub fn used(&self, device: usize) -> u64 {
+        let inodes = self.names.inodes().into_iter().filter(|inode| inode.device == device);
+        inodes.map(|inode| inode.contents.lock().bytes().len() as u64).sum()
+    }
+
+    fn free_space(&self, device: usize) -> u64 {
+        match self.devices[device].capacity {
+            u64::MAX => u64::MAX,
+            capacity => capacity.saturating_sub(self.used(device)),
+        }
+    }
+
+    /// On a disk that fills, stores the whole blocks that fit.
+    fn write(&mut self, file: &File, offset: usize, bytes: &[u8], syncs: bool) -> io::Result<()> {
+        let inode = inode(file);
+        let growth = (offset + bytes.len()).saturating_sub(inode.contents.lock().bytes().len()) as u64;
+        let excess = if growth == 0 { 0 } else { growth.saturating_sub(self.free_space(inode.device)) };
+        let fitting = &bytes[..bytes.len().saturating_sub((excess as usize).next_multiple_of(BLOCK))];
+        self.bytes_written += fitting.len() as u64;
+        match fitting {
+            [] => {}
+            _ if syncs && excess == 0 => inode.contents.lock().write_through(offset, fitting),
+            _ => inode.contents.lock().write(offset, fitting),
+        }
+        self.refusals += u64::from(excess > 0);
+        if excess == 0 { Ok(()) } else { Err(ErrorKind::StorageFull.into()) }
+    }
+
+    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let node = self.names.find(from).ok_or(ErrorKind::NotFound)?.clone();
+        let ((source, old), (target, new)) = (self.names.locate(from)?, self.names.locate(to)?);
+        assert_eq!(source, target, "only renames within a directory are simulated");
+        self.note_name(to, &node);
+        self.names.edit(target, Some(old), Some((new, node)));
+        Ok(())
+    }
+
+    fn link(&mut self, from: &Path, to: &Path) -> io::Result<Reply> {
+        let inode = self.names.file(from).ok_or(ErrorKind::NotFound)?.clone();
+        let (dir, name) = self.names.locate(to)?;
+        if self.names.find(to).is_some() {
+            return Err(ErrorKind::AlreadyExists.into());
+        } else if self.names.device(dir) != inode.device {
+            return Ok(Reply::Absent);
+        }
+        let node = Node::File(inode);
+        self.note_name(to, &node);
+        self.names.edit(dir, None, Some((name, node)));
+        Ok(Reply::Done)
+    }
+
+    fn open(&mut self, path: &Path, mode: Mode) -> io::Result<Reply> {
+        if mode == Mode::Create {
+            self.create(path)?;
+        }
+        Ok(self
+            .names
+            .find(path)
+            .cloned()
+            .map_or(Reply::Absent, |node| Reply::File(self.hand_out(path, node, mode))))
+    }
+
+    /// A file that exists is emptied, under all its names.
+    fn create(&mut self, path: &Path) -> io::Result<()> {
+        self.changes += 1;
+        if let Some(inode) = self.names.file(path) {
+            std::mem::take(&mut *inode.contents.lock());
+            return Ok(());
+        }
+        let (dir, name) = self.names.locate(path)?;
+        self.inodes += 1;
+        let inode = Inode { number: self.inodes, device: self.names.device(dir), contents: <_>::default() };
+        self.names.edit(dir, None, Some((name, Node::File(Arc::new(inode)))));
+        Ok(())
+    }
+
+    fn hand_out(&mut self, path: &Path, node: Node, mode: Mode) -> File {
+        let len = if let Node::File(inode) = &node { inode.contents.lock().bytes().len() as u64 } else { 0 };
+        let handle = Box::new(Handle { node, mode, _descriptor: self.descriptors.clone() });
+        self.most_open_files = self.most_open_files.max(self.open_files());
+        Arc::new(OpenFile { path: path.into(), len, is_direct: mode != Mode::Directory, handle })
+    }
+
+    fn lock(&mut self, path: &Path, sharing: Sharing) -> io::Result<Reply> {
+        let dir = self.names.dir(path).ok_or(ErrorKind::NotFound)?;
+        if let Some((holder, held)) = self.locks.get(&dir)
+            && let Some(holder) = holder.upgrade()
+        {
+            let is_shared = [*held, sharing] == [Sharing::Readers; 2];
+            return Ok(if is_shared { Reply::File(holder) } else { Reply::Absent });
+        }
+        let lock = self.hand_out(path, Node::Dir(dir), Mode::Directory);
+        self.locks.insert(dir, (Arc::downgrade(&lock), sharing));
+        Ok(Reply::File(lock))
+    }
+}
+
+fn read(file: &File, offset: usize, buffer: &mut Buffer) {
+    let contents = inode(file).contents.lock();
+    let bytes = contents.bytes().get(offset..).unwrap_or_default();
+    buffer.truncate(bytes.len());
+    let len = buffer.len();
+    buffer.copy_from_slice(&bytes[..len]);
+}

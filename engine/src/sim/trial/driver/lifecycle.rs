@@ -1,0 +1,121 @@
+//! Opening, recovering and ending.
+
+use super::{DATA_DIR, Driver, Session, hardship::IN_RECOVERY, is_in_database};
+use crate::{
+    Access, Db, ErrorKind, Options,
+    memory::BLOCK,
+    sim::{
+        Fault,
+        trial::{
+            Verdict,
+            plan::{Ending, Opening, TABLES},
+            violation::{Guarantee, ensure},
+        },
+    },
+};
+
+impl<'a> Driver<'a> {
+    /// Does nothing if the database cannot be created yet.
+    pub(super) fn with_session(&mut self, work: impl FnOnce(&Session<'a>) -> Verdict) -> Verdict {
+        if self.oracle.borrow().is_dead() {
+            self.end(Ending::Drop)?;
+        }
+        if self.session.is_none() {
+            self.session = self.open()?;
+        }
+        self.session.as_ref().map_or(Ok(()), |session| session.create_tables().and_then(|()| work(session)))
+    }
+
+    fn options(&self, is_read_only: bool) -> Options {
+        let Opening { shards, memory, sync_window, .. } = self.opening;
+        let access = if is_read_only { Access::Read } else { Access::Create };
+        let options = Options::new().log_dir(self.log_dir()).access(access);
+        let options = shards.into_iter().fold(options, Options::shards);
+        let options = memory.into_iter().fold(options, Options::memory);
+        sync_window.into_iter().fold(options, Options::sync_window)
+    }
+
+    /// Tries again after each fault. If damage refuses the opening, undoing that must be enough.
+    fn open(&mut self) -> Verdict<Option<Session<'a>>> {
+        // Damage during a recovery would come too late for the oracle to see what it does to the log.
+        self.cancel_silent_fault();
+        loop {
+            let is_read_only = self.opening.is_read_only && self.oracle.borrow().has_durable_commits();
+            let has_damaged_tail = self.oracle.borrow_mut().excuse_log_tail(self.log_dir());
+            let attempt = self.oracle.borrow_mut().begin_opening(is_read_only);
+            let (changes, was_trapped) = {
+                let state = &mut *self.sim.world.state();
+                state.trap = state.trap.or_else(|| self.recovery_traps.pop_front());
+                state.storage.most_open_files = 0;
+                (state.storage.changes, state.trap.is_some())
+            };
+            let opened = self.sim.open(self.options(is_read_only), DATA_DIR);
+            if was_trapped && self.sim.world.state().trap.is_none() {
+                self.count(IN_RECOVERY);
+            }
+            let error = match opened {
+                Ok(db) => {
+                    if has_damaged_tail {
+                        self.sim.world.state().storage.accept_damage(self.log_dir());
+                    }
+                    self.oracle.borrow_mut().succeeded(attempt);
+                    self.oracle.borrow_mut().recovered(db.snapshot().seq(), has_damaged_tail)?;
+                    let session = Session::new((self.sim, self.oracle), db, is_read_only.then_some(changes));
+                    return session.survey(self.opening.stays_cold).map(|()| Some(session));
+                }
+                Err(error) => error,
+            };
+            self.oracle.borrow_mut().failed(attempt, &error)?;
+            match error.kind() {
+                ErrorKind::NoSpace if !self.oracle.borrow().has_durable_commits() => return Ok(None),
+                ErrorKind::Corrupt => {
+                    let is_damaged = self.sim.world.state().storage.is_damaged();
+                    ensure!(is_damaged, Guarantee::Damage, "with no damage left, opening gave {error:?}");
+                    self.repair();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn end(&mut self, ending: Ending) -> Verdict {
+        if let Ending::Crash(fault) = ending {
+            self.sim.inject(fault);
+        }
+        self.session.take().map_or(Ok(()), |session| session.end(ending))
+    }
+
+    fn relent(&mut self) -> Verdict {
+        self.sim.cancel();
+        self.recovery_traps.clear();
+        self.free();
+        self.end(Ending::Crash(Fault::PowerCut))?;
+        self.opening = Opening::default();
+        self.repair();
+        self.sim.world.state().storage.damaged.clear();
+        Ok(())
+    }
+
+    pub(super) fn drain(&mut self) -> Verdict {
+        self.relent()?;
+        self.with_session(|session| {
+            (0..TABLES.len()).try_for_each(|table| session.drop_table(table))?;
+            session.upkeep(Db::compact).map(drop)
+        })?;
+        let mut files = self.sim.files();
+        files.retain(|(path, _)| {
+            is_in_database(path) && path.extension().is_some_and(|kind| kind == "run" || kind == "blob")
+        });
+        // One run has the next table's number.
+        let is_drained = files.iter().map(|(_, len)| len).eq(&[BLOCK as u64]);
+        ensure!(is_drained, Guarantee::Bounds, "a database with no tables keeps {files:?}");
+        Ok(())
+    }
+
+    /// Whatever has happened, after a last power cut all is there and the database takes writes.
+    pub(super) fn finish(&mut self) -> Verdict {
+        self.relent()?;
+        self.with_session(|_| Ok(()))?;
+        self.end(Ending::Close)
+    }
+}

@@ -1,0 +1,109 @@
+//! Carries out a plan, and tells the oracle all that happens.
+
+mod hardship;
+mod lifecycle;
+mod reads;
+mod session;
+mod writes;
+
+pub(super) use hardship::HARDSHIPS;
+
+use super::{
+    Counts, Verdict,
+    oracle::Oracle,
+    plan::{Machine, Opening, Plan, Step},
+};
+use crate::sim::{Disk, Simulation, fault::Trap};
+use session::Session;
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    path::Path,
+};
+
+const DATA_DIR: &str = "/data/db";
+const USUAL_LOG_DIR: &str = "/data/db/log";
+const LOG_DISK: &str = "/log";
+const SEPARATE_LOG_DIR: &str = "/log/db";
+/// One step of a plan takes some thousands of the scheduler's.
+const PATIENCE: u64 = 2_000_000;
+
+struct Driver<'a> {
+    sim: &'a Simulation,
+    oracle: &'a RefCell<Oracle<'a>>,
+    faults: &'a RefCell<Counts>,
+    data_disk: Disk,
+    log_disk: Option<Disk>,
+    opening: Opening,
+    recovery_traps: VecDeque<Trap>,
+    session: Option<Session<'a>>,
+}
+
+pub(super) fn is_in_database(path: &Path) -> bool {
+    path.starts_with(DATA_DIR) || path.starts_with(SEPARATE_LOG_DIR)
+}
+
+/// Keeps the number of the step that it has reached in `progress`.
+pub(super) fn drive<'a>(
+    plan: &Plan,
+    (sim, oracle): (&'a Simulation, &'a RefCell<Oracle<'a>>),
+    progress: &Cell<usize>,
+    faults: &'a RefCell<Counts>,
+) -> Verdict {
+    let Machine { data_disk, log_disk, has_busy_cpus } = plan.machine;
+    let mount = |dir, latency| {
+        let disk = sim.mount(dir);
+        disk.set_latency(latency);
+        disk
+    };
+    sim.world.state().has_busy_cpus = has_busy_cpus;
+    let mut driver = Driver {
+        sim,
+        oracle,
+        faults,
+        data_disk: mount("/", data_disk),
+        log_disk: log_disk.map(|latency| mount(LOG_DISK, latency)),
+        opening: Opening::default(),
+        recovery_traps: VecDeque::new(),
+        session: None,
+    };
+    let advance = || {
+        progress.set(progress.get() + 1);
+        sim.world.state().patience = PATIENCE;
+    };
+    for step in &plan.steps {
+        advance();
+        driver.take(step)?;
+    }
+    advance();
+    driver.finish()
+}
+
+impl<'a> Driver<'a> {
+    fn log_dir(&self) -> &'static Path {
+        Path::new(if self.log_disk.is_some() { SEPARATE_LOG_DIR } else { USUAL_LOG_DIR })
+    }
+
+    fn take(&mut self, step: &Step) -> Verdict {
+        match *step {
+            Step::Configure(opening) => self.opening = opening,
+            Step::Calls(ref callers) => self.with_session(|session| session.run(callers))?,
+            Step::Flush => self.with_session(|session| session.upkeep(crate::Db::flush).map(drop))?,
+            Step::Compact => self.with_session(|session| session.upkeep(crate::Db::compact).map(drop))?,
+            Step::DropTable(table) => self.with_session(|session| session.drop_table(table))?,
+            Step::Overstep(excess) => self.with_session(|session| session.overstep(excess))?,
+            Step::Rest => self.with_session(Session::rest)?,
+            Step::Idle => self.with_session(Session::idle)?,
+            Step::Drain => self.drain()?,
+            Step::End(ending) => self.end(ending)?,
+            Step::Schedule(trap) => self.schedule(trap)?,
+            Step::ScheduleInRecovery(trap) => self.recovery_traps.push_back(trap),
+            Step::Fill { log_disk, room } => self.fill(log_disk, room),
+            Step::Free => self.free(),
+            Step::Rot { harm, file, place } => self.rot(harm, file as usize, place as usize),
+            Step::Repair => self.repair(),
+            Step::JumpClock { seconds } => self.jump_clock(seconds),
+        }
+        Ok(())
+    }
+}

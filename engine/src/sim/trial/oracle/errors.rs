@@ -1,0 +1,223 @@
+//! Which errors a call may give. Each needs a cause, and some causes must give one.
+
+use super::Oracle;
+use crate::{
+    Error, ErrorKind,
+    sim::{
+        Fault, RequestKind,
+        fault::Strike,
+        trial::{
+            Verdict,
+            plan::Change,
+            violation::{Guarantee, ensure},
+        },
+    },
+};
+
+/// On a disk that fills while the reserve is whole, so many small deletes must succeed.
+/// Each opening takes a new segment, and counts as several.
+const DELETES_IN_RESERVE: u32 = 16;
+const DELETES_PER_OPENING: u32 = 4;
+
+/// What the database is going through.
+#[derive(Default)]
+pub(super) struct Conditions {
+    /// The process that began the opening, and how many faults had struck by then, and by its end.
+    life: u64,
+    strikes_before: usize,
+    strikes_when_open: usize,
+    is_read_only: bool,
+    /// Writes have stopped, or should have.
+    is_stopped: bool,
+    is_full: bool,
+    /// The disk has been full during this opening.
+    was_full: bool,
+    deletes_owed: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::sim) enum Purpose {
+    Open,
+    Read,
+    Write,
+    /// A write that only deletes, and little.
+    Delete,
+    /// Flushing, compacting or closing.
+    Upkeep,
+}
+
+/// A call that has begun.
+#[derive(Clone, Copy)]
+pub(in crate::sim) struct Attempt {
+    purpose: Purpose,
+    strikes_before: usize,
+    was_stopped: bool,
+}
+
+impl Purpose {
+    pub fn of(changes: &[Change]) -> Self {
+        match changes {
+            [Change::Delete(_, key)] if key.len() < 100 => Self::Delete,
+            [Change::Delete(super::CATALOG, _), _] => Self::Delete,
+            _ => Self::Write,
+        }
+    }
+}
+
+fn is_loud(strike: &Strike) -> bool {
+    matches!(strike.fault, Fault::IoError | Fault::ShortWrite)
+}
+
+impl Oracle<'_> {
+    fn has_struck(&self, since: usize, is_it: impl Fn(&Strike) -> bool) -> bool {
+        self.sim.world.state().record.strikes[since..].iter().any(is_it)
+    }
+
+    fn strikes(&self) -> usize {
+        self.sim.world.state().record.strikes.len()
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.sim.world.state().life != self.conditions.life
+    }
+
+    /// Whether nothing has kept this opening from doing its work.
+    pub fn is_untroubled(&self) -> bool {
+        !self.is_dead()
+            && !self.conditions.was_full
+            && !self.has_struck(self.conditions.strikes_before, is_loud)
+    }
+
+    pub fn begin_opening(&mut self, is_read_only: bool) -> Attempt {
+        let Conditions { is_full, deletes_owed, .. } = self.conditions;
+        let life = self.sim.world.state().life;
+        self.conditions = Conditions {
+            life,
+            strikes_before: self.strikes(),
+            strikes_when_open: self.strikes(),
+            is_read_only,
+            is_stopped: is_read_only,
+            is_full,
+            was_full: is_full,
+            deletes_owed: deletes_owed.saturating_sub(DELETES_PER_OPENING),
+        };
+        self.begin(Purpose::Open)
+    }
+
+    pub fn begin(&self, purpose: Purpose) -> Attempt {
+        Attempt { purpose, strikes_before: self.strikes(), was_stopped: self.conditions.is_stopped }
+    }
+
+    pub fn disk_filled(&mut self, has_reserve: bool) {
+        let conditions = &mut self.conditions;
+        conditions.deletes_owed = if has_reserve && !conditions.is_full { DELETES_IN_RESERVE } else { 0 };
+        (conditions.is_full, conditions.was_full) = (true, true);
+    }
+
+    pub fn disk_freed(&mut self) {
+        self.conditions.is_full = false;
+    }
+
+    /// A failed write or sync has stopped writes by now, unless its job had failed already.
+    pub(super) fn settle_conditions(&mut self) {
+        let is_fatal = |strike: &Strike| {
+            let is_of_database =
+                strike.path.as_deref().is_some_and(crate::sim::trial::driver::is_in_database);
+            strike.fault == Fault::IoError && strike.kind != Some(RequestKind::Read) && is_of_database
+        };
+        let is_only_trouble = !self.conditions.was_full && self.sim.world.state().storage.damaged.is_empty();
+        self.conditions.is_stopped |=
+            is_only_trouble && self.has_struck(self.conditions.strikes_when_open, is_fatal);
+    }
+
+    pub fn succeeded(&mut self, attempt: Attempt) {
+        if attempt.purpose == Purpose::Open {
+            self.conditions.strikes_when_open = self.strikes();
+        }
+    }
+
+    /// A write has been given a place in the commit order.
+    pub fn accepted(&mut self, attempt: Attempt) -> Verdict {
+        ensure!(!attempt.was_stopped, Guarantee::Failure, "a write was admitted after writes had to stop");
+        if self.conditions.is_full {
+            let cost = if attempt.purpose == Purpose::Delete { 1 } else { DELETES_PER_OPENING };
+            self.conditions.deletes_owed = self.conditions.deletes_owed.saturating_sub(cost);
+            self.count("writes admitted on a full disk");
+        }
+        Ok(())
+    }
+
+    pub fn failed(&mut self, attempt: Attempt, error: &Error) -> Verdict {
+        let (guarantee, name, is_allowed) = match error.kind() {
+            ErrorKind::Corrupt => {
+                (Guarantee::Damage, "errors: Corrupt", self.explains_damage(attempt, error))
+            }
+            ErrorKind::NoSpace => (Guarantee::FullDisk, "errors: NoSpace", self.explains_no_space(attempt)),
+            ErrorKind::Io => (Guarantee::Failure, "errors: Io", self.explains_io(attempt)),
+            ErrorKind::OutcomeUnknown => {
+                (Guarantee::Failure, "errors: OutcomeUnknown", self.explains_stop(attempt))
+            }
+            ErrorKind::ReadOnly => {
+                let is_allowed = self.conditions.is_read_only || self.explains_stop(attempt);
+                (Guarantee::Failure, "errors: ReadOnly", is_allowed)
+            }
+            _ => (Guarantee::Failure, "errors: other", false),
+        };
+        ensure!(is_allowed, guarantee, "{:?} failed without cause: {error:?}", attempt.purpose);
+        if attempt.was_stopped && matches!(attempt.purpose, Purpose::Write | Purpose::Delete) {
+            let is_refusal = error.kind() == ErrorKind::ReadOnly;
+            ensure!(is_refusal, Guarantee::Failure, "after writes had stopped, one gave {error:?}");
+        }
+        self.conditions.is_stopped |= matches!(error.kind(), ErrorKind::OutcomeUnknown | ErrorKind::ReadOnly);
+        self.count(name);
+        Ok(())
+    }
+
+    /// Damage never fails a write, and the error names a file that was damaged.
+    fn explains_damage(&self, attempt: Attempt, error: &Error) -> bool {
+        let message = error.to_string();
+        let is_named = |path: &std::path::PathBuf| {
+            // Without the file that says whose it is, the whole log counts as missing.
+            let is_log =
+                path.ends_with(crate::format::names::LOG_OWNER) && message.contains("log is missing");
+            is_log || message.contains(&*path.to_string_lossy())
+        };
+        !matches!(attempt.purpose, Purpose::Write | Purpose::Delete)
+            && self.sim.world.state().storage.damaged.iter().any(is_named)
+    }
+
+    fn explains_no_space(&self, attempt: Attempt) -> bool {
+        let Conditions { is_full, was_full, deletes_owed, strikes_before, .. } = self.conditions;
+        let was_refused_room = self.has_struck(strikes_before, |strike| strike.fault == Fault::ShortWrite);
+        was_refused_room
+            || match attempt.purpose {
+                Purpose::Read => false,
+                Purpose::Open => is_full && !self.has_durable_commits(),
+                Purpose::Write => is_full,
+                Purpose::Delete => is_full && deletes_owed == 0,
+                Purpose::Upkeep => was_full,
+            }
+    }
+
+    /// A read fails only if a request fails while it runs.
+    fn explains_io(&self, attempt: Attempt) -> bool {
+        self.is_dead()
+            || match attempt.purpose {
+                Purpose::Read => self.has_struck(attempt.strikes_before, |strike| {
+                    matches!(strike.kind, Some(RequestKind::Read | RequestKind::Opening))
+                }),
+                _ => self.has_struck(self.conditions.strikes_before, is_loud),
+            }
+    }
+
+    /// Neither a failed read nor a full disk stops writes, unless the log itself is refused room.
+    fn explains_stop(&self, attempt: Attempt) -> bool {
+        let can_stop = |strike: &Strike| match strike.fault {
+            Fault::IoError => strike.kind != Some(RequestKind::Read),
+            Fault::ShortWrite => strike.kind == Some(RequestKind::SyncedWrite),
+            _ => false,
+        };
+        attempt.purpose != Purpose::Read
+            && (self.is_dead() || self.has_struck(self.conditions.strikes_before, can_stop))
+    }
+}

@@ -1,0 +1,193 @@
+//! What a trial does, step by step. Any step can be left out, and the rest still make sense.
+
+mod bytes;
+mod calls;
+mod steps;
+
+pub(super) use bytes::Bytes;
+
+use crate::sim::{Fault, Latency, fault::Trap};
+use std::{fmt, ops::Bound, time::Duration};
+
+/// Two byte-ordered tables, and a hashed one with an ordered index.
+pub(super) const TABLES: [&str; 3] = ["plain", "other", "indexed"];
+pub(super) const HASHED: usize = 2;
+
+pub(super) type Bounds = (Bound<Bytes>, Bound<Bytes>);
+pub(super) const EVERYTHING: Bounds = (Bound::Unbounded, Bound::Unbounded);
+
+#[derive(Clone)]
+pub(super) struct Plan {
+    pub machine: Machine,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Machine {
+    pub data_disk: Latency,
+    /// The log's disk, if it has its own.
+    pub log_disk: Option<Latency>,
+    pub has_busy_cpus: bool,
+}
+
+/// A step that needs the database opens it first, if it is closed or its process has died.
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    /// Sets how the database is opened from now on.
+    Configure(Opening),
+    /// Runs callers side by side.
+    Calls(Vec<Vec<Call>>),
+    Flush,
+    Compact,
+    /// Drops a table. The next step creates it anew.
+    DropTable(usize),
+    /// Makes a call that must be refused.
+    Overstep(Excess),
+    /// Makes no call for some seconds.
+    Rest,
+    /// Makes no call for an hour, in which the database must fall silent.
+    Idle,
+    /// Drops every table and compacts, which must leave no rows on disk.
+    Drain,
+    End(Ending),
+    Schedule(Trap),
+    /// Schedules a fault for the next attempt to open that has none.
+    ScheduleInRecovery(Trap),
+    /// Lets another program take all but so many bytes of a disk.
+    Fill {
+        log_disk: bool,
+        room: u64,
+    },
+    Free,
+    /// Damages a file. The numbers choose which, and where.
+    Rot {
+        harm: Harm,
+        file: u32,
+        place: u32,
+    },
+    Repair,
+    JumpClock {
+        seconds: i64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Opening {
+    pub shards: Option<usize>,
+    pub memory: Option<usize>,
+    pub sync_window: Option<Duration>,
+    pub is_read_only: bool,
+    /// Whether the caches stay cold, because the rows are not all checked at once.
+    pub stays_cold: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Ending {
+    Close,
+    Drop,
+    Crash(Fault),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Excess {
+    Key,
+    Value,
+    TableName,
+    SecondOpening,
+}
+
+/// A file is cut or lost only while the database is closed. Otherwise it gets a flipped bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Harm {
+    FlipBit,
+    ZeroBlock,
+    Cut,
+    Lose,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Call {
+    Write(Style, Vec<Change>),
+    /// Waits for the batches that were only submitted.
+    Settle,
+    Read(usize, Read),
+    TakeSnapshot,
+    /// Reads a table through one of the snapshots that are held.
+    ReadSnapshot(usize, usize, Read),
+    /// Reads the iterator that is held to its end, and holds a new one.
+    SwapIterator(usize),
+    Pause(Duration),
+    Crash(Fault),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Style {
+    Blocking,
+    Async,
+    Submit,
+    SubmitAsync,
+    /// The future is polled once, and dropped.
+    Abandoned,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Change {
+    Put(usize, Bytes, Bytes),
+    Delete(usize, Bytes),
+    DeleteRange(usize, Bounds),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Read {
+    Get(Bytes),
+    GetAsync(Bytes),
+    GetMany(Vec<Bytes>),
+    Range(Bounds, Walk),
+    Prefix(Bytes, Walk),
+    Cursor(Vec<Move>),
+    /// Splits the table, and scans each part.
+    Parts(usize),
+}
+
+/// How an iterator is used.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Walk {
+    /// Each bit in turn says whether a row is taken from the back.
+    pub ends: u8,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Move {
+    Seek(Bytes),
+    Next,
+    Prev,
+}
+
+impl Walk {
+    pub const FORWARD: Self = Self { ends: 0, limit: None };
+}
+
+impl Change {
+    pub fn table(&self) -> usize {
+        let (Self::Put(table, ..) | Self::Delete(table, _) | Self::DeleteRange(table, _)) = self;
+        *table
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.machine)?;
+        for (number, step) in (1..).zip(&self.steps) {
+            let Step::Calls(callers) = step else {
+                write!(f, "\n{number:3}. {step:?}")?;
+                continue;
+            };
+            write!(f, "\n{number:3}. Calls")?;
+            for (caller, calls) in (1..).zip(callers) {
+                calls.iter().try_for_each(|call| write!(f, "\n       caller {caller}: {call:?}"))?;
+            }
+        }
+        Ok(())
+    }
+}
