@@ -109,11 +109,14 @@ impl Commits {
 
     fn try_admit(&self, attempt: &mut Attempt, condition: Option<Condition<'_>>) -> Result<Verdict> {
         let manner = attempt.manner;
-        let mut guard =
-            if manner == Manner::Defer || condition.is_some() { self.catch_up() } else { self.state.lock() };
+        let mut guard = if manner == Manner::Defer { self.catch_up() } else { self.state.lock() };
+        let in_doubt = condition.filter(|condition| !condition.plainly_holds(&mut guard));
+        if in_doubt.is_some() {
+            guard = self.catch_up_from(guard);
+        }
         let state = &mut *guard;
         state.check_admits(&attempt.draft.tables)?;
-        if condition.is_some_and(|condition| !condition.holds(state, &self.views)) {
+        if in_doubt.is_some_and(|condition| !condition.holds(&self.views)) {
             return Ok(Verdict::Declined);
         }
         if let Some(wait) = self.hold_back(state, attempt)? {
@@ -126,6 +129,7 @@ impl Commits {
         }
         draft.stamps.iter().for_each(|stamp| stamp(&mut draft.rows, seq));
         state.watches.trip(&draft.rows);
+        state.recent.add(draft, seq);
         let group = self.enqueue(state, draft);
         let begins_idling = manner == Manner::Defer && group.commits == 1;
         if manner == Manner::Defer {

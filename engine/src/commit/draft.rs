@@ -28,6 +28,11 @@ pub(crate) struct Draft {
 pub(crate) type Stamp = Arc<dyn Fn(&mut [u8], Seq) + Send + Sync>;
 
 impl Draft {
+    pub fn in_buffer(mut rows: Vec<u8>) -> Self {
+        rows.clear();
+        Self { rows, ..Self::default() }
+    }
+
     #[inline]
     pub fn push(&mut self, kind: Kind, key: [&[u8]; 2], value: &[u8]) {
         Row::encode_parts(kind, key, [&[], value], &mut self.rows);

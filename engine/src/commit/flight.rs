@@ -94,8 +94,12 @@ impl Commits {
 
     /// Locks the state, with every admitted row in its memtable.
     pub(super) fn catch_up(&self) -> MutexGuard<'_, State> {
+        self.catch_up_from(self.state.lock())
+    }
+
+    /// This may let go of the lock for a while.
+    pub(super) fn catch_up_from<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         loop {
-            let mut state = self.state.lock();
             let Some(flight) =
                 state.flights.iter().find(|flight| flight.unapplied.load(Acquire) > 0).cloned()
             else {
@@ -109,6 +113,7 @@ impl Commits {
                     self.apply(shard, inbox.receiver.lock());
                 }
             }
+            state = self.state.lock();
         }
     }
 

@@ -16,6 +16,7 @@ mod flight;
 mod gather;
 mod generations;
 mod logging;
+mod recent;
 mod space;
 mod validation;
 mod watch;
@@ -42,6 +43,7 @@ use flight::{Flight, Inbox};
 use gather::Gather;
 use generations::Generations;
 use parking_lot::Mutex;
+use recent::RecentWrites;
 use space::Space;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 use watch::Watches;
@@ -83,6 +85,7 @@ struct State {
     generations: Generations,
     space: Space,
     watches: Watches,
+    recent: RecentWrites,
     /// Ascending.
     tables: Vec<TableId>,
     /// Why no more is admitted.
@@ -145,6 +148,7 @@ impl Commits {
             generations: Generations::new(budget, lanes.len()),
             space: Space::default(),
             watches: Watches::default(),
+            recent: RecentWrites::default(),
             tables: Vec::new(),
             stopped: None,
             failure: None,

@@ -1,6 +1,6 @@
 //! Admitting a batch only if what it was computed from is still so.
 //!
-//! A few keys are looked up in the memtables under the admission lock. Anything more is checked outside
+//! A few keys are looked up under the admission lock. Anything more is checked outside
 //! it, up to a commit from which a watch takes over.
 
 use super::{Admitted, Commits, Draft, Manner, State, Ticket, Watch, admission::Attempt};
@@ -36,17 +36,27 @@ pub(super) enum Condition<'a> {
 }
 
 impl Condition<'_> {
-    pub fn holds(self, state: &State, views: &Views) -> bool {
+    /// Whether it can be seen to hold without catching up.
+    pub fn plainly_holds(self, state: &mut State) -> bool {
+        match self {
+            Self::Unchanged(keys, since) => {
+                since == state.last || state.recent.rule_out(keys, since, state.last)
+            }
+            Self::Untripped(watch) => !state.watches.is_tripped(watch),
+        }
+    }
+
+    /// Settles a doubt, once the memtables have caught up.
+    pub fn holds(self, views: &Views) -> bool {
         match self {
             Self::Unchanged(keys, since) => {
                 let is_unchanged =
                     |view: &View, key| !view.generations.iter().any(|each| each.changes_key(key, since));
-                since == state.last
-                    || views.current().is_ok_and(|view| {
-                        view.tree.flushed <= since && keys.iter().all(|key| is_unchanged(&view, key))
-                    })
+                views.current().is_ok_and(|view| {
+                    view.tree.flushed <= since && keys.iter().all(|key| is_unchanged(&view, key))
+                })
             }
-            Self::Untripped(watch) => !state.watches.is_tripped(watch),
+            Self::Untripped(_) => false,
         }
     }
 }
@@ -132,6 +142,7 @@ impl Commits {
             state.last = tree.flushed;
             state.counts.commits += 1;
             state.watches.trip_all();
+            state.recent.forget();
             self.views.step_to(tree)
         })
     }

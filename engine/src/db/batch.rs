@@ -38,6 +38,10 @@ impl Batch {
         Self::default()
     }
 
+    pub(super) fn in_buffer(buffer: Vec<u8>) -> Self {
+        Self { draft: Draft::in_buffer(buffer), ..Self::default() }
+    }
+
     /// Sets a key's value.
     pub fn put(&mut self, table: &Table, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         self.put_row(table, key.as_ref(), value.as_ref(), table.default_deadline());

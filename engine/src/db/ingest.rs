@@ -20,7 +20,9 @@ const PIECES_WRITING: usize = 3;
 /// the same keys, and leave the others. After an error it can only be dropped.
 #[must_use = "nothing is stored until it is finished"]
 pub struct Ingestion {
-    writing: VecDeque<BoxFuture<'static, Result<Flushed>>>,
+    writing: VecDeque<BoxFuture<'static, Result<(Flushed, Vec<u8>)>>>,
+    /// The memory of a piece that has been written, which is cheaper to use again than to fault in.
+    spare: Vec<u8>,
     written: Vec<Flushed>,
     piece: Batch,
     /// The piece's first stored key, and the last of all.
@@ -58,9 +60,10 @@ impl Table {
                 format!("table {:?} has an ordered index or a history, so it cannot ingest", self.name());
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        let (writing, written, piece, keys) = Default::default();
+        let (writing, spare, written, piece, keys) = Default::default();
         Ok(Ingestion {
             writing,
+            spare,
             written,
             piece,
             keys,
@@ -127,6 +130,9 @@ impl Ingestion {
 
     fn try_add(&mut self, key: &[u8], value: &[u8], deadline: Option<SystemTime>) -> Result<()> {
         let offset = self.piece.rows()?.len();
+        if offset == 0 {
+            self.piece = Batch::in_buffer(std::mem::take(&mut self.spare));
+        }
         self.piece.put_until(&self.table, key, value, deadline);
         let rows = self.piece.rows()?;
         let stored = Row::at(rows, offset).key;
@@ -160,8 +166,9 @@ impl Ingestion {
                 range: KeyRange { start: self.keys.start.clone(), end: after(&self.keys.end) },
             };
             let (upkeep, errands, total) = (db.engine().upkeep.clone(), &db.engine().errands, self.bytes);
-            let job = errands[self.pieces % errands.len()]
-                .run(async move |lane| upkeep.write_ingested(&lane, &sorted, total).await);
+            let job = errands[self.pieces % errands.len()].run(async move |lane| {
+                Ok((upkeep.write_ingested(&lane, &sorted, total).await?, sorted.rows))
+            });
             self.writing.push_back(job.boxed());
         }
         Ok(())
@@ -172,7 +179,9 @@ impl Ingestion {
         while self.writing.len() > most {
             let written = (&mut self.writing[0]).await;
             self.writing.pop_front();
-            self.written.push(written.inspect_err(|error| self.failure = Some(error.clone()))?);
+            let (run, spare) = written.inspect_err(|error| self.failure = Some(error.clone()))?;
+            self.written.push(run);
+            self.spare = spare;
         }
         Ok(())
     }

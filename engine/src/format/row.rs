@@ -74,9 +74,12 @@ impl<'a> Row<'a> {
         out.reserve(if kind == Kind::Commit { 2 } else { Self::MAX_HEADER + 2 + key_len + value_len });
         put_varint(key_len as u64, out);
         put_varint(kind.pack(value_len) as u64, out);
-        for piece in key.into_iter().chain(value).filter(|piece| !piece.is_empty()) {
-            out.extend_from_slice(piece);
+        out.extend_from_slice(key[0]);
+        out.extend_from_slice(key[1]);
+        if !value[0].is_empty() {
+            out.extend_from_slice(value[0]);
         }
+        out.extend_from_slice(value[1]);
     }
 
     /// Takes one row off the front of `bytes`.

@@ -9,38 +9,48 @@ use crate::{
 };
 use std::time::Duration;
 
-/// After losing this many times, a transaction makes writers of the keys that it read wait for it.
-const PATIENT_LOSSES: u32 = 4;
-/// After this many it makes all writers wait, since it may read other keys each time.
-const MODEST_LOSSES: u32 = 8;
+/// After losing this often and for this long, a transaction makes writers of the keys that it read wait.
+/// A quick one wins by chance well before that, which costs the others less.
+const PATIENT_LOSSES: u32 = 3;
+const PATIENCE: Duration = Duration::from_millis(2);
+/// After losing this many more times it makes all writers wait, since it may read other keys each time.
+const MODEST_CLAIMS: u32 = 4;
 const SHORTEST_PRECEDENCE: Duration = Duration::from_micros(500);
 
 pub(in crate::db) struct Contest<'a> {
     db: &'a Db,
     manner: Manner,
     losses: u32,
+    first_lost: Option<Time>,
+    last_lost: Time,
+    /// How often it has asked for precedence.
+    claims: u32,
     ticket: Ticket,
-    began: Time,
     precedence: Option<Watch<'a>>,
 }
 
 impl<'a> Contest<'a> {
     pub fn new(db: &'a Db, manner: Manner) -> Self {
-        Self { db, manner, losses: 0, ticket: Ticket::NONE, began: Time::ZERO, precedence: None }
+        Self {
+            db,
+            manner,
+            losses: 0,
+            first_lost: None,
+            last_lost: Time::ZERO,
+            claims: 0,
+            ticket: Ticket::NONE,
+            precedence: None,
+        }
     }
 
     /// What the next try reads. The first sees only what any reader would.
-    pub fn snapshot(&mut self) -> Result<Snapshot> {
+    pub fn snapshot(&self) -> Result<Snapshot> {
         if self.losses == 0 { Ok(self.db.snapshot()) } else { self.head() }
     }
 
     /// All that has been admitted. Building on that lets tries on one key share a sync.
-    pub fn head(&mut self) -> Result<Snapshot> {
-        let engine = self.db.engine();
-        if self.losses > 0 {
-            self.began = engine.caller.now();
-        }
-        Ok(Snapshot { instant: engine.commits.head()?, db: self.db.clone() })
+    pub fn head(&self) -> Result<Snapshot> {
+        Ok(Snapshot { instant: self.db.engine().commits.head()?, db: self.db.clone() })
     }
 
     /// Ends a try. Unless it has lost, returns the commit to wait for: its own, or the last that it saw.
@@ -85,15 +95,19 @@ impl<'a> Contest<'a> {
         let (commits, clock) = (&self.db.engine().commits, &self.db.engine().caller);
         clock.note(Activity::Conflict);
         self.losses += 1;
-        let Some(excess) = self.losses.checked_sub(PATIENT_LOSSES) else { return };
-        if excess == 0 {
+        let now = clock.now();
+        let last_try = now - std::mem::replace(&mut self.last_lost, now);
+        if now - *self.first_lost.get_or_insert(now) < PATIENCE || self.losses < PATIENT_LOSSES {
+            return;
+        }
+        if self.claims == 0 {
             clock.note(Activity::Precedence);
             self.ticket = commits.take_ticket();
         }
         // The oldest ticket gives way to nobody, so it wins once it is given long enough.
-        let now = clock.now();
-        let until = now + 2 * (now - self.began) + SHORTEST_PRECEDENCE * (1 << excess.min(10));
-        let keys = if self.losses < MODEST_LOSSES { reads.to_ranges() } else { RangeSet::all() };
+        let until = now + 2 * last_try + SHORTEST_PRECEDENCE * (1 << self.claims.min(10));
+        let keys = if self.claims < MODEST_CLAIMS { reads.to_ranges() } else { RangeSet::all() };
         self.precedence = Some(commits.hold_keys(keys, self.ticket, until));
+        self.claims += 1;
     }
 }
