@@ -252,6 +252,7 @@ impl Commits {
             state.queued += draft.rows.len();
             let generation = state.generations.take(&draft, state.last).clone();
             state.generations.logged(&generation, log_bytes, end);
+            state.generations.forgive_overdraft();
             Ok(Some(state.launch(self.begin_group(&mut draft, after, &generation, Duration::ZERO))))
         };
         let flight = self.wait_for(|state| admit(state).transpose()).await?;

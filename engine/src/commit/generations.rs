@@ -168,6 +168,11 @@ impl Generations {
         &newest.generation
     }
 
+    /// What recovery replays must not use up the allowance of the deletes that would make room.
+    pub fn forgive_overdraft(&mut self) {
+        self.overdraft = self.overdraft.map(|_| 0);
+    }
+
     pub fn logged(&mut self, generation: &Arc<Generation>, bytes: usize, end: Position) {
         if let Some(extent) =
             self.extents.iter_mut().find(|extent| Arc::ptr_eq(&extent.generation, generation))

@@ -73,7 +73,7 @@ impl Db {
         Ok(db)
     }
 
-    fn engine(&self) -> &Engine {
+    pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
     }
 

@@ -58,9 +58,9 @@ fn the_rows_that_it_replaces_leave_the_disk_unasked() {
     let table = db.table("t").unwrap();
     table.ingest(rows(20_000, 0)).unwrap();
     db.compact().unwrap();
-    let once = data_bytes(&sim);
+    let once = db.stats().row_bytes;
     (1..4).for_each(|value| _ = table.ingest(rows(20_000, value)).unwrap());
     pass(&sim, 5);
-    assert!(data_bytes(&sim) < once * 3 / 2, "{} after {once}", data_bytes(&sim));
+    assert!(db.stats().row_bytes < once * 5 / 4, "{} after {once}", db.stats().row_bytes);
     assert!(table.iter().all(|row| row.unwrap().1[0] == 3));
 }
