@@ -114,8 +114,11 @@ impl Vnode {
         // Rows that a flush has replaced since the merge began are in the output, whose marks are all alive.
         let replaced_since = total(now, Slice::dead_weight) - total(then, Slice::dead_weight);
         let dropped = total(now, Slice::weight).saturating_sub(output.as_ref().map_or(0, Slice::weight));
-        let cleared =
-            if is_full { plan.vnode.stale } else { dropped.saturating_sub(total(then, Slice::dead_weight)) };
+        let cleared = if inputs.len() == plan.vnode.layers.len() {
+            plan.vnode.stale
+        } else {
+            dropped.saturating_sub(total(then, Slice::dead_weight))
+        };
         self.stale = self.stale.saturating_sub(cleared) + replaced_since;
         let paid = if is_full { u64::MAX } else { total(now, |slice| slice.part.rows) };
         self.wasted = Arc::new(self.wasted.load(Relaxed).saturating_sub(paid).into());
