@@ -70,6 +70,7 @@ mod testing;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/keys.md")]
+#[doc = include_str!("../../docs/transactions.md")]
 struct Manual;
 
 pub use backend::Pinning;
