@@ -338,3 +338,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn terminated_parts_sort_like_their_values_whatever_follows() {
+    use ringwood::key::{Blob, Desc, Key, TerminatedBlob};
+    type Both = (TerminatedBlob, Desc<TerminatedBlob>, Blob);
+    let values: [&[u8]; 8] = [b"", b"\0", b"\0\0", b"\0\x01", b"\0\xff", b"\x01", b"a", b"a\0"];
+    let tuples = values.iter().flat_map(|&first| {
+        values.iter().rev().flat_map(move |&second| values.map(|last| (first, second, last)))
+    });
+    let keys: Vec<Vec<u8>> = tuples.clone().map(|tuple| Both::encode(tuple).unwrap()).collect();
+    assert!(keys.is_sorted_by(|a, b| a < b));
+    for (key, (first, second, last)) in keys.iter().zip(tuples) {
+        assert_eq!(Both::decode(key).unwrap(), (first.into(), second.into(), last.into()));
+        assert_eq!(Both::layout().prefix_len(key, 2).unwrap(), key.len() - last.len());
+    }
+    assert!([&b"a"[..], b"a\0", b"a\0\x02"].iter().all(|key| TerminatedBlob::decode(key).is_err()));
+}

@@ -144,6 +144,14 @@ pub(crate) fn successor(prefix: &[u8]) -> Option<Key> {
     Some(next)
 }
 
+/// Ends [`escaped`] bytes, and sorts before any way that they could go on.
+pub(crate) const TERMINATOR: [u8; 2] = [0, 1];
+
+/// The bytes with `ff` after each zero. They sort as before, and hold no [`TERMINATOR`].
+pub(crate) fn escaped(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    bytes.iter().flat_map(|&byte| [byte].into_iter().chain((byte == 0).then_some(0xff)))
+}
+
 pub(crate) fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

@@ -13,7 +13,8 @@ mod value;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use fences::{Fences, rank};
 pub(crate) use key::{
-    Direction, Key, KeyRange, TableId, after, common_prefix, head, key_hash, separator, successor,
+    Direction, Key, KeyRange, TERMINATOR, TableId, after, common_prefix, escaped, head, key_hash, separator,
+    successor,
 };
 pub use seq::Seq;
 pub(crate) use time::{AsOf, Timestamp};

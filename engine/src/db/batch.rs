@@ -1,6 +1,6 @@
 use super::{
     Db, KeyBounds, Table,
-    keyspace::{Keyspace, Write},
+    keyspace::{Keyspace, Write, with_prefix},
 };
 use crate::{
     base::{
@@ -89,6 +89,11 @@ impl Batch {
                 .ranges_to_erase((start, end))
                 .map(|ranges| ranges.iter().for_each(|range| draft.erase(range)))
         });
+    }
+
+    /// Removes the keys that begin with `prefix`, as [`delete_range`](Self::delete_range) does.
+    pub fn delete_prefix(&mut self, table: &Table, prefix: impl AsRef<[u8]>) {
+        with_prefix(prefix.as_ref(), |bounds| self.delete_range(table, bounds));
     }
 
     /// Adds another batch's operations after this one's.

@@ -3,11 +3,13 @@
 use uuid::Uuid;
 
 use super::part::{
-    Blob, FixedLong, FixedLongLe, SizedBlob, Str, TimeUuid, VarLong, VarSignedLong, VarString,
+    Blob, FixedLong, FixedLongLe, SizedBlob, Str, TerminatedBlob, TerminatedString, TimeUuid, VarLong,
+    VarSignedLong, VarString,
 };
 use super::stream::{Outcome, Source};
 use super::value::Value;
 use super::varint;
+use crate::base::{TERMINATOR, escaped};
 
 /// One encoding. `read` accepts exactly the bytes that `write` can produce.
 pub trait Codec {
@@ -97,6 +99,35 @@ fn take_sized<'a>(source: &mut Source<'a>) -> Outcome<impl Iterator<Item = u8> +
     source.take(usize::try_from(len).unwrap_or(usize::MAX))
 }
 
+impl Codec for TerminatedBlob {
+    type Held = Vec<u8>;
+
+    fn write(value: &[u8], out: &mut Vec<u8>) -> Outcome<()> {
+        out.extend(escaped(value).chain(TERMINATOR));
+        Ok(())
+    }
+
+    fn read(source: &mut Source<'_>) -> Outcome<Vec<u8>> {
+        std::iter::from_fn(|| unescape(source).transpose()).collect()
+    }
+
+    fn skip(source: &mut Source<'_>) -> Outcome<()> {
+        std::iter::from_fn(|| unescape(source).transpose()).try_for_each(|byte| byte.map(drop))
+    }
+}
+
+/// The next byte, or `None` at the terminator.
+fn unescape(source: &mut Source<'_>) -> Outcome<Option<u8>> {
+    match source.array()? {
+        [0] => match source.array()? {
+            [0xff] => Ok(Some(0)),
+            [byte] if [0, byte] == TERMINATOR => Ok(None),
+            _ => Err("a zero byte is followed by neither ff nor 01"),
+        },
+        [byte] => Ok(Some(byte)),
+    }
+}
+
 impl Codec for Blob {
     type Held = Vec<u8>;
 
@@ -137,6 +168,7 @@ macro_rules! text_codec {
 
 text_codec!(VarString as SizedBlob);
 text_codec!(Str as Blob);
+text_codec!(TerminatedString as TerminatedBlob);
 
 impl Codec for Uuid {
     type Held = Self;

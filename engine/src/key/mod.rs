@@ -29,14 +29,16 @@
 //! | [`VarSignedLong`] | `var-signed-long` | `i64` | 1 to 10 | yes |
 //! | [`VarString`] | `var-string` | `String` | length, then UTF-8 | no |
 //! | [`SizedBlob`] | `sized-blob` | `Vec<u8>` | length, then bytes | no |
+//! | [`TerminatedString`] | `terminated-string` | `String` | UTF-8, then two more | yes |
+//! | [`TerminatedBlob`] | `terminated-blob` | `Vec<u8>` | bytes, one more for each zero, then two | yes |
 //! | [`Str`] | `string` | `String` | the rest of the key | yes |
 //! | [`Blob`] | `blob` | `Vec<u8>` | the rest of the key | yes |
 //! | [`Uuid`] | `uuid` | `Uuid` | 16 | yes |
 //! | [`TimeUuid`] | `timeuuid` | `Uuid`, version 1 | 16 | yes, by time |
 //!
 //! A key is its parts with nothing between them; [`Desc`] reverses a part's order. All but
-//! `timeuuid` have the bytes of AtlasDB's value types. [`KeyLayout`] does the same work for types
-//! that are known only at run time.
+//! `timeuuid` and the terminated types have the bytes of AtlasDB's value types. [`KeyLayout`] does
+//! the same work for types that are known only at run time.
 
 mod codec;
 mod layout;
@@ -50,8 +52,8 @@ mod varint;
 
 pub use layout::KeyLayout;
 pub use part::{
-    Blob, Delimited, Desc, FixedLong, FixedLongLe, Ordered, Part, SizedBlob, Str, TimeUuid, VarLong,
-    VarSignedLong, VarString,
+    Blob, Delimited, Desc, FixedLong, FixedLongLe, Ordered, Part, SizedBlob, Str, TerminatedBlob,
+    TerminatedString, TimeUuid, VarLong, VarSignedLong, VarString,
 };
 pub(crate) use range::prefix_bounds;
 pub use range::{ByteBounds, PartRange};

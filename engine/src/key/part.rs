@@ -33,7 +33,7 @@ pub trait Part {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` can only be a key's last part, and cannot be descending",
-    note = "`VarString` and `SizedBlob` can go anywhere"
+    note = "`TerminatedString` and `TerminatedBlob` can go anywhere"
 )]
 pub trait Delimited: Part {}
 
@@ -51,7 +51,7 @@ pub trait Delimited: Part {}
 /// ```
 #[diagnostic::on_unimplemented(
     message = "cannot take a range over `{Self}`: its bytes do not sort like its values",
-    note = "`FixedLong`, `Str` and `Blob` do"
+    note = "`FixedLong`, `TerminatedString` and `TerminatedBlob` do"
 )]
 pub trait Ordered: Part {}
 
@@ -72,6 +72,12 @@ pub enum VarString {}
 
 /// `sized-blob`: bytes after their length. It sorts by length first.
 pub enum SizedBlob {}
+
+/// `terminated-string`: text that sorts by code point, and can be followed by other parts.
+pub enum TerminatedString {}
+
+/// `terminated-blob`: bytes with `ff` after each zero, and then `00 01`. They sort as they are.
+pub enum TerminatedBlob {}
 
 /// `string`: text to the end of the key. It sorts by code point.
 pub enum Str {}
@@ -179,14 +185,16 @@ macro_rules! part_types {
 }
 
 part_types! {
-    FixedLong:     "fixed-long",      i64,     ordered: true,  delimited: true;
-    FixedLongLe:   "fixed-long-le",   i64,     ordered: false, delimited: true;
-    VarLong:       "var-long",        i64,     ordered: true,  delimited: true;
-    VarSignedLong: "var-signed-long", i64,     ordered: true,  delimited: true;
-    VarString:     "var-string",      String,  ordered: false, delimited: true;
-    SizedBlob:     "sized-blob",      Vec<u8>, ordered: false, delimited: true;
-    Str:           "string",          String,  ordered: true,  delimited: false;
-    Blob:          "blob",            Vec<u8>, ordered: true,  delimited: false;
-    Uuid:          "uuid",            Uuid,    ordered: true,  delimited: true;
-    TimeUuid:      "timeuuid",        Uuid,    ordered: true,  delimited: true;
+    FixedLong:        "fixed-long",        i64,     ordered: true,  delimited: true;
+    FixedLongLe:      "fixed-long-le",     i64,     ordered: false, delimited: true;
+    VarLong:          "var-long",          i64,     ordered: true,  delimited: true;
+    VarSignedLong:    "var-signed-long",   i64,     ordered: true,  delimited: true;
+    VarString:        "var-string",        String,  ordered: false, delimited: true;
+    SizedBlob:        "sized-blob",        Vec<u8>, ordered: false, delimited: true;
+    TerminatedString: "terminated-string", String,  ordered: true,  delimited: true;
+    TerminatedBlob:   "terminated-blob",   Vec<u8>, ordered: true,  delimited: true;
+    Str:              "string",            String,  ordered: true,  delimited: false;
+    Blob:             "blob",              Vec<u8>, ordered: true,  delimited: false;
+    Uuid:             "uuid",              Uuid,    ordered: true,  delimited: true;
+    TimeUuid:         "timeuuid",          Uuid,    ordered: true,  delimited: true;
 }

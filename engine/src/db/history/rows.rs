@@ -9,11 +9,12 @@
 //! entry: | seq: u64 | time: u64 | deadline: u64 |
 //! ```
 
-use crate::base::{Error, ErrorKind, Key, KeyRange, Result, Seq, TableId, Timestamp, Value};
+use crate::base::{
+    Error, ErrorKind, Key, KeyRange, Result, Seq, TERMINATOR, TableId, Timestamp, Value, escaped,
+};
 
 const TIMELINE: u8 = 0;
 const UNDO: u8 = 1;
-const TERMINATOR: [u8; 2] = [0, 1];
 
 /// One commit to the table. None of the three is less than in the commit before.
 #[derive(Clone, Copy, Default)]
@@ -99,7 +100,7 @@ impl Layout {
     /// Sorts as the position does, and before all of its undo rows.
     fn escaped(&self, position: &[u8]) -> Key {
         let mut key = self.key(&[&[UNDO]]);
-        position.iter().for_each(|&byte| key.extend([byte].into_iter().chain((byte == 0).then_some(0xff))));
+        key.extend(escaped(position));
         key
     }
 

@@ -147,6 +147,11 @@ impl Transaction {
         self.edit(|batch| batch.delete_range(table, range));
     }
 
+    /// As [`Batch::delete_prefix`].
+    pub fn delete_prefix(&self, table: &Table, prefix: impl AsRef<[u8]>) {
+        self.edit(|batch| batch.delete_prefix(table, prefix));
+    }
+
     /// Adds a batch's operations, such as those on [typed](Batch::typed) tables.
     pub fn write(&self, batch: &Batch) {
         self.edit(|own| own.append(batch));
