@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    Answer, delete, get, inspect, key, load, put, ring, salvage, scan, simulate, table, verify,
+    Answer, checkpoint, compact, delete, dump, get, history, inspect, key, load, put, restore, ring, salvage,
+    scan, simulate, stats, table, verify,
 };
 use crate::database::Settings;
 
@@ -36,6 +37,7 @@ enum Command {
     Get(get::Get),
     Delete(delete::Delete),
     Scan(scan::Scan),
+    History(history::History),
     Load(load::Load),
     #[command(subcommand)]
     Table(table::TableCommand),
@@ -43,6 +45,11 @@ enum Command {
     Key(key::KeyCommand),
     #[command(subcommand)]
     Ring(ring::RingCommand),
+    Stats(stats::Stats),
+    Compact(compact::Compact),
+    Checkpoint(checkpoint::Checkpoint),
+    Dump(dump::Dump),
+    Restore(restore::Restore),
     Verify(verify::Verify),
     Salvage(salvage::Salvage),
     Inspect(inspect::Inspect),
@@ -56,10 +63,16 @@ impl Cli {
             Command::Get(get) => get.run(&self.settings),
             Command::Delete(delete) => delete.run(&self.settings),
             Command::Scan(scan) => scan.run(&self.settings),
+            Command::History(history) => history.run(&self.settings),
             Command::Load(load) => load.run(&self.settings),
             Command::Table(table) => table.run(&self.settings),
             Command::Key(key) => key.run(),
             Command::Ring(ring) => ring.run(&self.settings),
+            Command::Stats(stats) => stats.run(&self.settings),
+            Command::Compact(compact) => compact.run(&self.settings),
+            Command::Checkpoint(checkpoint) => checkpoint.run(&self.settings),
+            Command::Dump(dump) => dump.run(&self.settings),
+            Command::Restore(restore) => restore.run(&self.settings),
             Command::Verify(verify) => verify.run(&self.settings),
             Command::Salvage(salvage) => salvage.run(&self.settings),
             Command::Inspect(inspect) => inspect.run(),

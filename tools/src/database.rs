@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use ringwood::examine::Examiner;
 use ringwood::limits::{MAX_KEY, MAX_SHARDS, MAX_TABLE_NAME, MAX_VALUE, MIN_MEMORY};
-use ringwood::{Db, ErrorKind, Options, Table, TableOptions};
+use ringwood::{Access, Db, ErrorKind, Options, Table, TableOptions};
 
 use crate::output::messages::quoted_list;
 use crate::output::progress::Progress;
@@ -38,9 +38,10 @@ impl Settings {
         Ok(shards)
     }
 
-    /// Opens a database that exists.
-    pub fn open(&self, dir: &Path) -> ringwood::Result<Db> {
-        open_database(self.options().access(ringwood::Access::Write), dir)
+    pub fn open(&self, dir: &Path, access: Access) -> ringwood::Result<Db> {
+        let options = self.log_dir.iter().fold(self.resources(), Options::log_dir);
+        // Recovery replays the log, which can take a while.
+        Progress::during("Opening the database", || options.access(access).open(dir))
     }
 
     pub fn examiner(&self) -> Examiner {
@@ -55,7 +56,8 @@ impl Settings {
         self.memory.map(|memory| usize::try_from(memory.as_u64()).unwrap_or(usize::MAX))
     }
 
-    fn options(&self) -> Options {
+    /// The options that say nothing of any one database.
+    pub fn resources(&self) -> Options {
         let mut options = Options::new();
         if let Some(shards) = self.shards {
             options = options.shards(shards.get());
@@ -63,16 +65,8 @@ impl Settings {
         if let Some(memory) = self.memory() {
             options = options.memory(memory);
         }
-        if let Some(log_dir) = &self.log_dir {
-            options = options.log_dir(log_dir);
-        }
         options
     }
-}
-
-fn open_database(options: Options, dir: &Path) -> ringwood::Result<Db> {
-    // Recovery replays the log, which can take a while.
-    Progress::during("Opening the database", || options.open(dir))
 }
 
 /// The `DIR TABLE` arguments.
@@ -94,7 +88,7 @@ fn table_name(name: &str) -> Result<String> {
 impl Target {
     /// Opens the table, creating it and the database where they are missing.
     pub fn create(&self, settings: &Settings, options: TableOptions) -> Result<(Db, Table)> {
-        let db = open_database(settings.options(), &self.dir)?;
+        let db = settings.open(&self.dir, Access::Create)?;
         let table = db.table_with(&self.table, options)?;
         Ok((db, table))
     }
@@ -102,7 +96,7 @@ impl Target {
     /// Opens the table if there is one. A writer needs its key types to judge a row, and must not create
     /// anything for a row that it then refuses.
     pub fn find(&self, settings: &Settings) -> Result<Option<(Db, Table)>> {
-        match settings.open(&self.dir) {
+        match settings.open(&self.dir, Access::Write) {
             Ok(db) => Ok(db.existing_table(&self.table)?.map(|table| (db, table))),
             // There is no database, or else a bad setting that `create` reports in its turn.
             Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
@@ -111,8 +105,8 @@ impl Target {
     }
 
     /// Opens the table. A mistyped name is an error and leaves nothing behind.
-    pub fn open(&self, settings: &Settings) -> Result<(Db, Table)> {
-        let db = settings.open(&self.dir)?;
+    pub fn open(&self, settings: &Settings, access: Access) -> Result<(Db, Table)> {
+        let db = settings.open(&self.dir, access)?;
         let Some(table) = db.existing_table(&self.table)? else {
             let (dir, tables) = (self.dir.display(), quoted_list(db.table_names()));
             bail!("The database in {dir} has no table {:?}. Its tables: {tables}.", self.table);

@@ -2,13 +2,14 @@
 //!
 //! [`cli`] picks one of the [`commands`]. They reach the engine through [`database`], read files through
 //! [`input`] and print through [`output`]. [`keys`] speaks a table's key types, [`ring`] draws where its rows
-//! are, and [`plan`] works out where a sample's would be.
+//! are, and [`plan`] works out where a sample's would be. [`dump`] is the format of dumps.
 
 #![forbid(unsafe_code)]
 
 mod cli;
 mod commands;
 mod database;
+mod dump;
 mod input;
 mod keys;
 mod output;

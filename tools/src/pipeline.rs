@@ -1,6 +1,7 @@
 //! Writing a stream of rows in batches, with several commits in flight.
 
 use std::collections::VecDeque;
+use std::time::SystemTime;
 use std::{fmt, mem};
 
 use ringwood::{Batch, Commit, Db, ErrorKind, Table};
@@ -57,22 +58,38 @@ impl Pipeline {
     }
 
     pub fn push(&mut self, key: &[u8], value: &[u8]) -> ringwood::Result<()> {
-        // A large row travels alone, so it cannot push a batch over the engine's limit.
-        if self.batch.size() + key.len() + value.len() > BATCH_BYTES {
-            self.submit()?;
-        }
-        self.batch.put(&self.table, key, value);
-        Ok(())
+        self.make_room(key.len() + value.len()).map(|()| self.batch.put(&self.table, key, value))
     }
 
-    /// Commits the remaining rows and closes the database. The tally is complete even after an error.
-    pub fn finish(mut self) -> (Tally, ringwood::Result<()>) {
+    /// Gives the row this deadline or none, whatever the table's time to live.
+    pub fn push_until(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        deadline: Option<SystemTime>,
+    ) -> ringwood::Result<()> {
+        self.make_room(key.len() + value.len())
+            .map(|()| self.batch.put_until(&self.table, key, value, deadline))
+    }
+
+    /// Commits the remaining rows.
+    pub fn drain(&mut self) -> ringwood::Result<()> {
         let submitted = self.submit();
         while !self.in_flight.is_empty() {
             self.settle_oldest();
         }
-        let closed = self.db.close();
-        (self.tally, self.health().and(submitted).and(closed))
+        self.health().and(submitted)
+    }
+
+    /// Commits the remaining rows and closes the database. The tally is complete even after an error.
+    pub fn finish(mut self) -> (Tally, ringwood::Result<()>) {
+        let outcome = self.drain().and(self.db.close());
+        (self.tally, outcome)
+    }
+
+    /// A large row travels alone, so it cannot push a batch over the engine's limit.
+    fn make_room(&mut self, size: usize) -> ringwood::Result<()> {
+        if self.batch.size() + size > BATCH_BYTES { self.submit() } else { Ok(()) }
     }
 
     fn health(&self) -> ringwood::Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use ringwood::Access;
 
 use super::Answer;
 use super::row::RowAddress;
@@ -23,7 +24,7 @@ pub struct Delete {
 
 impl Delete {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (db, table) = self.row.target.open(settings)?;
+        let (db, table) = self.row.target.open(settings, Access::Write)?;
         table.delete(self.row.key(Some(&table))?)?;
         db.close()?;
         Ok(Answer::Yes)

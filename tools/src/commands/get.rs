@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use clap::Args;
+use ringwood::Access;
 
 use super::Answer;
 use super::row::RowAddress;
@@ -29,7 +30,7 @@ pub struct Get {
 
 impl Get {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (db, table) = self.row.target.open(settings)?;
+        let (db, table) = self.row.target.open(settings, Access::Read)?;
         let value = table.get(self.row.key(Some(&table))?)?;
         db.close()?;
         let Some(value) = value else {

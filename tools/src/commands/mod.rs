@@ -1,16 +1,22 @@
 //! One module a command: its arguments, its help and what it does.
 
+pub mod checkpoint;
+pub mod compact;
 pub mod delete;
+pub mod dump;
 pub mod get;
+pub mod history;
 pub mod inspect;
 pub mod key;
 pub mod load;
 pub mod put;
+pub mod restore;
 pub mod ring;
 mod row;
 pub mod salvage;
 pub mod scan;
 pub mod simulate;
+pub mod stats;
 pub mod table;
 pub mod verify;
 

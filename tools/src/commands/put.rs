@@ -1,6 +1,7 @@
 //! `ringwood put`
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -15,6 +16,7 @@ Examples:
   ringwood put data users ada 1815
   ringwood put data scores ada,1843 97
   ringwood put data blobs 00ff cafe --hex
+  ringwood put data sessions 7f3a ada --ttl 30m
   ringwood put data flags -- --verbose on";
 
 /// Store one row durably, creating the database and the table if needed
@@ -26,6 +28,9 @@ pub struct Put {
     /// The value, which replaces any that the key had
     #[arg(allow_negative_numbers = true)]
     value: OsString,
+    /// Make the row expire after this long, such as 90s, 12h or 30d [default: the table's]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    ttl: Option<Duration>,
 }
 
 impl Put {
@@ -35,7 +40,10 @@ impl Put {
         let value = self.row.spelling.parse_argument(&self.value)?;
         check_size(&key, &value)?;
         let (db, table) = found.map_or_else(|| self.row.target.create(settings, TableOptions::new()), Ok)?;
-        table.put(key, value)?;
+        match self.ttl {
+            Some(ttl) => table.put_with_ttl(key, value, ttl)?,
+            None => table.put(key, value)?,
+        };
         db.close()?;
         Ok(Answer::Yes)
     }

@@ -4,7 +4,7 @@ use std::ops::Bound::Unbounded;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use ringwood::{ErrorKind, Partitioner, Table, Value};
+use ringwood::{Access, ErrorKind, Partitioner, Table, Value};
 
 use super::Answer;
 use crate::database::{Settings, Target};
@@ -54,7 +54,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (db, table) = self.target.open(settings)?;
+        let (db, table) = self.target.open(settings, Access::Read)?;
         let keys = KeySpelling::new(self.spelling, Some(&table));
         let bounds = self.selection.bounds(&keys)?;
         if is_in_token_order(&table) && bounds == (Unbounded, Unbounded) && !self.count {

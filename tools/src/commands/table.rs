@@ -1,23 +1,26 @@
 //! `ringwood table`
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use ringwood::key::KeyLayout;
-use ringwood::{Partitioner, TableOptions};
+use ringwood::{Access, Partitioner, TableOptions};
 
 use super::Answer;
 use super::key::TYPES_HELP;
 use crate::database::{Settings, Target};
-use crate::output::escape;
 use crate::output::results::Results;
+use crate::output::{escape, messages};
 
 const EXAMPLES: &str = "\
 Examples:
   ringwood table create data orders --key-types fixed-long
   ringwood table create data events --partitioner md5 --ordered-index
   ringwood table create data posts --key-types uuid,timeuuid:desc --partitioner murmur3 --partition-parts 1
+  ringwood table create data sessions --ttl 12h
+  ringwood table create data accounts --history 90d
   ringwood table list data
   ringwood table drop data events";
 
@@ -25,7 +28,7 @@ Examples:
 #[derive(Subcommand)]
 #[command(after_help = EXAMPLES)]
 pub enum TableCommand {
-    /// Create a table, and the database if needed; one that exists with these options is no error
+    /// Create a table, and the database if needed; one that exists can only have its times changed
     #[command(after_help = EXAMPLES)]
     Create(Create),
     /// Print each table's name, a tab and its options
@@ -52,15 +55,21 @@ pub struct Create {
     /// Keep an index of a hashed table's keys, for scans in key order
     #[arg(long)]
     ordered_index: bool,
+    /// Make rows expire this long after they are put, such as 90s, 12h or 30d
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    ttl: Option<Duration>,
+    /// Keep each value for this long after it is replaced or deleted
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with = "ttl")]
+    history: Option<Duration>,
 }
 
 impl TableCommand {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         match self {
-            Self::Create(create) => create.target.create(settings, create.options()?)?.0.close()?,
+            Self::Create(create) => create.run(settings)?,
             Self::List { dir } => list(&dir, settings)?,
             Self::Drop(target) => {
-                let (db, table) = target.open(settings)?;
+                let (db, table) = target.open(settings, Access::Write)?;
                 db.drop_table(table.name())?;
                 db.close()?;
             }
@@ -70,6 +79,19 @@ impl TableCommand {
 }
 
 impl Create {
+    fn run(&self, settings: &Settings) -> Result<()> {
+        let options = self.options()?;
+        let Some((db, table)) = self.target.find(settings)? else {
+            return Ok(self.target.create(settings, options)?.0.close()?);
+        };
+        let before = table.options();
+        db.table_with(table.name(), options.clone())?;
+        if before != options {
+            messages::note(&format!("The table had {before}, and now has {options}."));
+        }
+        Ok(db.close()?)
+    }
+
     /// The engine would refuse bad options only once the database had been created.
     fn options(&self) -> Result<TableOptions> {
         ensure!(
@@ -90,12 +112,14 @@ impl Create {
                 options = options.partition_parts(parts);
             }
         }
+        (options.ttl, options.history) = (self.ttl, self.history);
+        options.check()?;
         Ok(options)
     }
 }
 
 fn list(dir: &Path, settings: &Settings) -> Result<()> {
-    let db = settings.open(dir)?;
+    let db = settings.open(dir, Access::Read)?;
     let mut results = Results::new();
     for name in db.table_names() {
         let mut line = Vec::new();

@@ -42,6 +42,11 @@ impl Source {
         self.file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
     }
 
+    /// The bytes as they are.
+    pub fn bytes(self, progress: &Progress) -> impl io::Read + use<> {
+        progress.track(self.file)
+    }
+
     /// Reads up to the first row, and returns the reader of the rest.
     pub fn rows<'a>(self, layout: &'a Layout, progress: &Progress) -> Result<Box<dyn Rows + 'a>> {
         // UTF-8 passes through undecoded, so that a bad byte is refused at its line rather than replaced.

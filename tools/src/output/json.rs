@@ -19,7 +19,8 @@ pub fn row(key: &[u8], value: &[u8], spelling: Spelling, line: &mut Vec<u8>) -> 
     Ok(())
 }
 
-fn member(name: &str, bytes: &[u8], spelling: Spelling, line: &mut Vec<u8>) -> Result<()> {
+/// Appends `"name": "…"`.
+pub fn member(name: &str, bytes: &[u8], spelling: Spelling, line: &mut Vec<u8>) -> Result<()> {
     if spelling.hex {
         write!(line, r#""{name}": "{}""#, hex::encode(bytes))?;
     } else if let Ok(text) = str::from_utf8(bytes) {

@@ -1,5 +1,6 @@
 //! The `ringwood` command, run as a user runs it.
 
+mod copies;
 mod examine;
 mod keys;
 mod load;
@@ -11,4 +12,5 @@ mod rows;
 mod scan;
 mod support;
 mod tables;
+mod times;
 mod typed;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use ringwood::Access;
 
 use crate::commands::Answer;
 use crate::database::{Settings, Target};
@@ -35,7 +36,7 @@ pub struct Show {
 
 impl Show {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (db, table) = self.target.open(settings)?;
+        let (db, table) = self.target.open(settings, Access::Write)?;
         Progress::during("Flushing", || db.flush())?;
         let survey = Survey::of(&table, db.stats().shards)?;
         db.close()?;
