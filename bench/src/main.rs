@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use ringwood_bench::commands::{commit, data, probe, report, ring, sweep, trial, ycsb};
+use ringwood_bench::commands::{commit, data, operations, probe, report, ring, sweep, trial, ycsb};
 use ringwood_bench::system::messages::say;
 use ringwood_bench::system::worker::{self, Job};
 
@@ -18,6 +18,7 @@ enum Command {
     Ycsb(ycsb::Args),
     Data(data::Args),
     Ring(ring::Args),
+    Operations(operations::Args),
     Report(report::Args),
     #[command(name = ycsb::Case::WORKER, hide = true)]
     YcsbWorker {
@@ -29,6 +30,10 @@ enum Command {
     },
     #[command(name = data::Case::WORKER, hide = true)]
     DataWorker {
+        job: String,
+    },
+    #[command(name = operations::Case::WORKER, hide = true)]
+    OperationsWorker {
         job: String,
     },
     #[command(name = ring::Case::WORKER, hide = true)]
@@ -45,10 +50,12 @@ fn main() -> ExitCode {
         Command::Ycsb(args) => ycsb::run(&args),
         Command::Data(args) => data::run(&args),
         Command::Ring(args) => ring::run(&args),
+        Command::Operations(args) => operations::run(&args),
         Command::Report(args) => report::run(&args),
         Command::YcsbWorker { job } => worker::serve::<ycsb::Case>(&job),
         Command::TrialWorker { job } => worker::serve::<trial::Case>(&job),
         Command::DataWorker { job } => worker::serve::<data::Case>(&job),
+        Command::OperationsWorker { job } => worker::serve::<operations::Case>(&job),
         Command::RingWorker { job } => worker::serve::<ring::Case>(&job),
     };
     match outcome {

@@ -40,6 +40,13 @@ fn names(metrics: &[Value]) -> String {
 }
 
 #[test]
+fn operations_reports_each_measure() {
+    let metrics = metrics("operations", "--engines ringwood --rows 3k --repeats 1");
+    assert_eq!(names(&metrics), "transfers contended counter deferred ingest checkpoint");
+    assert!(metrics.iter().all(|metric| result_of("ringwood", metric)["value"].as_f64().unwrap() > 0.0));
+}
+
+#[test]
 fn commit_reports_each_load_and_repeat() {
     let metrics = metrics(
         "commit",

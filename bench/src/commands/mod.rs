@@ -5,6 +5,7 @@ pub mod commit;
 pub mod data;
 mod effort;
 mod flags;
+pub mod operations;
 pub mod probe;
 pub mod report;
 pub mod ring;

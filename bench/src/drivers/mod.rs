@@ -5,6 +5,7 @@ mod pace;
 mod plan;
 pub mod reads;
 pub mod simulated;
+pub mod transfers;
 pub mod writes;
 pub mod ycsb;
 

@@ -4,8 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use fjall::config::{HashRatioPolicy, PinningPolicy};
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, PersistMode};
+use fjall::{
+    Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, OptimisticTxDatabase,
+    OptimisticTxKeyspace, PersistMode, Readable,
+};
 
+use super::accounts::{self, Accounts};
 use super::{Engine, OnRow, OnValue, Reader, Settings, Tuning};
 use crate::dataset::{Key, Rows};
 
@@ -65,5 +69,35 @@ impl Reader for &Keyspace {
             let (key, value) = row.into_inner()?;
             on_row(&key, &value)
         })
+    }
+}
+
+struct Transactional {
+    keyspace: OptimisticTxKeyspace,
+    db: OptimisticTxDatabase,
+}
+
+pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
+    let db = OptimisticTxDatabase::builder(dir).open()?;
+    Ok(Box::new(Transactional { keyspace: db.keyspace("accounts", || keyspace_options(settings))?, db }))
+}
+
+impl Accounts for Transactional {
+    fn create(&self, accounts: &[Key]) -> Result<()> {
+        let mut tx = self.db.write_tx()?.durability(Some(PersistMode::SyncData));
+        accounts.iter().for_each(|account| tx.insert(&self.keyspace, account, [0; 8]));
+        Ok(tx.commit()??)
+    }
+
+    fn transfer(&self, legs: [(Key, i64); 2]) -> Result<bool> {
+        let mut tx = self.db.write_tx()?.durability(Some(PersistMode::SyncData));
+        for (account, amount) in legs {
+            tx.insert(&self.keyspace, account, accounts::plus(tx.get(&self.keyspace, account)?, amount)?);
+        }
+        Ok(tx.commit()?.is_ok())
+    }
+
+    fn balance(&self, account: &Key) -> Result<i64> {
+        accounts::balance(self.keyspace.get(account)?)
     }
 }

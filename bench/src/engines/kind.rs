@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Settings};
+use super::{Accounts, Engine, Settings};
 use crate::report::RINGWOOD;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -50,6 +50,20 @@ impl EngineKind {
     /// Opens the database in `dir`, creating it if the folder is empty.
     pub fn open(self, dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
         self.opener()?(dir, settings).with_context(|| format!("cannot open {}", self.name()))
+    }
+
+    /// Creates a database in `dir` for serializable transactions, or the nearest that the engine has.
+    pub fn open_accounts(self, dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
+        match self {
+            Self::Ringwood => super::ringwood::open_accounts(dir, settings),
+            #[cfg(feature = "rocksdb")]
+            Self::Rocksdb => super::rocksdb::open_accounts(dir, settings),
+            #[cfg(feature = "fjall")]
+            Self::Fjall => super::fjall::open_accounts(dir, settings),
+            #[cfg(feature = "surrealkv")]
+            Self::Surrealkv => super::surrealkv::open_accounts(dir, settings),
+            _ => bail!("{} has no concurrent transactions", self.name()),
+        }
     }
 
     fn opener(self) -> Result<Opener> {

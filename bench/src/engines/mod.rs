@@ -1,5 +1,6 @@
 //! One interface over Ringwood and its peers. Each adapter uses its engine's cheapest calls.
 
+mod accounts;
 #[cfg(feature = "fjall")]
 mod fjall;
 mod kind;
@@ -14,11 +15,14 @@ mod settings;
 #[cfg(feature = "surrealkv")]
 mod surrealkv;
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Result, bail};
 use futures_util::future::BoxFuture;
 
 pub use self::ringwood::{create_with_log, open_db, open_partitioned};
 use crate::dataset::{Key, Rows};
+pub use accounts::Accounts;
 pub use kind::EngineKind;
 pub use settings::{Durability, RingwoodFlags, Settings, Tuning};
 
@@ -40,6 +44,11 @@ pub trait Engine: Send + Sync {
     /// A way to keep many commits in flight from one thread, if the engine has one.
     fn pipeline(&self) -> Option<Box<dyn Pipeline + '_>> {
         None
+    }
+
+    /// Stores ascending rows atomically, bypassing the log. Files may be staged in `dir`.
+    fn ingest(&self, _dir: &Path, _rows: &dyn Fn(OnRow) -> Result<()>) -> Result<()> {
+        bail!("this engine cannot ingest")
     }
 
     /// Brings a new database's log to the state it has in a long-running one.

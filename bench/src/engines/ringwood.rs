@@ -7,13 +7,15 @@ use anyhow::{Context, Result};
 use futures_util::future::BoxFuture;
 use ringwood::{Batch, Commit, Cursor, Db, Options, Partitioner, Table, TableOptions};
 
-use super::{AsyncWriter, Engine, OnRow, OnValue, Pipeline, Reader, Settings};
+use super::accounts::{self, Accounts};
+use super::{AsyncWriter, Durability, Engine, OnRow, OnValue, Pipeline, Reader, Settings};
 use crate::dataset::{Key, Rows};
 
 #[derive(Clone)]
 struct Ringwood {
     db: Db,
     table: Table,
+    defers: bool,
 }
 
 pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
@@ -28,7 +30,12 @@ pub fn open_partitioned(
 ) -> Result<Box<dyn Engine>> {
     let db: Db = open_db(dir, settings)?;
     let table: Table = db.table_with("rows", TableOptions::new().partitioner(partitioner))?;
-    Ok(Box::new(Ringwood { db, table }))
+    Ok(Box::new(Ringwood { db, table, defers: settings.durability == Durability::Deferred }))
+}
+
+pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
+    let db: Db = open_db(dir, settings)?;
+    Ok(Box::new(Ringwood { table: db.table("accounts")?, db, defers: false }))
 }
 
 /// Opens Ringwood itself, for what [`Engine`] cannot express.
@@ -66,6 +73,7 @@ impl Ringwood {
 impl Engine for Ringwood {
     fn write(&self, rows: &Rows) -> Result<()> {
         match rows.single() {
+            _ if self.defers => self.db.write_deferred(self.batch(rows))?,
             Some((key, value)) => self.table.put(key, value)?,
             None => self.db.write(self.batch(rows))?,
         };
@@ -78,6 +86,12 @@ impl Engine for Ringwood {
 
     fn pipeline(&self) -> Option<Box<dyn Pipeline + '_>> {
         Some(Box::new(InFlight { engine: self, commits: VecDeque::new() }))
+    }
+
+    fn ingest(&self, _: &Path, rows: &dyn Fn(OnRow) -> Result<()>) -> Result<()> {
+        let mut ingestion = self.table.ingestion()?;
+        rows(&mut |key, value| Ok(ingestion.put(key, value)?))?;
+        Ok(ingestion.finish().map(drop)?)
     }
 
     fn flush(&self) -> Result<()> {
@@ -101,6 +115,27 @@ impl Engine for Ringwood {
 
     fn close(self: Box<Self>) -> Result<()> {
         Ok(self.db.close()?)
+    }
+}
+
+impl Accounts for Ringwood {
+    fn create(&self, accounts: &[Key]) -> Result<()> {
+        let mut batch = Batch::new();
+        accounts.iter().for_each(|account| batch.put(&self.table, account, [0; 8]));
+        Ok(self.db.write(batch).map(drop)?)
+    }
+
+    fn transfer(&self, legs: [(Key, i64); 2]) -> Result<bool> {
+        self.db.transact(|tx| {
+            for (account, amount) in legs {
+                tx.put(&self.table, account, accounts::plus(tx.get(&self.table, account)?, amount)?);
+            }
+            Ok(true)
+        })
+    }
+
+    fn balance(&self, account: &Key) -> Result<i64> {
+        accounts::balance(self.table.get(account)?)
     }
 }
 

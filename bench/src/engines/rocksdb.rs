@@ -5,22 +5,42 @@ use std::thread;
 
 use anyhow::Result;
 use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, DataBlockIndexType, Options, ReadOptions,
-    WriteBatch, WriteBufferManager, WriteOptions,
+    BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, DataBlockIndexType, ErrorKind,
+    IngestExternalFileOptions, OptimisticTransactionDB, OptimisticTransactionOptions, Options, ReadOptions,
+    SstFileWriter, WriteBatch, WriteBatchWithTransaction, WriteBufferManager, WriteOptions,
 };
 
-use super::{Engine, OnRow, OnValue, Reader, Settings, Tuning};
+use super::accounts::{self, Accounts};
+use super::{Durability, Engine, OnRow, OnValue, Reader, Settings, Tuning};
 use crate::dataset::{Key, Rows};
 
 /// RocksDB's default memtable size, which is also about the size of a log file.
 const MEMTABLE_BYTES: usize = 64 << 20;
 
-struct Rocksdb {
-    db: DB,
+struct Rocksdb<D = DB> {
+    db: D,
+    options: Options,
     write_options: WriteOptions,
 }
 
 pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
+    Ok(Box::new(open_with(settings, |options| DB::open(options, dir))?))
+}
+
+pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
+    let accounts: Rocksdb<OptimisticTransactionDB> =
+        open_with(settings, |options| OptimisticTransactionDB::open(options, dir))?;
+    age_log(
+        |key, value| accounts.db.put(key, value),
+        |key| accounts.db.delete(key).and_then(|()| accounts.db.flush()),
+    )?;
+    Ok(Box::new(accounts))
+}
+
+fn open_with<D>(
+    settings: &Settings,
+    open: impl FnOnce(&Options) -> Result<D, rocksdb::Error>,
+) -> Result<Rocksdb<D>> {
     let mut options = Options::default();
     options.create_if_missing(true);
     if settings.tuning != Tuning::Stock {
@@ -28,7 +48,7 @@ pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
     }
     let mut write_options = WriteOptions::default();
     write_options.set_sync(settings.synced());
-    Ok(Box::new(Rocksdb { db: DB::open(&options, dir)?, write_options }))
+    Ok(Rocksdb { db: open(&options)?, options, write_options })
 }
 
 fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
@@ -43,6 +63,7 @@ fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
         options.set_allow_concurrent_memtable_write(false);
         options.set_enable_pipelined_write(true);
     }
+    options.set_manual_wal_flush(settings.durability == Durability::Deferred);
     if settings.has_large_values() {
         options.set_enable_blob_files(true);
         options.set_blob_compression_type(DBCompressionType::Lz4);
@@ -67,6 +88,46 @@ fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Recycling starts with the third log file, which a short run would never reach. This fills and
+/// retires two, leaving no rows behind.
+fn age_log(
+    put: impl Fn(&str, &[u8]) -> Result<(), rocksdb::Error>,
+    delete_and_flush: impl Fn(&str) -> Result<(), rocksdb::Error>,
+) -> Result<()> {
+    let filler = vec![1_u8; 1 << 20];
+    for _ in 0..2 {
+        // Short of a full memtable, so that only the flush switches logs.
+        for _ in 0..MEMTABLE_BYTES / filler.len() * 7 / 8 {
+            put("filler", &filler)?;
+        }
+        delete_and_flush("filler")?;
+    }
+    Ok(())
+}
+
+impl Accounts for Rocksdb<OptimisticTransactionDB> {
+    fn create(&self, accounts: &[Key]) -> Result<()> {
+        let mut batch = WriteBatchWithTransaction::<true>::default();
+        accounts.iter().for_each(|account| batch.put(account, [0; 8]));
+        Ok(self.db.write_opt(batch, &self.write_options)?)
+    }
+
+    fn transfer(&self, legs: [(Key, i64); 2]) -> Result<bool> {
+        let tx = self.db.transaction_opt(&self.write_options, &OptimisticTransactionOptions::default());
+        for (account, amount) in legs {
+            tx.put(account, accounts::plus(tx.get_pinned_for_update(account, true)?, amount)?)?;
+        }
+        match tx.commit() {
+            Err(error) if matches!(error.kind(), ErrorKind::Busy | ErrorKind::TryAgain) => Ok(false),
+            committed => Ok(committed.map(|()| true)?),
+        }
+    }
+
+    fn balance(&self, account: &Key) -> Result<i64> {
+        accounts::balance(self.db.get_pinned(account)?)
+    }
+}
+
 impl Engine for Rocksdb {
     fn write(&self, rows: &Rows) -> Result<()> {
         let mut batch = WriteBatch::default();
@@ -74,19 +135,21 @@ impl Engine for Rocksdb {
         Ok(self.db.write_opt(batch, &self.write_options)?)
     }
 
-    /// Recycling starts with the third log file, which a short run would never reach. This fills and
-    /// retires two, leaving no rows behind.
     fn age_log(&self) -> Result<()> {
-        let filler = vec![1_u8; 1 << 20];
-        for _ in 0..2 {
-            // Short of a full memtable, so that only the flush below switches logs.
-            for _ in 0..MEMTABLE_BYTES / filler.len() * 7 / 8 {
-                self.db.put("filler", &filler)?;
-            }
-            self.db.delete_opt("filler", &self.write_options)?;
-            self.db.flush()?;
-        }
-        Ok(())
+        age_log(
+            |key, value| self.db.put(key, value),
+            |key| self.db.delete_opt(key, &self.write_options).and_then(|()| self.db.flush()),
+        )
+    }
+
+    fn ingest(&self, dir: &Path, rows: &dyn Fn(OnRow) -> Result<()>) -> Result<()> {
+        let (path, mut writer) = (dir.join("ingested.sst"), SstFileWriter::create(&self.options));
+        writer.open(&path)?;
+        rows(&mut |key, value| Ok(writer.put(key, value)?))?;
+        writer.finish()?;
+        let mut moving = IngestExternalFileOptions::default();
+        moving.set_move_files(true);
+        Ok(self.db.ingest_external_file_opts(&moving, vec![path])?)
     }
 
     fn flush(&self) -> Result<()> {

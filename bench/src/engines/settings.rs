@@ -20,6 +20,8 @@ pub enum Durability {
     Synced,
     /// Peers keep their log but do not sync it. Ringwood syncs all the same.
     Unsynced,
+    /// A write returns once it can be read. Ringwood defers it, and RocksDB keeps it in its log's buffer.
+    Deferred,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use anyhow::Result;
 use futures_util::future::BoxFuture;
 use surrealkv::{Durability, Error, LSMIterator, Mode, Options, Transaction, Tree, TreeBuilder};
 
+use super::accounts::{self, Accounts};
 use super::{AsyncWriter, Engine, OnRow, OnValue, Reader, Settings, Tuning};
 use crate::dataset::{Key, Rows};
 use crate::system::threads::RUNTIME;
@@ -19,6 +20,14 @@ struct Surrealkv {
 }
 
 pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
+    Ok(Box::new(open_tree(dir, settings)?))
+}
+
+pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
+    Ok(Box::new(open_tree(dir, settings)?))
+}
+
+fn open_tree(dir: &Path, settings: &Settings) -> Result<Surrealkv> {
     let mut options = Options::new().with_path(dir.to_owned());
     if settings.tuning != Tuning::Stock {
         // Writing into zeroed blocks spares each sync the filesystem's journal.
@@ -32,7 +41,7 @@ pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
     let _runtime = RUNTIME.enter();
     let tree = Arc::new(TreeBuilder::with_options(options).build()?);
     let durability = if settings.synced() { Durability::Immediate } else { Durability::Eventual };
-    Ok(Box::new(Surrealkv { tree, durability }))
+    Ok(Surrealkv { tree, durability })
 }
 
 impl Surrealkv {
@@ -76,6 +85,31 @@ impl Engine for Surrealkv {
 
     fn close(self: Box<Self>) -> Result<()> {
         Ok(RUNTIME.block_on(self.tree.close())?)
+    }
+}
+
+impl Accounts for Surrealkv {
+    fn create(&self, accounts: &[Key]) -> Result<()> {
+        let mut tx = self.tree.begin()?;
+        tx.set_durability(self.durability);
+        accounts.iter().try_for_each(|account| tx.set(&account[..], &[0; 8][..]))?;
+        Ok(RUNTIME.block_on(tx.commit())?)
+    }
+
+    fn transfer(&self, legs: [(Key, i64); 2]) -> Result<bool> {
+        let mut tx = self.tree.begin()?;
+        tx.set_durability(self.durability);
+        for (account, amount) in legs {
+            tx.set(&account[..], &accounts::plus(Transaction::get(&tx, &account[..])?, amount)?[..])?;
+        }
+        match RUNTIME.block_on(tx.commit()) {
+            Err(Error::TransactionWriteConflict | Error::TransactionRetry) => Ok(false),
+            committed => Ok(committed.map(|()| true)?),
+        }
+    }
+
+    fn balance(&self, account: &Key) -> Result<i64> {
+        accounts::balance(self.tree.begin_with_mode(Mode::ReadOnly)?.get(&account[..])?)
     }
 }
 

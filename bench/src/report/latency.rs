@@ -20,6 +20,10 @@ pub struct Percentiles {
 }
 
 impl Latencies {
+    pub fn count(&self) -> u64 {
+        self.0.len() as u64
+    }
+
     pub fn record(&mut self, latency: Duration) {
         self.0.push(latency.as_nanos() as u64);
     }

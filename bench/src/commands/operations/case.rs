@@ -1,0 +1,151 @@
+//! One measure of one engine.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use ringwood::{Access, Batch, Db, Options, Seq, Table};
+use serde::{Deserialize, Serialize};
+
+use super::{Measure, PUTS};
+use crate::dataset::{self, FIRST_WARM_UP_ROW, Rows, SEQUENTIAL_ROWS, VALUE_LEN};
+use crate::drivers::{Limit, Plan, Throughput, reads, transfers, writes};
+use crate::engines::{Durability, Engine, EngineKind, RingwoodFlags, Settings, Tuning, open_db};
+use crate::report::Sample;
+use crate::system::threads::race;
+use crate::system::worker::Job;
+
+const THREADS: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub struct Case {
+    pub(super) measure: Measure,
+    pub(super) engine: EngineKind,
+    pub(super) dir: PathBuf,
+    pub(super) time: Duration,
+    pub(super) rows: u64,
+    pub(super) ringwood: RingwoodFlags,
+}
+
+impl Job for Case {
+    const WORKER: &'static str = "operations-worker";
+    type Output = Vec<Sample>;
+
+    fn perform(self) -> Result<Vec<Sample>> {
+        Ok(match self.measure {
+            Measure::Transfers => vec![self.transfers(100_000)?],
+            Measure::Contended => vec![self.transfers(10)?],
+            Measure::Counter => vec![
+                self.counter()?,
+                Sample { engine: PUTS.into(), ..self.puts(Durability::Synced, THREADS)? },
+            ],
+            Measure::Deferred => vec![self.puts(Durability::Deferred, 1)?],
+            Measure::Ingest => vec![self.ingest()?],
+            Measure::Checkpoint => vec![self.checkpoints()?],
+        })
+    }
+}
+
+impl Case {
+    fn settings(&self, durability: Durability) -> Settings {
+        Settings { durability, tuning: Tuning::Tuned, value_len: VALUE_LEN, ringwood: self.ringwood }
+    }
+
+    fn open(&self, durability: Durability) -> Result<Box<dyn Engine>> {
+        self.engine.open(&self.dir.join("rows"), &self.settings(durability))
+    }
+
+    fn sample(&self, value: f64) -> Sample {
+        Sample::new(&self.measure.metric().name, self.engine.name(), value)
+    }
+
+    fn transfers(&self, accounts: u64) -> Result<Sample> {
+        let engine = self.engine.open_accounts(&self.dir, &self.settings(Durability::Synced))?;
+        let done = transfers::run(&*engine, accounts, THREADS, self.time)?;
+        let spread = format!("{} to {} by each thread", done.spread[0], done.spread[1]);
+        Ok(self.sample(done.throughput.per_second()).latency(done.latency).note(spread))
+    }
+
+    fn counter(&self) -> Result<Sample> {
+        let table: Table =
+            open_db(&self.dir.join("counter"), &self.settings(Durability::Synced))?.table("counters")?;
+        let round = |time: Duration| {
+            let (counts, elapsed) = race(THREADS, |_, start| {
+                (0..)
+                    .take_while(|_| start.elapsed() < time)
+                    .try_fold(0, |count, _| Ok(table.add("hits", 1).map(|_| count + 1)?))
+            })?;
+            anyhow::Ok(Throughput { count: counts.iter().sum(), elapsed })
+        };
+        let (warm_up, measured) = (round(self.time / 10)?, round(self.time)?);
+        ensure!(table.add("hits", 0)? as u64 == warm_up.count + measured.count, "the counter has lost count");
+        Ok(self.sample(measured.per_second()))
+    }
+
+    fn puts(&self, durability: Durability, threads: usize) -> Result<Sample> {
+        self.open(durability)?.close_after(|engine| {
+            let plan = |first_row, time| Plan { first_row, limit: Limit::Time(time), value_len: VALUE_LEN };
+            writes::blocking(engine, plan(FIRST_WARM_UP_ROW, self.time / 10), threads, 1)?;
+            let written = writes::blocking(engine, plan(0, self.time), threads, 1)?;
+            written.verify(engine)?;
+            Ok(self.sample(written.rows().per_second()).latency(written.latency()))
+        })
+    }
+
+    fn ingest(&self) -> Result<Sample> {
+        let numbers = SEQUENTIAL_ROWS.start..SEQUENTIAL_ROWS.start + self.rows;
+        self.open(Durability::Synced)?.close_after(|engine| {
+            let start = Instant::now();
+            engine.ingest(&self.dir, &|on_row| {
+                let mut rows = Rows::new(VALUE_LEN);
+                numbers.clone().try_for_each(|number| {
+                    rows.fill([number]).iter().try_for_each(|(key, value)| on_row(key, value))
+                })
+            })?;
+            let rate = Throughput { count: self.rows, elapsed: start.elapsed() }.per_second();
+            reads::verify(engine, numbers.clone().rev().step_by(997), VALUE_LEN)?;
+            Ok(self.sample(rate))
+        })
+    }
+
+    fn checkpoints(&self) -> Result<Sample> {
+        self.open(Durability::Synced)?.close_after(|engine| {
+            let plan = Plan { first_row: 0, limit: Limit::Rows(self.rows), value_len: VALUE_LEN };
+            writes::load(engine, plan, 1, writes::LOAD_BATCH).map(drop)
+        })?;
+        let db: Db = open_db(&self.dir.join("rows"), &self.settings(Durability::Synced))?;
+        let (table, loaded, is_done) =
+            (db.table("rows")?, u64::from(db.durable_seq()), AtomicBool::new(false));
+        let write = || {
+            let mut rows = Rows::new(VALUE_LEN);
+            (self.rows..).take_while(|_| !is_done.load(Relaxed)).try_for_each(|number| {
+                let mut batch = Batch::new();
+                rows.fill([number]).iter().for_each(|(key, value)| batch.put(&table, key, value));
+                db.submit(batch).map(drop)
+            })
+        };
+        let take = |number: u32| {
+            thread::sleep(self.time / 10 + self.time / 20 * number);
+            let (dir, start) = (self.dir.join(number.to_string()), Instant::now());
+            anyhow::Ok((db.checkpoint(&dir)?, start.elapsed(), dir))
+        };
+        let (taken, written) = thread::scope(|scope| {
+            let writer = scope.spawn(write);
+            let taken: Result<Vec<(Seq, Duration, PathBuf)>> = (0..5).map(take).collect();
+            is_done.store(true, Relaxed);
+            (taken, writer.join())
+        });
+        written.expect("the writer does not panic")?;
+        let mut slowest = Duration::ZERO;
+        for (seq, time, dir) in taken? {
+            let copy: Table = Options::new().access(Access::Read).open(dir)?.table("rows")?;
+            let end = self.rows + u64::from(seq) - loaded;
+            let holds = |number: u64| copy.get(dataset::key(number)).map(|value| value.is_some());
+            ensure!(holds(0)? && holds(end - 1)? && !holds(end)?, "a checkpoint does not end at its commit");
+            slowest = slowest.max(time);
+        }
+        Ok(self.sample(slowest.as_secs_f64() * 1e6))
+    }
+}

@@ -1,0 +1,119 @@
+//! `ringwood-bench operations`: transactions, counters, deferred writes, ingestion and checkpoints.
+
+mod case;
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use super::flags::{self, Common, Contenders};
+use crate::engines::EngineKind::{self, Fjall, Ringwood, Rocksdb, Surrealkv};
+use crate::report::Bound::{AtLeast, AtMost};
+use crate::report::{Baseline, Metric, Report, Unit};
+use crate::system::{files, worker};
+pub use case::Case;
+
+/// The name of plain puts, which counters are compared with.
+const PUTS: &str = "ringwood puts";
+
+#[derive(Debug, Serialize, clap::Args)]
+#[command(
+    about = "Transactions, counters, deferred writes, ingestion and checkpoints",
+    long_about = "Transactions, counters, deferred writes, ingestion and checkpoints.\n\n\
+        Each engine that has the feature runs each measure on a new database, in a process of its own. \
+        Ringwood has its default options and the peers their best. What was written is read back and checked.",
+    after_help = "Examples:\n  \
+        ringwood-bench operations /mnt/disk\n  \
+        ringwood-bench operations /mnt/disk --measures ingest,checkpoint --rows 1M --repeats 1"
+)]
+pub struct Args {
+    #[command(flatten)]
+    #[serde(flatten)]
+    common: Common,
+    #[command(flatten)]
+    #[serde(flatten)]
+    contenders: Contenders,
+    /// What to measure, separated by commas [default: all]
+    #[arg(long, value_delimiter = ',')]
+    measures: Vec<Measure>,
+    /// How long to measure each rate, after a warm-up of a tenth of that
+    #[arg(long, default_value = "2", value_parser = flags::seconds)]
+    seconds: Duration,
+    /// The rows to ingest, and to take checkpoints of
+    #[arg(long, default_value = "10M", value_parser = flags::count)]
+    rows: u64,
+    /// How often to run everything; results are medians
+    #[arg(long, default_value = "3")]
+    repeats: NonZeroUsize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+enum Measure {
+    /// Durable transfers between 100,000 accounts, from 64 threads
+    Transfers,
+    /// The same between 10 accounts
+    Contended,
+    /// Ringwood alone: `add` on one key from 64 threads, beside their puts
+    Counter,
+    /// Single puts from one thread that do not wait for the disk
+    Deferred,
+    /// Sorted rows, straight into the engine's files
+    Ingest,
+    /// Ringwood alone: the slowest of five checkpoints while one thread writes as fast as it can
+    Checkpoint,
+}
+
+impl Measure {
+    fn engines(self) -> &'static [EngineKind] {
+        match self {
+            Self::Transfers | Self::Contended => &[Ringwood, Rocksdb, Fjall, Surrealkv],
+            Self::Deferred | Self::Ingest => &[Ringwood, Rocksdb],
+            Self::Counter | Self::Checkpoint => &[Ringwood],
+        }
+    }
+
+    fn metric(self) -> Metric {
+        let rate = |name: &str, title: &str, ratio: f64, baseline: Baseline| {
+            Metric::new(name, title, Unit::PerSecond).aim_ratio(AtLeast(ratio), baseline)
+        };
+        match self {
+            Self::Transfers => rate("transfers", "transfers, 100,000 accounts", 3.0, Baseline::BestPeer),
+            Self::Contended => rate("contended", "transfers, 10 accounts", 1.0, Baseline::BestPeer),
+            Self::Counter => rate("counter", "add on one key", 0.7, Baseline::BestOf(&[PUTS])),
+            Self::Deferred => rate("deferred", "deferred puts, 1 thread", 2.0, Baseline::BestPeer),
+            Self::Ingest => rate("ingest", "sorted ingestion", 2.0, Baseline::BestPeer),
+            Self::Checkpoint => {
+                Metric::new("checkpoint", "checkpoint under load", Unit::Microseconds).aim(AtMost(1e6))
+            }
+        }
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    worker::survive_interrupts()?;
+    let is_chosen = |measure: &Measure| args.measures.is_empty() || args.measures.contains(measure);
+    let measures: Vec<Measure> = Measure::value_variants().iter().copied().filter(is_chosen).collect();
+    let mut report = Report::new("operations", measures.iter().map(|measure| measure.metric()).collect());
+    for repeat in flags::repeats(args.repeats) {
+        let engines = args.contenders.engines(repeat, |_| true)?;
+        for &measure in &measures {
+            for &engine in engines.iter().filter(|engine| measure.engines().contains(engine)) {
+                let scratch = files::scratch(&args.common.dir)?;
+                let (time, rows, ringwood) = (args.seconds, args.rows, args.common.ringwood);
+                report.record(worker::run(&Case {
+                    measure,
+                    engine,
+                    dir: scratch.path().into(),
+                    time,
+                    rows,
+                    ringwood,
+                })?);
+            }
+        }
+    }
+    report.finish(args, args.common.machine())?.print(args.common.json)
+}
