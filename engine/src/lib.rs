@@ -77,7 +77,7 @@ pub use backend::Pinning;
 pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
     Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, Operation,
-    Options, PastTable, Pending, Percentiles, Revision, Revisions, ShardLoad, Snapshot, Stats, Table,
+    Options, PastTable, Pending, Percentiles, Revision, Revisions, Rows, ShardLoad, Snapshot, Stats, Table,
     TableOptions, TablePart, Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
 };
 pub use io::{Activity, IoPath};

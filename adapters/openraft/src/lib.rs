@@ -33,7 +33,7 @@ pub use application::{Application, IntoCommand};
 pub use log::{LogReader, LogStore};
 pub use machine::{SnapshotBuilder, StateMachine};
 pub use rows::{Changes, MAX_KEY, View};
-pub use snapshot::{Chunks, SnapshotData};
+pub use snapshot::SnapshotData;
 pub use state::State;
 
 use openraft::RaftTypeConfig;

@@ -13,7 +13,7 @@ use openraft::{
         alias::{LogIdOf, VoteOf},
     },
 };
-use ringwood::{Batch, Value};
+use ringwood::{Batch, KeyBounds, Value};
 use std::{
     io,
     marker::PhantomData,
@@ -55,7 +55,7 @@ impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
     async fn get_log_state(&mut self) -> io::Result<LogState<C>> {
         let (tables, now) = (self.tables(), self.tables().db.snapshot());
         let last_purged_log_id = tables.read(&now, Record::Purged).await?;
-        let last_log_id = match now.iter(&tables.log).next_back().transpose().map_err(io::Error::other)? {
+        let last_log_id = match now.iter(&tables.log).stream_back().next().await.transpose()? {
             Some((_, bytes)) => Some(self.reader.decode(&bytes)?.log_id()),
             None => Option::clone(&last_purged_log_id),
         };
@@ -93,7 +93,7 @@ impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
         let durable = tables.db.durable(tables.publish(batch).await?);
         // Callbacks may run out of order, which is harmless: each vouches for all appends before it.
         drop(C::spawn(async move {
-            callback.io_completed(durable.await.map(drop).map_err(io::Error::other));
+            callback.io_completed(durable.await.map(drop).map_err(io::Error::from));
         }));
         Ok(())
     }
@@ -118,11 +118,12 @@ impl<C: RaftTypeConfig> LogReader<C> {
     }
 
     /// The entries in a range at one instant, up to the first that brings their size to `most_bytes`.
-    fn read(&self, range: impl RangeBounds<u64>, most_bytes: usize) -> io::Result<Vec<C::Entry>> {
-        let [start, end] = [range.start_bound(), range.end_bound()].map(|at| at.map(|at| at.to_be_bytes()));
+    async fn read(&self, range: impl KeyBounds, most_bytes: usize) -> io::Result<Vec<C::Entry>> {
         let (mut entries, mut size) = (Vec::<C::Entry>::new(), 0);
-        for row in self.tables.log.range((start, end)) {
-            let (_, bytes) = row.map_err(io::Error::other)?;
+        let mut rows = self.tables.log.range(range).stream();
+        while size < most_bytes
+            && let Some((_, bytes)) = rows.next().await.transpose()?
+        {
             let entry = self.decode(&bytes)?;
             if let Some(due) = entries.last().map(|last| last.index() + 1)
                 && due != entry.index()
@@ -131,9 +132,6 @@ impl<C: RaftTypeConfig> LogReader<C> {
             }
             entries.push(entry);
             size += bytes.len();
-            if size >= most_bytes {
-                break;
-            }
         }
         Ok(entries)
     }
@@ -141,11 +139,12 @@ impl<C: RaftTypeConfig> LogReader<C> {
 
 impl<C: RaftTypeConfig> RaftLogReader<C> for LogReader<C> {
     async fn try_get_log_entries<R: RangeBounds<u64>>(&mut self, range: R) -> io::Result<Vec<C::Entry>> {
-        self.read(range, usize::MAX)
+        let [start, end] = [range.start_bound(), range.end_bound()].map(|at| at.map(|at| at.to_be_bytes()));
+        self.read((start, end), usize::MAX).await
     }
 
     async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<C::Entry>> {
-        self.read(start..end, PAYLOAD_BYTES)
+        self.read(start.to_be_bytes()..end.to_be_bytes(), PAYLOAD_BYTES).await
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<VoteOf<C>>> {

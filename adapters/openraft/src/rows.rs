@@ -3,7 +3,8 @@
 //! The table can hold several copies of them, each under its own key prefix. One is live, and the others
 //! are snapshots on their way in. So installing a snapshot of any size is one small commit.
 
-use ringwood::{Batch, Iter, KeyBounds, Snapshot, Table, Value};
+use futures_util::{Stream, TryStreamExt};
+use ringwood::{Batch, KeyBounds, Rows, Snapshot, Table, Value};
 use serde::{Deserialize, Serialize};
 use std::{io, ops::Bound};
 
@@ -48,28 +49,36 @@ pub struct View {
 impl View {
     /// A key's value.
     pub async fn get(&self, key: impl AsRef<[u8]>) -> io::Result<Option<Value>> {
-        self.at.get_async(&self.table, self.copy.key(key.as_ref())).await.map_err(io::Error::other)
+        self.at.get_async(&self.table, self.copy.key(key.as_ref())).await.map_err(io::Error::from)
     }
 
-    /// The rows in a range, in key order. The iterator blocks while it reads from disk.
+    /// The rows in a range, in key order.
     pub fn range<R: KeyBounds>(
         &self,
         range: R,
-    ) -> impl DoubleEndedIterator<Item = io::Result<(Value, Value)>> + use<R> {
-        without_prefix(self.at.range(&self.table, self.copy.range(range)))
+    ) -> impl Stream<Item = io::Result<(Value, Value)>> + Unpin + use<R> {
+        without_prefix(self.at.range(&self.table, self.copy.range(range)).stream())
     }
 
-    /// The rows whose keys begin with `prefix`, as [`range`](Self::range) gives them.
+    /// The rows in a range, from the last to the first.
+    pub fn range_back<R: KeyBounds>(
+        &self,
+        range: R,
+    ) -> impl Stream<Item = io::Result<(Value, Value)>> + Unpin + use<R> {
+        without_prefix(self.at.range(&self.table, self.copy.range(range)).stream_back())
+    }
+
+    /// The rows whose keys begin with `prefix`, in key order.
     pub fn prefix<K: AsRef<[u8]>>(
         &self,
         prefix: K,
-    ) -> impl DoubleEndedIterator<Item = io::Result<(Value, Value)>> + use<K> {
-        without_prefix(self.at.prefix(&self.table, self.copy.key(prefix.as_ref())))
+    ) -> impl Stream<Item = io::Result<(Value, Value)>> + Unpin + use<K> {
+        without_prefix(self.at.prefix(&self.table, self.copy.key(prefix.as_ref())).stream())
     }
 }
 
-fn without_prefix(rows: Iter) -> impl DoubleEndedIterator<Item = io::Result<(Value, Value)>> {
-    rows.map(|row| row.map(|(key, value)| (key[PREFIX_LEN..].into(), value)).map_err(io::Error::other))
+fn without_prefix(rows: Rows) -> impl Stream<Item = io::Result<(Value, Value)>> + Unpin {
+    rows.map_ok(|(key, value)| (key[PREFIX_LEN..].into(), value)).err_into()
 }
 
 /// What one command writes. The changes take effect together, in the order given, when the command ends.

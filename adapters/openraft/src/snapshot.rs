@@ -5,6 +5,7 @@
 //! ```
 
 use crate::{frames::FrameWriter, rows::View, staging::Staged, tables::VERSION};
+use futures_util::{Stream, TryStreamExt, stream};
 use openraft::{
     RaftTypeConfig, Snapshot,
     type_config::alias::{SnapshotMetaOf, SnapshotOf},
@@ -34,9 +35,19 @@ pub struct SnapshotData<C: RaftTypeConfig> {
 }
 
 impl<C: RaftTypeConfig> SnapshotData<C> {
-    /// The snapshot as bytes, with its metadata and checksums.
-    pub fn into_chunks(self) -> Chunks<C> {
-        Chunks { head: Some(self.meta), pages: Some(Pages::new(self.view)), frames: FrameWriter::default() }
+    /// The snapshot as bytes, about 256 KiB at a time, with its metadata and checksums. It ends after an error.
+    pub fn into_chunks(self) -> impl Stream<Item = io::Result<Vec<u8>>> {
+        let chunks = Chunks::<C> {
+            head: Some(self.meta),
+            pages: Pages::new(self.view),
+            frames: FrameWriter::default(),
+        };
+        stream::try_unfold(Some(chunks), |chunks| async move {
+            match chunks {
+                Some(chunks) => chunks.read().await.map(Some),
+                None => Ok(None),
+            }
+        })
     }
 
     pub(crate) fn into_snapshot(self) -> SnapshotOf<C, Self> {
@@ -44,36 +55,21 @@ impl<C: RaftTypeConfig> SnapshotData<C> {
     }
 }
 
-/// A snapshot's bytes, about 256 KiB at a time. It ends after an error.
-///
-/// It blocks while it reads from disk, so advance it on a thread that may block.
-#[derive(Debug)]
-pub struct Chunks<C: RaftTypeConfig> {
+struct Chunks<C: RaftTypeConfig> {
     head: Option<SnapshotMetaOf<C>>,
-    pages: Option<Pages>,
+    pages: Pages,
     frames: FrameWriter,
 }
 
 impl<C: RaftTypeConfig> Chunks<C> {
-    fn read(&mut self, mut pages: Pages) -> io::Result<Vec<u8>> {
+    /// The next chunk, and the rest unless that was the last.
+    async fn read(mut self) -> io::Result<(Vec<u8>, Option<Self>)> {
         if let Some(meta) = self.head.take() {
-            let chunk = [self.frames.frame(&VERSION)?, self.frames.frame(&meta)?].concat();
-            self.pages = Some(pages);
-            return Ok(chunk);
+            return Ok(([self.frames.frame(&VERSION)?, self.frames.frame(&meta)?].concat(), Some(self)));
         }
-        let page = pages.read()?;
+        let page = self.pages.read().await?;
         let rows: Vec<_> = page.iter().map(|(key, value)| (Bytes::new(key), Bytes::new(value))).collect();
-        let chunk = self.frames.frame(&rows)?;
-        self.pages = (!page.is_empty()).then_some(pages);
-        Ok(chunk)
-    }
-}
-
-impl<C: RaftTypeConfig> Iterator for Chunks<C> {
-    type Item = io::Result<Vec<u8>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.pages.take().map(|pages| self.read(pages))
+        Ok((self.frames.frame(&rows)?, (!page.is_empty()).then_some(self)))
     }
 }
 
@@ -90,15 +86,14 @@ impl Pages {
     }
 
     /// The next page, which is empty at the end.
-    pub fn read(&mut self) -> io::Result<Vec<(Value, Value)>> {
+    pub async fn read(&mut self) -> io::Result<Vec<(Value, Value)>> {
         let (mut page, mut size) = (Vec::new(), 0);
-        for row in self.view.range((self.start.clone(), Bound::Unbounded)) {
-            let (key, value) = row?;
+        let mut rows = self.view.range((self.start.clone(), Bound::Unbounded));
+        while size < PAGE_BYTES
+            && let Some((key, value)) = rows.try_next().await?
+        {
             size += key.len() + value.len() + ROW_OVERHEAD;
             page.push((key, value));
-            if size >= PAGE_BYTES {
-                break;
-            }
         }
         if let Some((last, _)) = page.last() {
             self.start = Bound::Excluded(last.clone());

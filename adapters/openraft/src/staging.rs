@@ -19,7 +19,7 @@ impl Staging {
         let mut batch = Batch::new();
         batch.delete_range(&tables.rows, ..live.key(&[]));
         batch.delete_range(&tables.rows, live.next().key(&[])..);
-        tables.db.write(batch).map_err(io::Error::other)?;
+        tables.db.write(batch)?;
         Ok(Arc::new(Self { tables, newest: Mutex::new(live), abandoned: Mutex::default() }))
     }
 

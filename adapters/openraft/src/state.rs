@@ -76,7 +76,7 @@ impl<C: RaftTypeConfig> State<C> {
             Some(staged) => staged,
             None => {
                 let (staged, mut pages) = (self.staging.begin().await?, Pages::new(data.view));
-                while self.stage(&staged, pages.read()?).await? {}
+                while self.stage(&staged, pages.read().await?).await? {}
                 staged
             }
         };

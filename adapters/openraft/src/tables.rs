@@ -54,12 +54,12 @@ pub struct Tables {
 
 impl Tables {
     pub fn open(db: &Db, group: &str) -> io::Result<Self> {
-        let table = |part| db.table(&format!("raft/{group}/{part}")).map_err(io::Error::other);
+        let table = |part| db.table(&format!("raft/{group}/{part}")).map_err(io::Error::from);
         let tables = Self { db: db.clone(), meta: table("meta")?, log: table("log")?, rows: table("rows")? };
         match tables.read_blocking(Record::Version)? {
             Some(version) => check_version(version, format_args!("group {group:?}"))?,
             None => {
-                db.write(tables.batch_of(Record::Version, &VERSION)?).map_err(io::Error::other)?;
+                db.write(tables.batch_of(Record::Version, &VERSION)?)?;
             }
         }
         Ok(tables)
@@ -78,7 +78,7 @@ impl Tables {
         record: Record,
         found: ringwood::Result<Option<Value>>,
     ) -> io::Result<Option<T>> {
-        let Some(bytes) = found.map_err(io::Error::other)? else { return Ok(None) };
+        let Some(bytes) = found? else { return Ok(None) };
         decode(&bytes, format_args!("{:?} in {}", record.key(), self.meta.name())).map(Some)
     }
 
@@ -95,12 +95,12 @@ impl Tables {
 
     /// Returns once the batch can be read. It is durable no later than any write that follows it.
     pub async fn publish(&self, batch: Batch) -> io::Result<Seq> {
-        self.db.write_deferred_async(batch).await.map_err(io::Error::other)
+        self.db.write_deferred_async(batch).await.map_err(io::Error::from)
     }
 
     /// Returns once the batch is durable, and with it every write before.
     pub async fn persist(&self, batch: Batch) -> io::Result<()> {
-        self.db.write_async(batch).await.map(drop).map_err(io::Error::other)
+        self.db.write_async(batch).await.map(drop).map_err(io::Error::from)
     }
 }
 

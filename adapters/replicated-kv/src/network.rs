@@ -6,7 +6,7 @@ use axum::{
     body::{Body, Bytes},
     http::Request,
 };
-use futures_util::stream;
+
 use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::TokioExecutor,
@@ -23,7 +23,7 @@ use openraft::{
 use ringwood_openraft::SnapshotData;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeSet, time::Duration};
-use tokio::{task::spawn_blocking, time::timeout};
+use tokio::time::timeout;
 
 /// A snapshot's body is all the adapter's, so the leader's vote travels in this header, as JSON.
 pub const VOTE_HEADER: &str = "raft-vote";
@@ -121,12 +121,9 @@ impl Peer {
         limit: Duration,
     ) -> Result<SnapshotResponse<Types>> {
         // A chunk is read only when the connection has room for it.
-        let chunks = stream::try_unfold(data.into_chunks(), async |mut chunks| {
-            spawn_blocking(move || chunks.next().transpose().map(|chunk| chunk.zip(Some(chunks)))).await?
-        });
         let request = Request::post(format!("{}/snapshot", self.url))
             .header(VOTE_HEADER, serde_json::to_string(&vote)?)
-            .body(Body::from_stream(chunks))?;
+            .body(Body::from_stream(data.into_chunks()))?;
         Ok(rmp_serde::from_slice(&self.network.send(request, limit).await?)?)
     }
 }

@@ -11,6 +11,9 @@ use std::{cell::Cell, io, num::NonZero, sync::Arc, thread, time::Duration};
 /// After work that a caller waited for, more is likely, and a shard stays awake for this long.
 const LINGER: Duration = Duration::from_micros(200);
 
+/// The kernel takes timeouts as signed numbers.
+const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
+
 thread_local! {
     pub(super) static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) };
 }
@@ -86,7 +89,7 @@ impl Reactor {
                 // Writers that share this CPU must not wait out a time slice of flushing.
                 Turn::Background => _ = self.courtesy.give_way(self.courtesy.now()),
                 Turn::Idle if now < sleeps_at && self.courtesy.give_way(now).is_some() => {}
-                Turn::Idle if mailbox.fall_asleep() => self.sleep(next_timer.map(|time| time - now)),
+                Turn::Idle if mailbox.fall_asleep() => self.sleep(next_timer.map(|time| (time - now).min(LONGEST_SLEEP))),
                 Turn::Idle => {}
                 Turn::Done => return,
             }

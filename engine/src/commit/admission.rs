@@ -2,7 +2,7 @@
 
 use super::{Commits, Draft, Group, State, Ticket, generations::Fit, validation::Condition};
 use crate::{
-    base::{Error, ErrorKind, Result, Seq, TableId},
+    base::{Error, ErrorKind, Result, Seq, TableId, Timestamp},
     format::frame::Position,
     io::{Activity, Latch, Time, block_on},
     log::room_for,
@@ -39,6 +39,8 @@ pub(super) struct Attempt {
     draft: Draft,
     manner: Manner,
     ticket: Ticket,
+    /// From this time on it is declined.
+    pub deadline: Option<Timestamp>,
     /// The supplier's round when it first asked for disk space.
     asked: Option<u64>,
 }
@@ -53,7 +55,7 @@ enum Verdict {
 impl Attempt {
     pub fn new(mut draft: Draft, manner: Manner, ticket: Ticket) -> Self {
         draft.seal();
-        Self { draft, manner, ticket, asked: None }
+        Self { draft, manner, ticket, deadline: None, asked: None }
     }
 }
 
@@ -116,7 +118,8 @@ impl Commits {
         }
         let state = &mut *guard;
         state.check_admits(&attempt.draft.tables)?;
-        if in_doubt.is_some_and(|condition| !condition.holds(&self.views)) {
+        let is_late = attempt.deadline.is_some_and(|deadline| deadline <= self.caller.wall_clock());
+        if is_late || in_doubt.is_some_and(|condition| !condition.holds(&self.views)) {
             return Ok(Verdict::Declined);
         }
         if let Some(wait) = self.hold_back(state, attempt)? {
@@ -162,6 +165,10 @@ impl Commits {
     fn hold_back(&self, state: &mut State, attempt: &mut Attempt) -> Result<Option<Option<Time>>> {
         let draft = &attempt.draft;
         if let Some(until) = state.watches.hold(&draft.rows, attempt.ticket, &self.caller) {
+            // It joins the queue, or holds that begin later could keep it waiting for ever.
+            if attempt.ticket == Ticket::NONE {
+                attempt.ticket = state.watches.next_ticket();
+            }
             return Ok(Some(until));
         }
         if state.queued >= self.budget.queue {

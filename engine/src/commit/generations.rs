@@ -214,10 +214,14 @@ impl Commits {
     }
 
     /// Ends the newest generation here, so that a flush will leave a tree of exactly the commits so far.
-    pub fn cut(&self) -> Instant {
+    /// With two, that would stop writers, and the error is the commit to flush through first.
+    pub fn cut(&self) -> Result<Instant, Seq> {
         let mut state = self.state.lock();
+        if state.generations.extents.len() > 1 {
+            return Err(state.generations.extents[0].last);
+        }
         state.generations.extents.iter_mut().for_each(|extent| extent.is_frozen = true);
-        self.views.instant(Some(state.last), &self.caller)
+        Ok(self.views.instant(Some(state.last), &self.caller))
     }
 
     /// Freezes the oldest generation, and returns it once all of its commits are durable.

@@ -5,7 +5,7 @@
 
 use super::{Admitted, Commits, Draft, Manner, State, Ticket, Watch, admission::Attempt};
 use crate::{
-    base::{Direction, Key, KeyRange, Result, Seq, after},
+    base::{Direction, Key, KeyRange, Result, Seq, Timestamp, after},
     io::{Activity, Lane},
     tree::{Instant, Purpose, RangeSet, Scan, Tree, View, Views},
 };
@@ -19,9 +19,19 @@ const MOST_KEYS_UNDER_THE_LOCK: usize = 16;
 pub(crate) struct Reads {
     pub keys: SmallVec<[Key; 2]>,
     pub ranges: Vec<KeyRange>,
+    /// When the first of the rows that it found expires, which changes it as a delete would.
+    pub deadline: Option<Timestamp>,
 }
 
 impl Reads {
+    pub fn note_deadline(&mut self, deadline: Option<Timestamp>) {
+        self.deadline = self.deadline.into_iter().chain(deadline).min();
+    }
+
+    pub fn has_expired(&self, clock: &Lane) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= clock.wall_clock())
+    }
+
     pub fn to_ranges(&self) -> RangeSet {
         let keys = self.keys.iter().map(|key| KeyRange { start: key.clone(), end: after(key) });
         keys.chain(self.ranges.iter().filter(|range| !range.is_empty()).cloned()).collect()
@@ -76,6 +86,7 @@ impl Commits {
         lane: &Lane,
     ) -> Result<Option<Admitted>> {
         let (mut attempt, since) = (Attempt::new(draft, manner, ticket), instant.moment.seq);
+        attempt.deadline = reads.deadline;
         if reads.ranges.is_empty() && reads.keys.len() <= MOST_KEYS_UNDER_THE_LOCK {
             let admitted = self.admit(&mut attempt, Some(Condition::Unchanged(&reads.keys, since))).await?;
             if admitted.is_some() || self.views.current()?.tree.flushed <= since {

@@ -67,6 +67,11 @@ impl Watches {
         }
     }
 
+    pub fn next_ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
     pub fn trip_all(&mut self) {
         self.entries.iter_mut().for_each(|(_, entry)| entry.is_tripped = true);
     }
@@ -78,9 +83,7 @@ impl Watches {
 
 impl Commits {
     pub fn take_ticket(&self) -> Ticket {
-        let watches = &mut self.state.lock().watches;
-        watches.tickets += 1;
-        Ticket(watches.tickets)
+        self.state.lock().watches.next_ticket()
     }
 
     /// Makes later tickets wait to write to `keys`. The limit of time breaks any deadlock: the holder is

@@ -1,9 +1,9 @@
 use crate::{
-    base::{Result, Seq},
+    base::{Result, Seq, Value},
     commit::Admitted,
     io::Latch,
 };
-use futures_util::future::BoxFuture;
+use futures_util::{Stream, StreamExt, future::BoxFuture, stream::BoxStream};
 use std::{
     fmt,
     pin::Pin,
@@ -77,5 +77,44 @@ impl<T> Future for Pending<T> {
 impl<T> fmt::Debug for Pending<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Pending")
+    }
+}
+
+/// An iterator's rows for async code: a shard reads whatever is not in memory.
+///
+/// ```
+/// # async fn count(users: ringwood::Table) -> ringwood::Result<usize> {
+/// let (mut rows, mut bytes) = (users.prefix("gr").stream(), 0);
+/// while let Some(row) = rows.next().await {
+///     bytes += row?.1.len();
+/// }
+/// # Ok(bytes)
+/// # }
+/// ```
+#[must_use = "a stream reads nothing until it is polled"]
+pub struct Rows<T = (Value, Value)>(BoxStream<'static, Result<T>>);
+
+impl<T> Rows<T> {
+    pub(super) fn new(stream: impl Stream<Item = Result<T>> + Send + 'static) -> Self {
+        Self(stream.fuse().boxed())
+    }
+
+    /// The next row. Dropping the future loses none.
+    pub async fn next(&mut self) -> Option<Result<T>> {
+        self.0.next().await
+    }
+}
+
+impl<T> Stream for Rows<T> {
+    type Item = Result<T>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<T>>> {
+        self.0.poll_next_unpin(context)
+    }
+}
+
+impl<T> fmt::Debug for Rows<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Rows")
     }
 }

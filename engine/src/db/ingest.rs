@@ -14,13 +14,16 @@ use std::{collections::VecDeque, fmt, time::SystemTime};
 /// With the piece that is being filled, those being written come to at most a generation.
 const PIECES_WRITING: usize = 3;
 
+/// Gives a piece's run, and its memory back.
+type Writing = BoxFuture<'static, Result<(Flushed, Vec<u8>)>>;
+
 /// Rows on their way into a table, which all appear at once when it is finished. Dropping it discards them.
 ///
 /// They must come in the order that [`Table::iter`] gives, with no key twice. They replace the rows with
 /// the same keys, and leave the others. After an error it can only be dropped.
 #[must_use = "nothing is stored until it is finished"]
 pub struct Ingestion {
-    writing: VecDeque<BoxFuture<'static, Result<(Flushed, Vec<u8>)>>>,
+    writing: VecDeque<Writing>,
     /// The memory of a piece that has been written, which is cheaper to use again than to fault in.
     spare: Vec<u8>,
     written: Vec<Flushed>,
@@ -34,7 +37,7 @@ pub struct Ingestion {
 }
 
 impl Table {
-    /// Stores sorted rows as one commit, durably, writing each only once. See [`Ingestion`].
+    /// Stores sorted rows as one commit, durably, bypassing the log and the memtables. See [`Ingestion`].
     ///
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();

@@ -1,12 +1,18 @@
 use super::{
+    Rows,
     patched::{Patched, Patches},
     walk::Walk,
 };
-use crate::base::{Direction, Error, Result, Value};
+use crate::{
+    base::{Direction, Error, Result, Value},
+    io::at_once,
+    shard::Via,
+};
+use futures_util::stream::unfold;
 use std::{fmt, iter::FusedIterator};
 
 /// Rows as owned keys and values, from either end, as they were when the iterator was made.
-/// It ends after an error.
+/// It ends after an error. It blocks while it reads from disk; async code has [`stream`](Self::stream).
 ///
 /// Until it ends or is dropped, it keeps the memtables and files of that moment from being freed.
 #[must_use = "an iterator reads nothing until it is iterated"]
@@ -40,17 +46,38 @@ impl Iter {
         }
     }
 
-    fn step(&mut self, direction: Direction) -> Option<Result<(Value, Value)>> {
-        let row = self.error.take().map_or_else(|| self.try_step(direction), Err).transpose();
+    /// The rest of the rows for async code, from the front.
+    pub fn stream(self) -> Rows {
+        self.into_stream(Direction::Forward)
+    }
+
+    /// The rest of the rows for async code, from the back.
+    pub fn stream_back(self) -> Rows {
+        self.into_stream(Direction::Backward)
+    }
+
+    fn into_stream(self, direction: Direction) -> Rows {
+        Rows::new(unfold(self, move |mut rows| async move {
+            Some((rows.step(direction, Via::Shard).await?, rows))
+        }))
+    }
+
+    #[inline]
+    async fn step(&mut self, direction: Direction, via: Via) -> Option<Result<(Value, Value)>> {
+        let row = match self.error.take() {
+            Some(error) => Some(Err(error)),
+            None => self.try_step(direction, via).await.transpose(),
+        };
         if !matches!(row, Some(Ok(_))) {
             (self.walks, self.patched) = ([None, None], None);
         }
         row
     }
 
-    fn try_step(&mut self, direction: Direction) -> Result<Option<(Value, Value)>> {
+    #[inline]
+    async fn try_step(&mut self, direction: Direction, via: Via) -> Result<Option<(Value, Value)>> {
         if let Some(patched) = &mut self.patched {
-            return patched.step(direction);
+            return Box::pin(patched.step(direction, via)).await;
         }
         let [Some(first), second] = &mut self.walks else { return Ok(None) };
         let first_direction = *self.first_direction.get_or_insert_with(|| {
@@ -67,7 +94,7 @@ impl Iter {
             });
             (second, Some(&*first))
         };
-        if !walk.advance()? || other.is_some_and(|other| other.position() == walk.position()) {
+        if !walk.advance_via(via).await? || other.is_some_and(|other| other.position() == walk.position()) {
             return Ok(None);
         }
         let (key, value) = walk.row();
@@ -79,7 +106,7 @@ impl Iterator for Iter {
     type Item = Result<(Value, Value)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.step(Direction::Forward)
+        at_once(self.step(Direction::Forward, Via::Caller))
     }
 
     fn last(mut self) -> Option<Self::Item> {
@@ -89,7 +116,7 @@ impl Iterator for Iter {
 
 impl DoubleEndedIterator for Iter {
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.step(Direction::Backward)
+        at_once(self.step(Direction::Backward, Via::Caller))
     }
 }
 

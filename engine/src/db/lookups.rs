@@ -9,7 +9,11 @@ use crate::{
     io::Lane,
     tree::View,
 };
-use futures_util::{FutureExt, StreamExt, future::try_join_all, stream};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, ready, try_join_all},
+    stream,
+};
 use std::sync::Arc;
 
 /// How many of one call's lookups each shard has waiting for the disk.
@@ -22,13 +26,13 @@ pub(super) enum Answer {
     TooLong,
 }
 
-/// Answers in the order of the keys.
+/// Starts the lookups. The answers are in the order of the keys.
 pub(super) fn look_up_all<K: AsRef<[u8]>>(
     table: &Table,
     (view, at): (&Arc<View>, AsOf),
     keys: impl IntoIterator<Item = K>,
     longest: usize,
-) -> Result<Vec<Answer>> {
+) -> Result<BoxFuture<'static, Result<Vec<Answer>>>> {
     let (engine, mut answers, mut missed) = (table.db().engine(), Vec::new(), Vec::new());
     for key in keys {
         let key = table.keyspace().stored_key(key.as_ref())?;
@@ -39,15 +43,20 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
         }));
     }
     if missed.is_empty() {
-        return Ok(answers);
+        return Ok(ready(Ok(answers)).boxed());
     }
     let shares = missed.chunks(missed.len().div_ceil(engine.lanes.len())).zip(engine.errands.iter().rev());
-    let errands = shares
-        .map(|(keys, shard)| shard.run(|lane| look_up_share(view.clone(), lane, keys.to_vec(), at, longest)));
-    for (index, answer) in engine.block_on(try_join_all(errands))?.into_iter().flatten() {
-        answers[index] = answer;
-    }
-    Ok(answers)
+    let errands = shares.map(|(keys, shard)| {
+        let (view, keys) = (view.clone(), keys.to_vec());
+        shard.run(move |lane| look_up_share(view, lane, keys, at, longest))
+    });
+    let errands = try_join_all(errands.collect::<Vec<_>>());
+    Ok(Box::pin(async move {
+        for (index, answer) in errands.await?.into_iter().flatten() {
+            answers[index] = answer;
+        }
+        Ok(answers)
+    }))
 }
 
 async fn look_up_share(

@@ -28,7 +28,7 @@ pub use batch::Batch;
 pub use bounds::KeyBounds;
 pub use cursor::Cursor;
 pub use feed::{Change, ChangeFeed, CommittedBatch, Operation};
-pub use futures::{Commit, Pending};
+pub use futures::{Commit, Pending, Rows};
 pub use history::{PastTable, Revision, Revisions};
 pub use ingest::Ingestion;
 pub use iter::Iter;

@@ -1,17 +1,27 @@
 //! A table's rows with others laid over them: a transaction's own writes, or the values of the past.
 
 use super::walk::Walk;
-use crate::base::{Direction, Key, KeyRange, Result, Value, after};
+use crate::{
+    base::{Direction, Key, KeyRange, Result, Timestamp, Value, after},
+    shard::Via,
+};
+use futures_util::future::BoxFuture;
 
-/// A position, and the value that it has instead of the table's.
-pub(super) type Patch = (Key, Option<Value>);
+/// A position, and what it has instead of the table's row. With `None` it turned out to have nothing else:
+/// saying so, instead of looking further, keeps a short scan from paying for a long range.
+pub(super) type Patch = (Key, Option<Option<Value>>);
 
 pub(super) trait Patches: Send + Sync + 'static {
     /// The first patch in `range`, going in `direction`.
-    fn first(&mut self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>>;
+    fn first<'a>(
+        &'a mut self,
+        range: &'a KeyRange,
+        direction: Direction,
+        via: Via,
+    ) -> BoxFuture<'a, Result<Option<Patch>>>;
 
     /// Whether a row of the table that has no patch is to be shown. It is asked only of rows that are reached.
-    fn shows(&mut self, _position: &[u8]) -> Result<bool> {
+    fn shows(&mut self, _position: &[u8], _deadline: Option<Timestamp>) -> Result<bool> {
         Ok(true)
     }
 
@@ -46,8 +56,8 @@ impl Patched {
         Self { left: walk.range().clone(), ends: [Direction::Forward, Direction::Backward].map(end), patches }
     }
 
-    pub fn step(&mut self, direction: Direction) -> Result<Option<(Value, Value)>> {
-        while let Some((position, value)) = self.take_nearest(direction)? {
+    pub async fn step(&mut self, direction: Direction, via: Via) -> Result<Option<(Value, Value)>> {
+        while let Some((position, value)) = self.take_nearest(direction, via).await? {
             let row = value.map(|value| (self.ends[0].walk.key_at(&position).into(), value));
             match direction {
                 Direction::Forward => self.left.start = after(&position),
@@ -61,16 +71,16 @@ impl Patched {
         self.patches.passed(&self.left).map(|()| None)
     }
 
-    fn take_nearest(&mut self, direction: Direction) -> Result<Option<Patch>> {
+    async fn take_nearest(&mut self, direction: Direction, via: Via) -> Result<Option<(Key, Option<Value>)>> {
         if self.left.is_empty() {
             return Ok(None);
         }
         let End { walk, has_row, patch } = &mut self.ends[usize::from(direction == Direction::Backward)];
         if has_row.is_none() {
-            *has_row = Some(walk.advance()?);
+            *has_row = Some(walk.advance_via(via).await?);
         }
         if patch.is_none() {
-            *patch = Some(self.patches.first(&self.left, direction)?);
+            *patch = Some(self.patches.first(&self.left, direction, via).await?);
         }
         let row = (*has_row == Some(true)).then(|| walk.position()).filter(|row| self.left.contains(row));
         let patched =
@@ -81,12 +91,15 @@ impl Patched {
         else {
             return Ok(None);
         };
-        if row == Some(nearest) {
+        let (is_row, is_patch, nearest) =
+            (row == Some(nearest), patched == Some(nearest), Key::from_slice(nearest));
+        if is_row {
             *has_row = None;
         }
-        if patched == Some(nearest) {
-            return Ok(patch.take().flatten());
-        }
-        Ok(Some((nearest.into(), self.patches.shows(nearest)?.then(|| walk.row().1.into()))))
+        let value = match patch.take_if(|_| is_patch).flatten() {
+            Some((_, Some(value))) => value,
+            _ => (is_row && self.patches.shows(&nearest, walk.deadline())?).then(|| walk.row().1.into()),
+        };
+        Ok(Some((nearest, value)))
     }
 }

@@ -49,7 +49,7 @@ impl Reader<'_> {
 
     /// A stored key's value and deadline.
     pub async fn row(&self, lane: &Lane, key: &[u8]) -> Result<Option<(Value, Option<Timestamp>)>> {
-        let (view, at) = self.view().map(|(view, at)| (view.clone(), at))?;
+        let (view, at) = self.view()?;
         let Some((located, deadline)) = view.locate(lane, key, at).await? else { return Ok(None) };
         Ok(Some((located.fetch(lane).await?, deadline)))
     }
@@ -57,7 +57,8 @@ impl Reader<'_> {
     pub fn get_many<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Result<Vec<Option<Value>>> {
         let (view, at) = self.view()?;
         let keys: Vec<K> = keys.into_iter().collect();
-        let answers = look_up_all(self.table, (&view, at), &keys, LONGEST_ON_A_SHARD)?;
+        let answers =
+            self.engine().block_on(look_up_all(self.table, (&view, at), &keys, LONGEST_ON_A_SHARD)?)?;
         let value = |(answer, key): (Answer, K)| match answer {
             Answer::Known(value) => Ok(value),
             Answer::TooLong => {

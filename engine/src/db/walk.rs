@@ -8,6 +8,7 @@ use super::{
 use crate::{
     base::{Direction, Error, ErrorKind, Key, KeyRange, Result, Timestamp, Value, after},
     io::at_once,
+    shard::Via,
     tree::Scan,
 };
 use std::collections::VecDeque;
@@ -106,34 +107,44 @@ impl Walk {
     /// Moves to the next row, and says whether there is one.
     #[inline]
     pub fn advance(&mut self) -> Result<bool> {
-        self.table.db().engine().views.check_open()?;
-        self.blob = None;
-        if self.selection.is_in_index {
-            return self.advance_in_index();
-        }
-        if self.scan.next_in_block() { Ok(true) } else { self.advance_in_table() }
+        if self.advance_in_block()? { Ok(true) } else { at_once(self.advance_further(Via::Caller)) }
     }
 
-    fn advance_in_table(&mut self) -> Result<bool> {
-        let lane = &self.table.db().engine().caller;
-        let has_row = at_once(self.scan.next(lane))?;
+    #[inline]
+    pub async fn advance_via(&mut self, via: Via) -> Result<bool> {
+        if self.advance_in_block()? { Ok(true) } else { self.advance_further(via).await }
+    }
+
+    #[inline]
+    fn advance_in_block(&mut self) -> Result<bool> {
+        self.table.db().engine().views.check_open()?;
+        self.blob = None;
+        Ok(!self.selection.is_in_index && self.scan.next_in_block())
+    }
+
+    async fn advance_further(&mut self, via: Via) -> Result<bool> {
+        if self.selection.is_in_index {
+            return Box::pin(self.advance_in_index(via)).await;
+        }
+        let lane = self.table.db().engine().lane(via);
+        let has_row = self.scan.next(lane).await?;
         if has_row {
-            self.blob = at_once(self.scan.read_blob(lane))?;
+            self.blob = self.scan.read_blob(lane).await?;
         }
         Ok(has_row)
     }
 
-    fn advance_in_index(&mut self) -> Result<bool> {
+    async fn advance_in_index(&mut self, via: Via) -> Result<bool> {
         loop {
             self.looked_up.pop_front();
             if self.looked_up.is_empty() {
-                self.look_ahead()?;
+                self.look_ahead(via).await?;
             }
             let Some(row) = self.looked_up.front_mut() else { return Ok(false) };
             if row.value.is_none() {
                 let ((view, at), stored) =
                     (self.scan.moment(), self.table.keyspace().stored_key(&row.position[self.lead_len..])?);
-                row.value = at_once(view.get(&self.table.db().engine().caller, &stored, at))?;
+                row.value = view.get(self.table.db().engine().lane(via), &stored, at).await?;
             }
             match row {
                 Indexed { value: Some(_), .. } => return Ok(true),
@@ -148,10 +159,9 @@ impl Walk {
         }
     }
 
-    fn look_ahead(&mut self) -> Result<()> {
-        while self.looked_up.len() < self.lookups
-            && at_once(self.scan.next(&self.table.db().engine().caller))?
-        {
+    async fn look_ahead(&mut self, via: Via) -> Result<()> {
+        let engine = self.table.db().engine();
+        while self.looked_up.len() < self.lookups && self.scan.next(engine.lane(via)).await? {
             let row = self.scan.row();
             self.looked_up.push_back(Indexed {
                 position: row.key.into(),
@@ -161,6 +171,7 @@ impl Walk {
         }
         let keys = self.looked_up.iter().map(|row| self.key_at(&row.position));
         let answers = look_up_all(&self.table, self.scan.moment(), keys, SMALL_VALUE)?;
+        let answers = if via == Via::Caller { engine.block_on(answers) } else { answers.await }?;
         for (row, answer) in self.looked_up.iter_mut().zip(answers) {
             row.value = if let Answer::Known(value) = answer { value } else { None };
         }

@@ -4,6 +4,7 @@ use super::{Batch, Commit, Db, Pending};
 use crate::{
     base::{Result, Seq},
     commit::{Admitted, Manner},
+    shard::Via,
 };
 
 impl Db {
@@ -123,6 +124,6 @@ impl Db {
         if batch.audited().is_empty() {
             return self.engine().commits.submit(batch.into_draft(self)?, manner).await;
         }
-        Box::pin(self.submit_audited(batch, manner, self.engine().lane_for(&[]))).await
+        Box::pin(self.submit_audited(batch, manner, self.engine().lane(Via::Shard))).await
     }
 }

@@ -6,7 +6,7 @@ use super::{
     lock,
 };
 use crate::{
-    base::{Result, Seq},
+    base::{Error, Result, Seq},
     format::{
         DatabaseId, Origin,
         document::{Document, Unfinished},
@@ -32,14 +32,22 @@ impl Engine {
             if dir == store.dir {
                 return Err(invalid("a database cannot be its own checkpoint".into()));
             }
+            if views.current()?.tree.flushed < commits.last() {
+                let unflushed = |error: Error| {
+                    Error::new(error.kind(), format!("a checkpoint needs a flush, but {error}"))
+                };
+                commits.check_writable().map_err(unflushed)?;
+            }
             create_dirs(&lane, &dir).await?;
             let _lock = lock(&lane, &dir, Sharing::Nobody).await?;
             let earlier = claim(&lane, &dir, source).await?;
 
-            if views.current()?.tree.flushed < commits.last() {
-                commits.check_writable()?;
-            }
-            let instant = commits.cut();
+            let instant = loop {
+                match commits.cut() {
+                    Ok(instant) => break instant,
+                    Err(older) => upkeep.flush_through(older).await?,
+                }
+            };
             let seq = instant.moment.seq;
             upkeep.flush_through(seq).await?;
             let tree = views.read(Some(&instant))?.0.tree.clone();
@@ -84,7 +92,7 @@ async fn claim(lane: &Lane, dir: &Path, source: DatabaseId) -> Result<Option<Man
     lane.replace((&marker.with_extension("new"), &marker), &Unfinished.encode(), 0).await.map(|()| None)
 }
 
-fn occupied(dir: &Path) -> crate::Error {
+fn occupied(dir: &Path) -> Error {
     invalid(format!("{} holds a database that is not an unchanged checkpoint of this one", dir.display()))
 }
 

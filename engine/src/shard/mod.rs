@@ -34,6 +34,14 @@ pub(crate) struct Config {
     pub change_retention: Option<u64>,
 }
 
+/// Who does a read's I/O.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Via {
+    /// The thread that asks, so the read is never pending.
+    Caller,
+    Shard,
+}
+
 pub(crate) struct Engine {
     pub commits: Arc<Commits>,
     pub views: Arc<Views>,
@@ -186,6 +194,11 @@ impl Engine {
             executor.add_background(upkeep, async move |upkeep| upkeep.run_merger(shard).await);
         }
         executor
+    }
+
+    #[inline]
+    pub fn lane(&self, via: Via) -> &Lane {
+        if via == Via::Caller { &self.caller } else { &self.lanes[self.lanes.len() - 1] }
     }
 
     /// Spreads async callers' reads over the shards.

@@ -114,6 +114,10 @@ impl RangeSet {
             .is_some_and(|erased| erased.contains(key))
     }
 
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|range| self.overlapping(range).first().is_some_and(|own| own.covers(range)))
+    }
+
     /// The part inside `range`, unless that is nothing.
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
         let inside = self.overlapping(range);

@@ -1,4 +1,5 @@
 use crate::{DIR, data_bytes, listed, pass, text, tiny};
+use futures_util::StreamExt;
 use ringwood::{Batch, ErrorKind, Options, Partitioner, TableOptions, limits::MAX_KEY, sim::Fault};
 use std::time::Duration;
 
@@ -37,8 +38,16 @@ fn every_past_state_and_revision_can_be_read_after_a_crash() {
         for (seq, rows) in &states {
             let past = table.as_of(*seq).unwrap();
             assert_eq!(listed(past.iter()), *rows);
+            let streamed: Vec<_> = sim.block_on(async {
+                table.as_of_async(*seq).await.unwrap().iter().stream_back().collect().await
+            });
+            assert_eq!(listed(streamed.into_iter().rev()), *rows);
             assert_eq!(listed(past.iter().rev().collect::<Vec<_>>().into_iter().rev()), *rows);
         }
+        assert_eq!(
+            sim.block_on(table.revisions_async("z").map(Result::unwrap).collect::<Vec<_>>()),
+            revisions
+        );
         for revision in revisions {
             let past = table.as_of_time(revision.time).unwrap();
             assert_eq!((past.seq(), past.get("z").unwrap()), (revision.seq, revision.after));

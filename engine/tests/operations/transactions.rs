@@ -1,5 +1,8 @@
 use crate::{listed, text, tiny};
-use futures_util::future::{join, join_all};
+use futures_util::{
+    FutureExt,
+    future::{join, join_all},
+};
 use ringwood::{
     Batch, Db, Error, ErrorKind, Options, Partitioner, Table, TableOptions, Transaction, sim::Fault,
 };
@@ -235,4 +238,71 @@ fn the_async_forms_can_be_spawned() {
     assert!(feed.is_err(), "no retention was asked for");
     spawnable(async move { feed?.next_async().await });
     spawnable(db.transact_async(move |tx| tx.get_async(&table, "k")));
+}
+
+#[test]
+fn a_stream_leaves_its_reads_to_the_shards_and_loses_no_row_to_a_dropped_future() {
+    let (sim, db) = tiny(1);
+    for table in kinds_of_table(&db) {
+        (0..200u8).for_each(|key| _ = table.put([key], vec![key; 20 * usize::from(key)]).unwrap());
+        db.flush().unwrap();
+        let tx = db.begin();
+        tx.delete(&table, [7]);
+        let (mut rows, mut keys, mut waits) = (tx.iter(&table).stream(), Vec::new(), 0);
+        loop {
+            let requests = sim.requests();
+            let polled = rows.next().now_or_never();
+            assert_eq!(sim.requests(), requests, "the poll blocked");
+            match polled {
+                Some(Some(row)) => keys.push(row.unwrap().0[0]),
+                Some(None) => break,
+                None => {
+                    waits += 1;
+                    sim.block_on(sim.sleep(Duration::from_millis(1)));
+                }
+            }
+        }
+        assert!(waits > 0 && keys.into_iter().eq((0..200).filter(|&key| key != 7)));
+    }
+}
+
+#[test]
+fn a_row_that_expires_after_it_was_read_is_a_conflict() {
+    let reads: [fn(&Transaction, &Table) -> bool; 2] =
+        [|tx, table| tx.get(table, "lease").unwrap().is_some(), |tx, table| tx.iter(table).count() == 1];
+    for read in reads {
+        let (sim, db) = tiny(1);
+        let table = db.table("t").unwrap();
+        table.put_with_ttl("lease", "ada", Duration::from_secs(1)).unwrap();
+        let tx = db.begin();
+        assert!(read(&tx, &table));
+        tx.put(&table, "data", "ada's");
+        crate::pass(&sim, 2);
+        assert_eq!(tx.commit().unwrap_err().kind(), ErrorKind::Conflict);
+    }
+}
+
+#[test]
+fn slow_contenders_do_not_starve_a_plain_writer_of_their_key() {
+    let (sim, db) = tiny(1);
+    let (table, is_done) = (db.table("t").unwrap(), Cell::new(false));
+    let contending = join_all((0..16).map(async |_| {
+        while !is_done.get() {
+            assert!(sim.elapsed() < Duration::from_secs(5), "the plain writer is starved");
+            let body = async |tx: Transaction| {
+                tx.put(&table, "hot", [tx.get(&table, "hot")?.map_or(0, |value| value[0].wrapping_add(1))]);
+                sim.sleep(Duration::from_millis(1)).await;
+                Ok::<_, Error>(())
+            };
+            db.transact_async(body).await.unwrap();
+        }
+    }));
+    let writing = async {
+        sim.sleep(Duration::from_millis(100)).await;
+        for _ in 0..5 {
+            table.put_async("hot", [0]).await.unwrap();
+        }
+        is_done.set(true);
+    };
+    sim.block_on(join(contending, writing));
 }

@@ -3,7 +3,7 @@
 use crate::support::{
     Machine, apply, chunks, database, entry, group, id, install, rows, simulate, stored_rows,
 };
-use futures_util::io::Cursor;
+use futures_util::{StreamExt, io::Cursor};
 use openraft::{RaftSnapshotBuilder, storage::RaftStateMachine, testing::membership_ent};
 use ringwood::{Db, sim::Simulation};
 
@@ -29,7 +29,7 @@ fn a_snapshot_travels_in_bounded_chunks_and_replaces_every_row() {
         assert!(rows(&follower).await == rows(&leader).await);
         assert_eq!(follower.applied_state().await.unwrap(), leader.applied_state().await.unwrap());
         assert_eq!(stored_rows(&db, "f"), 200);
-        assert_eq!(earlier.prefix("f").count(), 3);
+        assert_eq!(earlier.prefix("f").count().await, 3);
 
         apply(&mut follower, [entry(id(1, 201), "", "next")]).await.unwrap();
         assert_eq!(rows(&follower).await[""], "next");

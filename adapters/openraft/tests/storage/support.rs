@@ -1,6 +1,6 @@
 //! An application to test with, and a simulated machine that runs Tokio's tasks too.
 
-use futures_util::{io::Cursor, stream};
+use futures_util::{StreamExt, io::Cursor, stream};
 use openraft::{
     RaftLogReader,
     entry::RaftEntry,
@@ -48,7 +48,7 @@ impl Application<Types> for Texts {
             }
             Command::Clear { from, to } => {
                 changes.delete_range(&from..&to);
-                Ok(rows.range(from..to).count())
+                Ok(rows.range(from..to).count().await)
             }
         }
     }
@@ -87,7 +87,7 @@ pub async fn ids(log: &mut Log) -> Vec<LogIdOf<Types>> {
 pub async fn rows(machine: &Machine) -> Rows {
     let text = |bytes: &[u8]| str::from_utf8(bytes).unwrap().to_owned();
     let rows = machine.state().view().await.unwrap().range(..);
-    rows.map(Result::unwrap).map(|(key, value)| (text(&key), text(&value))).collect()
+    rows.map(Result::unwrap).map(|(key, value)| (text(&key), text(&value))).collect().await
 }
 
 /// The rows on disk, live or not.
@@ -105,6 +105,7 @@ pub async fn chunks(machine: &mut Machine) -> Vec<Vec<u8>> {
         .into_chunks()
         .map(Result::unwrap)
         .collect()
+        .await
 }
 
 pub async fn install(machine: &mut Machine, bytes: &[u8]) -> io::Result<()> {

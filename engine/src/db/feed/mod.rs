@@ -5,25 +5,15 @@ mod change;
 pub use change::{Change, CommittedBatch, Operation};
 
 use super::Db;
-use crate::{
-    base::{Error, ErrorKind, Result, Seq},
-    commit::Draft,
-    format::{
-        Damage, Locate,
-        frame::Position,
-        log_record::{FeedRecord, LogRecord, Stretch},
-        row::{Kind, rows_in},
-    },
-    io::Lane,
-    log::LogReader,
-};
+use crate::{base::{Error, ErrorKind, Result, Seq}, commit::Draft, format::{Damage, Locate, frame::Position, log_record::{FeedRecord, LogRecord, Stretch}, row::{Kind, rows_in}}, io::{Lane, at_once}, log::LogReader, shard::Via};
 use change::Decoder;
 use futures_util::future::{Either, select};
 use std::{collections::VecDeque, fmt, pin::pin, time::Duration};
 
 /// Durable commits, in order. As an iterator it gives `None` when it has caught up, and goes on later.
 ///
-/// After an error it stays where it was. It keeps nothing from being deleted: to resume after a restart,
+/// It also gives `None` once after an error, and stays where it was.
+/// It keeps nothing from being deleted: to resume after a restart,
 /// store the last [`seq`](CommittedBatch::seq) that was dealt with.
 ///
 /// ```
@@ -48,6 +38,7 @@ pub struct ChangeFeed {
     ready: VecDeque<CommittedBatch>,
     /// Where reading stopped, and the last commit before there.
     place: Option<(Position, Seq)>,
+has_just_failed: bool,
 }
 
 impl Db {
@@ -62,7 +53,7 @@ impl Db {
             let message = format!("there is no commit {after}: the last is {last}");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        Ok(ChangeFeed { db: self.clone(), after, ready: VecDeque::new(), place: None })
+        Ok(ChangeFeed { db: self.clone(), after, ready: VecDeque::new(), place: None, has_just_failed: false })
     }
 }
 
@@ -88,7 +79,7 @@ impl ChangeFeed {
     /// The next commit, if there is one within `timeout`.
     pub fn wait(&mut self, timeout: Duration) -> Result<Option<CommittedBatch>> {
         let engine = self.db.engine();
-        let (lane, next) = (engine.lane_for(&[]), self.after.plus(1));
+        let (lane, next) = (engine.lane(Via::Shard), self.after.plus(1));
         let timer = lane.sleep_until(lane.now().saturating_add(timeout));
         let waiting = async {
             match select(pin!(engine.commits.wait_until_durable(next)), pin!(timer)).await {
@@ -97,14 +88,20 @@ impl ChangeFeed {
             }
         };
         engine.block_on(waiting)?;
-        self.next().transpose()
-    }
+        self.try_next()
+}
+
+fn try_next(&mut self) -> Result<Option<CommittedBatch>> {
+let db = self.db.clone();
+db.engine().views.check_open()?;
+(self.after < db.durable_seq()).then(|| at_once(self.take(&db.engine().caller))).transpose()
+}
 
     /// The next commit, for async code: it waits until there is one. Dropping the future loses none.
     pub async fn next_async(&mut self) -> Result<CommittedBatch> {
         let db = self.db.clone();
         db.engine().commits.wait_until_durable(self.after.plus(1)).await?;
-        self.take(db.engine().lane_for(&[])).await
+        self.take(db.engine().lane(Via::Shard)).await
     }
 
     /// Needs the next commit to be durable.
@@ -181,10 +178,9 @@ impl Iterator for ChangeFeed {
     type Item = Result<CommittedBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let db = self.db.clone();
-        let has_more = self.after < db.engine().views.durable() || db.engine().views.check_open().is_err();
-        has_more.then(|| crate::io::at_once(self.take(&db.engine().caller)))
-    }
+        if std::mem::take(&mut self.has_just_failed) { return None; }
+self.try_next().inspect_err(|_| self.has_just_failed = true).transpose()
+}
 }
 
 impl fmt::Debug for ChangeFeed {

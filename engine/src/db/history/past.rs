@@ -1,14 +1,16 @@
 use super::rows::{Entry, Layout, Undo, seq_of};
 use crate::{
-    base::{Direction, Error, ErrorKind, KeyRange, Result, Seq, Timestamp, Value, after},
+    base::{Direction, Error, ErrorKind, KeyRange, Result, Seq, Timestamp, Value},
     db::{
-        Iter, KeyBounds, Snapshot, Table,
+        Iter, KeyBounds, Pending, Snapshot, Table,
         keyspace::{Bounds, with_prefix},
         patched::{Patch, Patches},
     },
     io::{Lane, at_once},
+    shard::Via,
     tree::Scan,
 };
+use futures_util::future::BoxFuture;
 use std::time::SystemTime;
 
 /// A table as it was after some commit. It holds what a [`Snapshot`] does, so it stays readable even once
@@ -39,7 +41,17 @@ impl Table {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn as_of(&self, seq: Seq) -> Result<PastTable> {
-        let (earliest, _) = PastTable::earliest(self)?;
+        at_once(self.after_commit(seq, Via::Caller))
+    }
+
+    /// [`as_of`](Self::as_of) for async code.
+    pub fn as_of_async(&self, seq: Seq) -> Pending<PastTable> {
+        let table = self.clone();
+        Pending::new(async move { table.after_commit(seq, Via::Shard).await })
+    }
+
+    async fn after_commit(&self, seq: Seq, via: Via) -> Result<PastTable> {
+        let (earliest, _) = PastTable::earliest(self, via).await?;
         if seq > earliest.present.seq() {
             return Err(Error::new(ErrorKind::InvalidInput, format!("there is no commit {seq} yet")));
         }
@@ -49,13 +61,23 @@ impl Table {
     /// As [`as_of`](Self::as_of), after the last commit at or before a time. A commit's time is the system
     /// clock's when it took its place in the order, or that of the table's commit before if that is later.
     pub fn as_of_time(&self, time: SystemTime) -> Result<PastTable> {
-        let (time, (earliest, since)) = (Timestamp::from(time), PastTable::earliest(self)?);
+        at_once(self.at_time(time.into(), Via::Caller))
+    }
+
+    /// [`as_of_time`](Self::as_of_time) for async code.
+    pub fn as_of_time_async(&self, time: SystemTime) -> Pending<PastTable> {
+        let table = self.clone();
+        Pending::new(async move { table.at_time(time.into(), Via::Shard).await })
+    }
+
+    async fn at_time(&self, time: Timestamp, via: Via) -> Result<PastTable> {
+        let (earliest, since) = PastTable::earliest(self, via).await?;
         if time < since {
             return Err(earliest.not_retained());
         }
         let (layout, mut scan) = (earliest.layout()?, earliest.scan()?);
         let later = KeyRange { start: layout.timeline_key(time, Seq::MAX), ..layout.timeline() };
-        let seq = match earliest.seek(&mut scan, later, Direction::Forward)? {
+        let seq = match seek(&mut scan, later, Direction::Forward, earliest.lane(via)).await? {
             true => Seq::from(u64::from(seq_of(scan.row().key)?).saturating_sub(1)),
             false => earliest.present.seq(),
         };
@@ -65,19 +87,19 @@ impl Table {
 
 impl PastTable {
     /// The table after its last commit whose undo rows may be gone, and that commit's time.
-    pub(super) fn earliest(table: &Table) -> Result<(Self, Timestamp)> {
+    pub(super) async fn earliest(table: &Table, via: Via) -> Result<(Self, Timestamp)> {
         let history = table.keyspace().history()?;
         let past = Self { table: table.clone(), present: table.db().snapshot(), seq: Seq::default() };
-        let mut scan = past.scan()?;
+        let (mut scan, lane) = (past.scan()?, past.lane(via));
         // If the clock has been set back, merges may have dropped some rows of a commit that looks unexpired.
         let expired_through = table.db().engine().store.expired_through();
-        let mut is_on_row = past.seek(&mut scan, history.layout.timeline(), Direction::Forward)?;
+        let mut is_on_row = seek(&mut scan, history.layout.timeline(), Direction::Forward, lane).await?;
         while is_on_row && scan.row().deadline() <= Some(expired_through) {
-            is_on_row = at_once(scan.next(past.lane()))?;
+            is_on_row = scan.next(lane).await?;
         }
         let entry = match is_on_row {
             true => Entry::decode(scan.row().plain().value)?,
-            false => at_once(history.last_entry(&past.present, past.lane()))?,
+            false => history.last_entry(&past.present, lane).await?,
         };
         drop(scan);
         Ok((Self { seq: entry.seq, ..past }, entry.time))
@@ -89,8 +111,8 @@ impl PastTable {
         Error::new(ErrorKind::NotRetained, message)
     }
 
-    pub(super) fn lane(&self) -> &Lane {
-        &self.table.db().engine().caller
+    pub(super) fn lane(&self, via: Via) -> &Lane {
+        self.table.db().engine().lane(via)
     }
 
     pub(super) fn layout(&self) -> Result<&Layout> {
@@ -101,17 +123,26 @@ impl PastTable {
         self.present.reader(&self.table)?.scan()
     }
 
-    fn seek(&self, scan: &mut Scan, range: KeyRange, direction: Direction) -> Result<bool> {
-        scan.seek(range, direction);
-        at_once(scan.next(self.lane()))
-    }
-
     /// What the first later commit to a position replaced, if there is one.
-    fn replaced(&self, scan: &mut Scan, position: &[u8]) -> Result<Option<Option<Value>>> {
-        if !self.seek(scan, self.layout()?.undo_from(position, self.seq.plus(1)), Direction::Forward)? {
+    async fn replaced(&self, scan: &mut Scan, position: &[u8], lane: &Lane) -> Result<Option<Option<Value>>> {
+        if !seek(scan, self.layout()?.undo_from(position, self.seq.plus(1)), Direction::Forward, lane).await?
+        {
             return Ok(None);
         }
-        Ok(Some(Undo::decode(&at_once(scan.value(self.lane()))?)?.before))
+        Ok(Some(Undo::decode(&scan.value(lane).await?)?.before))
+    }
+
+    pub(super) async fn present_value(&self, key: &[u8], lane: &Lane) -> Result<Option<Value>> {
+        let row =
+            self.present.reader(&self.table)?.row(lane, &self.table.keyspace().stored_key(key)?).await?;
+        Ok(row.map(|(value, _)| value))
+    }
+
+    async fn value(&self, key: &[u8], via: Via) -> Result<Option<Value>> {
+        match self.replaced(&mut self.scan()?, &self.table.keyspace().position(key)?, self.lane(via)).await? {
+            Some(before) => Ok(before),
+            None => self.present_value(key, self.lane(via)).await,
+        }
     }
 
     /// The last commit that it sees.
@@ -121,8 +152,13 @@ impl PastTable {
 
     /// As [`Table::get`].
     pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
-        let replaced = self.replaced(&mut self.scan()?, &self.table.keyspace().position(key.as_ref())?)?;
-        replaced.map_or_else(|| self.present.get(&self.table, key), Ok)
+        at_once(self.value(key.as_ref(), Via::Caller))
+    }
+
+    /// As [`Table::get_async`].
+    pub fn get_async(&self, key: impl AsRef<[u8]>) -> Pending<Option<Value>> {
+        let (past, key) = (self.clone(), Value::from(key.as_ref()));
+        Pending::new(async move { past.value(&key, Via::Shard).await })
     }
 
     /// As [`Table::iter`].
@@ -157,16 +193,26 @@ struct Undoing {
 }
 
 impl Patches for Undoing {
-    fn first(&mut self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>> {
-        let (past, scan, layout, mut left) = (&self.past, &mut self.scan, self.past.layout()?, range.clone());
-        while past.seek(scan, layout.undo_within(&left), direction)? {
-            let position = layout.position_of(scan.row().key)?;
-            match (past.replaced(scan, &position)?, direction) {
-                (Some(before), _) => return Ok(Some((position, before))),
-                (None, Direction::Forward) => left.start = after(&position),
-                (None, Direction::Backward) => left.end = position,
+    fn first<'a>(
+        &'a mut self,
+        range: &'a KeyRange,
+        direction: Direction,
+        via: Via,
+    ) -> BoxFuture<'a, Result<Option<Patch>>> {
+        let Self { scan, past } = self;
+        Box::pin(async move {
+            let (layout, lane) = (past.layout()?, past.lane(via));
+            if !seek(scan, layout.undo_within(range), direction, lane).await? {
+                return Ok(None);
             }
-        }
-        Ok(None)
+            let position = layout.position_of(scan.row().key)?;
+            let replaced = past.replaced(scan, &position, lane).await?;
+            Ok(Some((position, replaced)))
+        })
     }
+}
+
+async fn seek(scan: &mut Scan, range: KeyRange, direction: Direction, lane: &Lane) -> Result<bool> {
+    scan.seek(range, direction);
+    scan.next(lane).await
 }

@@ -4,9 +4,14 @@ use super::{
 };
 use crate::{
     base::{Direction, Result, Seq, Value},
-    db::Table,
+    db::{Rows, Table},
     io::at_once,
+    shard::Via,
     tree::Scan,
+};
+use futures_util::{
+    TryStreamExt,
+    stream::{once, unfold},
 };
 use std::{fmt, time::SystemTime};
 
@@ -36,31 +41,54 @@ pub struct Revisions {
 impl Table {
     /// The changes to a key that the table's [`history`](crate::TableOptions::history()) still has.
     pub fn revisions(&self, key: impl AsRef<[u8]>) -> Result<Revisions> {
-        let (past, _) = PastTable::earliest(self)?;
-        let (mut scan, position) = (past.scan()?, self.keyspace().position(key.as_ref())?);
-        scan.seek(past.layout()?.undo_from(&position, past.seq.plus(1)), Direction::Forward);
-        let mut revisions = Revisions { scan, past, key: key.as_ref().into(), next: None };
-        revisions.next = revisions.read()?;
-        Ok(revisions)
+        at_once(Revisions::new(self.clone(), key.as_ref().into(), Via::Caller))
+    }
+
+    /// [`revisions`](Self::revisions) for async code.
+    pub fn revisions_async(&self, key: impl AsRef<[u8]>) -> Rows<Revision> {
+        let stream = |revisions| {
+            unfold(revisions, |mut revisions: Revisions| async move {
+                Some((revisions.step(Via::Shard).await?, revisions))
+            })
+        };
+        Rows::new(
+            once(Revisions::new(self.clone(), key.as_ref().into(), Via::Shard)).map_ok(stream).try_flatten(),
+        )
     }
 }
 
 impl Revisions {
-    fn read(&mut self) -> Result<Option<(Seq, Undo)>> {
+    async fn new(table: Table, key: Value, via: Via) -> Result<Self> {
+        let (past, _) = PastTable::earliest(&table, via).await?;
+        let (mut scan, position) = (past.scan()?, table.keyspace().position(&key)?);
+        scan.seek(past.layout()?.undo_from(&position, past.seq.plus(1)), Direction::Forward);
+        let mut revisions = Self { scan, past, key, next: None };
+        revisions.next = revisions.read(via).await?;
+        Ok(revisions)
+    }
+
+    async fn read(&mut self, via: Via) -> Result<Option<(Seq, Undo)>> {
         self.past.table.db().engine().views.check_open()?;
-        if !at_once(self.scan.next(self.past.lane()))? {
+        let (scan, lane) = (&mut self.scan, self.past.lane(via));
+        if !scan.next(lane).await? {
             return Ok(None);
         }
-        Ok(Some((seq_of(self.scan.row().key)?, Undo::decode(&at_once(self.scan.value(self.past.lane()))?)?)))
+        let undo = Undo::decode(&scan.value(lane).await?)?;
+        Ok(Some((seq_of(scan.row().key)?, undo)))
     }
 
     /// What a commit left is what the next one replaced.
-    fn read_after(&mut self) -> Result<Option<Value>> {
-        self.next = self.read()?;
+    async fn read_after(&mut self, via: Via) -> Result<Option<Value>> {
+        self.next = self.read(via).await?;
         match &self.next {
             Some((_, undo)) => Ok(undo.before.clone()),
-            None => self.past.present.get(&self.past.table, &self.key),
+            None => self.past.present_value(&self.key, self.past.lane(via)).await,
         }
+    }
+
+    async fn step(&mut self, via: Via) -> Option<Result<Revision>> {
+        let (seq, Undo { time, before }) = self.next.take()?;
+        Some(self.read_after(via).await.map(|after| Revision { seq, time: time.into(), before, after }))
     }
 }
 
@@ -68,8 +96,7 @@ impl Iterator for Revisions {
     type Item = Result<Revision>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (seq, Undo { time, before }) = self.next.take()?;
-        Some(self.read_after().map(|after| Revision { seq, time: time.into(), before, after }))
+        at_once(self.step(Via::Caller))
     }
 }
 

@@ -135,8 +135,9 @@ impl Table {
         loop {
             let (stored, snapshot) = (self.keyspace().stored_key(key)?, contest.head()?);
             let (found, mut batch) = (snapshot.reader(self)?.row(lane, &stored).await?, Batch::new());
+            let deadline = found.as_ref().and_then(|&(_, deadline)| deadline);
             let outcome = decide(found, &mut batch);
-            let reads = Reads { keys: [stored].into_iter().collect(), ranges: Vec::new() };
+            let reads = Reads { keys: [stored].into_iter().collect(), ranges: Vec::new(), deadline };
             if let Some(admitted) = contest.finish(&snapshot, (batch, reads), lane).await? {
                 return Ok((admitted.into(), outcome));
             }

@@ -13,8 +13,8 @@ use std::time::Duration;
 /// A quick one wins by chance well before that, which costs the others less.
 const PATIENT_LOSSES: u32 = 3;
 const PATIENCE: Duration = Duration::from_millis(2);
-/// After losing this many more times it makes all writers wait, since it may read other keys each time.
-const MODEST_CLAIMS: u32 = 4;
+/// After this many claims that did not cover what the next try depended on, it makes all writers wait.
+const MOST_MISSES: u32 = 3;
 const SHORTEST_PRECEDENCE: Duration = Duration::from_micros(500);
 
 pub(in crate::db) struct Contest<'a> {
@@ -25,6 +25,8 @@ pub(in crate::db) struct Contest<'a> {
     last_lost: Time,
     /// How often it has asked for precedence.
     claims: u32,
+    claimed: RangeSet,
+    misses: u32,
     ticket: Ticket,
     precedence: Option<Watch<'a>>,
 }
@@ -38,6 +40,8 @@ impl<'a> Contest<'a> {
             first_lost: None,
             last_lost: Time::ZERO,
             claims: 0,
+            claimed: RangeSet::default(),
+            misses: 0,
             ticket: Ticket::NONE,
             precedence: None,
         }
@@ -71,6 +75,8 @@ impl<'a> Contest<'a> {
             self.precedence = None;
             return self.wait_for(snapshot.seq()).map(Some);
         }
+        // The clock cannot be made to wait, but now no other writer can act on what has expired.
+        reads.deadline = reads.deadline.filter(|_| !self.holds_everything());
         let draft = if batch.audited().is_empty() {
             batch.into_draft(self.db)?
         } else {
@@ -91,6 +97,10 @@ impl<'a> Contest<'a> {
         self.db.engine().commits.hasten(seq, self.manner)
     }
 
+    fn holds_everything(&self) -> bool {
+        self.misses > MOST_MISSES
+    }
+
     fn lose(&mut self, reads: &Reads) {
         let (commits, clock) = (&self.db.engine().commits, &self.db.engine().caller);
         clock.note(Activity::Conflict);
@@ -106,8 +116,10 @@ impl<'a> Contest<'a> {
         }
         // The oldest ticket gives way to nobody, so it wins once it is given long enough.
         let until = now + 2 * last_try + SHORTEST_PRECEDENCE * (1 << self.claims.min(10));
-        let keys = if self.claims < MODEST_CLAIMS { reads.to_ranges() } else { RangeSet::all() };
-        self.precedence = Some(commits.hold_keys(keys, self.ticket, until));
+        let keys = reads.to_ranges();
+        self.misses += u32::from(!self.claimed.covers(&keys) || reads.has_expired(clock));
+        self.claimed = if self.holds_everything() { RangeSet::all() } else { keys };
+        self.precedence = Some(commits.hold_keys(self.claimed.clone(), self.ticket, until));
         self.claims += 1;
     }
 }

@@ -11,9 +11,10 @@ pub(super) use contest::Contest;
 
 use super::{Batch, Commit, Db, Iter, KeyBounds, Pending, Snapshot, Table, keyspace::with_prefix};
 use crate::{
-    base::{Error, ErrorKind, Result, Seq, Value},
+    base::{Error, ErrorKind, Key, Result, Seq, Value},
     commit::{Manner, Reads},
-    io::Lane,
+    io::{Lane, at_once},
+    shard::Via,
 };
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use std::{fmt, sync::Arc, time::Duration};
@@ -76,15 +77,14 @@ impl Transaction {
 
     /// A key's value.
     pub fn get(&self, table: &Table, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
-        self.own_or_noted(table, key.as_ref())?.map_or_else(|| self.snapshot().get(table, key), Ok)
+        at_once(self.read(table, table.keyspace().stored_key(key.as_ref()), Via::Caller))
     }
 
-    /// [`get`](Self::get) for async code.
+    /// [`get`](Self::get) for async code. It sees the writes made before it is first polled.
     pub fn get_async(&self, table: &Table, key: impl AsRef<[u8]>) -> Pending<Option<Value>> {
-        match self.own_or_noted(table, key.as_ref()).transpose() {
-            Some(own) => Pending::new(async { own }),
-            None => self.snapshot().get_async(table, key),
-        }
+        let (transaction, table, key) =
+            (self.share(), table.clone(), table.keyspace().stored_key(key.as_ref()));
+        Pending::new(async move { transaction.read(&table, key, Via::Shard).await })
     }
 
     /// As [`Table::get_many`].
@@ -94,21 +94,22 @@ impl Transaction {
         keys: impl IntoIterator<Item = K>,
     ) -> Result<Vec<Option<Value>>> {
         let keys: Vec<K> = keys.into_iter().collect();
-        let stored = self.snapshot().get_many(table, &keys)?;
-        let value = |(key, stored): (&K, _)| Ok(self.own_or_noted(table, key.as_ref())?.unwrap_or(stored));
-        keys.iter().zip(stored).map(value).collect()
+        // This has the disk reads in flight together, and leaves the rows in the cache.
+        self.snapshot().get_many(table, &keys)?;
+        keys.iter().map(|key| self.get(table, key)).collect()
     }
 
-    /// What its own writes leave of a key. If they do not touch it, the key counts as read.
-    fn own_or_noted(&self, table: &Table, key: &[u8]) -> Result<Option<Option<Value>>> {
-        let key = self.snapshot().reader(table)?.table.keyspace().stored_key(key)?;
-        let mut work = self.work()?;
-        let mark = work.mark()?;
-        let own = work.before(mark, self.snapshot().instant.time)?.get(&key);
-        if own.is_none() {
-            work.keys_read.push(key);
+    /// What its own writes leave of a stored key. If they do not touch it, the key counts as read.
+    async fn read(&self, table: &Table, key: Result<Key>, via: Via) -> Result<Option<Value>> {
+        let (key, reader) = (key?, self.snapshot().reader(table)?);
+        if let Some(own) = self.work()?.own(&key, self.snapshot().instant.time)? {
+            return Ok(own);
         }
-        Ok(own)
+        let (value, deadline) = reader.row(table.db().engine().lane(via), &key).await?.unzip();
+        let reads = &mut self.work()?.reads;
+        reads.keys.push(key);
+        reads.note_deadline(deadline.flatten());
+        Ok(value)
     }
 
     /// As [`Table::iter`].
@@ -176,7 +177,7 @@ impl Transaction {
     pub fn commit_async(self) -> Pending<Seq> {
         Pending::new(async move {
             let (commit, has_won) =
-                self.submit(Manner::Submit, self.snapshot().db.engine().lane_for(&[])).await?;
+                self.submit(Manner::Submit, self.snapshot().db.engine().lane(Via::Shard)).await?;
             verdict(commit.await, has_won)
         })
     }

@@ -4,6 +4,7 @@ use crate::{
     commit::{Admitted, Manner},
     db::{Batch, Commit, Db},
     io::Lane,
+    shard::Via,
 };
 
 impl Db {
@@ -78,7 +79,7 @@ impl Db {
                 let transaction = Transaction::new(contest.snapshot()?);
                 let outcome = body(transaction.share()).await;
                 let admitted =
-                    transaction.finish(outcome.is_ok(), &mut contest, db.engine().lane_for(&[])).await?;
+                    transaction.finish(outcome.is_ok(), &mut contest, db.engine().lane(Via::Shard)).await?;
                 if let Some(admitted) = admitted {
                     Commit::from(admitted).await?;
                     return outcome;

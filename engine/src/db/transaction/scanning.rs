@@ -2,13 +2,16 @@
 
 use super::Transaction;
 use crate::{
-    base::{Direction, Key, KeyRange, Result},
+    base::{Direction, Key, KeyRange, Result, Timestamp},
     db::{
         Iter, Table,
         keyspace::Bounds,
         patched::{Patch, Patches},
     },
+    shard::Via,
 };
+
+use futures_util::future::{BoxFuture, ready};
 
 struct Scanning {
     transaction: Transaction,
@@ -40,22 +43,32 @@ impl Scanning {
         let Some(keyspace) = self.indexed.as_ref().map(Table::keyspace) else { return Ok(position.into()) };
         keyspace.stored_key(&position[keyspace.lead_len(true)..])
     }
-}
 
-impl Patches for Scanning {
-    fn first(&mut self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>> {
+    fn first_patch(&self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>> {
         let work = self.transaction.work()?;
         let own = work.before(self.mark, self.transaction.snapshot().instant.time)?;
         let Some(position) = own.first(range, direction) else { return Ok(None) };
-        let value = own.get(&self.stored_key(&position)?).flatten();
+        let value = own.get(&self.stored_key(&position)?);
         Ok(Some((position, value)))
     }
+}
 
-    fn shows(&mut self, position: &[u8]) -> Result<bool> {
+impl Patches for Scanning {
+    fn first<'a>(
+        &'a mut self,
+        range: &'a KeyRange,
+        direction: Direction,
+        _: Via,
+    ) -> BoxFuture<'a, Result<Option<Patch>>> {
+        Box::pin(ready(self.first_patch(range, direction)))
+    }
+
+    fn shows(&mut self, position: &[u8], deadline: Option<Timestamp>) -> Result<bool> {
         let mut work = self.transaction.work()?;
+        work.reads.note_deadline(deadline);
         if self.indexed.is_some() {
             // The index's own row is the same whatever the value.
-            work.keys_read.push(self.stored_key(position)?);
+            work.reads.keys.push(self.stored_key(position)?);
         }
         Ok(work.before(self.mark, self.transaction.snapshot().instant.time)?.get(position).is_none())
     }

@@ -1,24 +1,20 @@
 //! What a transaction has written and read so far.
 
-use crate::{
-    base::{Direction, Key, KeyRange, Result, Timestamp, Value},
-    commit::Reads,
-    db::Batch,
-    format::row::{Kind, Row},
-};
+use crate::{base::{Direction, Key, KeyRange, Result, Timestamp, Value}, commit::Reads, db::Batch, format::row::{Kind, Row}, memtable::{Erasure, Erasures, Stamp}};
 use smallvec::SmallVec;
 use std::{collections::BTreeMap, ops::Bound};
 
 #[derive(Default)]
 pub(super) struct Work {
     pub batch: Batch,
-    pub keys_read: SmallVec<[Key; 2]>,
+    /// All but its scans.
+    pub reads: Reads,
     /// For each iterator: its range, and the part that it has not reached.
     pub scans: Vec<(KeyRange, KeyRange)>,
     /// The offsets in the batch of each stored key's rows, and of the range deletes. They are found only
     /// when a read follows a write.
     offsets: BTreeMap<Key, SmallVec<[usize; 1]>>,
-    erasures: Vec<usize>,
+    erasures: Erasures,
     indexed: usize,
 }
 
@@ -30,6 +26,9 @@ pub(super) struct OwnWrites<'a> {
     time: Timestamp,
 }
 
+/// Orders operations as if each were a commit, which the writes before any later offset include.
+fn stamp(offset: usize) -> Stamp { Stamp { seq: (offset as u64 + 1).into(), step: 0 } }
+
 impl Work {
     /// The point after all that has been written.
     pub fn mark(&mut self) -> Result<usize> {
@@ -38,7 +37,7 @@ impl Work {
         while let Ok(row) = Row::take(&mut rest) {
             let offset = std::mem::replace(&mut self.indexed, rows.len() - rest.len());
             match row.kind {
-                Kind::Erase => self.erasures.push(offset),
+                Kind::Erase => self.erasures.push(Erasure { range: KeyRange::new(row.key, row.value), stamp: stamp(offset) }),
                 _ => self.offsets.entry(row.key.into()).or_default().push(offset),
             }
         }
@@ -49,14 +48,17 @@ impl Work {
         Ok(OwnWrites { work: self, rows: &self.batch.rows()?[..mark], time })
     }
 
+    /// What all the writes so far leave of a stored key, if they touch it.
+    pub fn own(&mut self, key: &[u8], time: Timestamp) -> Result<Option<Option<Value>>> {
+        let mark = self.mark()?;
+        Ok(self.before(mark, time)?.get(key))
+    }
+
     pub fn into_parts(self) -> (Batch, Reads) {
         let passed = |(whole, left): (KeyRange, KeyRange)| {
             [KeyRange { start: whole.start, end: left.start }, KeyRange { start: left.end, end: whole.end }]
         };
-        (
-            self.batch,
-            Reads { keys: self.keys_read, ranges: self.scans.into_iter().flat_map(passed).collect() },
-        )
+        (self.batch, Reads { ranges: self.scans.into_iter().flat_map(passed).collect(), ..self.reads })
     }
 }
 
@@ -68,13 +70,11 @@ impl OwnWrites<'_> {
     /// What the writes leave of a stored key, if they touch it.
     pub fn get(&self, key: &[u8]) -> Option<Option<Value>> {
         let written = self.work.offsets.get(key).and_then(|offsets| self.visible(offsets).last());
-        let erased = self.visible(&self.work.erasures).iter().rfind(|&&offset| {
-            let erasure = Row::at(self.rows, offset);
-            (erasure.key..erasure.value).contains(&key)
-        });
-        let row = Row::at(self.rows, *written.max(erased)?);
-        Some((row.kind != Kind::Erase && !row.is_dead(|| self.time)).then(|| row.plain().value.into()))
-    }
+        let erased = self.work.erasures.covering(key, (self.rows.len() as u64).into());
+let Some(&offset) = written.filter(|&&offset| Some(stamp(offset)) > erased) else { return erased.map(|_| None) };
+let row = Row::at(self.rows, offset);
+Some((!row.is_dead(|| self.time)).then(|| row.plain().value.into()))
+}
 
     /// The first stored key in `range` that has been put or deleted.
     pub fn first(&self, range: &KeyRange, direction: Direction) -> Option<Key> {

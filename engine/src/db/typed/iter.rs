@@ -1,9 +1,10 @@
 use super::encoding::decode;
 use crate::{
     base::{Result, Value},
-    db::Iter,
+    db::{Iter, Rows},
     key::Key,
 };
+use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use std::{fmt, iter::FusedIterator, marker::PhantomData};
 
@@ -18,6 +19,24 @@ pub struct TypedIter<K, V> {
 impl<K: Key, V: DeserializeOwned> TypedIter<K, V> {
     pub(super) fn new(rows: Iter) -> Self {
         Self { rows, types: PhantomData }
+    }
+
+    /// As [`Iter::stream`].
+    pub fn stream(self) -> Rows<(K::Value, V)>
+    where
+        K: 'static,
+        V: 'static,
+    {
+        Rows::new(self.rows.stream().map(Self::decode_row))
+    }
+
+    /// As [`Iter::stream_back`].
+    pub fn stream_back(self) -> Rows<(K::Value, V)>
+    where
+        K: 'static,
+        V: 'static,
+    {
+        Rows::new(self.rows.stream_back().map(Self::decode_row))
     }
 
     fn decode_row(row: Result<(Value, Value)>) -> Result<(K::Value, V)> {
