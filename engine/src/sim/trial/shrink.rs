@@ -32,6 +32,7 @@ impl<F: Fn(&Plan) -> bool> Shrinker<F> {
                 for call in 0..callers(&mut self.plan, step).map_or(0, |all| all[caller].len()) {
                     has_shrunk |= self.thin(|plan| match &mut callers(plan, step)?[caller][call] {
                         Call::Write(_, changes) => Some(changes),
+                        Call::Transact(transaction) => Some(&mut transaction.changes),
                         _ => None,
                     });
                 }

@@ -6,6 +6,10 @@ pub(super) enum Guarantee {
     Durability,
     Order,
     Reads,
+    Isolation,
+    Feed,
+    History,
+    Checkpoints,
     Damage,
     FullDisk,
     Failure,
@@ -43,6 +47,10 @@ impl Guarantee {
             Self::Durability => "what was acknowledged or read is durable",
             Self::Order => "commits have one order, and recovery yields a prefix of it",
             Self::Reads => "reads are linearizable, and batches atomic",
+            Self::Isolation => "transactions and atomic updates are serializable in commit order",
+            Self::Feed => "the change feed gives each durable commit once, in order",
+            Self::History => "history shows a table as it was",
+            Self::Checkpoints => "a checkpoint is the database after one commit",
             Self::Damage => "only damage gives Corrupt, which names the file",
             Self::FullDisk => "a full disk refuses only puts, and only while it is full",
             Self::Failure => "a failed write stops writes, and nothing else does",
@@ -55,6 +63,11 @@ impl Guarantee {
 }
 
 impl Violation {
+    /// The same finding, as a breach of a more particular guarantee.
+    pub(super) fn of(self, guarantee: Guarantee) -> Self {
+        Self { guarantee, ..self }
+    }
+
     pub(super) fn at(self, step: usize) -> Self {
         Self { step, ..self }
     }

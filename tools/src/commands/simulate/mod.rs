@@ -12,6 +12,7 @@ use clap::Args;
 use ringwood::sim::Trial;
 
 use super::Answer;
+
 use crate::output::progress::Progress;
 use crate::output::{columns, messages, results};
 use campaign::Failure;
@@ -79,10 +80,7 @@ impl Simulate {
         if self.no_shrink || matches!(failure, Failure::Hang) {
             return Ok(());
         }
-        let shrunk = {
-            let _progress = Progress::waiting("Shrinking");
-            Trial::new(seed).shrink()
-        };
+        let shrunk = Progress::during("Shrinking", || Trial::new(seed).shrink());
         let violation = shrunk.run().violation.context("The failure did not happen a second time")?;
         results::print(format!("\nShrunk to these steps, where {violation}\n{shrunk}").as_bytes())
     }

@@ -94,6 +94,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn jump_clock(&self, seconds: i64) {
+        self.oracle.borrow_mut().note_time();
         let (now, jump) = (self.sim.wall_clock(), Duration::from_secs(seconds.unsigned_abs()));
         self.sim.set_wall_clock(if seconds < 0 { now - jump } else { now + jump });
         self.count(if seconds < 0 { CLOCK_BACK } else { CLOCK_FORWARD });

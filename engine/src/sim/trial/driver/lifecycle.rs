@@ -8,7 +8,7 @@ use crate::{
         Fault,
         trial::{
             Verdict,
-            plan::{Ending, Opening, TABLES},
+            plan::{Ending, Opening, Retention, TABLES},
             violation::{Guarantee, ensure},
         },
     },
@@ -30,6 +30,11 @@ impl<'a> Driver<'a> {
         let Opening { shards, memory, sync_window, .. } = self.opening;
         let access = if is_read_only { Access::Read } else { Access::Create };
         let options = Options::new().log_dir(self.log_dir()).access(access);
+        let retention = self.machine.feed.filter(|_| !is_read_only).map(|feed| match feed {
+            Retention::Little => 16 << 10,
+            Retention::All => 1 << 40,
+        });
+        let options = retention.into_iter().fold(options, Options::change_retention);
         let options = shards.into_iter().fold(options, Options::shards);
         let options = memory.into_iter().fold(options, Options::memory);
         sync_window.into_iter().fold(options, Options::sync_window)
@@ -60,7 +65,12 @@ impl<'a> Driver<'a> {
                     }
                     self.oracle.borrow_mut().succeeded(attempt);
                     self.oracle.borrow_mut().recovered(db.snapshot().seq(), has_damaged_tail)?;
-                    let session = Session::new((self.sim, self.oracle), db, is_read_only.then_some(changes));
+                    let session = Session::new(
+                        (self.sim, self.oracle),
+                        self.machine,
+                        db,
+                        is_read_only.then_some(changes),
+                    );
                     return session.survey(self.opening.stays_cold).map(|()| Some(session));
                 }
                 Err(error) => error,
@@ -92,6 +102,7 @@ impl<'a> Driver<'a> {
         self.end(Ending::Crash(Fault::PowerCut))?;
         self.opening = Opening::default();
         self.repair();
+        self.oracle.borrow_mut().note_damage();
         self.sim.world.state().storage.damaged.clear();
         Ok(())
     }
@@ -112,10 +123,11 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// Whatever has happened, after a last power cut all is there and the database takes writes.
+    /// Whatever has happened, after a last power cut all is there.
     pub(super) fn finish(&mut self) -> Verdict {
         self.relent()?;
         self.with_session(|_| Ok(()))?;
-        self.end(Ending::Close)
+        self.end(Ending::Close)?;
+        self.check_backups()
     }
 }

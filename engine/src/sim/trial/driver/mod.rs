@@ -1,9 +1,13 @@
 //! Carries out a plan, and tells the oracle all that happens.
 
+mod backups;
+mod findings;
 mod hardship;
 mod lifecycle;
+mod past;
 mod reads;
 mod session;
+mod updates;
 mod writes;
 
 pub(super) use hardship::HARDSHIPS;
@@ -32,6 +36,7 @@ struct Driver<'a> {
     sim: &'a Simulation,
     oracle: &'a RefCell<Oracle<'a>>,
     faults: &'a RefCell<Counts>,
+    machine: Machine,
     data_disk: Disk,
     log_disk: Option<Disk>,
     opening: Opening,
@@ -50,17 +55,19 @@ pub(super) fn drive<'a>(
     progress: &Cell<usize>,
     faults: &'a RefCell<Counts>,
 ) -> Verdict {
-    let Machine { data_disk, log_disk, has_busy_cpus } = plan.machine;
+    let Machine { data_disk, log_disk, has_busy_cpus, .. } = plan.machine;
     let mount = |dir, latency| {
         let disk = sim.mount(dir);
         disk.set_latency(latency);
         disk
     };
     sim.world.state().has_busy_cpus = has_busy_cpus;
+    sim.mount(backups::OTHER_DISK);
     let mut driver = Driver {
         sim,
         oracle,
         faults,
+        machine: plan.machine,
         data_disk: mount("/", data_disk),
         log_disk: log_disk.map(|latency| mount(LOG_DISK, latency)),
         opening: Opening::default(),
@@ -96,6 +103,7 @@ impl<'a> Driver<'a> {
             Step::Idle => self.with_session(Session::idle)?,
             Step::Drain => self.drain()?,
             Step::End(ending) => self.end(ending)?,
+            Step::CheckBackups => self.check_backups()?,
             Step::Schedule(trap) => self.schedule(trap)?,
             Step::ScheduleInRecovery(trap) => self.recovery_traps.push_back(trap),
             Step::Fill { log_disk, room } => self.fill(log_disk, room),

@@ -1,8 +1,12 @@
 //! One opening of the database, and what its callers hold.
 
-use super::{DATA_DIR, reads::Held, writes::Submitted};
+use super::{
+    DATA_DIR,
+    reads::{Held, Instant},
+    writes::Submitted,
+};
 use crate::{
-    Batch, Db, ErrorKind, Iter, Options, Result, Table,
+    Batch, ChangeFeed, Db, ErrorKind, Iter, Options, Result, Table,
     limits::{MAX_KEY, MAX_TABLE_NAME, MAX_VALUE},
     sim::{
         Simulation,
@@ -10,7 +14,7 @@ use crate::{
         trial::{
             Verdict,
             oracle::{Oracle, Purpose},
-            plan::{Call, Ending, Excess, TABLES},
+            plan::{Call, Ending, Excess, Machine, TABLES},
             violation::{Guarantee, ensure},
         },
     },
@@ -37,14 +41,15 @@ pub(super) type Tables = [Option<Table>; TABLES.len()];
 pub(super) struct Session<'a> {
     pub sim: &'a Simulation,
     pub oracle: &'a RefCell<Oracle<'a>>,
+    pub machine: Machine,
     pub db: Db,
+    pub feed: Cell<Option<ChangeFeed>>,
+    pub is_checkpointing: [Cell<bool>; 2],
     pub tables: RefCell<Tables>,
     pub snapshots: RefCell<VecDeque<Rc<Held>>>,
-    /// With its table, and the commit that it began at.
-    pub iterator: Cell<Option<(Iter, usize, u64)>>,
+    /// With its table, and when it began.
+    pub iterator: Cell<Option<(Iter, usize, Instant)>>,
     pub submitted: RefCell<VecDeque<Submitted>>,
-    /// How many batches the database has admitted, as far as the oracle has been told.
-    pub admitted: Cell<u64>,
     /// For a read-only opening, how many changes the disks had seen before it.
     changes_before: Option<u64>,
 }
@@ -52,12 +57,25 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(
         (sim, oracle): (&'a Simulation, &'a RefCell<Oracle<'a>>),
+        machine: Machine,
         db: Db,
         changes_before: Option<u64>,
     ) -> Self {
         let tables = RefCell::new(TABLES.map(|name| db.existing_table(name).ok().flatten()));
-        let (snapshots, iterator, submitted, admitted) = Default::default();
-        Self { sim, oracle, db, tables, snapshots, iterator, submitted, admitted, changes_before }
+        let (feed, is_checkpointing, snapshots, iterator, submitted) = Default::default();
+        Self {
+            sim,
+            oracle,
+            machine,
+            db,
+            feed,
+            is_checkpointing,
+            tables,
+            snapshots,
+            iterator,
+            submitted,
+            changes_before,
+        }
     }
 
     pub fn oracle(&self) -> RefMut<'_, Oracle<'a>> {
@@ -68,7 +86,12 @@ impl<'a> Session<'a> {
         self.tables.borrow()[table].clone()
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.changes_before.is_some()
+    }
+
     pub fn visible(&self) -> Verdict<u64> {
+        self.oracle().synced(self.db.durable_seq().into())?;
         self.oracle().visible(self.db.snapshot().seq())
     }
 
@@ -95,6 +118,16 @@ impl<'a> Session<'a> {
             Call::SwapIterator(table) => self.swap_iterator(*table)?,
             Call::Pause(time) => self.sim.sleep(*time).await,
             Call::Crash(fault) => self.sim.inject(*fault),
+            Call::Transact(transaction) => Box::pin(self.transact(transaction)).await?,
+            Call::Swap(wait, table, key, new) => self.swap(*wait, *table, key, new.as_ref()).await?,
+            Call::Add(wait, table, key, amount) => self.add(*wait, *table, key, *amount).await?,
+            Call::Sync(wait) => self.sync(Some(*wait)).await?,
+            Call::AwaitDurable => self.sync(None).await?,
+            Call::Follow(wait, most) => self.follow(*wait, *most).await?,
+            Call::ReadPast(back, read) => self.read_past(*back, read).await?,
+            Call::Revisions(key) => self.revisions(key)?,
+            Call::Checkpoint(wait, backup) => self.checkpoint(*wait, *backup).await?,
+            Call::Ingest(rows) => self.ingest(rows)?,
         }
         Ok(())
     }
@@ -143,6 +176,11 @@ impl<'a> Session<'a> {
         if !self.oracle().is_untroubled() || !self.sim.world.state().storage.damaged.is_empty() {
             return self.rest();
         }
+        // So is the clock, while any row has a deadline.
+        if self.machine.history.is_some() || self.oracle().has_deadlines() {
+            self.sleep(WINDING_DOWN);
+            return self.rest();
+        }
         let work = || {
             let state = self.sim.world.state();
             (state.record.requests, state.record.turns)
@@ -166,7 +204,7 @@ impl<'a> Session<'a> {
         let most_allowed = OPEN_RUNS + OPEN_FOR_READS + OPEN_FOR_EACH * (1 + self.db.stats().shards);
         if matches!(ending, Ending::Close) {
             self.release()?;
-            if self.upkeep(Db::close)? && self.changes_before.is_none() {
+            if self.upkeep(Db::close)? && !self.is_read_only() {
                 self.oracle().closed();
             }
         }

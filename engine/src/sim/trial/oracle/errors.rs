@@ -8,7 +8,7 @@ use crate::{
         fault::Strike,
         trial::{
             Verdict,
-            plan::Change,
+            plan::{Change, TABLES},
             violation::{Guarantee, ensure},
         },
     },
@@ -33,6 +33,8 @@ pub(super) struct Conditions {
     /// The disk has been full during this opening.
     was_full: bool,
     deletes_owed: u32,
+    /// Files have been written whose failure fails only their own call.
+    has_side_work: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,9 @@ pub(in crate::sim) enum Purpose {
     Write,
     /// A write that only deletes, and little.
     Delete,
-    /// Flushing, compacting or closing.
+    /// A write that reads first, or that waits for other commits.
+    Update,
+    /// Flushing, compacting, syncing, taking a checkpoint or closing.
     Upkeep,
 }
 
@@ -52,6 +56,13 @@ pub(in crate::sim) struct Attempt {
     purpose: Purpose,
     strikes_before: usize,
     was_stopped: bool,
+}
+
+impl Attempt {
+    /// Whether it can be left in doubt by commits other than its own.
+    pub fn waits_for_others(self) -> bool {
+        self.purpose == Purpose::Update
+    }
 }
 
 impl Purpose {
@@ -100,6 +111,7 @@ impl Oracle<'_> {
             is_full,
             was_full: is_full,
             deletes_owed: deletes_owed.saturating_sub(DELETES_PER_OPENING),
+            has_side_work: false,
         };
         self.begin(Purpose::Open)
     }
@@ -114,6 +126,11 @@ impl Oracle<'_> {
         (conditions.is_full, conditions.was_full) = (true, true);
     }
 
+    /// An ingestion or a checkpoint begins, which may take the room that a reserve has left.
+    pub fn begin_side_work(&mut self) {
+        (self.conditions.has_side_work, self.conditions.deletes_owed) = (true, 0);
+    }
+
     pub fn disk_freed(&mut self) {
         self.conditions.is_full = false;
     }
@@ -125,7 +142,9 @@ impl Oracle<'_> {
                 strike.path.as_deref().is_some_and(crate::sim::trial::driver::is_in_database);
             strike.fault == Fault::IoError && strike.kind != Some(RequestKind::Read) && is_of_database
         };
-        let is_only_trouble = !self.conditions.was_full && self.sim.world.state().storage.damaged.is_empty();
+        let is_only_trouble = !self.conditions.was_full
+            && !self.conditions.has_side_work
+            && self.sim.world.state().storage.damaged.is_empty();
         self.conditions.is_stopped |=
             is_only_trouble && self.has_struck(self.conditions.strikes_when_open, is_fatal);
     }
@@ -161,6 +180,7 @@ impl Oracle<'_> {
                 let is_allowed = self.conditions.is_read_only || self.explains_stop(attempt);
                 (Guarantee::Failure, "errors: ReadOnly", is_allowed)
             }
+            ErrorKind::TableDropped => (Guarantee::Reads, "errors: TableDropped", self.explains_drop()),
             _ => (Guarantee::Failure, "errors: other", false),
         };
         ensure!(is_allowed, guarantee, "{:?} failed without cause: {error:?}", attempt.purpose);
@@ -193,10 +213,16 @@ impl Oracle<'_> {
             || match attempt.purpose {
                 Purpose::Read => false,
                 Purpose::Open => is_full && !self.has_durable_commits(),
-                Purpose::Write => is_full,
+                Purpose::Write | Purpose::Update => is_full,
                 Purpose::Delete => is_full && deletes_owed == 0,
                 Purpose::Upkeep => was_full,
             }
+    }
+
+    /// The driver keeps the handle of a table whose drop is in doubt, and that drop may have been stored.
+    fn explains_drop(&self) -> bool {
+        let is_gone = |name: &&str| self.model.value(super::CATALOG, name.as_bytes(), self.last()).is_none();
+        self.conditions.is_stopped && TABLES.iter().any(is_gone)
     }
 
     /// A read fails only if a request fails while it runs.

@@ -1,7 +1,11 @@
 //! What the tables hold after each commit.
 
 use crate::sim::trial::plan::{Bounds, Bytes, Change, TABLES};
-use std::{collections::BTreeMap, ops::Bound};
+use std::{
+    collections::BTreeMap,
+    ops::{Bound, RangeInclusive},
+    time::SystemTime,
+};
 
 /// The list of tables is modelled as one more, with a row for each.
 pub(in crate::sim) const CATALOG: usize = TABLES.len();
@@ -14,13 +18,29 @@ pub(in crate::sim) struct Claim {
     pub rows: Vec<(Bytes, Bytes)>,
 }
 
-/// Each commit that changed a key, oldest first, and the value that it left.
-type Versions = Vec<(u64, Option<Bytes>)>;
+struct Row {
+    value: Bytes,
+    deadline: Option<SystemTime>,
+}
+
+/// Each commit that changed a key, oldest first, and the row that it left.
+type Versions = Vec<(u64, Option<Row>)>;
+
+/// The wall clock during a read. A row is absent if its deadline is up to the start, and present if it
+/// is past the end: the latest that the clock has ever shown, since a merge may have dropped it then.
+pub(in crate::sim) type Times = RangeInclusive<SystemTime>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(in crate::sim) enum Commit {
+    Batch(Vec<Change>),
+    Ingestion(Vec<Change>),
+}
 
 #[derive(Default)]
 pub(super) struct Model {
     tables: [BTreeMap<Bytes, Versions>; TABLES.len() + 1],
-    pub last: u64,
+    pub commits: Vec<Commit>,
+    pub has_deadlines: bool,
 }
 
 fn is_empty(bounds: &Bounds) -> bool {
@@ -33,54 +53,76 @@ fn is_empty(bounds: &Bounds) -> bool {
     }
 }
 
+fn row_at(versions: &Versions, seq: u64) -> Option<&Row> {
+    versions.iter().rfind(|(written, _)| *written <= seq)?.1.as_ref()
+}
+
 impl Model {
-    pub fn commit(&mut self, changes: &[Change]) -> u64 {
-        self.last += 1;
+    pub fn last(&self) -> u64 {
+        self.commits.len() as u64
+    }
+
+    pub fn commit(&mut self, commit: Commit) -> u64 {
+        let (seq, Commit::Batch(changes) | Commit::Ingestion(changes)) = (self.last() + 1, &commit);
         for change in changes {
             let rows = &mut self.tables[change.table()];
+            let mut set = |key: &Bytes, row| rows.entry(key.clone()).or_default().push((seq, row));
             match change {
-                Change::Put(_, key, value) => {
-                    rows.entry(key.clone()).or_default().push((self.last, Some(value.clone())))
+                Change::Put(_, key, value) => set(key, Some(Row { value: value.clone(), deadline: None })),
+                Change::PutUntil(_, key, value, deadline) => {
+                    self.has_deadlines = true;
+                    set(key, Some(Row { value: value.clone(), deadline: Some(*deadline) }));
                 }
-                Change::Delete(_, key) => rows.entry(key.clone()).or_default().push((self.last, None)),
+                Change::PutFor(..) => unreachable!("the driver works the deadline out"),
+                Change::Delete(_, key) => set(key, None),
                 Change::DeleteRange(_, bounds) if is_empty(bounds) => {}
                 Change::DeleteRange(_, bounds) => {
-                    rows.range_mut(bounds.clone()).for_each(|(_, versions)| versions.push((self.last, None)))
+                    rows.range_mut(bounds.clone()).for_each(|(_, versions)| versions.push((seq, None)))
                 }
             }
         }
-        self.last
+        self.commits.push(commit);
+        seq
     }
 
     /// Forgets the commits after `last`.
     pub fn cut(&mut self, last: u64) {
-        if last < self.last {
-            self.last = last;
+        if last < self.last() {
+            self.commits.truncate(last as usize);
             let keys = self.tables.iter_mut().flat_map(BTreeMap::values_mut);
             keys.for_each(|versions| versions.retain(|&(seq, _)| seq <= last));
         }
     }
 
-    fn rows(&self, table: usize, bounds: &Bounds, seq: u64) -> impl Iterator<Item = (&Bytes, &Bytes)> {
-        let keys = (!is_empty(bounds)).then(|| self.tables[table].range(bounds.clone()));
-        keys.into_iter().flatten().filter_map(move |(key, versions)| {
-            Some((key, versions.iter().rfind(|(written, _)| *written <= seq)?.1.as_ref()?))
-        })
+    /// A key's value after a commit, whether or not it has expired.
+    pub fn value(&self, table: usize, key: &[u8], seq: u64) -> Option<&Bytes> {
+        Some(&row_at(self.tables[table].get(key)?, seq)?.value)
+    }
+
+    /// The commit that created or dropped a table last.
+    pub fn birth(&self, table: usize) -> u64 {
+        let versions = self.tables[CATALOG].get(TABLES[table].as_bytes());
+        versions.and_then(|versions| versions.last()).map_or(0, |(seq, _)| *seq)
     }
 
     /// The first way in which a claim is untrue after commit `seq`.
-    pub fn refute(&self, claim: &Claim, seq: u64) -> Option<String> {
-        let mut expected = self.rows(claim.table, &claim.bounds, seq);
-        let mut found = claim.rows.iter().map(|(key, value)| (key, value));
-        loop {
-            match (expected.next(), found.next()) {
-                (None, None) => return None,
-                (expected, found) if expected == found => {}
-                (expected, found) => {
-                    let table = TABLES.get(claim.table).unwrap_or(&"the list of tables");
-                    return Some(format!("{table} gave {found:?} where commit {seq} has {expected:?}"));
-                }
+    pub fn refute(&self, claim: &Claim, seq: u64, times: &Times) -> Option<String> {
+        let keys = (!is_empty(&claim.bounds)).then(|| self.tables[claim.table].range(claim.bounds.clone()));
+        let rows =
+            keys.into_iter().flatten().filter_map(|(key, versions)| Some((key, row_at(versions, seq)?)));
+        let mut found = claim.rows.iter().map(|(key, value)| (key, value)).peekable();
+        let mut missed = None;
+        for (key, row) in rows {
+            let is_over = |time| row.deadline.is_some_and(|deadline| deadline <= time);
+            if !is_over(*times.start())
+                && found.next_if_eq(&(key, &row.value)).is_none()
+                && !is_over(*times.end())
+            {
+                missed = Some((key, &row.value));
+                break;
             }
         }
+        let (table, found) = (TABLES.get(claim.table).unwrap_or(&"the list of tables"), found.next());
+        missed.or(found).map(|_| format!("{table} gave {found:?} where commit {seq} has {missed:?}"))
     }
 }

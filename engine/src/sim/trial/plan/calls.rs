@@ -1,6 +1,8 @@
 //! Random calls. Each seed has its own mix, and leaves some kinds out, so that the rest go deep.
 
-use super::{Bounds, Bytes, Call, Change, HASHED, Move, Read, Style, TABLES, Walk};
+use super::{
+    AUDITED, Bounds, Bytes, Call, Change, HASHED, Move, Read, Style, TABLES, Walk, features::Feature,
+};
 use crate::{limits::MAX_KEY, sim::Rng};
 use rand::{Rng as _, RngExt, SeedableRng};
 use std::{io::Write, ops::Bound, time::Duration};
@@ -15,6 +17,7 @@ pub(super) struct Dice {
     long_keys: u32,
     large_values: u32,
     styles: Vec<Style>,
+    pub features: Vec<Feature>,
     /// Makes every value, and every key that is appended, differ from all before.
     serial: u32,
 }
@@ -23,8 +26,10 @@ impl Dice {
     pub fn new(seed: u64) -> Self {
         // The simulation has the same seed, and must not get the same numbers.
         let rng = Rng::seed_from_u64(!seed);
-        let (keys, deletes, range_deletes, long_keys, large_values, styles, serial) = Default::default();
-        let mut dice = Self { rng, keys, deletes, range_deletes, long_keys, large_values, styles, serial };
+        let (keys, deletes, range_deletes, long_keys, large_values, styles, features, serial) =
+            Default::default();
+        let mut dice =
+            Self { rng, keys, deletes, range_deletes, long_keys, large_values, styles, features, serial };
         dice.keys = dice.pick(&[12, 100, 300, 5000]);
         dice.deletes = dice.pick(&[0, 100, 250, 450]);
         dice.range_deletes = dice.pick(&[0, 0, 3, 30]);
@@ -32,6 +37,10 @@ impl Dice {
         dice.large_values = dice.pick(&[0, 5, 20]);
         dice.styles = dice.some_of(&[Style::Blocking, Style::Submit, Style::SubmitAsync, Style::Abandoned]);
         dice.styles.push(Style::Async);
+        dice.features = Feature::ALL.into_iter().filter(|_| dice.one_in(4)).collect();
+        if dice.features.contains(&Feature::Deferral) {
+            dice.styles.extend([Style::Deferred, Style::DeferredAsync]);
+        }
         dice
     }
 
@@ -63,7 +72,7 @@ impl Dice {
         self.below(TABLES.len())
     }
 
-    fn key(&mut self) -> Bytes {
+    pub fn key(&mut self) -> Bytes {
         let number = self.rng.random_range(0..self.keys);
         if self.per_mille(self.long_keys) {
             return Bytes::of(vec![b'k'; self.pick(&[9000, 9001, 9002, MAX_KEY])]);
@@ -79,7 +88,7 @@ impl Dice {
         }
     }
 
-    fn value(&mut self) -> Bytes {
+    pub fn value(&mut self) -> Bytes {
         let len = match self.per_mille(self.large_values) {
             true if self.one_in(12) => self.below(40_000),
             // Either side of the length from which values go to blob files.
@@ -108,12 +117,16 @@ impl Dice {
         keys.map(bound).into()
     }
 
-    fn change(&mut self) -> Change {
+    pub fn change(&mut self) -> Change {
         match self.table() {
             table if table != HASHED && self.per_mille(self.range_deletes) => {
                 Change::DeleteRange(table, self.bounds())
             }
             table if self.per_mille(self.deletes) => Change::Delete(table, self.key()),
+            table if table != AUDITED && self.features.contains(&Feature::Expiry) && self.one_in(3) => {
+                let ttl = Duration::from_millis(self.pick(&[0, 1, 20, 3000, 50_000, 100_000_000]));
+                Change::PutFor(table, self.key(), self.value(), ttl)
+            }
             table => Change::Put(table, self.key(), self.value()),
         }
     }
@@ -139,7 +152,7 @@ impl Dice {
         Walk { ends: self.pick(&[0, u8::MAX, mixed]), limit: (!self.one_in(3)).then(|| self.below(12)) }
     }
 
-    fn read(&mut self) -> Read {
+    pub fn read(&mut self) -> Read {
         match self.below(16) {
             0..3 => Read::Get(self.key()),
             3..7 => Read::GetAsync(self.key()),
@@ -169,6 +182,7 @@ impl Dice {
                 let longest = self.pick(&[50, 300, 15_000]);
                 Call::Pause(Duration::from_micros(self.rng.random_range(0..longest)))
             }
+            42..62 => self.feature_call().unwrap_or_else(|| self.write()),
             _ => self.write(),
         }
     }

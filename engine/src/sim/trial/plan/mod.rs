@@ -2,15 +2,24 @@
 
 mod bytes;
 mod calls;
+mod features;
 mod steps;
 
 pub(super) use bytes::Bytes;
 
 use crate::sim::{Fault, Latency, fault::Trap};
-use std::{fmt, ops::Bound, time::Duration};
+use std::{
+    fmt,
+    ops::Bound,
+    time::{Duration, SystemTime},
+};
 
 /// Two byte-ordered tables, and a hashed one with an ordered index.
 pub(super) const TABLES: [&str; 3] = ["plain", "other", "indexed"];
+/// The one that ingests.
+pub(super) const PLAIN: usize = 0;
+/// The one that may keep its history.
+pub(super) const AUDITED: usize = 1;
 pub(super) const HASHED: usize = 2;
 
 pub(super) type Bounds = (Bound<Bytes>, Bound<Bytes>);
@@ -28,6 +37,22 @@ pub(super) struct Machine {
     /// The log's disk, if it has its own.
     pub log_disk: Option<Latency>,
     pub has_busy_cpus: bool,
+    pub history: Option<Retention>,
+    pub feed: Option<Retention>,
+}
+
+/// How much of the past is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Retention {
+    Little,
+    All,
+}
+
+/// Where a checkpoint goes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Backup {
+    SameDisk,
+    OtherDisk,
 }
 
 /// A step that needs the database opens it first, if it is closed or its process has died.
@@ -50,6 +75,8 @@ pub(super) enum Step {
     /// Drops every table and compacts, which must leave no rows on disk.
     Drain,
     End(Ending),
+    /// Opens the checkpoints, if the database is closed.
+    CheckBackups,
     Schedule(Trap),
     /// Schedules a fault for the next attempt to open that has none.
     ScheduleInRecovery(Trap),
@@ -118,6 +145,39 @@ pub(super) enum Call {
     SwapIterator(usize),
     Pause(Duration),
     Crash(Fault),
+    Transact(Transaction),
+    /// Swaps a key's value for this one, expecting what a read has just given.
+    Swap(Wait, usize, Bytes, Option<Bytes>),
+    Add(Wait, usize, Bytes, i64),
+    Sync(Wait),
+    /// Waits until the last commit is durable.
+    AwaitDurable,
+    /// Takes up to so many commits from the change feed.
+    Follow(Wait, usize),
+    /// Reads the table with history, so many commits back.
+    ReadPast(u64, Read),
+    Revisions(Bytes),
+    Checkpoint(Wait, Backup),
+    Ingest(Vec<(Bytes, Bytes)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wait {
+    Blocking,
+    Async,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Transaction {
+    pub wait: Wait,
+    /// Whether it is tried again after a conflict.
+    pub retries: bool,
+    pub reads: Vec<(usize, Read)>,
+    /// For other callers to write in.
+    pub pause: Duration,
+    pub changes: Vec<Change>,
+    /// These see its own writes.
+    pub later_reads: Vec<(usize, Read)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,11 +188,16 @@ pub(super) enum Style {
     SubmitAsync,
     /// The future is polled once, and dropped.
     Abandoned,
+    Deferred,
+    DeferredAsync,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Change {
     Put(usize, Bytes, Bytes),
+    PutFor(usize, Bytes, Bytes, Duration),
+    /// What a `PutFor` comes to when it is made.
+    PutUntil(usize, Bytes, Bytes, SystemTime),
     Delete(usize, Bytes),
     DeleteRange(usize, Bounds),
 }
@@ -170,7 +235,11 @@ impl Walk {
 
 impl Change {
     pub fn table(&self) -> usize {
-        let (Self::Put(table, ..) | Self::Delete(table, _) | Self::DeleteRange(table, _)) = self;
+        let (Self::Put(table, ..)
+        | Self::PutFor(table, ..)
+        | Self::PutUntil(table, ..)
+        | Self::Delete(table, _)
+        | Self::DeleteRange(table, _)) = self;
         *table
     }
 }

@@ -1,6 +1,6 @@
 //! Random plans: a few lives of a process, each with its own options, its own hardship and its own end.
 
-use super::{Call, Ending, Excess, Harm, Machine, Opening, Plan, Step, calls::Dice};
+use super::{Call, Ending, Excess, Harm, Machine, Opening, Plan, Step, calls::Dice, features::Feature};
 use crate::{
     limits::MIN_MEMORY,
     sim::{Fault, Latency, RequestKind, fault::Trap},
@@ -63,6 +63,8 @@ impl Dice {
             data_disk: self.pick(&latencies),
             log_disk: self.one_in(4).then(|| self.pick(&latencies)),
             has_busy_cpus: self.one_in(3),
+            history: self.retention(Feature::History),
+            feed: self.retention(Feature::Feed),
         }
     }
 
@@ -90,6 +92,9 @@ impl Dice {
             _ => {}
         }
         steps.extend(self.ending());
+        if self.features.contains(&Feature::Checkpoints) && self.one_in(2) {
+            steps.push(Step::CheckBackups);
+        }
         if matches!(hardship, Hardship::Rot) && self.one_in(2) {
             steps.extend([Step::Repair, self.rot()]);
         }
@@ -119,6 +124,10 @@ impl Dice {
                 Excess::SecondOpening,
             ])),
             22..26 => Step::JumpClock { seconds: self.pick(&[-86_400, -60, -2, 2, 60, 86_400]) },
+            26..36 if self.features.contains(&Feature::Transactions) => self.contention(),
+            36..48 if self.features.contains(&Feature::Expiry) => {
+                Step::JumpClock { seconds: self.pick(&[-60, -4, 4, 60]) }
+            }
             _ => self.calls(),
         }
     }

@@ -1,0 +1,71 @@
+//! Checkpoints. Each goes into one of two directories, again and again, and a crash may cut it short.
+
+use super::{Driver, Session};
+use crate::{
+    Access, ErrorKind, Options,
+    sim::trial::{
+        Verdict,
+        oracle::Purpose,
+        plan::{Backup, Wait},
+        violation::Guarantee,
+    },
+};
+
+pub(super) const OTHER_DISK: &str = "/far";
+
+fn dir(backup: Backup) -> &'static str {
+    match backup {
+        Backup::SameDisk => "/data/backup",
+        Backup::OtherDisk => "/far/backup",
+    }
+}
+
+impl Session<'_> {
+    pub async fn checkpoint(&self, wait: Wait, backup: Backup) -> Verdict {
+        if self.is_read_only() || self.is_checkpointing[backup as usize].replace(true) {
+            return Ok(());
+        }
+        self.oracle().begin_side_work();
+        let (least, attempt) = (self.last(), self.oracle().begin(Purpose::Upkeep));
+        let taken = match wait {
+            Wait::Blocking => self.db.checkpoint(dir(backup)),
+            Wait::Async => self.db.checkpoint_async(dir(backup)).await,
+        };
+        self.is_checkpointing[backup as usize].set(false);
+        match taken {
+            Ok(seq) => self.oracle().checkpointed(backup, least, seq.into()),
+            Err(error) => self.oracle().failed(attempt, &error),
+        }
+    }
+}
+
+impl Driver<'_> {
+    /// Each directory holds the last checkpoint that was finished there, or a later one, whole.
+    pub(super) fn check_backups(&mut self) -> Verdict {
+        if self.session.is_some() || self.oracle.borrow_mut().note_damage() {
+            return Ok(());
+        }
+        let trap = self.sim.world.state().trap.take();
+        for backup in [Backup::SameDisk, Backup::OtherDisk] {
+            self.check_backup(backup).map_err(|violation| violation.of(Guarantee::Checkpoints))?;
+        }
+        self.sim.world.state().trap = trap;
+        Ok(())
+    }
+
+    fn check_backup(&self, backup: Backup) -> Verdict {
+        let is_begun = self.sim.files().iter().any(|(path, _)| path.starts_with(dir(backup)));
+        let opened =
+            is_begun.then(|| self.sim.open(Options::new().shards(1).access(Access::Read), dir(backup)));
+        match opened {
+            Some(Ok(db)) => {
+                self.oracle.borrow_mut().found_backup(backup, Some(db.snapshot().seq().into()))?;
+                Session::new((self.sim, self.oracle), self.machine, db, None).survey(false)
+            }
+            Some(Err(error)) if error.kind() != ErrorKind::InvalidInput => {
+                Err(Guarantee::Checkpoints.broken(format!("{error:?}")))
+            }
+            _ => self.oracle.borrow_mut().found_backup(backup, None),
+        }
+    }
+}

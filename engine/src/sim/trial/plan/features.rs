@@ -1,0 +1,97 @@
+//! Random calls of the features beyond reading and writing. A seed uses a few of them.
+
+use super::{Backup, Bytes, Call, Change, HASHED, Read, Retention, Step, Transaction, Wait, calls::Dice};
+use std::{collections::BTreeMap, time::Duration};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Feature {
+    Transactions,
+    Atomics,
+    Expiry,
+    Deferral,
+    Feed,
+    History,
+    Checkpoints,
+    Ingestion,
+}
+
+impl Feature {
+    pub const ALL: [Self; 8] = [
+        Self::Transactions,
+        Self::Atomics,
+        Self::Expiry,
+        Self::Deferral,
+        Self::Feed,
+        Self::History,
+        Self::Checkpoints,
+        Self::Ingestion,
+    ];
+}
+
+impl Dice {
+    pub fn retention(&mut self, feature: Feature) -> Option<Retention> {
+        self.features.contains(&feature).then(|| self.pick(&[Retention::Little, Retention::All]))
+    }
+
+    fn wait(&mut self) -> Wait {
+        self.pick(&[Wait::Blocking, Wait::Async, Wait::Async])
+    }
+
+    fn transaction(&mut self) -> Transaction {
+        let read = |dice: &mut Self| (dice.table(), dice.read());
+        Transaction {
+            wait: self.wait(),
+            retries: !self.one_in(3),
+            reads: self.several(3, read),
+            pause: Duration::from_micros(self.pick(&[0, 100, 1000, 30_000])),
+            changes: if self.one_in(8) { vec![] } else { self.several(3, Self::change) },
+            later_reads: if self.one_in(2) { vec![] } else { self.several(2, read) },
+        }
+    }
+
+    fn add(&mut self) -> Call {
+        let counter = Bytes::of(self.pick(&["counter/a", "counter/b"]));
+        Call::Add(self.wait(), self.pick(&[0, 1, 1, HASHED]), counter, self.below(20) as i64 - 5)
+    }
+
+    pub fn feature_call(&mut self) -> Option<Call> {
+        let choice = self.below(self.features.len().max(2));
+        Some(match self.features.get(choice).copied()? {
+            Feature::Transactions => Call::Transact(self.transaction()),
+            Feature::Atomics if self.one_in(2) => self.add(),
+            Feature::Atomics => {
+                let key = if self.one_in(2) { Bytes::of("lock") } else { self.key() };
+                Call::Swap(self.wait(), self.table(), key, (!self.one_in(4)).then(|| self.value()))
+            }
+            Feature::Deferral if self.one_in(3) => Call::AwaitDurable,
+            Feature::Deferral => Call::Sync(self.wait()),
+            Feature::Feed => Call::Follow(self.wait(), 1 + self.below(20)),
+            Feature::History if self.one_in(3) => Call::Revisions(self.key()),
+            Feature::History => Call::ReadPast(self.below(30) as u64, self.read()),
+            Feature::Checkpoints if self.one_in(3) => {
+                Call::Checkpoint(self.wait(), self.pick(&[Backup::SameDisk, Backup::OtherDisk]))
+            }
+            Feature::Ingestion if self.one_in(3) => {
+                let rows = BTreeMap::from_iter(self.several(40, |dice| (dice.key(), dice.value())));
+                Call::Ingest(rows.into_iter().collect())
+            }
+            _ => return None,
+        })
+    }
+
+    /// One slow transaction, and callers who keep changing what it reads.
+    pub fn contention(&mut self) -> Step {
+        let (table, key) = (self.table(), Bytes::of("contested"));
+        let rival = |dice: &mut Self| {
+            Call::Transact(Transaction {
+                wait: Wait::Async,
+                retries: true,
+                reads: vec![(table, Read::GetAsync(key.clone()))],
+                pause: Duration::from_micros(dice.pick(&[0, 0, 50, 400])),
+                changes: vec![Change::Put(table, key.clone(), dice.value())],
+                later_reads: vec![],
+            })
+        };
+        Step::Calls((0..4).map(|_| self.several(8, rival)).collect())
+    }
+}
