@@ -19,6 +19,8 @@
 //! # Ok::<(), ringwood::Error>(())
 //! ```
 
+#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
+
 // Each part uses only those before it.
 mod report;
 mod survey;
@@ -34,6 +36,8 @@ mod checks;
 mod inspect;
 mod salvage;
 
+#[cfg(fuzzing)]
+pub use crate::format::fuzzing;
 pub use report::{Finding, Loss, LostCommits, LostRange, Salvage, SalvagedTable, Verification};
 
 use crate::{

@@ -8,6 +8,8 @@ pub(crate) mod document;
 pub(crate) mod envelope;
 mod filter;
 pub(crate) mod frame;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 pub(crate) mod log_record;
 pub(crate) mod manifest;
 pub(crate) mod names;

@@ -11,7 +11,7 @@ use crate::output::results::Results;
 
 pub const TYPES_HELP: &str = "The types of the key's parts, with commas between them and :desc after a \
 descending one: fixed-long, fixed-long-le, var-long, var-signed-long, var-string, sized-blob, uuid, timeuuid, \
-and as the last part string or blob";
+terminated-string, terminated-blob, and as the last part string or blob";
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,0 +1,71 @@
+//! The parsers, for the targets in `fuzz/`. In such a build every checksum matches. Each function uses
+//! what it has parsed as the engine would, since a parser's check must make that safe.
+
+use super::{
+    Origin, Place,
+    block::{self, Access, Block},
+    catalog::CatalogRow,
+    document::{DataHeader, Document, LogOwner},
+    envelope::{Envelope, Label},
+    frame::{Frame, SegmentHeader},
+    manifest::Manifest,
+    section::{Section, Shape},
+    tail::Tail,
+};
+use crate::base::{Direction, Fences, Key, Seq, key_hash};
+use std::path::Path;
+
+const PLACE: Place = Place { origin: Origin([0; 16]), file: 1, offset: 0 };
+
+/// Any bytes as a document, and as the body of each kind.
+pub fn document(bytes: &[u8]) {
+    fn parse<D: Document>(body: &[u8]) -> Option<D> {
+        let _ = D::decode(&[D::MAGIC, body].concat(), Path::new(""), 0);
+        let words = [1, body.len() as u32].map(u32::to_le_bytes);
+        D::decode(&[D::MAGIC, words.as_flattened(), body, &[0; 4]].concat(), Path::new(""), 0).ok()
+    }
+    let _ = (parse::<LogOwner>(bytes), parse::<DataHeader>(bytes), CatalogRow::decode(bytes));
+    let _ = parse::<SegmentHeader>(bytes).map(|header| header.is_sound());
+    let _ = parse::<Manifest>(bytes).map(|manifest| manifest.is_sound());
+    if let Some(tail) = parse::<Tail>(bytes).filter(|tail| tail.is_sound(u64::MAX)) {
+        Fences::new(tail.fences).find(bytes, Direction::Forward);
+    }
+}
+
+/// Any bytes as an envelope, and as a log frame.
+pub fn wrapper(bytes: &[u8]) {
+    let _ = Frame::decode(bytes, PLACE);
+    let stored = Label::read(bytes, PLACE).and_then(|label| bytes.get(..label.stored_len())).unwrap_or(bytes);
+    if let Ok(plain) = Envelope::check(stored, PLACE).and_then(|envelope| envelope.to_vec()) {
+        assert!(plain.len() <= 256 * stored.len());
+    }
+}
+
+/// Any bytes as a block of `rows` rows.
+pub fn block(rows: u8, body: &[u8]) {
+    let (rows, is_sorted) = (rows.into(), block::check_rows(body, &mut Key::new()).is_ok());
+    let mut page = [&vec![0; block::unpacked_len(rows, 0)], body].concat();
+    if block::index(&mut page, rows, Access::Any).is_err() {
+        return;
+    }
+    let block = Block { page: &page, rows };
+    for position in 0..rows {
+        let row = block.row(position);
+        assert!(block.find(row.key, key_hash(row.key)).is_some());
+        assert!(block.rows_before(row.key) == position || !is_sorted);
+        let _ = row.as_of(Seq::MAX).map(|row| (row.deadline(), row.value_len()));
+    }
+}
+
+/// Any bytes as the index of a section, which is then searched for `key`.
+pub fn section([blocks, lines, shared, len]: [u8; 4], fence: &[u8], key: &[u8], page: &[u8]) {
+    let shape = Shape { blocks: blocks.into(), filter_lines: lines.into(), shared_prefix: shared.into() };
+    let section = Section { page, shape, fence };
+    if section.check(len.into()).is_ok() {
+        section.may_contain(key_hash(key));
+        for block in [Direction::Forward, Direction::Backward].map(|way| section.find(key, way)) {
+            let (extent, _) = (section.extent(block), section.rows(block));
+            assert!(extent.start <= extent.end && extent.end <= len.into());
+        }
+    }
+}
