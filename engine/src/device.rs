@@ -154,8 +154,10 @@ impl Stream {
             } else {
                 let mut buffer = lane.buffer(size)?;
                 // New memory is zeros, which some devices do not write. A used buffer only has to differ from the last.
-if buffer.ends_with(&[0; 8]) { rng.fill_bytes(&mut buffer); }
-buffer.chunks_mut(BLOCK).for_each(|block| rng.fill_bytes(&mut block[..16]));
+                if buffer.ends_with(&[0; 8]) {
+                    rng.fill_bytes(&mut buffer);
+                }
+                buffer.chunks_mut(BLOCK).for_each(|block| rng.fill_bytes(&mut block[..16]));
                 lane.write(file, self.written.fetch_add(1, Relaxed) % places * size as u64, buffer).await?;
             }
             if transfer == Transfer::WriteThenSync {

@@ -172,7 +172,7 @@ struct TableReader<'a> {
 
 impl Reader for TableReader<'_> {
     fn get(&mut self, key: &Key, on_value: OnValue) -> Result<()> {
-        on_value(key, self.table.get(key)?.as_deref())
+        self.table.get_with(key, |value| on_value(key, Some(value)))?.unwrap_or_else(|| on_value(key, None))
     }
 
     fn get_many(&mut self, keys: &[Key], on_value: OnValue) -> Result<()> {

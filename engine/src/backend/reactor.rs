@@ -89,7 +89,9 @@ impl Reactor {
                 // Writers that share this CPU must not wait out a time slice of flushing.
                 Turn::Background => _ = self.courtesy.give_way(self.courtesy.now()),
                 Turn::Idle if now < sleeps_at && self.courtesy.give_way(now).is_some() => {}
-                Turn::Idle if mailbox.fall_asleep() => self.sleep(next_timer.map(|time| (time - now).min(LONGEST_SLEEP))),
+                Turn::Idle if mailbox.fall_asleep() => {
+                    self.sleep(next_timer.map(|time| (time - now).min(LONGEST_SLEEP)))
+                }
                 Turn::Idle => {}
                 Turn::Done => return,
             }

@@ -111,10 +111,17 @@ impl Commits {
 
     fn try_admit(&self, attempt: &mut Attempt, condition: Option<Condition<'_>>) -> Result<Verdict> {
         let manner = attempt.manner;
-        let mut guard = if manner == Manner::Defer { self.catch_up() } else { self.state.lock() };
+        let mut guard = self.state.lock();
+        // This comes first, so that nobody catches up with a huge batch.
+        if guard.queued >= self.budget.queue {
+            return guard.check_admits(&attempt.draft.tables).map(|()| Verdict::Wait(None));
+        }
+        if manner == Manner::Defer {
+            guard = self.catch_up(guard);
+        }
         let in_doubt = condition.filter(|condition| !condition.plainly_holds(&mut guard));
         if in_doubt.is_some() {
-            guard = self.catch_up_from(guard);
+            guard = self.catch_up(guard);
         }
         let state = &mut *guard;
         state.check_admits(&attempt.draft.tables)?;
@@ -171,9 +178,7 @@ impl Commits {
             }
             return Ok(Some(until));
         }
-        if state.queued >= self.budget.queue {
-            return Ok(Some(None));
-        }
+
         let needed = room_for(draft.rows.len());
         let overdraft_limit = if draft.puts == 0 { self.budget.generation } else { 0 };
         let fit = match state.generations.pace_due(&self.caller) {

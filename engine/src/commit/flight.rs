@@ -92,13 +92,22 @@ impl Commits {
         });
     }
 
-    /// Locks the state, with every admitted row in its memtable.
-    pub(super) fn catch_up(&self) -> MutexGuard<'_, State> {
-        self.catch_up_from(self.state.lock())
+    /// Shows the state with every admitted row in its memtable. A long queue is left to the shards.
+    pub(super) async fn caught_up<T>(&self, look: impl FnOnce(&mut State) -> T) -> T {
+        loop {
+            let changed = self.progress.listen();
+            {
+                let state = self.state.lock();
+                if state.queued < self.budget.queue || state.failure.is_some() {
+                    return look(&mut self.catch_up(state));
+                }
+            }
+            changed.await;
+        }
     }
 
-    /// This may let go of the lock for a while.
-    pub(super) fn catch_up_from<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+    /// Puts every admitted row in its memtable. This may let go of the lock for a while.
+    pub(super) fn catch_up<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         loop {
             let Some(flight) =
                 state.flights.iter().find(|flight| flight.unapplied.load(Acquire) > 0).cloned()

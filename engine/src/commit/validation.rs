@@ -73,9 +73,11 @@ impl Condition<'_> {
 
 impl Commits {
     /// Holds all that has been admitted, durable or not. Nothing read at it may reach the caller until it is.
-    pub fn head(&self) -> Result<Instant> {
-        let state = self.catch_up();
-        state.stopped.clone().map_or_else(|| Ok(self.views.instant(Some(state.last), &self.caller)), Err)
+    pub async fn head(&self) -> Result<Instant> {
+        self.caught_up(|state| {
+            state.stopped.clone().map_or_else(|| Ok(self.views.instant(Some(state.last), &self.caller)), Err)
+        })
+        .await
     }
 
     /// Admits a batch that was computed from `reads` at `instant`, unless they would now read differently.
@@ -94,11 +96,15 @@ impl Commits {
             }
         }
         let ranges = reads.to_ranges();
-        let (watch, view, last) = {
-            let mut state = self.catch_up();
-            let view = self.views.current()?.clone();
-            (self.watch(&mut state, ranges.clone(), None), view, state.last)
-        };
+        let watching = self.caught_up(|state| {
+            (
+                self.watch(state, ranges.clone(), None),
+                self.views.current().map(|view| view.clone()),
+                state.last,
+            )
+        });
+        let (watch, view, last) = watching.await;
+        let view = view?;
         let has_changed = if view.tree.flushed <= since {
             let changes = |range| view.generations.iter().any(|each| each.changes_range(range, since));
             ranges.ranges().iter().any(changes)

@@ -141,7 +141,8 @@ impl Db {
         self.engine().block_on(self.checkpoint_async(dir))
     }
 
-    /// [`checkpoint`](Self::checkpoint) for async code. Once polled, it goes on even if the future is dropped.
+    /// [`checkpoint`](Self::checkpoint) for async code. Once polled, it goes on even if the future is dropped,
+    /// until the database closes.
     pub fn checkpoint_async(&self, dir: impl AsRef<Path>) -> Pending<Seq> {
         let (db, dir) = (self.clone(), directory(self.0.absolute, dir.as_ref()));
         Pending::new(async move {

@@ -99,7 +99,7 @@ impl Options {
         Self { sync_window: Some(window), ..self }
     }
 
-    /// Keeps the last `bytes` of the log for the [change feed](Db::changes), and up to a flush's worth more.
+    /// Keeps the last `bytes` of the log for the [change feed](Db::changes), and at times a little more.
     /// Each sync takes at least 4 KiB of log. It is remembered, and zero, as at first, turns the feed off.
     pub fn change_retention(self, bytes: u64) -> Self {
         Self { change_retention: Some(bytes), ..self }

@@ -42,6 +42,13 @@ impl Reader<'_> {
         at_once(view.get(&self.engine().caller, &key, at))
     }
 
+    pub fn get_with<T>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
+        let (key, (view, at), lane) =
+            (self.table.keyspace().stored_key(key)?, self.view()?, &self.engine().caller);
+        let located = at_once(view.locate(lane, &key, at))?;
+        located.map(|(located, _)| at_once(located.lend(lane, |value| read(&value)))).transpose()
+    }
+
     pub async fn get_async(&self, key: Result<Key>) -> Result<Option<Value>> {
         let key = key?;
         Ok(self.row(self.engine().lane_for(&key), &key).await?.map(|(value, _)| value))

@@ -55,6 +55,16 @@ impl Snapshot {
         self.reader(table)?.get(key.as_ref())
     }
 
+    /// As [`Table::get_with`].
+    pub fn get_with<T>(
+        &self,
+        table: &Table,
+        key: impl AsRef<[u8]>,
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> Result<Option<T>> {
+        self.reader(table)?.get_with(key.as_ref(), read)
+    }
+
     /// As [`Table::get_async`].
     pub fn get_async(&self, table: &Table, key: impl AsRef<[u8]>) -> Pending<Option<Value>> {
         let (snapshot, table, key) = (self.clone(), table.clone(), table.keyspace().stored_key(key.as_ref()));

@@ -90,6 +90,20 @@ impl Table {
         self.reader().get(key.as_ref())
     }
 
+    /// Lends a key's value to `read`, which saves copying it.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let pages = ringwood::Db::open(dir.path())?.table("pages")?;
+    /// pages.put("home", "<p>Hello</p>")?;
+    /// assert_eq!(pages.get_with("home", |page| page.len())?, Some(12));
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    #[inline]
+    pub fn get_with<T>(&self, key: impl AsRef<[u8]>, read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
+        self.reader().get_with(key.as_ref(), read)
+    }
+
     /// [`get`](Self::get) for async code: a shard reads whatever is not in memory.
     pub fn get_async(&self, key: impl AsRef<[u8]>) -> Pending<Option<Value>> {
         let (table, key) = (self.clone(), self.keyspace().stored_key(key.as_ref()));

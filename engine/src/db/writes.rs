@@ -16,7 +16,8 @@ impl Db {
     /// [`write`](Self::write) for async code.
     ///
     /// The batch takes its place in the order when the future is first polled, or later under
-    /// backpressure. Dropping the future before that writes nothing, and after it cancels nothing.
+    /// backpressure or while a table with history reads what it replaces.
+    /// Dropping the future before that writes nothing, and after it cancels nothing.
     pub fn write_async(&self, batch: Batch) -> Pending<Seq> {
         let db = self.clone();
         Pending::new(async move { Commit::from(db.admit(batch, Manner::Submit).await?).await })

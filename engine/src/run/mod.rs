@@ -9,6 +9,6 @@ mod writer;
 
 pub(crate) use blobs::BlobFile;
 pub(crate) use cursor::RunCursor;
-pub(crate) use reader::{Found, Run};
+pub(crate) use reader::{Found, Lent, Run};
 pub(crate) use store::{OpeningId, Store, Trash};
 pub(crate) use writer::RunWriter;

@@ -3,7 +3,7 @@ use super::{
     store::{OpeningId, Store, StoredFile},
 };
 use crate::{
-    base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp, Value},
+    base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp},
     cache::{Claim, Hint, Page, PageId},
     format::{
         Damage, Locate,
@@ -12,7 +12,7 @@ use crate::{
         envelope::Envelope,
         manifest::RunRecord,
         names::Numbered,
-        row::{BlobRef, Row},
+        row::BlobRef,
         section::Section,
         tail::{Mark, SectionPlace, Tail},
     },
@@ -21,7 +21,7 @@ use crate::{
 };
 use std::{
     cell::Cell,
-    ops::Range,
+    ops::{Deref, Range},
     sync::{Arc, OnceLock},
 };
 
@@ -56,9 +56,15 @@ struct KeptIndex {
 
 /// What a run says of a key: its value and deadline, or that it is deleted or has expired.
 pub(crate) enum Found {
-    Value(Value, Option<Timestamp>),
+    Value(Lent, Option<Timestamp>),
     Blob(BlobRef, Option<Timestamp>),
     Dead,
+}
+
+/// A value where it lies in its block. It must not outlive the run.
+pub(crate) struct Lent {
+    page: Page,
+    range: Range<usize>,
 }
 
 /// Where a block is, on disk and in the cache.
@@ -190,10 +196,19 @@ impl Run {
                 None if expects_hit && !section.may_contain(hash) => break 'search None,
                 None => Box::pin(self.load_block(lane, &block)).await?,
             };
-            Block { page: &page, rows: block.rows }
-                .find(key, hash)
-                .and_then(|row| row.as_of(at.seq))
-                .map(|row| Found::of(row, || lane.time_of(at)))
+            let row =
+                Block { page: &page, rows: block.rows }.find(key, hash).and_then(|row| row.as_of(at.seq));
+            let Some(row) = row else { break 'search None };
+            Some(match row.blob() {
+                _ if row.is_dead(|| lane.time_of(at)) => Found::Dead,
+                Some(blob) => Found::Blob(blob, row.deadline()),
+                None => {
+                    let (value, deadline) = (row.plain().value, row.deadline());
+                    
+                    let start = value.as_ptr().addr() - page.as_ptr().addr();
+                    Found::Value(Lent { range: start..start + value.len(), page }, deadline)
+                }
+            })
         };
         if is_oldest {
             HITS.set(found.is_some().then_some((opening, hits.saturating_add(1))));
@@ -283,13 +298,11 @@ impl Drop for Run {
     }
 }
 
-impl Found {
+impl Deref for Lent {
+    type Target = [u8];
+
     #[inline]
-    fn of(row: Row<'_>, now: impl FnOnce() -> Timestamp) -> Self {
-        match row.blob() {
-            _ if row.is_dead(now) => Self::Dead,
-            Some(blob) => Self::Blob(blob, row.deadline()),
-            None => Self::Value(row.plain().value.into(), row.deadline()),
-        }
+    fn deref(&self) -> &[u8] {
+        &self.page[self.range.clone()]
     }
 }

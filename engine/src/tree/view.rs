@@ -2,12 +2,16 @@ use super::{Tree, Vnode, policy::LEAST_WASTE};
 use crate::{
     base::{AsOf, Result, Timestamp, Value, key_hash},
     cache::Claim,
-    format::row::BlobRef,
+    format::{block::PAGE, row::BlobRef},
     io::{Event, Lane},
+    memory::prefetch,
     memtable::Generation,
-    run::{Found, Run},
+    run::{Found, Lent, Run},
 };
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    borrow::Cow,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 /// Scans may step over this many dead rows in a generation before they ask for it to be flushed.
 pub(crate) const SKIPS_WORTH_A_FLUSH: u64 = 1 << 15;
@@ -24,26 +28,31 @@ pub(crate) struct View {
 
 pub(crate) enum Located<'a> {
     InMemtable(&'a [u8]),
-    Copied(Value),
+    InBlock(Lent),
     Blob(BlobRef, &'a Run),
 }
 
 impl Located<'_> {
-    /// The bytes that [`fetch`](Self::fetch) has yet to copy or read.
+    /// The bytes that [`fetch`](Self::fetch) has yet to copy or read, unless they fit in a block.
     pub fn unfetched_len(&self) -> usize {
         match self {
             Self::InMemtable(value) => value.len(),
-            Self::Copied(_) => 0,
+            Self::InBlock(_) => 0,
             Self::Blob(blob, _) => blob.plain_len as usize,
         }
     }
 
     #[inline]
     pub async fn fetch(self, lane: &Lane) -> Result<Value> {
+        self.lend(lane, |value| value.into_owned().into()).await
+    }
+
+    #[inline]
+    pub async fn lend<T>(self, lane: &Lane, read: impl FnOnce(Cow<'_, [u8]>) -> T) -> Result<T> {
         Ok(match self {
-            Self::InMemtable(value) => value.into(),
-            Self::Copied(value) => value,
-            Self::Blob(blob, run) => Box::pin(run.read_blob(lane, blob, Claim::Normal)).await?.into(),
+            Self::InMemtable(value) => read(value.into()),
+            Self::InBlock(value) => read(Cow::Borrowed(&value)),
+            Self::Blob(blob, run) => read(Box::pin(run.read_blob(lane, blob, Claim::Normal)).await?.into()),
         })
     }
 }
@@ -70,6 +79,7 @@ impl View {
     ) -> Result<Option<(Located<'_>, Option<Timestamp>)>> {
         if let Some(entry) = self.generations.iter().find_map(|generation| generation.get(key, at.seq)) {
             let live = entry.map(|entry| entry.row).filter(|row| !row.is_dead(|| lane.time_of(at)));
+            live.inspect(|row| prefetch(row.value.as_ptr(), row.value.len().min(PAGE)));
             return Ok(live.map(|row| (Located::InMemtable(row.plain().value), row.deadline())));
         }
         let (vnode, hash) = (&self.tree.vnodes[self.tree.vnode_of(key)], key_hash(key));
@@ -79,7 +89,7 @@ impl View {
             self.note_waste(vnode, 64 * (lookup.runs_asked - 1));
         }
         Ok(match lookup.found {
-            Some((Found::Value(value, deadline), _)) => Some((Located::Copied(value), deadline)),
+            Some((Found::Value(value, deadline), _)) => Some((Located::InBlock(value), deadline)),
             Some((Found::Blob(blob, deadline), run)) => Some((Located::Blob(blob, run), deadline)),
             Some((Found::Dead, _)) | None => None,
         })

@@ -75,7 +75,7 @@ fn a_reader_that_keeps_up_misses_nothing_and_one_that_does_not_is_told() {
     assert_eq!(keen.wait(Duration::from_secs(1)).unwrap(), None);
     assert_eq!(slow.next().unwrap().unwrap_err().kind(), ErrorKind::NotRetained);
     assert!(slow.next().is_none() && slow.next().is_some_and(|batch| batch.is_err()));
-assert_eq!(db.changes(540.into()).unwrap().count(), 61);
+    assert_eq!(db.changes(540.into()).unwrap().count(), 61);
     assert_eq!(db.changes(602.into()).unwrap_err().kind(), ErrorKind::InvalidInput);
     let log: u64 =
         sim.files().iter().filter(|(path, _)| path.starts_with("/data/log")).map(|(_, len)| len).sum();

@@ -5,7 +5,19 @@ mod change;
 pub use change::{Change, CommittedBatch, Operation};
 
 use super::Db;
-use crate::{base::{Error, ErrorKind, Result, Seq}, commit::Draft, format::{Damage, Locate, frame::Position, log_record::{FeedRecord, LogRecord, Stretch}, row::{Kind, rows_in}}, io::{Lane, at_once}, log::LogReader, shard::Via};
+use crate::{
+    base::{Error, ErrorKind, Result, Seq},
+    commit::Draft,
+    format::{
+        Damage, Locate,
+        frame::Position,
+        log_record::{FeedRecord, LogRecord, Stretch},
+        row::{Kind, rows_in},
+    },
+    io::{Lane, at_once},
+    log::LogReader,
+    shard::Via,
+};
 use change::Decoder;
 use futures_util::future::{Either, select};
 use std::{collections::VecDeque, fmt, pin::pin, time::Duration};
@@ -38,7 +50,7 @@ pub struct ChangeFeed {
     ready: VecDeque<CommittedBatch>,
     /// Where reading stopped, and the last commit before there.
     place: Option<(Position, Seq)>,
-has_just_failed: bool,
+    has_just_failed: bool,
 }
 
 impl Db {
@@ -53,7 +65,13 @@ impl Db {
             let message = format!("there is no commit {after}: the last is {last}");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        Ok(ChangeFeed { db: self.clone(), after, ready: VecDeque::new(), place: None, has_just_failed: false })
+        Ok(ChangeFeed {
+            db: self.clone(),
+            after,
+            ready: VecDeque::new(),
+            place: None,
+            has_just_failed: false,
+        })
     }
 }
 
@@ -89,13 +107,13 @@ impl ChangeFeed {
         };
         engine.block_on(waiting)?;
         self.try_next()
-}
+    }
 
-fn try_next(&mut self) -> Result<Option<CommittedBatch>> {
-let db = self.db.clone();
-db.engine().views.check_open()?;
-(self.after < db.durable_seq()).then(|| at_once(self.take(&db.engine().caller))).transpose()
-}
+    fn try_next(&mut self) -> Result<Option<CommittedBatch>> {
+        let db = self.db.clone();
+        db.engine().views.check_open()?;
+        (self.after < db.durable_seq()).then(|| at_once(self.take(&db.engine().caller))).transpose()
+    }
 
     /// The next commit, for async code: it waits until there is one. Dropping the future loses none.
     pub async fn next_async(&mut self) -> Result<CommittedBatch> {
@@ -178,9 +196,11 @@ impl Iterator for ChangeFeed {
     type Item = Result<CommittedBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if std::mem::take(&mut self.has_just_failed) { return None; }
-self.try_next().inspect_err(|_| self.has_just_failed = true).transpose()
-}
+        if std::mem::take(&mut self.has_just_failed) {
+            return None;
+        }
+        self.try_next().inspect_err(|_| self.has_just_failed = true).transpose()
+    }
 }
 
 impl fmt::Debug for ChangeFeed {

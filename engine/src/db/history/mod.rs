@@ -32,8 +32,7 @@ impl History {
     }
 
     async fn last_entry(&self, snapshot: &Snapshot, lane: &Lane) -> Result<Entry> {
-        let (view, at) =
-            snapshot.db.engine().views.read(Some(&snapshot.instant)).map(|(view, at)| (view.clone(), at))?;
+        let (view, at) = snapshot.db.engine().views.read(Some(&snapshot.instant))?;
         view.get(lane, self.layout.last_entry(), at)
             .await?
             .map_or(Ok(Entry::default()), |bytes| Entry::decode(&bytes))

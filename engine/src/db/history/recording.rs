@@ -24,7 +24,7 @@ impl Db {
     ) -> Result<Admitted> {
         let mut contest = Contest::new(self, manner);
         loop {
-            let snapshot = contest.head()?;
+            let snapshot = contest.head().await?;
             if let Some(admitted) = contest.finish(&snapshot, (batch.clone(), Reads::default()), lane).await?
             {
                 return Ok(admitted);
@@ -43,8 +43,7 @@ impl Batch {
     ) -> Result<Draft> {
         let (audited, mut size, mut operations) = (self.audited().to_vec(), self.size(), self.len());
         let mut draft = self.into_draft(&snapshot.db)?;
-        let (view, at) =
-            snapshot.db.engine().views.read(Some(&snapshot.instant)).map(|(view, at)| (view.clone(), at))?;
+        let (view, at) = snapshot.db.engine().views.read(Some(&snapshot.instant))?;
         let mut scan = Scan::new(view.clone(), (at.seq, snapshot.instant.time), Purpose::Read);
         for keyspace in audited {
             let (own, mut recording) = (keyspace.id.range(), Recording::new(keyspace));

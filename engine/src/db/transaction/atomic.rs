@@ -133,7 +133,7 @@ impl Table {
     ) -> Result<(Commit, Result<T>)> {
         let mut contest = Contest::new(self.db(), manner);
         loop {
-            let (stored, snapshot) = (self.keyspace().stored_key(key)?, contest.head()?);
+            let (stored, snapshot) = (self.keyspace().stored_key(key)?, contest.head().await?);
             let (found, mut batch) = (snapshot.reader(self)?.row(lane, &stored).await?, Batch::new());
             let deadline = found.as_ref().and_then(|&(_, deadline)| deadline);
             let outcome = decide(found, &mut batch);

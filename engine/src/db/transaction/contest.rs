@@ -48,13 +48,13 @@ impl<'a> Contest<'a> {
     }
 
     /// What the next try reads. The first sees only what any reader would.
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        if self.losses == 0 { Ok(self.db.snapshot()) } else { self.head() }
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        if self.losses == 0 { Ok(self.db.snapshot()) } else { self.head().await }
     }
 
     /// All that has been admitted. Building on that lets tries on one key share a sync.
-    pub fn head(&self) -> Result<Snapshot> {
-        Ok(Snapshot { instant: self.db.engine().commits.head()?, db: self.db.clone() })
+    pub async fn head(&self) -> Result<Snapshot> {
+        Ok(Snapshot { instant: self.db.engine().commits.head().await?, db: self.db.clone() })
     }
 
     /// Ends a try. Unless it has lost, returns the commit to wait for: its own, or the last that it saw.

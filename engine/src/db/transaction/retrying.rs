@@ -35,7 +35,7 @@ impl Db {
     ) -> Result<T, E> {
         let (engine, mut contest) = (self.engine(), Contest::new(self, Manner::Lead));
         loop {
-            let transaction = Transaction::new(contest.snapshot()?);
+            let transaction = Transaction::new(engine.block_on(contest.snapshot())?);
             let outcome = body(&transaction);
             if let Some(admitted) =
                 engine.block_on(transaction.finish(outcome.is_ok(), &mut contest, &engine.caller))?
@@ -76,7 +76,7 @@ impl Db {
         async move {
             let mut contest = Contest::new(&db, Manner::Submit);
             loop {
-                let transaction = Transaction::new(contest.snapshot()?);
+                let transaction = Transaction::new(contest.snapshot().await?);
                 let outcome = body(transaction.share()).await;
                 let admitted =
                     transaction.finish(outcome.is_ok(), &mut contest, db.engine().lane(Via::Shard)).await?;

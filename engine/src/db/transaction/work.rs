@@ -1,6 +1,12 @@
 //! What a transaction has written and read so far.
 
-use crate::{base::{Direction, Key, KeyRange, Result, Timestamp, Value}, commit::Reads, db::Batch, format::row::{Kind, Row}, memtable::{Erasure, Erasures, Stamp}};
+use crate::{
+    base::{Direction, Key, KeyRange, Result, Timestamp, Value},
+    commit::Reads,
+    db::Batch,
+    format::row::{Kind, Row},
+    memtable::{Erasure, Erasures, Stamp},
+};
 use smallvec::SmallVec;
 use std::{collections::BTreeMap, ops::Bound};
 
@@ -27,7 +33,9 @@ pub(super) struct OwnWrites<'a> {
 }
 
 /// Orders operations as if each were a commit, which the writes before any later offset include.
-fn stamp(offset: usize) -> Stamp { Stamp { seq: (offset as u64 + 1).into(), step: 0 } }
+fn stamp(offset: usize) -> Stamp {
+    Stamp { seq: (offset as u64 + 1).into(), step: 0 }
+}
 
 impl Work {
     /// The point after all that has been written.
@@ -37,7 +45,9 @@ impl Work {
         while let Ok(row) = Row::take(&mut rest) {
             let offset = std::mem::replace(&mut self.indexed, rows.len() - rest.len());
             match row.kind {
-                Kind::Erase => self.erasures.push(Erasure { range: KeyRange::new(row.key, row.value), stamp: stamp(offset) }),
+                Kind::Erase => self
+                    .erasures
+                    .push(Erasure { range: KeyRange::new(row.key, row.value), stamp: stamp(offset) }),
                 _ => self.offsets.entry(row.key.into()).or_default().push(offset),
             }
         }
@@ -71,10 +81,12 @@ impl OwnWrites<'_> {
     pub fn get(&self, key: &[u8]) -> Option<Option<Value>> {
         let written = self.work.offsets.get(key).and_then(|offsets| self.visible(offsets).last());
         let erased = self.work.erasures.covering(key, (self.rows.len() as u64).into());
-let Some(&offset) = written.filter(|&&offset| Some(stamp(offset)) > erased) else { return erased.map(|_| None) };
-let row = Row::at(self.rows, offset);
-Some((!row.is_dead(|| self.time)).then(|| row.plain().value.into()))
-}
+        let Some(&offset) = written.filter(|&&offset| Some(stamp(offset)) > erased) else {
+            return erased.map(|_| None);
+        };
+        let row = Row::at(self.rows, offset);
+        Some((!row.is_dead(|| self.time)).then(|| row.plain().value.into()))
+    }
 
     /// The first stored key in `range` that has been put or deleted.
     pub fn first(&self, range: &KeyRange, direction: Direction) -> Option<Key> {
