@@ -119,7 +119,7 @@ impl<'a> Block<'a> {
             if entry & !OFFSET_MASK == tag(hash) {
                 let offset = unpacked_len(self.rows, (entry & OFFSET_MASK).into());
                 // Its length is not known until it has come, but is likely to be the usual one.
-prefetch(self.page[offset..].as_ptr(), (self.page.len() / self.rows + 64).min(2048));
+                prefetch(self.page[offset..].as_ptr(), (self.page.len() / self.rows + 64).min(2048));
                 let row = Row::at(self.page, offset);
                 if row.key == key {
                     return Some(row);

@@ -204,7 +204,7 @@ impl Run {
                 Some(blob) => Found::Blob(blob, row.deadline()),
                 None => {
                     let (value, deadline) = (row.plain().value, row.deadline());
-                    
+
                     let start = value.as_ptr().addr() - page.as_ptr().addr();
                     Found::Value(Lent { range: start..start + value.len(), page }, deadline)
                 }

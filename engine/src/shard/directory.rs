@@ -98,6 +98,9 @@ impl Directory {
         directory.check_files(lane, dir).await?;
         if paths.access != Access::Read {
             let _ = lane.remove(&directory.log.path.join(NEW_SEGMENT)).await;
+            for reserve in &directory.reserves {
+                let _ = lane.remove(&reserve.draft()).await;
+            }
         }
         Ok(directory)
     }

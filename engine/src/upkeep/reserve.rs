@@ -23,6 +23,11 @@ impl Reserve {
         Ok(Self { dir: dir.into(), size })
     }
 
+    /// Where it is grown. What a crash leaves there holds space that nothing would give back.
+    pub fn draft(&self) -> PathBuf {
+        self.dir.join(RESERVE).with_extension("new")
+    }
+
     pub fn exists(&self) -> bool {
         self.size > 0
     }
@@ -40,8 +45,7 @@ impl Reserve {
 
     async fn grow(&mut self, lane: &Lane, size: u64) -> Result<()> {
         if self.size < size {
-            let path = self.dir.join(RESERVE);
-            lane.replace((&path.with_extension("new"), &path), &ReserveHeader.encode(), size).await?;
+            lane.replace((&self.draft(), &self.dir.join(RESERVE)), &ReserveHeader.encode(), size).await?;
             self.size = size;
         }
         Ok(())
