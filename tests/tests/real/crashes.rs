@@ -8,7 +8,7 @@ use crate::{
 use ringwood::{Db, Options};
 use std::{
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 #[test]
@@ -56,6 +56,35 @@ fn a_kill_during_creation_leaves_a_usable_empty_database() {
         load(&db, &table, 0..1, 10);
         assert_loaded(&table, 0..1, 10);
     }
+}
+
+#[test]
+fn rows_replayed_after_a_kill_expire_at_their_first_deadline() {
+    const ROWS: usize = 1000;
+    let ttl = Duration::from_secs(sized(3, 5));
+    let earliest_deadline = SystemTime::now() + ttl;
+    let dir = killed_before_any_flush(|db, table| {
+        let mut batch = batch_of(table, [0], 10);
+        (1..=ROWS).for_each(|number| batch.put_with_ttl(table, key(number), noise(number, 10), ttl));
+        db.write(batch).unwrap();
+    });
+    let latest_deadline = SystemTime::now() + ttl;
+    // A time to live that began again at recovery would outlast the last check by this much.
+    thread::sleep(ttl / 6);
+
+    let (db, table) = open(&roomy(), dir.path());
+    let (last, rows) = (table.get(key(ROWS)), table.iter());
+    // A machine that has stalled for so long cannot show that they were there.
+    if SystemTime::now() < earliest_deadline {
+        assert_value(last, noise(ROWS, 10));
+        assert_rows(rows, (0..=ROWS).map(|number| (key(number), noise(number, 10))));
+    }
+
+    wait_until("the deadline has passed", || SystemTime::now() > latest_deadline);
+    assert!((1..=ROWS).all(|number| table.get(key(number)).unwrap().is_none()));
+    assert_loaded(&table, 0..1, 10);
+    db.close().unwrap();
+    assert_loaded(&open(&roomy(), dir.path()).1, 0..1, 10);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::{
     support::*,
 };
 use rand::RngExt;
-use ringwood::{Access, ErrorKind, Result, Table};
+use ringwood::{Access, ErrorKind, Result, Table, examine};
 use std::{
     fs,
     ops::Range,
@@ -79,8 +79,9 @@ fn an_altered_byte_gives_the_right_rows_or_names_its_file() {
     (0..ROWS).for_each(|number| _ = table.put(key(number), value(number)).unwrap());
     db.flush().unwrap();
     db.close().unwrap();
+    assert_eq!(examine::verify(original.path()).unwrap().findings, []);
 
-    let (mut random, mut noticed, copies) = (seeded(0), 0, sized(20, 200));
+    let (mut random, mut noticed, mut found, copies) = (seeded(0), 0, 0, sized(20, 200));
     for _ in 0..copies {
         let copy = scratch();
         run(Command::new("cp").arg("-RT").args([original.path(), copy.path()]));
@@ -92,12 +93,18 @@ fn an_altered_byte_gives_the_right_rows_or_names_its_file() {
         bytes[random.random_range(0..=used)] ^= random.random_range(1..=u8::MAX);
         fs::write(victim, bytes).unwrap();
 
+        // First, because opening may replace the damaged file.
+        let findings = examine::verify(copy.path()).unwrap().findings;
+        let is_found = findings.iter().any(|finding| finding.file == victim.canonicalize().unwrap());
+        assert!(is_found || findings.is_empty(), "{victim:?} is not among {findings:?}");
+        found += usize::from(is_found);
         if let Err(error) = exercise(copy.path()) {
+            assert!(is_found, "verify missed this: {error}");
             assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
             assert!(error.to_string().contains(victim.to_str().unwrap()), "{error}");
             noticed += 1;
         }
     }
-    println!("{noticed} of {copies} copies gave an error");
+    println!("{noticed} of {copies} copies gave an error, and verify found {found}");
     assert!(noticed > 0, "no damage reached live data");
 }

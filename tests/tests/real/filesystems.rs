@@ -1,56 +1,12 @@
-//! Filesystems that are unusual or full. Each test mounts its own, where no other process sees it.
+//! Filesystems that are unusual, full or read-only.
 
-use crate::{child::Program, support::*};
-use ringwood::{Batch, Db, ErrorKind, IoPath, Table};
-use std::{
-    fs::{self, File},
-    path::{Path, PathBuf},
-    process::Command,
+use crate::{
+    child::{Program, crash},
+    mounts::*,
+    support::*,
 };
-
-/// Runs `test` on a directory of its own for each I/O path.
-fn with_private_mounts(test: impl Fn(&Path, IoPath)) {
-    let on_each_path = |dir: &Path, _| {
-        for io_path in IO_PATHS {
-            let dir = dir.join(io_path.to_string());
-            fs::create_dir(&dir).unwrap();
-            test(&dir, io_path);
-        }
-    };
-    Program::new(on_each_path).with_private_mounts().run();
-}
-
-fn mount_in_memory(kind: &str, dir: &Path) {
-    run(Command::new("mount").args(["-t", kind, kind]).arg(dir));
-}
-
-/// An ext4 image on a loop device, which is freed when it is unmounted.
-struct Volume {
-    image: PathBuf,
-    root: PathBuf,
-}
-
-impl Volume {
-    fn new(dir: &Path, size: usize) -> Self {
-        let volume = Self { image: dir.join("image"), root: dir.join("root") };
-        fs::create_dir(&volume.root).unwrap();
-        File::create(&volume.image).unwrap().set_len(size as u64).unwrap();
-        // With no blocks kept for root, it fills as it would for anyone.
-        run(Command::new("mkfs.ext4").args(["-q", "-m", "0", "-b", "4096"]).arg(&volume.image));
-        volume.mount();
-        volume
-    }
-
-    fn mount(&self) {
-        run(Command::new("mount").args(["-o", "loop"]).args([&self.image, &self.root]));
-    }
-
-    fn enlarge(&self, size: usize) {
-        run(Command::new("umount").arg(&self.root));
-        run(Command::new("resize2fs").arg("-f").arg(&self.image).arg(format!("{}K", size / KIB)));
-        self.mount();
-    }
-}
+use ringwood::{Access, Batch, Db, ErrorKind, Table, examine};
+use std::{fs, io, path::Path, process::Command};
 
 /// Writes numbered rows, `step` to a batch, until the disk is full. Returns how many were acknowledged.
 fn fill(db: &Db, table: &Table, step: usize, len: usize) -> usize {
@@ -131,4 +87,44 @@ fn a_full_disk_opens_reads_and_deletes_and_can_be_enlarged() {
         load(&db, &table, refilled..rows + 500, LEN);
         assert_loaded(&table, 0..rows + 500, LEN);
     });
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_crashed_database_is_read_from_a_read_only_mount() {
+    const FLUSHED: usize = 1000;
+    const ROWS: usize = FLUSHED + 100;
+    let write_and_crash = |dir: &Path| {
+        let (db, table) = open(&roomy(), &dir.join("crashed"));
+        load(&db, &table, 0..FLUSHED, KIB);
+        db.flush().unwrap();
+        db.write(batch_of(&table, FLUSHED..ROWS, KIB)).unwrap();
+        crash();
+    };
+    let read = |dir: &Path| {
+        let volume = Volume::new(dir, 128 * MIB);
+        let data = volume.root.join("data");
+        run(Command::new("cp").arg("-RT").args([&dir.join("crashed"), &data]));
+        volume.make_read_only();
+        assert_eq!(fs::write(data.join("probe"), "").unwrap_err().kind(), io::ErrorKind::ReadOnlyFilesystem);
+
+        for io_path in IO_PATHS {
+            let options = cramped().io_path(io_path);
+            let attempt = options.open(&data).and_then(|db| db.table("rows")?.put("key", "value"));
+            let refusal = assert_fails(attempt, ErrorKind::ReadOnly).to_string();
+            assert!(refusal.contains("Read-only file system"), "{refusal}");
+
+            let (db, table) = open(&options.access(Access::Read), &data);
+            let stats = db.stats();
+            assert!(stats.runs > 0 && stats.flushed_seq < db.snapshot().seq(), "runs or log are empty");
+            assert_loaded(&table, 0..ROWS, KIB);
+            assert_fails(table.put("key", "value"), ErrorKind::ReadOnly);
+            db.close().unwrap();
+        }
+        assert_eq!(examine::verify(&data).unwrap().findings, []);
+    };
+    let program = Program::new(|dir, round| if round == 0 { write_and_crash(dir) } else { read(dir) });
+    let (program, dir) = (program.with_private_mounts(), scratch());
+    program.start(dir.path(), 0).await_crash();
+    program.start(dir.path(), 1).finish();
 }

@@ -5,8 +5,10 @@
 
 mod child;
 mod journal;
+mod mounts;
 mod support;
 
+mod checkpoints;
 mod concurrency;
 mod confinement;
 mod crashes;
