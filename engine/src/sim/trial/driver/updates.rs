@@ -86,8 +86,13 @@ impl Session<'_> {
                 self.oracle().synced(first)?;
             }
             (None, Some(ErrorKind::Conflict)) => {
-                let has_rival = !plan.retries && self.oracle().last() > first;
-                ensure!(has_rival, Guarantee::Isolation, "a transaction conflicted with nothing");
+                // A row that it read may have expired, which is as good as a delete.
+                let has_cause = self.last() > first || self.oracle().has_deadlines();
+                ensure!(
+                    has_cause && !plan.retries,
+                    Guarantee::Isolation,
+                    "a transaction conflicted with nothing"
+                );
                 self.check_isolation(&before, first, &times)?;
             }
             (None, Some(_)) => return Ok(()),
