@@ -77,9 +77,10 @@ pub use backend::Pinning;
 pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
     Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, Operation,
-    Options, PastTable, Pending, Percentiles, Revision, Revisions, Rows, ShardLoad, Snapshot, Stats, Table,
-    TableOptions, TablePart, Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
+    Options, PastTable, Pending, Revision, Revisions, Rows, ShardLoad, Snapshot, Stats, Table, TableOptions,
+    TablePart, Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
 };
 pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};
 pub use shard::Access;
+pub use upkeep::{Counters, Percentiles};

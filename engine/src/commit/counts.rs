@@ -33,10 +33,12 @@ impl Counts {
 }
 
 impl Commits {
-    /// The counts, and the sync window in force.
-    pub fn counts(&self) -> (Counts, Duration) {
-        let state = self.state.lock();
-        (state.counts.clone(), state.gather.window())
+    pub fn counts(&self) -> Counts {
+        self.state.lock().counts.clone()
+    }
+
+    pub fn sync_window(&self) -> Duration {
+        self.state.lock().gather.window()
     }
 
     /// Counts bytes that were committed without passing through here.

@@ -35,7 +35,7 @@ pub use iter::Iter;
 pub use options::Options;
 pub use placement::{TablePart, VnodeInfo};
 pub use snapshot::Snapshot;
-pub use stats::{Percentiles, ShardLoad, Stats};
+pub use stats::{ShardLoad, Stats};
 pub use table::Table;
 pub use table_options::TableOptions;
 pub use transaction::Transaction;

@@ -1,17 +1,13 @@
 use crate::{
     base::{Error, Seq},
-    io::{Activity, IoPath},
+    io::IoPath,
     shard::Engine,
     tree::{Tree, Vnode},
+    upkeep::Counters,
 };
-use hdrhistogram::Histogram;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{collections::BTreeSet, ops::Deref, sync::Arc, time::Duration};
 
-/// How a database is running. Counts begin when it is opened.
+/// How a database is running.
 ///
 /// ```
 /// # let dir = tempfile::tempdir().unwrap();
@@ -38,33 +34,13 @@ pub struct Stats {
     /// What has stopped writes, if anything has.
     pub failure: Option<Error>,
 
-    /// Batches admitted.
-    pub commits: u64,
-    /// Groups of batches written to the log, each with one sync.
-    pub groups: u64,
-    /// The batches in a group.
-    pub group_size: Percentiles<u64>,
-    /// How long a group took to write and sync.
-    pub sync_latency: Percentiles<Duration>,
-    /// Batches that had to wait to be admitted.
-    pub stalls: u64,
-    /// How long they waited, in all.
-    pub stall_time: Duration,
+    /// What this opening has done. `Stats` derefs to it.
+    pub counters: Counters,
+    /// What the last opening that committed had done, if it was closed.
+    pub last_writer: Option<Counters>,
+
     /// One for each shard.
     pub shard_loads: Vec<ShardLoad>,
-    /// Pages of runs and blob files that were found in the cache.
-    pub cache_hits: u64,
-    /// Those that were not.
-    pub cache_misses: u64,
-    /// The bytes of rows committed or ingested.
-    pub bytes_committed: u64,
-    /// The bytes written to all files.
-    pub bytes_written: u64,
-    /// The bytes read from them.
-    pub bytes_read: u64,
-    /// How often each has happened: flushes, merges, conflicts and the rest.
-    pub activities: BTreeMap<Activity, u64>,
-
     /// The last commit that is in runs.
     pub flushed_seq: Seq,
     /// The commit of the oldest snapshot or transaction, whose files cannot be freed.
@@ -85,43 +61,17 @@ pub struct Stats {
     pub depth: usize,
 }
 
-/// A distribution, to within 1%. It is all zeros until there is a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Percentiles<T> {
-    /// The median.
-    pub p50: T,
-    /// The 99th percentile.
-    pub p99: T,
-    /// The greatest.
-    pub max: T,
-}
-
 /// One shard's share of the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ShardLoad {
-    /// The puts and deletes that have gone into its memtables.
-    pub rows_written: u64,
     /// The vnodes that it owns now.
     pub vnodes: usize,
     /// An estimate of the keys and values in them.
     pub row_bytes: u64,
 }
 
-impl<T> Percentiles<T> {
-    fn of(histogram: &Histogram<u64>, unit: fn(u64) -> T) -> Self {
-        let [p50, p99, max] = [0.5, 0.99, 1.0].map(|quantile| unit(histogram.value_at_quantile(quantile)));
-        Self { p50, p99, max }
-    }
-}
-
 impl Stats {
-    /// The bytes written for each byte committed, once any have been.
-    pub fn write_amplification(&self) -> Option<f64> {
-        (self.bytes_committed > 0).then(|| self.bytes_written as f64 / self.bytes_committed as f64)
-    }
-
     /// The bytes of files for each byte of live rows in them, once there are any. Compression brings it below 1.
     pub fn space_amplification(&self) -> Option<f64> {
         let live = self.row_bytes - self.dead_row_bytes;
@@ -129,39 +79,24 @@ impl Stats {
     }
 
     pub(super) fn of(engine: &Engine) -> Self {
-        let ((counts, sync_window), tally) = (engine.commits.counts(), engine.caller.tally());
         let tree = engine
             .views
             .current()
             .map_or_else(|_| Arc::new(Tree::of_layers(vec![])), |view| view.tree.clone());
         let load = |shard| {
             let owned = || tree.vnodes.iter().enumerate().filter(|&(at, _)| tree.ring.owner(at) == shard);
-            ShardLoad {
-                rows_written: engine.commits.rows_applied(shard),
-                vnodes: owned().count(),
-                row_bytes: owned().map(|(_, vnode)| vnode.weight()).sum(),
-            }
+            ShardLoad { vnodes: owned().count(), row_bytes: owned().map(|(_, vnode)| vnode.weight()).sum() }
         };
         Self {
             io_path: engine.io_path,
             direct_io: engine.direct_io,
             shards: engine.lanes.len(),
-            sync_window,
+            sync_window: engine.commits.sync_window(),
             change_retention: engine.upkeep.log_record().feed.as_ref().map_or(0, |feed| feed.retention),
             failure: engine.commits.check_health().err(),
-            commits: counts.commits,
-            groups: counts.group_sizes.len(),
-            group_size: Percentiles::of(&counts.group_sizes, |commits| commits),
-            sync_latency: Percentiles::of(&counts.sync_micros, Duration::from_micros),
-            stalls: tally.count(Activity::Stall),
-            stall_time: counts.stalled,
+            counters: engine.upkeep.counters(),
+            last_writer: engine.last_writer.clone(),
             shard_loads: (0..engine.lanes.len()).map(load).collect(),
-            cache_hits: engine.store.cache.hits.total(true),
-            cache_misses: engine.store.cache.hits.total(false),
-            bytes_committed: counts.bytes,
-            bytes_written: tally.bytes_written.load(Relaxed),
-            bytes_read: tally.bytes_read.load(Relaxed),
-            activities: Activity::ALL.iter().map(|&activity| (activity, tally.count(activity))).collect(),
             flushed_seq: tree.flushed,
             oldest_snapshot: engine.views.oldest_moment(),
             memtable_bytes: engine.commits.unflushed_bytes() as u64,
@@ -172,5 +107,13 @@ impl Stats {
             runs: tree.slices().map(|slice| slice.run.record.id).collect::<BTreeSet<_>>().len(),
             depth: tree.depth(),
         }
+    }
+}
+
+impl Deref for Stats {
+    type Target = Counters;
+
+    fn deref(&self) -> &Counters {
+        &self.counters
     }
 }

@@ -8,6 +8,7 @@ use super::{
     document::{Document, wrap},
     log_record::LogRecord,
     names::LOG_DIR,
+    tail::Mark,
 };
 use crate::{
     base::{Key, KeyRange, Seq, Timestamp},
@@ -33,6 +34,8 @@ pub(crate) struct Manifest {
     pub expired_through: Timestamp,
     /// The database that this is a checkpoint of, until it is first changed.
     pub checkpoint_of: Option<DatabaseId>,
+    /// The counters of the last opening that committed and was closed, for operators.
+    pub last_writer: Vec<u8>,
     pub tree: TreeRecord,
 }
 
@@ -151,6 +154,12 @@ pub(crate) struct Expiry {
 }
 
 impl Part {
+    /// Whether it can be part of a run of this weight, with these marks.
+    pub fn fits(&self, weight: u64, marks: &[Mark]) -> bool {
+        [self.span.start, self.span.end, weight].is_sorted()
+            && self.dead_marks.iter().all(|&mark| (mark as usize) < marks.len())
+    }
+
     pub fn add_expiry(&mut self, more: Expiry) {
         let Expiry { rows, first, last } = self.expiry.unwrap_or(Expiry { rows: 0, ..more });
         self.expiry =

@@ -51,8 +51,7 @@ impl Tail {
 
     /// Whether the manifest's figures for a part can be of this run.
     pub fn holds(&self, part: &Part) -> bool {
-        [part.span.start, part.span.end, self.weight].is_sorted()
-            && part.dead_marks.iter().all(|&mark| (mark as usize) < self.marks.len())
+        part.fits(self.weight, &self.marks)
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 macro_rules! activities {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
         /// Something that the engine does now and then, and counts.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Activity {
             $($(#[$doc])* $variant,)*
@@ -27,6 +27,7 @@ macro_rules! activities {
     };
 }
 
+// Their numbers are stored, so new ones go last.
 activities! {
     /// A generation was written out as runs.
     Flush = "flush",

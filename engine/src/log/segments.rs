@@ -83,10 +83,7 @@ impl LogDir {
         if header.database != self.database || header.segment != id {
             return Err(Error::corrupt(&file.path, 0, "it is not this segment of this database's log"));
         }
-        if header.size != file.len
-            || header.size < 2 * BLOCK as u64
-            || !header.size.is_multiple_of(BLOCK as u64)
-        {
+        if header.size != file.len || !header.is_sound() {
             return Err(Error::corrupt(&file.path, file.len, "its length is not the one in its header"));
         }
         Ok(Segment { id, size: header.size, file })

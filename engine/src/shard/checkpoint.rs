@@ -65,6 +65,7 @@ impl Engine {
                 next_file: store.next_file(),
                 expired_through: store.expired_through(),
                 checkpoint_of: Some(source),
+                last_writer: Vec::new(),
                 tree: tree.to_record(),
             };
             let earlier = earlier.map(|earlier| earlier.tree).unwrap_or_default();

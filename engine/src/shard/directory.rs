@@ -163,7 +163,10 @@ pub(super) fn invalid(message: String) -> Error {
 /// With no manifest, any other trace of a database means that the manifest has been lost.
 pub(super) async fn check_creation(lane: &Lane, paths: &Paths, files: &[(u64, Numbered)]) -> Result<()> {
     if lane.try_open(paths.data.join(UNFINISHED), Mode::Read).await?.is_some() {
-        return Err(invalid(format!("{} is a checkpoint that was never finished", paths.data.display())));
+        return Err(invalid(format!(
+            "{} is a checkpoint or a salvage that was never finished",
+            paths.data.display()
+        )));
     }
     if !files.is_empty() || LogDir::owner(lane, &paths.data.join(LOG_DIR)).await?.is_some() {
         return Err(Error::missing(&paths.data.join(MANIFEST)));
@@ -190,6 +193,7 @@ async fn create(lane: &Lane, paths: &Paths) -> Result<Manifest> {
         next_file: 1,
         expired_through: Timestamp::default(),
         checkpoint_of: None,
+        last_writer: Vec::new(),
         tree: TreeRecord::default(),
     };
     write_manifest(lane, &paths.data, &manifest).await.map(|()| manifest)
@@ -207,7 +211,7 @@ async fn find_log(
     manifest: &mut Manifest,
     locks: &mut Vec<File>,
 ) -> Result<LogDir> {
-    let known = log_path(&paths.data, manifest);
+    let known = manifest.log_path(&paths.data);
     let log =
         LogDir { path: paths.log.clone().unwrap_or_else(|| known.clone()), database: manifest.database };
     // Until the first write there is no log to lose, and the creation may not have been finished.
@@ -257,7 +261,7 @@ async fn check_not_shared(lane: &Lane, log: &LogDir, owner: &LogOwner) -> Result
     let manifest = Manifest::decode(&bytes, &original.join(MANIFEST), 0)?;
     // We hold the log's lock, so if the other directory is locked, it is ours under another name.
     if manifest.database == log.database
-        && log_path(original, &manifest) == log.path
+        && manifest.log_path(original) == log.path
         && lane.lock(original, Sharing::Nobody).await?.is_some()
     {
         let (log, original) = (log.path.display(), original.display());
@@ -266,10 +270,6 @@ async fn check_not_shared(lane: &Lane, log: &LogDir, owner: &LogOwner) -> Result
         )));
     }
     Ok(())
-}
-
-fn log_path(data: &Path, manifest: &Manifest) -> PathBuf {
-    data.join(manifest.log_dir.as_ref().map_or(OsStr::new(LOG_DIR), |path| OsStr::from_bytes(path)))
 }
 
 /// Creates a directory and any missing parents, durably. Even a parent that exists may have been made

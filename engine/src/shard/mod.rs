@@ -18,7 +18,7 @@ use crate::{
     memory::{Budget, BufferPool},
     run::Store,
     tree::{Tree, Views},
-    upkeep::{Ledger, Supply, Upkeep},
+    upkeep::{Counters, Ledger, Supply, Upkeep},
 };
 use directory::Directory;
 
@@ -57,6 +57,7 @@ pub(crate) struct Engine {
     pub io_path: IoPath,
     pub direct_io: bool,
     pub is_read_only: bool,
+    pub last_writer: Option<Counters>,
     close_bell: Arc<Bell>,
     /// Set when the shards have ended and the directory is free.
     pub closed: Arc<Latch>,
@@ -105,6 +106,7 @@ impl Engine {
             io_path: IoPath::default(),
             direct_io: directory.direct_io,
             is_read_only: paths.access == Access::Read,
+            last_writer: Counters::decode(&directory.manifest.last_writer),
             close_bell: Arc::default(),
             closed: Latch::new(&platform, Duration::ZERO),
         };

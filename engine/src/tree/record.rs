@@ -51,22 +51,18 @@ impl Tree {
                 Arc::new(Run::open(store, lane, run, |id| blob_files.get(&id).cloned()).await?),
             );
         }
-        let vnodes =
-            vnodes(&record.vnodes, &runs).ok_or(Damage::MALFORMED).at(&store.dir.join(MANIFEST), 0)?;
+        let vnodes = vnodes(record, &runs).ok_or(Damage::MALFORMED).at(&store.dir.join(MANIFEST), 0)?;
         Ok(Self::new(record.flushed, vnodes, shards))
     }
 }
 
-fn vnodes(records: &[VnodeRecord], runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec<Vnode>> {
-    let Some(first) = records.first() else { return Some(vec![Vnode::new(KeyRange::all(), vec![])]) };
+fn vnodes(tree: &TreeRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec<Vnode>> {
+    let Some(first) = tree.vnodes.first() else { return Some(vec![Vnode::new(KeyRange::all(), vec![])]) };
     let layer = |record: &LayerRecord| {
         Some(match record {
             LayerRecord::Rows { age, run, part } => {
                 let run = runs.get(run)?;
-                let has_mark = |&mark: &u32| (mark as usize) < run.marks.len();
-                ([part.span.start, part.span.end, run.weight].is_sorted()
-                    && part.dead_marks.iter().all(has_mark))
-                .then_some(())?;
+                part.fits(run.weight, &run.marks).then_some(())?;
                 Layer { age: *age, content: Content::Rows(Slice { run: run.clone(), part: part.clone() }) }
             }
             LayerRecord::Erased { age, ranges } => {
@@ -74,9 +70,8 @@ fn vnodes(records: &[VnodeRecord], runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec
             }
         })
     };
-    let ends = records[1..].iter().map(|next| &*next.start).chain([KeyRange::END]);
-    let vnode = |(record, end): (&VnodeRecord, _)| {
-        let range = Some(KeyRange::new(&record.start, end)).filter(|range| !range.is_empty())?;
+    let vnode = |(range, record): (KeyRange, &VnodeRecord)| {
+        let range = Some(range).filter(|range| !range.is_empty())?;
         let layers = record.layers.iter().map(layer).collect::<Option<_>>()?;
         let mut vnode = Vnode { stale: record.stale, written: record.written, ..Vnode::new(range, layers) };
         // The layers must stay as the manifest has them, or files that it names would go in the trash.
@@ -85,5 +80,5 @@ fn vnodes(records: &[VnodeRecord], runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec
         vnode.erased_weight = applied.erased_weight.map(|holes| holes + vnode.weight() - applied.weight());
         Some(vnode)
     };
-    records.iter().zip(ends).map(vnode).collect::<Option<_>>().filter(|_| first.start.is_empty())
+    tree.ranges().map(vnode).collect::<Option<_>>().filter(|_| first.start.is_empty())
 }

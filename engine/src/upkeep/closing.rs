@@ -59,7 +59,11 @@ impl Upkeep {
         let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
         end.into_iter().for_each(|end| log.end_at(end));
         log.next_segment = log.next_segment.max(supply.next_id);
-        if (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed) {
+        let counters = Some(self.counters()).filter(|counters| counters.commits > 0);
+        counters.iter().for_each(|counters| ledger.manifest.last_writer = counters.encode());
+        if counters.is_some()
+            || (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed)
+        {
             let _ = self.persist(self.lane(), &mut ledger, tree, log).await;
         }
         ledger.is_closed = true;

@@ -98,6 +98,7 @@ impl Upkeep {
             next_file: self.store.next_file(),
             expired_through: self.store.expired_through(),
             checkpoint_of: None,
+            last_writer: ledger.manifest.last_writer.clone(),
             tree: tree.to_record(),
         };
         let mut written = write_manifest(lane, dir, &manifest).await;

@@ -3,6 +3,7 @@
 //! Locks here are async, and are taken in the order `flushing`, `supply`, `ledger`.
 
 mod closing;
+mod counters;
 mod flushing;
 mod ingesting;
 mod ledger;
@@ -10,6 +11,7 @@ mod merging;
 mod reserve;
 mod supply;
 
+pub use counters::{Counters, Percentiles};
 pub(crate) use ledger::{Ledger, write_manifest};
 pub(crate) use reserve::Reserve;
 pub(crate) use supply::Supply;

@@ -17,10 +17,11 @@ fn the_figures_agree_with_what_the_disk_saw() {
     let stats = db.stats();
     assert_eq!((stats.commits, stats.group_size.p50, stats.bytes_written), (501, 50, sim.bytes_written()));
     assert_eq!(stats.sync_latency.p50.as_millis(), 8);
-    assert_eq!(stats.shard_loads.iter().map(|load| load.rows_written).sum::<u64>(), 502);
+    assert_eq!(stats.shard_rows.iter().sum::<u64>(), 502);
     assert!((500 * 98..500 * 108).contains(&stats.bytes_committed));
 
     let db = sim.open(Options::new(), DIR).unwrap();
+    assert_eq!((db.stats().commits, db.stats().last_writer.unwrap().commits), (0, 501));
     db.flush().unwrap();
     let (table, before) = (db.table("t").unwrap(), db.stats());
     assert_eq!((before.activities[&Activity::Flush], before.file_bytes), (1, crate::data_bytes(&sim)));

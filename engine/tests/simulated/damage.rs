@@ -68,8 +68,9 @@ fn a_damaged_run_stops_neither_writes_nor_opening_and_can_be_dropped() {
     db.compact().unwrap();
     db.close().unwrap();
     let runs = sim.files().into_iter().filter(|(path, _)| path.extension().is_some_and(|kind| kind == "run"));
-    // The byte is in a block of rows, well past the list of tables.
-    runs.for_each(|(path, _)| assert!(sim.damage(path, |bytes| bytes[400] ^= 1)));
+    // The run that holds the list of tables is spared, and the byte is in each other run's first block.
+    let rot = |bytes: &mut Vec<u8>| bytes[60] ^= u8::from(!bytes.windows(6).any(|name| name == b"rotten"));
+    runs.for_each(|(path, _)| assert!(sim.damage(path, rot)));
 
     for _ in 0..2 {
         let db = sim.open(Options::new(), DIR).unwrap();

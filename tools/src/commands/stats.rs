@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
-use ringwood::{Access, Db, ShardLoad};
+use ringwood::{Access, Counters, Db, ShardLoad};
 use serde_json::{Map, Value, json};
 
 use super::Answer;
@@ -15,14 +15,14 @@ use crate::output::messages::counted;
 use crate::output::{columns, results};
 
 const EXAMPLES: &str = "\
-This describes the database at rest. Group sizes, sync latencies, cache hits and stalls belong to one opening, \
-so the program that has the database open reads them with Db::stats.
+Commits, group sizes, sync latencies, cache hits and stalls are those of the last opening that committed and \
+was closed. A running program reads its own with Db::stats.
 
 Examples:
   ringwood stats data
   ringwood stats data --json --shards 8";
 
-/// Print a database's sizes and shape, and how this machine would run it
+/// Print a database's sizes and shape, and how it last ran
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Stats {
@@ -59,7 +59,7 @@ impl Stats {
 
 fn figures(db: &Db) -> Vec<Figure> {
     let stats = db.stats();
-    vec![
+    let mut figures = vec![
         plain("io_path", stats.io_path.to_string()),
         plain("direct_io", stats.direct_io),
         time("sync_window", stats.sync_window),
@@ -77,6 +77,43 @@ fn figures(db: &Db) -> Vec<Figure> {
         plain("depth", stats.depth),
         plain("shards", stats.shards),
         loads("shard_loads", &stats.shard_loads),
+    ];
+    figures.extend(stats.last_writer.iter().flat_map(counted_figures));
+    figures
+}
+
+fn counted_figures(counters: &Counters) -> Vec<Figure> {
+    let (sizes, syncs) = (counters.group_size, counters.sync_latency);
+    let happened = || counters.activities.iter().filter(|&(_, &count)| count > 0);
+    vec![
+        plain("commits", counters.commits),
+        plain("groups", counters.groups),
+        plain("group_size_p50", sizes.p50),
+        plain("group_size_p99", sizes.p99),
+        time("sync_latency_p50", syncs.p50),
+        time("sync_latency_p99", syncs.p99),
+        time("sync_latency_max", syncs.max),
+        plain("stalls", counters.stalls),
+        time("stall_time", counters.stall_time),
+        Figure {
+            name: "shard_rows",
+            value: counters.shard_rows.clone().into(),
+            text: format!("{:?}", counters.shard_rows),
+        },
+        plain("cache_hits", counters.cache_hits),
+        plain("cache_misses", counters.cache_misses),
+        size("bytes_committed", counters.bytes_committed),
+        size("bytes_written", counters.bytes_written),
+        size("bytes_read", counters.bytes_read),
+        ratio("write_amplification", counters.write_amplification()),
+        Figure {
+            name: "activities",
+            value: happened().map(|(activity, &count)| (activity.to_string(), count)).collect(),
+            text: happened()
+                .map(|(activity, count)| format!("{activity}: {count}"))
+                .collect::<Vec<_>>()
+                .join("\n\t"),
+        },
     ]
 }
 

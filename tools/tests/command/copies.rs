@@ -157,6 +157,7 @@ fn stats_show_what_compact_frees() {
     let after = stats();
     assert_eq!([&before["flushed_seq"], &before["last_seq"], &after["flushed_seq"]], [2, 3, 3]);
     assert_eq!(before["row_bytes"].as_u64().unwrap() - after["row_bytes"].as_u64().unwrap(), 1005);
+    assert_eq!([&after["commits"], &after["group_size_p50"]], [1, 1]);
     assert_eq!(after["shard_loads"].as_array().unwrap().len(), 3);
     assert!(
         sandbox.run("stats db").success().lines().any(|line| line.split_whitespace().eq(["tables", "1"]))

@@ -90,6 +90,7 @@ impl<'a> Destination<'a> {
             next_file: store.next_file(),
             expired_through: store.expired_through(),
             checkpoint_of: None,
+            last_writer: Vec::new(),
             tree: tree.to_record(),
         };
         at_once(async {
