@@ -71,6 +71,7 @@ mod testing;
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/keys.md")]
 #[doc = include_str!("../../docs/transactions.md")]
+#[doc = include_str!("../../docs/faults.md")]
 struct Manual;
 
 pub use backend::Pinning;
