@@ -93,7 +93,6 @@ impl Examiner {
         Self { platform: None, log_dir: None, memory: 64 << 20 }
     }
 
-    #[allow(dead_code, reason = "it is for the simulator")]
     pub(crate) fn on(platform: Arc<dyn Platform>) -> Self {
         Self { platform: Some(platform), ..Self::new() }
     }

@@ -45,6 +45,7 @@ pub use trial::{Report, Trial, Violation};
 use crate::{
     Activity, Db, Options,
     base::Result,
+    examine::Examiner,
     io::{Lane, Mailbox, block_on},
     memory::BufferPool,
 };
@@ -93,6 +94,11 @@ impl Simulation {
             |path| Ok(absolute(path)),
             self.has_tiny_sizes,
         )
+    }
+
+    /// Verifies, salvages and inspects files on the simulated disk.
+    pub fn examiner(&self) -> Examiner {
+        Examiner::on(Process::start(&self.world))
     }
 
     /// Runs a future to its end, and the shards meanwhile. Join futures to simulate concurrent callers.

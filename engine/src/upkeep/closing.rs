@@ -1,4 +1,4 @@
-use super::{Upkeep, supply::Spares};
+use super::{Need, Upkeep, supply::Spares};
 use crate::{base::Result, format::frame::Position};
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -20,13 +20,13 @@ impl Upkeep {
         }
         self.end_merges().await;
         let _no_flush = self.flushing.lock().await;
-        self.record_end(end).await;
+        let has_written = self.record_end(end).await || end.is_some();
         self.views.close();
         self.commits.release_memory();
         if self.release_segments(Spares::None).await.is_ok() {
             let _ = self.sweep().await;
         }
-        if end.is_some() {
+        if has_written {
             let _ = self.restore_reserves(&mut *self.ledger.lock().await).await;
         }
         self.commits.check_health()
@@ -53,7 +53,8 @@ impl Upkeep {
     }
 
     /// With the log's end in the manifest, damage to even its last group cannot pass for a torn tail.
-    async fn record_end(&self, end: Option<Position>) {
+    /// Says whether there was anything to record.
+    async fn record_end(&self, end: Option<Position>) -> bool {
         let supply = self.supply.lock().await;
         let mut ledger = self.ledger.lock().await;
         let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
@@ -61,11 +62,12 @@ impl Upkeep {
         log.next_segment = log.next_segment.max(supply.next_id);
         let counters = Some(self.counters()).filter(|counters| counters.commits > 0);
         counters.iter().for_each(|counters| ledger.manifest.last_writer = counters.encode());
-        if counters.is_some()
-            || (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed)
-        {
-            let _ = self.persist(self.lane(), &mut ledger, tree, log).await;
+        let is_news = counters.is_some()
+            || (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed);
+        if is_news {
+            let _ = self.persist(self.lane(), &mut ledger, tree, log, Need::Vital).await;
         }
         ledger.is_closed = true;
+        is_news
     }
 }

@@ -1,4 +1,4 @@
-use super::{Upkeep, supply::Spares};
+use super::{Need, Upkeep, supply::Spares};
 use crate::{
     base::{Result, Seq},
     commit::Extent,
@@ -114,7 +114,7 @@ impl Upkeep {
         log.trim(last, extent.log_end, extent.log_bytes as u64);
         let vnodes = before.shadowed_by(&extent.generation, self.lane()).await;
         let vnodes = before.add_generation(vnodes, last, &erased(last), &flushed);
-        self.commit_tree(self.lane(), &mut ledger, (last, vnodes), log).await?;
+        self.commit_tree(self.lane(), &mut ledger, (last, vnodes), log, Need::Routine).await?;
         self.lane().note(Activity::Flush);
         tracing::debug!(through = %last, rows = extent.rows, runs = flushed.len(), "flushed");
         just_before.iter().for_each(|moment| moment.settle(View::of(before.clone())));
@@ -140,7 +140,7 @@ impl Upkeep {
         let (flushed, mut vnodes, log) =
             (ledger.tree.flushed, ledger.tree.vnodes.clone(), ledger.log.clone());
         ledger.tree.add_erased(&mut vnodes, flushed, &erased);
-        self.commit_tree(self.lane(), &mut ledger, (flushed, vnodes), log).await?;
+        self.commit_tree(self.lane(), &mut ledger, (flushed, vnodes), log, Need::Vital).await?;
         ledger.erased_through = through;
         self.lane().note(Activity::EarlyErasure);
         self.publish(&ledger);

@@ -1,6 +1,6 @@
 //! Committing runs that never went through the log.
 
-use super::Upkeep;
+use super::{Need, Upkeep};
 use crate::{
     base::{Result, Seq, TableId},
     commit::outcome_unknown,
@@ -35,7 +35,7 @@ impl Upkeep {
         let (seq, mut log) = (self.commits.last().plus(1), ledger.log.clone());
         log.bypass(seq, table);
         let vnodes = ledger.tree.add_generation(ledger.tree.vnodes.clone(), seq, &RangeSet::default(), &runs);
-        let committed = self.commit_tree(self.lane(), &mut ledger, (seq, vnodes), log).await;
+        let committed = self.commit_tree(self.lane(), &mut ledger, (seq, vnodes), log, Need::Routine).await;
         committed.map_err(|error| if error.may_pass() { error } else { outcome_unknown(&error) })?;
         self.commits.bypass(&ledger.tree)?;
         let bytes = runs.iter().map(|run| run.slice.weight()).sum();

@@ -32,6 +32,14 @@ pub(crate) struct Ledger {
     pub(super) is_closed: bool,
 }
 
+/// Whether a manifest may take the reserve. What it leaves of that is open to any flush or merge.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    Routine,
+    /// Deletes or closing depend on it.
+    Vital,
+}
+
 pub(crate) async fn write_manifest(lane: &Lane, dir: &Path, manifest: &Manifest) -> Result<()> {
     let path = dir.join(MANIFEST);
     lane.replace((&path.with_extension("new"), &path), &manifest.encode(), 0).await
@@ -81,6 +89,7 @@ impl Upkeep {
         ledger: &mut Ledger,
         tree: Arc<Tree>,
         log: LogRecord,
+        need: Need,
     ) -> Result<()> {
         if ledger.is_closed {
             return Err(Error::closed());
@@ -102,7 +111,8 @@ impl Upkeep {
             tree: tree.to_record(),
         };
         let mut written = write_manifest(lane, dir, &manifest).await;
-        if written.as_ref().is_err_and(Error::is_no_space)
+        if need == Need::Vital
+            && written.as_ref().is_err_and(Error::is_no_space)
             && self.note_outcome(ledger.reserves[0].spend(lane).await)?
         {
             written = write_manifest(lane, dir, &manifest).await;
@@ -125,12 +135,13 @@ impl Upkeep {
         ledger: &mut Ledger,
         (flushed, vnodes): (Seq, Vec<Vnode>),
         log: LogRecord,
+        need: Need,
     ) -> Result<()> {
         let shards = self.shards.len();
         let vnodes =
             Tree::reshape(vnodes, &ledger.obstacles.merging, shards, self.store.budget.smallest_vnode);
         let before = ledger.tree.ring.clone();
-        self.persist(lane, ledger, Arc::new(Tree::new(flushed, vnodes, shards)), log).await?;
+        self.persist(lane, ledger, Arc::new(Tree::new(flushed, vnodes, shards)), log, need).await?;
         note_ring_changes(lane, &before, &ledger.tree.ring);
         Ok(())
     }

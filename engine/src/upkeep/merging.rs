@@ -1,4 +1,4 @@
-use super::{Ledger, Upkeep};
+use super::{Ledger, Need, Upkeep};
 use crate::{
     base::{Error, Result, Timestamp},
     io::{Activity, Lane},
@@ -110,7 +110,7 @@ impl Upkeep {
             let mut vnodes = ledger.tree.vnodes.clone();
             vnodes[ledger.tree.vnode_of(&plan.vnode.range.start)].replace(&plan, output?);
             let (flushed, log) = (ledger.tree.flushed, ledger.log.clone());
-            self.commit_tree(lane, &mut ledger, (flushed, vnodes), log).await
+            self.commit_tree(lane, &mut ledger, (flushed, vnodes), log, Need::Routine).await
         };
         let committed = committed.await;
         match &committed {

@@ -26,6 +26,7 @@ use crate::{
 };
 use arc_swap::ArcSwap;
 use futures_util::lock::Mutex;
+use ledger::Need;
 use std::{
     sync::{
         Arc,

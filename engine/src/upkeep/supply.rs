@@ -3,7 +3,7 @@
 //! Puts are refused while there is still room to flush what has been logged and to merge.
 //! Otherwise the database could fill the disk so well that deleting from it would free nothing.
 
-use super::Upkeep;
+use super::{Need, Upkeep};
 use crate::{
     base::{Error, ErrorKind, Result},
     commit::{Refusal, SpaceRequest},
@@ -192,7 +192,7 @@ impl Upkeep {
                 end: None,
             });
             log.next_segment = id + 1;
-            self.persist(lane, &mut ledger, tree, log).await?;
+            self.persist(lane, &mut ledger, tree, log, Need::Vital).await?;
             supply.has_begun = true;
         }
         supply.next_id += 1;

@@ -1,5 +1,6 @@
 //! Verify, salvage and inspect, on real files that hold damaged databases.
 
+mod failures;
 mod flips;
 mod forgeries;
 mod losses;
