@@ -29,6 +29,7 @@ pub use bounds::KeyBounds;
 pub use cursor::Cursor;
 pub use feed::{Change, ChangeFeed, CommittedBatch, Operation};
 pub use futures::{Commit, Pending, Rows};
+pub(crate) use history::commit_of;
 pub use history::{PastTable, Revision, Revisions};
 pub use ingest::Ingestion;
 pub use iter::Iter;

@@ -58,10 +58,15 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
         Some(SegmentHeader::MAGIC) => {
             reader.document(0..BLOCK as u64)?.map_or(Ok(()), |header| segment(survey, path, header, print))
         }
-        Some(LogOwner::MAGIC) => reader.document(all)?.map_or(Ok(()), |LogOwner { database, data_dir }| {
-            let place = data_dir.map_or("the directory that holds the log".into(), |dir| quoted(&dir));
-            print(&format!("log of database {}, which is in {place}", hex::encode(database.0)))
-        }),
+        Some(LogOwner::MAGIC) => {
+            reader.document(all)?.map_or(Ok(()), |LogOwner { database, data_dir, flushed }| {
+                let place = data_dir.map_or("the directory that holds the log".into(), |dir| quoted(&dir));
+                print(&format!(
+                    "log of database {}, which is in {place} and had flushed commit {flushed}",
+                    hex::encode(database.0)
+                ))
+            })
+        }
         Some(ReserveHeader::MAGIC) => reader
             .document(0..BLOCK as u64)?
             .map_or(Ok(()), |ReserveHeader| print(&format!("reserve of {} bytes", reader.len))),

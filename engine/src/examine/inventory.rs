@@ -43,17 +43,7 @@ impl Inventory {
         if !has(MANIFEST) && has(UNFINISHED) {
             return Err(invalid(format!("{} is a copy that was never finished", dir.display())));
         }
-        let manifest = read_manifest(survey, &dir.join(MANIFEST))?;
-        let (runs, blob_files) = match &manifest {
-            Some(Manifest { tree, .. }) => (
-                tree.runs.iter().map(|&run| (run.id, DataFile::of_run(&dir, run))).collect(),
-                tree.blob_files.iter().map(|&file| (file.id, DataFile::of_blobs(&dir, file))).collect(),
-            ),
-            None => {
-                (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)
-            }
-        };
-
+        let mut manifest = read_manifest(survey, &dir.join(MANIFEST))?;
         let known = manifest.as_ref().map_or_else(|| dir.join(LOG_DIR), |manifest| manifest.log_path(&dir));
         let path = log_dir.unwrap_or(known);
         if path != dir && survey.list(&path)?.is_some() {
@@ -69,10 +59,27 @@ impl Inventory {
         // Until the first write there is no log to lose.
         let needs_owner = manifest.as_ref().is_none_or(|manifest| manifest.log.next_segment > 0);
         let owner = if has_owner || needs_owner { read_owner(survey, &path)? } else { None };
-        let database = match (manifest.as_ref().map(|manifest| manifest.database), owner) {
+        let database = match (
+            manifest.as_ref().map(|manifest| manifest.database),
+            owner.as_ref().map(|owner| owner.database),
+        ) {
             (Some(database), Some(owner)) if database != owner => return Err(LogDir::foreign(&path)),
             (Some(database), _) | (_, Some(database)) => database,
             (None, None) => database_of(survey, &path, &segments)?,
+        };
+        let flushed = owner.map(|owner| owner.flushed).unwrap_or_default();
+        // The runs know more than an old copy does.
+        if manifest.take_if(|manifest| manifest.tree.flushed < flushed).is_some() {
+            survey.report(&dir.join(MANIFEST), None, "it is older than the log");
+        }
+        let (runs, blob_files) = match &manifest {
+            Some(Manifest { tree, .. }) => (
+                tree.runs.iter().map(|&run| (run.id, DataFile::of_run(&dir, run))).collect(),
+                tree.blob_files.iter().map(|&file| (file.id, DataFile::of_blobs(&dir, file))).collect(),
+            ),
+            None => {
+                (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)
+            }
         };
         Ok(Self { dir, manifest, runs, blob_files, log: LogDir { path, database }, segments, _locks: locks })
     }
@@ -127,9 +134,8 @@ fn find(survey: &Survey, dir: &Path, names: &[String], kind: Numbered) -> Result
     numbered(names, kind).filter_map(read).collect()
 }
 
-fn read_owner(survey: &Survey, log: &Path) -> Result<Option<DatabaseId>> {
-    let owner: Option<LogOwner> = Reader::open(survey, &log.join(LOG_OWNER), 0)?.document(0..u64::MAX)?;
-    Ok(owner.map(|owner| owner.database))
+fn read_owner(survey: &Survey, log: &Path) -> Result<Option<LogOwner>> {
+    Reader::open(survey, &log.join(LOG_OWNER), 0)?.document(0..u64::MAX)
 }
 
 /// Whose segments these say they are. If none can say, any answer finds no frame in them.

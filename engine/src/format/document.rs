@@ -7,7 +7,7 @@
 //! Every version keeps this frame, so that a newer file can be told from a damaged one.
 
 use super::{Damage, DatabaseId, Locate, Origin, Place, agrees, field};
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result, Seq};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
 
@@ -64,11 +64,13 @@ fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(u32, &'a [u8]), Damag
 }
 
 /// The log directory's only document.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct LogOwner {
     pub database: DatabaseId,
     /// The bytes of the data directory's path, unless the log is inside it.
     pub data_dir: Option<Vec<u8>>,
+    /// The last flushed commit at the last closing. A manifest that is behind it is an old copy.
+    pub flushed: Seq,
 }
 
 impl Document for LogOwner {

@@ -9,6 +9,7 @@
 //! checksum lets a length be trusted before the body is read, and lets the next envelope be searched for.
 
 use super::{Damage, Place, agrees, field};
+use arrayvec::ArrayVec;
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
 pub(crate) const HEADER: usize = 16;
@@ -133,5 +134,47 @@ impl<'a> Envelope<'a> {
     pub fn to_vec(&self) -> Result<Vec<u8>, Damage> {
         let mut plain = vec![0; self.plain_len()];
         self.unpack(&mut plain).map(|()| plain)
+    }
+}
+
+/// Checks consecutive envelopes as their bytes go by, in pieces of any size.
+pub(crate) struct Checker {
+    /// That of the current envelope.
+    pub place: Place,
+    header: ArrayVec<u8, HEADER>,
+    /// Once the header is whole: the checksum so far, the envelope's length, and how much of it is to come.
+    body: Option<(crc32fast::Hasher, usize, usize)>,
+}
+
+impl Checker {
+    pub fn new(first: Place) -> Self {
+        Self { place: first, header: ArrayVec::new(), body: None }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Damage> {
+        while !bytes.is_empty() {
+            let wanted = self.body.as_ref().map_or(self.header.remaining_capacity(), |&(_, _, left)| left);
+            let piece = bytes.split_off(..wanted.min(bytes.len())).unwrap_or_default();
+            if let Some((crc, _, left)) = &mut self.body {
+                crc.update(piece);
+                *left -= piece.len();
+            } else {
+                self.header.extend(piece.iter().copied());
+                if self.header.is_full() {
+                    let (label, mut crc) =
+                        (Label::read(&self.header, self.place).ok_or(Damage::CHECKSUM)?, self.place.salted());
+                    crc.update(&self.header[4..]);
+                    self.body = Some((crc, label.stored_len(), label.body_len));
+                }
+            }
+            if let Some((crc, len, _)) = self.body.take_if(|&mut (_, _, left)| left == 0) {
+                if !agrees(field(&self.header, 0), crc.finalize()) {
+                    return Err(Damage::CHECKSUM);
+                }
+                self.header.clear();
+                self.place.offset += len as u64;
+            }
+        }
+        Ok(())
     }
 }

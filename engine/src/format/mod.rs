@@ -62,14 +62,19 @@ pub(crate) struct Place {
 
 impl Place {
     fn checksum(self, parts: &[&[u8]]) -> u32 {
+        let mut crc = self.salted();
+        parts.iter().for_each(|part| crc.update(part));
+        crc.finalize()
+    }
+
+    fn salted(self) -> crc32fast::Hasher {
         let mut salt = [0; 32];
         salt[..16].copy_from_slice(&self.origin.0);
         salt[16..24].copy_from_slice(&self.file.to_le_bytes());
         salt[24..].copy_from_slice(&self.offset.to_le_bytes());
         let mut crc = crc32fast::Hasher::new();
         crc.update(&salt);
-        parts.iter().for_each(|part| crc.update(part));
-        crc.finalize()
+        crc
     }
 }
 

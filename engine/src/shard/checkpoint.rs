@@ -8,11 +8,13 @@ use super::{
 use crate::{
     base::{Error, Result, Seq},
     format::{
-        DatabaseId, Origin,
-        document::{Document, Unfinished},
+        DatabaseId, Locate,
+        document::{DataHeader, Document, Unfinished},
+        envelope::Checker,
         log_record::LogRecord,
         manifest::{Manifest, TreeRecord},
         names::{MANIFEST, Numbered, UNFINISHED},
+        tail::Tail,
     },
     io::{Lane, Mode, Sharing},
     upkeep::write_manifest,
@@ -97,9 +99,25 @@ fn occupied(dir: &Path) -> Error {
     invalid(format!("{} holds a database that is not an unchanged checkpoint of this one", dir.display()))
 }
 
-fn files(tree: &TreeRecord) -> BTreeMap<(u64, Numbered), Origin> {
-    let runs = tree.runs.iter().map(|run| ((run.id, Numbered::Run), run.origin));
-    runs.chain(tree.blob_files.iter().map(|file| ((file.id, Numbered::Blobs), file.origin))).collect()
+/// What a manifest says of one file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Named {
+    header: DataHeader,
+    /// Where its envelopes end.
+    end: u64,
+    size: u64,
+}
+
+fn files(tree: &TreeRecord) -> BTreeMap<(u64, Numbered), Named> {
+    let runs = tree.runs.iter().map(|run| {
+        let header = DataHeader { origin: run.origin, file: run.id };
+        ((run.id, Numbered::Run), Named { header, end: run.tail_offset, size: run.size })
+    });
+    let blob_files = tree.blob_files.iter().map(|file| {
+        let header = DataHeader { origin: file.origin, file: file.id };
+        ((file.id, Numbered::Blobs), Named { header, end: header.end() + file.blob_bytes, size: file.size })
+    });
+    runs.chain(blob_files).collect()
 }
 
 /// The earlier checkpoint stays whole until the new manifest is durable.
@@ -109,20 +127,25 @@ async fn update(
     (earlier, manifest): (&TreeRecord, &Manifest),
     chunk: usize,
 ) -> Result<()> {
+    let is_newer = earlier.flushed > manifest.tree.flushed;
     let (earlier, wanted) = (files(earlier), files(&manifest.tree));
-    // A copy of the source has its id, and can have given the same number to another file.
-    if wanted.iter().any(|(file, origin)| earlier.get(file).is_some_and(|other| other != origin)) {
+    // A copy of the source has its id, but can be behind it or have given the same number to another file.
+    if is_newer || wanted.iter().any(|(file, named)| earlier.get(file).is_some_and(|other| other != named)) {
         return Err(occupied(to));
     }
     let path = |dir: &Path, &(id, kind): &(u64, Numbered)| dir.join(kind.name(id));
-    let (kept, leftovers): (BTreeSet<_>, BTreeSet<_>) =
-        data_files(lane, to).await?.into_iter().partition(|file| earlier.contains_key(file));
-    for file in &leftovers {
-        lane.remove(&path(to, file)).await?;
+    let mut kept = BTreeSet::new();
+    for file in data_files(lane, to).await? {
+        let size = lane.open(path(to, &file), Mode::Read).await?.len;
+        if earlier.get(&file).is_some_and(|named| named.size == size) {
+            kept.insert(file);
+        } else {
+            lane.remove(&path(to, &file)).await?;
+        }
     }
-    for file in wanted.keys().filter(|file| !kept.contains(file)) {
+    for (file, &named) in wanted.iter().filter(|(file, _)| !kept.contains(file)) {
         if !lane.link(&path(from, file), &path(to, file)).await? {
-            copy(lane, &path(from, file), &path(to, file), chunk).await?;
+            copy(lane, (&path(from, file), &path(to, file)), (file.1, named), chunk).await?;
         }
     }
     lane.sync_dir(to).await?;
@@ -133,18 +156,31 @@ async fn update(
     lane.remove(&to.join(UNFINISHED)).await
 }
 
-/// Reads each chunk while the one before is written. Files are whole blocks long.
-async fn copy(lane: &Lane, from: &Path, to: &Path, chunk: usize) -> Result<()> {
+/// Reads and checks each chunk while the one before is written, so that damage never replaces a good backup.
+async fn copy(
+    lane: &Lane,
+    (from, to): (&Path, &Path),
+    (kind, named): (Numbered, Named),
+    chunk: usize,
+) -> Result<()> {
     let (from, to) = (lane.open(from.into(), Mode::Read).await?, lane.open(to.into(), Mode::Create).await?);
-    let mut writing = None;
-    for offset in (0..from.len).step_by(4 * chunk) {
-        let (_, bytes) = lane.read(&from, offset..from.len.min(offset + 4 * chunk as u64)).await?;
+    let (mut checker, mut tail, mut writing) =
+        (Checker::new(named.header.place(named.header.end())), Vec::new(), None);
+    for offset in (0..named.size).step_by(chunk) {
+        let (_, bytes) = lane.read(&from, offset..named.size.min(offset + chunk as u64)).await?;
+        let [start, end] =
+            [named.header.end(), named.end].map(|at| bytes.len().min(at.saturating_sub(offset) as usize));
+        checker.feed(&bytes[start..end]).at(&from.path, checker.place.offset)?;
+        tail.extend(&bytes[end..]);
         if let Some(earlier) = writing.replace(lane.write(&to, offset, bytes)) {
             earlier.await?;
         }
     }
     if let Some(last) = writing {
         last.await?;
+    }
+    if kind == Numbered::Run {
+        Tail::decode(&tail, &from.path, named.end)?;
     }
     lane.sync(&to).await
 }

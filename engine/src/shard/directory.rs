@@ -57,6 +57,8 @@ pub(super) struct Directory {
     pub locks: Vec<File>,
     pub manifest: Manifest,
     pub log: LogDir,
+    /// Only a reader, of a database that has never been written to, goes on without a log.
+    pub owner: Option<LogOwner>,
     pub segments: Vec<u64>,
     pub reserves: Vec<Reserve>,
     pub direct_io: bool,
@@ -85,16 +87,15 @@ impl Directory {
                 create(lane, paths).await?
             }
         };
-        let log = find_log(lane, paths, &mut manifest, &mut locks).await?;
-        let owner = lane.try_open(log.path.join(LOG_OWNER), Mode::Read).await?;
-        // Only a reader, of a database that has never been written to, goes on without a log.
+        let (log, owner) = find_log(lane, paths, &mut manifest, &mut locks).await?;
         let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
-        let direct_io = owner.is_some_and(|owner| owner.is_direct);
+        let direct_io =
+            lane.try_open(log.path.join(LOG_OWNER), Mode::Read).await?.is_some_and(|file| file.is_direct);
         let mut reserves = vec![Reserve::find(lane, dir).await?];
         if manifest.log_dir.is_some() && log.path != *dir {
             reserves.push(Reserve::find(lane, &log.path).await?);
         }
-        let directory = Self { locks, segments, manifest, log, reserves, direct_io, files };
+        let directory = Self { locks, segments, manifest, log, owner, reserves, direct_io, files };
         directory.check_files(lane, dir).await?;
         if paths.access != Access::Read {
             let _ = lane.remove(&directory.log.path.join(NEW_SEGMENT)).await;
@@ -124,7 +125,7 @@ impl Directory {
                 .holds_frame_from(start)
                 .await?
         {
-            return Err(Error::corrupt(&dir.join(MANIFEST), 0, "it is older than the log"));
+            return Err(outdated(dir));
         }
         Ok(())
     }
@@ -145,6 +146,10 @@ impl Directory {
     pub fn next_segment(&self) -> u64 {
         self.segments.last().map_or(1, |last| last + 1).max(self.manifest.log.next_segment)
     }
+}
+
+fn outdated(dir: &Path) -> Error {
+    Error::corrupt(&dir.join(MANIFEST), 0, "it is older than the log")
 }
 
 /// The runs and blob files in a directory.
@@ -210,7 +215,7 @@ async fn find_log(
     paths: &Paths,
     manifest: &mut Manifest,
     locks: &mut Vec<File>,
-) -> Result<LogDir> {
+) -> Result<(LogDir, Option<LogOwner>)> {
     let known = manifest.log_path(&paths.data);
     let log =
         LogDir { path: paths.log.clone().unwrap_or_else(|| known.clone()), database: manifest.database };
@@ -220,7 +225,7 @@ async fn find_log(
         Error::new(ErrorKind::Corrupt, format!("the database's log is missing from {}", log.path.display()))
     };
     if is_unwritten && paths.access == Access::Read {
-        return Ok(log);
+        return Ok((log, None));
     }
     if is_unwritten {
         create_dirs(lane, &log.path).await?;
@@ -231,8 +236,10 @@ async fn find_log(
     }
     // A log inside the data directory goes wherever that is copied or moved to.
     let data_dir = (!log.path.starts_with(&paths.data)).then(|| paths.data.as_os_str().as_bytes().to_vec());
-    let owner = LogOwner { database: log.database, data_dir };
-    match LogDir::owner(lane, &log.path).await? {
+    let found = LogDir::owner(lane, &log.path).await?;
+    let flushed = found.as_ref().map(|found| found.flushed).unwrap_or_default();
+    let owner = LogOwner { database: log.database, data_dir, flushed };
+    match found {
         Some(found) if found == owner => lane.sync_dir(&log.path).await?,
         Some(found) if found.database != owner.database => return Err(LogDir::foreign(&log.path)),
         Some(found) => {
@@ -244,11 +251,14 @@ async fn find_log(
         None if is_unwritten => log.claim(lane, &owner).await?,
         None => return Err(missing()),
     }
+    if manifest.tree.flushed < flushed {
+        return Err(outdated(&paths.data));
+    }
     if log.path != known && paths.access != Access::Read {
         manifest.log_dir = remembered(&paths.data, &log.path);
         write_manifest(lane, &paths.data, manifest).await?;
     }
-    Ok(log)
+    Ok((log, Some(owner)))
 }
 
 /// The log last served a data directory at another path. If that is still there and still uses this log,

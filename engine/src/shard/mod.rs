@@ -90,7 +90,11 @@ impl Engine {
             flush_queues,
             (
                 Ledger::new(directory.manifest.clone(), tree, directory.reserves.clone()),
-                Supply::new(directory.log.clone(), directory.segments.clone(), directory.next_segment()),
+                Supply::new(
+                    (directory.log.clone(), directory.owner.clone()),
+                    directory.segments.clone(),
+                    directory.next_segment(),
+                ),
             ),
         ));
         let mut engine = Self {

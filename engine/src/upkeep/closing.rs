@@ -26,6 +26,7 @@ impl Upkeep {
         if self.release_segments(Spares::None).await.is_ok() {
             let _ = self.sweep().await;
         }
+        let _ = self.note_flushed().await;
         if has_written {
             let _ = self.restore_reserves(&mut *self.ledger.lock().await).await;
         }
@@ -43,13 +44,7 @@ impl Upkeep {
         self.stop_merging.0.store(true, SeqCst);
         self.stop_merging.1.notify();
         self.views.chores.notify();
-        loop {
-            let ended = self.merge_ended.listen();
-            if self.ledger.lock().await.obstacles.merging.is_empty() {
-                return;
-            }
-            ended.await;
-        }
+        self.pause_merges().await;
     }
 
     /// With the log's end in the manifest, damage to even its last group cannot pass for a torn tail.

@@ -6,7 +6,10 @@ use crate::{
     ring::ShardId,
     tree::{Eagerness, MergePlan, Slice},
 };
-use futures_util::future::{Either, select};
+use futures_util::{
+    future::{Either, select},
+    lock::MutexGuard,
+};
 use std::{pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
 
 /// Deadlines are looked at no more often than this, and no less often, in case the clock has been set.
@@ -33,7 +36,20 @@ impl Upkeep {
         }
     }
 
+    /// Waits for the merges that have begun, and lets none begin while the guard lasts.
+    pub(super) async fn pause_merges(&self) -> MutexGuard<'_, ()> {
+        let paused = self.claiming.lock().await;
+        loop {
+            let ended = self.merge_ended.listen();
+            if self.ledger.lock().await.obstacles.merging.is_empty() {
+                return paused;
+            }
+            ended.await;
+        }
+    }
+
     async fn claim_merge(&self) -> Option<MergePlan> {
+        let _claiming = self.claiming.lock().await;
         let mut ledger = self.ledger.lock().await;
         if self.stop_merging.0.load(SeqCst) || self.commits.check_health().is_err() {
             return None;

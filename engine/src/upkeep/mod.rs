@@ -1,6 +1,6 @@
 //! The tasks that keep a database in shape: flushing, merging, preparing log segments and deleting files.
 //!
-//! Locks here are async, and are taken in the order `flushing`, `supply`, `ledger`.
+//! Locks here are async, and are taken in the order `flushing`, `claiming`, `supply`, `ledger`.
 
 mod closing;
 mod counters;
@@ -45,6 +45,8 @@ pub(crate) struct Upkeep {
     /// Where each shard takes its part of a flush.
     shards: Vec<JobQueue>,
     flushing: Mutex<()>,
+    /// Held while a merge is chosen.
+    claiming: Mutex<()>,
     compacting: Mutex<()>,
     sweeping: Mutex<()>,
     supply: Mutex<Supply>,
@@ -74,6 +76,7 @@ impl Upkeep {
             store,
             shards,
             flushing: Mutex::new(()),
+            claiming: Mutex::new(()),
             compacting: Mutex::new(()),
             sweeping: Mutex::new(()),
             supply: Mutex::new(supply),

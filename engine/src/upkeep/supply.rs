@@ -7,7 +7,7 @@ use super::{Need, Upkeep};
 use crate::{
     base::{Error, ErrorKind, Result},
     commit::{Refusal, SpaceRequest},
-    format::{frame::Position, log_record::Stretch},
+    format::{document::LogOwner, frame::Position, log_record::Stretch},
     io::Activity,
     log::LogDir,
     memory::BLOCK,
@@ -21,6 +21,7 @@ const MERGES_OF_ROOM: usize = 2;
 
 pub(crate) struct Supply {
     dir: LogDir,
+    owner: Option<LogOwner>,
     pub(super) next_id: u64,
     /// Segments from earlier openings. A killed process's last write may still be on its way to one,
     /// so they are never recycled.
@@ -37,8 +38,8 @@ pub(super) enum Spares {
 }
 
 impl Supply {
-    pub fn new(dir: LogDir, inherited: Vec<u64>, next_id: u64) -> Self {
-        Self { dir, next_id, inherited, own: VecDeque::new(), has_begun: false }
+    pub fn new((dir, owner): (LogDir, Option<LogOwner>), inherited: Vec<u64>, next_id: u64) -> Self {
+        Self { dir, owner, next_id, inherited, own: VecDeque::new(), has_begun: false }
     }
 }
 
@@ -99,7 +100,7 @@ impl Upkeep {
             } else {
                 // A huge batch gets a few huge segments, not hundreds of open files.
                 let size = size.max((missing / 4).next_multiple_of(BLOCK));
-                self.add_segment(size).await.map_err(|error| (0, error))
+                self.add_segment(size, Need::Routine).await.map_err(|error| (0, error))
             };
             match attempt {
                 Ok(available) => request.available = available,
@@ -117,17 +118,21 @@ impl Upkeep {
         if self.commits.overdraft() == Some(false) {
             return 0;
         }
+        let mut no_jobs = None;
         while let Some(missing @ 1..) =
             request.for_deletes.map(|wanted| wanted.saturating_sub(request.available))
         {
             let size = (missing + 2 * BLOCK).next_multiple_of(BLOCK).max(self.store.budget.smallest_segment);
-            match self.note_outcome(self.add_segment(size).await) {
+            let need = if no_jobs.is_some() { Need::Vital } else { Need::Routine };
+            match self.note_outcome(self.add_segment(size, need).await) {
                 Ok(available) => request.available = available,
-                Err(error) => {
-                    if !error.is_no_space() || !self.spend_log_reserve().await {
-                        return request.available + 1;
-                    }
+                // A flush or a merge would take the room that the reserve leaves, so they are waited out first.
+                Err(error) if error.is_no_space() && no_jobs.is_none() => {
+                    no_jobs = Some((self.flushing.lock().await, self.pause_merges().await));
+                    let _ = self.sweep().await;
                 }
+                Err(error) if error.is_no_space() && self.spend_log_reserve().await => {}
+                Err(_) => return request.available + 1,
             }
         }
         usize::MAX
@@ -162,7 +167,7 @@ impl Upkeep {
     }
 
     /// Returns the log's room with the segment added.
-    async fn add_segment(&self, size: usize) -> Result<usize> {
+    async fn add_segment(&self, size: usize, need: Need) -> Result<usize> {
         let (lane, largest) = (self.lane(), self.store.budget.largest_segment);
         let supply = &mut *self.supply.lock().await;
         let ledger = self.ledger.lock().await;
@@ -192,12 +197,20 @@ impl Upkeep {
                 end: None,
             });
             log.next_segment = id + 1;
-            self.persist(lane, &mut ledger, tree, log, Need::Vital).await?;
+            self.persist(lane, &mut ledger, tree, log, need).await?;
             supply.has_begun = true;
         }
         supply.next_id += 1;
         supply.own.push_back((id, segment.size as usize));
         Ok(self.commits.supply(segment))
+    }
+
+    /// Leaves word in the log's directory of what has been flushed, since closing may leave no segment to show it.
+    pub(super) async fn note_flushed(&self) -> Result<()> {
+        self.commits.check_health()?;
+        let (supply, flushed) = (self.supply.lock().await, self.ledger.lock().await.manifest.tree.flushed);
+        let Some(owner) = supply.owner.clone().filter(|owner| owner.flushed < flushed) else { return Ok(()) };
+        self.note_outcome(supply.dir.claim(self.lane(), &LogOwner { flushed, ..owner }).await)
     }
 
     /// Deletes the segments that the manifest no longer needs.

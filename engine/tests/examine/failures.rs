@@ -1,9 +1,10 @@
-//! The disk fails while it is being examined.
+//! On the simulator: disks that fail while they are examined, and files that go back in time.
 
 use ringwood::{
-    Db, Options,
+    Db, ErrorKind, Options, TableOptions,
     sim::{Fault, RequestKind, Simulation},
 };
+use std::time::Duration;
 
 const ROWS: u32 = 200;
 
@@ -54,4 +55,24 @@ fn a_read_that_fails_never_makes_a_short_copy_pass_for_whole() {
             assert!(is_whole || !salvage.is_complete(), "step {step}");
         }
     }
+}
+
+#[test]
+fn an_old_copy_of_the_manifest_is_damage_and_salvage_gives_no_commit_number_twice() {
+    let (sim, mut old) = (Simulation::new(1), Vec::new());
+    let audited = TableOptions::new().history(Duration::from_secs(99));
+    for value in ["1", "2"] {
+        sim.damage("/data/MANIFEST", |bytes| old.clone_from(bytes));
+        let db = sim.open(Options::new(), "/data").unwrap();
+        db.table_with("t", audited.clone()).unwrap().put("k", value).unwrap();
+        db.flush().unwrap();
+    }
+    sim.damage("/data/MANIFEST", |bytes| *bytes = old);
+    assert_eq!(sim.open(Options::new(), "/data").unwrap_err().kind(), ErrorKind::Corrupt);
+    assert!(!sim.examiner().salvage("/data", "/copy").unwrap().is_complete());
+
+    let table = sim.open(Options::new(), "/copy").unwrap().table("t").unwrap();
+    table.put("k", "3").unwrap();
+    let values = table.revisions("k").unwrap().map(|revision| revision.unwrap().after.unwrap()[0]);
+    assert_eq!(values.collect::<Vec<_>>(), b"123");
 }

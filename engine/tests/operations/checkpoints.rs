@@ -95,3 +95,37 @@ fn readers_share_a_crashed_database_and_change_nothing() {
     readers.iter().for_each(|db| db.close().unwrap());
     assert_eq!((sim.files(), sim.bytes_written()), before);
 }
+
+#[test]
+fn a_repeat_heals_a_cut_file_and_never_replaces_a_good_copy_with_damage() {
+    let (sim, db) = tiny(1);
+    sim.mount("/other");
+    let table = db.table("t").unwrap();
+    let fill =
+        |value| (0..100u8).for_each(|key| _ = table.put([key], vec![value; 30 * usize::from(key)]).unwrap());
+    let files = |dir| {
+        sim.files().into_iter().map(|(path, _)| path).filter(move |path| {
+            path.starts_with(dir) && path.extension().is_some_and(|kind| kind == "run" || kind == "blob")
+        })
+    };
+    let is_sound = || sim.examiner().verify("/other/b").unwrap().findings.is_empty();
+    fill(1);
+    db.compact().unwrap();
+    db.checkpoint("/other/b").unwrap();
+    sim.damage(files("/other").next().unwrap(), Vec::clear);
+    db.checkpoint("/other/b").unwrap();
+    assert!(is_sound());
+
+    fill(2);
+    db.compact().unwrap();
+    let is_new =
+        |path: &std::path::PathBuf| files("/other").all(|other| other.file_name() != path.file_name());
+    let new: Vec<_> = files(DIR).filter(is_new).collect();
+    assert!(new.len() > 2);
+    for path in new {
+        sim.damage(&path, |bytes| bytes[60] ^= 1);
+        assert_eq!(db.checkpoint("/other/b").unwrap_err().kind(), ErrorKind::Corrupt);
+        assert!(is_sound());
+        sim.damage(&path, |bytes| bytes[60] ^= 1);
+    }
+}

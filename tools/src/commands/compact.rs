@@ -23,6 +23,7 @@ impl Compact {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let db = settings.open(&self.dir, Access::Write)?;
         let size = || ByteSize(db.stats().file_bytes);
+        Progress::during("Flushing", || db.flush())?;
         let before = size();
         Progress::during("Compacting", || db.compact())?;
         let summary = format!("Runs and blob files took {before}, and now take {}.", size());

@@ -61,7 +61,8 @@ impl Dump {
         // An earlier dump stays whole until this one is.
         let path = self.file.canonicalize().or_else(|_| std::path::absolute(&self.file))?;
         let (dir, permissions) = (path.parent().context("It is not a file.")?, check_replaceable(&path)?);
-        let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(dir)?;
+        let draft =
+            tempfile::Builder::new().prefix("unfinished-dump-").permissions(permissions).tempfile_in(dir)?;
         let rows = write(db, draft.as_file())?;
         draft.as_file().sync_all()?;
         draft.persist(&path)?;

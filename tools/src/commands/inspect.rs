@@ -29,8 +29,10 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self) -> Result<Answer> {
         let mut results = Results::new();
-        let findings = examine::inspect(&self.file, |line| results.line(line.as_bytes()))?;
-        results.finish()?;
+        // The verdict does not depend on how much the reader wanted to see.
+        let findings =
+            examine::inspect(&self.file, |line| results::unless_reader_left(results.line(line.as_bytes())))?;
+        results::unless_reader_left(results.finish())?;
         results::report(damage(&findings))?;
         Ok(Answer::yes_if(findings.is_empty()))
     }

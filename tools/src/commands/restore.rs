@@ -19,6 +19,8 @@ use crate::pipeline::Pipeline;
 
 /// Inside the new directory, which becomes a database only by a checkpoint of this one.
 const WORKSHOP: &str = "unfinished-restore";
+/// Keeps the new directory from opening as an empty database meanwhile. The checkpoint removes it.
+const MARKER: &str = "UNFINISHED";
 
 const EXAMPLES: &str = "\
 A dump that is cut short or altered is refused, and leaves no database.
@@ -75,7 +77,7 @@ impl<'a> Workshop<'a> {
         let (path, shown) = (dir.join(WORKSHOP), dir.display());
         let made = match fs::read_dir(dir).map(Iterator::count) {
             Ok(0) => None,
-            Ok(1) if path.exists() => {
+            Ok(1 | 2) if path.exists() => {
                 bail!("{shown} holds a restore that has not finished. If it has stopped, remove it.")
             }
             Ok(_) => bail!("{shown} is not empty."),
@@ -83,6 +85,7 @@ impl<'a> Workshop<'a> {
             Err(error) => bail!("Cannot use {shown}: {error}"),
         };
         fs::create_dir_all(dir)
+            .and_then(|()| fs::write(dir.join(MARKER), ""))
             .and_then(|()| fs::create_dir(&path))
             .with_context(|| format!("Cannot use {shown}"))?;
         Ok(Self { path, made })
@@ -91,8 +94,9 @@ impl<'a> Workshop<'a> {
 
 impl Drop for Workshop<'_> {
     fn drop(&mut self) {
-        let _: io::Result<()> =
-            fs::remove_dir_all(&self.path).and_then(|()| self.made.map_or(Ok(()), fs::remove_dir));
+        let _: io::Result<()> = fs::remove_dir_all(&self.path)
+            .and_then(|()| fs::remove_file(self.path.with_file_name(MARKER)))
+            .and_then(|()| self.made.map_or(Ok(()), fs::remove_dir));
     }
 }
 

@@ -43,9 +43,11 @@ pub fn report(lines: impl IntoIterator<Item = String>) -> Result<()> {
         escape::message(&text, &mut line);
         results.line(&line)
     });
-    printed
-        .and_then(|()| results.finish())
-        .or_else(|error| if reader_left(&error) { Ok(()) } else { Err(error) })
+    unless_reader_left(printed.and_then(|()| results.finish()))
+}
+
+pub fn unless_reader_left(printed: Result<()>) -> Result<()> {
+    printed.or_else(|error| if reader_left(&error) { Ok(()) } else { Err(error) })
 }
 
 /// Whether `error` only says that the reader has seen enough, as `head` does.

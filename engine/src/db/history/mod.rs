@@ -10,6 +10,7 @@ mod rows;
 
 pub use past::PastTable;
 pub use revisions::{Revision, Revisions};
+pub(crate) use rows::commit_of;
 
 use super::{Snapshot, keyspace::Keyspace};
 use crate::{

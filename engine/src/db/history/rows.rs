@@ -9,8 +9,9 @@
 //! entry: | seq: u64 | time: u64 | deadline: u64 |
 //! ```
 
-use crate::base::{
-    Error, ErrorKind, Key, KeyRange, Result, Seq, TERMINATOR, TableId, Timestamp, Value, escaped,
+use crate::{
+    base::{Error, ErrorKind, Key, KeyRange, Result, Seq, TERMINATOR, TableId, Timestamp, Value, escaped},
+    format::row::Row,
 };
 
 const TIMELINE: u8 = 0;
@@ -45,6 +46,11 @@ pub(super) fn seq_bytes(seq: Seq) -> [u8; 8] {
 /// The commit that a row of the timeline or an undo row is of.
 pub(super) fn seq_of(key: &[u8]) -> Result<Seq> {
     key.last_chunk().map(|&bytes| u64::from_be_bytes(bytes).into()).ok_or_else(malformed)
+}
+
+/// The commit that any row of a history is of.
+pub(crate) fn commit_of(row: Row<'_>) -> Result<Seq> {
+    if row.kind.expires() { seq_of(row.key) } else { Entry::decode(row.value).map(|entry| entry.seq) }
 }
 
 impl Entry {

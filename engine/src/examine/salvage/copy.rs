@@ -1,6 +1,7 @@
 use super::destination::{Destination, Output};
 use crate::{
-    base::{KeyRange, Result, TableId},
+    base::{KeyRange, Result, Seq, TableId},
+    db::commit_of,
     examine::{
         SalvagedTable,
         stack::{Stack, Values},
@@ -26,6 +27,8 @@ pub(super) struct Copy<'a> {
     /// The indexes and the catalog, which are not made in order.
     derived: Stack<'a>,
     rows: BTreeMap<TableId, u64>,
+    /// The last commit that a history names, whose number must not be given out again.
+    pub last_in_history: Seq,
 }
 
 impl<'a> Copy<'a> {
@@ -44,6 +47,7 @@ impl<'a> Copy<'a> {
             output: destination.output(),
             derived: Stack::empty(survey),
             rows,
+            last_in_history: Seq::default(),
         }
     }
 
@@ -54,7 +58,10 @@ impl<'a> Copy<'a> {
         };
         match self.tables.roles.get(&id) {
             Some(Role::Catalog | Role::Index) => return Ok(()),
-            Some(Role::History) => return self.output.add(row),
+            Some(Role::History) => {
+                self.last_in_history = self.last_in_history.max(commit_of(row).unwrap_or_default());
+                return self.output.add(row);
+            }
             Some(Role::Rows) | None => {}
         }
         if let Some(entry) = self.tables.entries.get(&id) {

@@ -40,9 +40,10 @@ fn fill(survey: &Survey, inventory: &Inventory, destination: &Destination<'_>) -
     let mut losses =
         stack.scan(&[KeyRange::all()].into_iter().collect(), Values::Fetch, &mut |row| copy.add(row))?;
     drop(stack);
+    let last = log.last.unwrap_or_default().max(copy.last_in_history);
     let (slices, copied) = copy.finish()?;
     let feed = inventory.manifest.as_ref().and_then(|manifest| manifest.log.feed.as_ref());
-    destination.finish(slices, log.last.unwrap_or_default(), feed.map_or(0, |feed| feed.retention))?;
+    destination.finish(slices, last, feed.map_or(0, |feed| feed.retention))?;
 
     losses.extend(tables.losses.iter().cloned());
     let (lost_commits, lost_manifest) = (log.lost(), inventory.manifest.is_none());
