@@ -3,6 +3,8 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Output, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -134,6 +136,54 @@ fn the_probe_ends_in_advice() {
     assert!(probe["expected_writes_per_second"]["threads-64"].as_f64().unwrap() > 0.0);
     let topics = [0, 1, 2, 3].map(|index| probe["advice"][index]["topic"].as_str().unwrap());
     assert_eq!(topics, ["Sync window", "Shards", "Log disk", "Expect"]);
+    assert!(probe["advice"][3]["text"].as_str().unwrap().contains("for a log in --log-dir"));
+    assert_eq!(probe["advice"][4]["topic"], "Noise");
+}
+
+#[test]
+fn a_missing_folder_is_refused_and_not_made() {
+    let dir = tempfile::tempdir().unwrap();
+    let typo = dir.path().join("typo/deep");
+    let as_log = run("probe", &format!("--log-dir {}", typo.display()));
+    for output in [as_log, Command::new(PROGRAM).arg("ycsb").arg(&typo).output().unwrap()] {
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("typo/deep: No such file"));
+    }
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn rows_that_cannot_fit_are_refused() {
+    for (subcommand, flags) in [
+        ("ycsb", "--records 1000000M"),
+        ("data", "--rows 1000000M"),
+        ("ring", "--rows 1000000M"),
+        ("operations", "--rows 1000000M"),
+        ("commit", "--loads pipelined --rows 1000000M"),
+    ] {
+        let output = run(subcommand, flags);
+        assert!(String::from_utf8_lossy(&output.stderr).contains("free, and this needs"), "{subcommand}");
+    }
+}
+
+#[test]
+fn a_signal_to_the_command_alone_ends_its_worker() {
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let mut command = Command::new(PROGRAM);
+    command.arg("ycsb").arg(dir.path()).args("--records 10 --rate 10 --seconds 60".split(' '));
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    let soon = |is_so: &mut dyn FnMut() -> bool| {
+        (0..3000).any(|_| {
+            sleep(Duration::from_millis(10));
+            is_so()
+        })
+    };
+    // Only the worker makes files in the scratch folder.
+    assert!(soon(&mut || walkdir::WalkDir::new(&dir).min_depth(2).into_iter().next().is_some()));
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert!(soon(&mut || child.try_wait().unwrap().is_some()), "it waits for its worker's whole run");
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 }
 
 #[test]
@@ -153,10 +203,13 @@ fn an_interrupted_probe_cleans_up() {
 
 #[test]
 fn a_report_compares_runs_and_keeps_their_text_as_text() {
-    const MARKUP: &str = "</text><script>alert(1)</script>\u{1}";
+    const MARKUP: &str = "</text><script>alert(1)</script>\u{1}\u{9b}\u{ffff}";
     let dir = tempfile::tempdir().unwrap();
     let mut results = document("commit", "--engines ringwood --loads threads-1,threads-16 --repeats 1");
     results["machine"]["cpu"] = MARKUP.into();
+    results["finished"] = MARKUP.into();
+    results["parameters"]["note"] = MARKUP.into();
+    results["advice"] = serde_json::json!([{ "topic": MARKUP, "text": MARKUP, "is_warning": false }]);
     let metric = &mut results["metrics"][0];
     for pointer in ["/title", "/point/plot", "/point/axis", "/point/at", "/results/0/engine"] {
         *metric.pointer_mut(pointer).unwrap() = MARKUP.into();
@@ -164,6 +217,7 @@ fn a_report_compares_runs_and_keeps_their_text_as_text() {
     metric["results"][0]["value"] = 1e308.into();
     for (name, value) in [("before.json", 1000), ("after.json", 2500)] {
         results["metrics"][1]["results"][0]["value"] = value.into();
+        results["parameters"]["rows"] = value.into();
         fs::write(dir.path().join(name), format!("\u{feff}{results}")).unwrap();
     }
     let report = |flags: &str| {
@@ -175,7 +229,23 @@ fn a_report_compares_runs_and_keeps_their_text_as_text() {
     let svg = fs::read_to_string(dir.path().join("plots/commit-latency-16-threads.svg")).unwrap();
     assert!(svg.contains("ringwood · after") && html.contains(&svg));
     assert!(html.contains("2.50×") && html.contains("&lt;script&gt;"));
-    assert!(!html.contains("<script") && !html.contains('\u{1}'));
+    assert!(!html.contains("<script") && !html.contains(['\u{1}', '\u{9b}', '\u{ffff}']));
+    assert!(
+        html.contains("<td>rows</td><td>1000</td><td>2500</td>".replace("<td>", "<td class=\"\">").as_str())
+    );
+
+    // Its own array is a valid input, and measures with other titles are not compared.
+    let mut both: Value = serde_json::from_slice(&report("--json").stdout).unwrap();
+    both[1]["metrics"][1]["title"] = "another".into();
+    fs::write(dir.path().join("both.json"), both.to_string()).unwrap();
+    let mut command = Command::new(PROGRAM);
+    command.current_dir(&dir).args(["report", "both.json", "--output", "-"]);
+    let html = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(html.contains("both 2") && !html.contains("2.50×"));
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(command.stdout(writer).status().unwrap().success(), "a closed pipe is an error");
 
     assert_eq!(report("--output ./after.json").status.code(), Some(2));
     assert!(fs::read_to_string(dir.path().join("after.json")).unwrap().ends_with('}'));

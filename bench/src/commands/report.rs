@@ -1,15 +1,16 @@
 //! `ringwood-bench report`: one HTML page from saved results.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
+use serde_json::Value;
 
 use crate::page::{self, Run};
 use crate::report::Document;
-use crate::system::messages::say;
+use crate::system::messages::{print, say};
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -37,10 +38,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let runs: Vec<Run> = args.files.iter().map(|path| args.read(path)).collect::<Result<_>>()?;
+    let mut runs: Vec<Run> = Vec::new();
+    for path in &args.files {
+        runs.extend(args.read(path)?);
+    }
     if args.json {
         let documents: Vec<&Document> = runs.iter().map(|run| &run.document).collect();
-        return Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&documents)?)?);
+        return Ok(print(&serde_json::to_string_pretty(&documents)?)?);
     }
     let page = page::render(&runs)?;
     if let Some(dir) = &args.plots {
@@ -48,7 +52,7 @@ pub fn run(args: &Args) -> Result<()> {
         page.plots.iter().try_for_each(|(name, svg)| args.write(&dir.join(format!("{name}.svg")), svg))?;
     }
     if args.output == Path::new("-") {
-        return Ok(io::stdout().write_all(page.html.as_bytes())?);
+        return Ok(print(&page.html)?);
     }
     args.write(&args.output, &page.html)?;
     say(&format!("wrote {}", args.output.display()));
@@ -56,16 +60,25 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 impl Args {
-    fn read(&self, path: &Path) -> Result<Run> {
+    /// A file holds one run, or the array that this command prints.
+    fn read(&self, path: &Path) -> Result<Vec<Run>> {
         let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let document =
-            serde_json::from_reader(BufReader::new(DecodeReaderBytes::new(file))).with_context(|| {
-                format!("{} is not what a ringwood-bench command prints with --json", path.display())
-            })?;
+        let context =
+            || format!("{} is not what a ringwood-bench command prints with --json", path.display());
+        let json: Value =
+            serde_json::from_reader(BufReader::new(DecodeReaderBytes::new(file))).with_context(context)?;
+        let array = if json.is_array() { json } else { Value::Array(vec![json]) };
+        let documents: Vec<Document> = serde_json::from_value(array).with_context(context)?;
+        ensure!(!documents.is_empty(), "{} holds no results", path.display());
         let is_ambiguous =
             self.files.iter().filter(|other| other.file_stem() == path.file_stem()).count() > 1;
         let label = path.file_stem().filter(|_| !is_ambiguous).unwrap_or(path.as_os_str());
-        Ok(Run { label: label.to_string_lossy().into_owned(), document })
+        let (label, is_alone) = (label.to_string_lossy(), documents.len() == 1);
+        let run = |(document, number): (Document, usize)| Run {
+            label: if is_alone { label.to_string() } else { format!("{label} {number}") },
+            document,
+        };
+        Ok(documents.into_iter().zip(1..).map(run).collect())
     }
 
     fn write(&self, path: &Path, text: &str) -> Result<()> {

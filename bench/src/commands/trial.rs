@@ -105,12 +105,16 @@ impl Trial {
     /// A run for a time ends early rather than fill the disk.
     pub fn run(mut self, site: &Site) -> Result<Sample> {
         let data = files::scratch(&site.common.dir)?;
-        if let Limit::Time(time) = self.limit {
-            // A row may be in the log, a run and a merge's output, and warming up may write as many again.
-            let room = files::free_bytes(data.path())? / 8;
-            self.limit = Limit::Either(time, (room / (KEY_LEN + self.value_len) as u64).max(1));
-        }
         let log = site.log_dir.as_deref().map(files::scratch).transpose()?;
+        let row_len = (KEY_LEN + self.value_len) as u64;
+        let certain_rows = if let Limit::Rows(rows) = self.limit { rows } else { 0 };
+        let room = files::ensure_room_to_load(&site.common.dir, certain_rows.saturating_mul(row_len))?;
+        let log_room = site.log_dir.as_deref().map(|dir| files::ensure_room_to_load(dir, 0)).transpose()?;
+        if let Limit::Time(_) = self.limit {
+            // A row may be in the log, a run and a merge's output, and warming up may write as many again.
+            let bytes = (room / 8).min(log_room.unwrap_or(u64::MAX) / 2);
+            self.limit = self.limit.at_most((bytes / row_len).max(1));
+        }
         let log_dir = log.as_ref().map(|log| log.path().to_owned());
         let case = Case { trial: self, dir: data.path().to_owned(), log_dir };
         worker::run(&case).with_context(|| format!("{} on {}", case.trial.metric, case.trial.engine.name()))

@@ -11,6 +11,10 @@ use super::fio::{FILE_NAME, Fio};
 use super::{Access, Pattern};
 use crate::drivers::Throughput;
 use crate::report::{DEVICE, Latencies, Percentiles, Sample};
+use crate::system::{files, worker};
+
+/// A longer run is made of several, so that it can be interrupted and its memory is bounded.
+const LONGEST_STRETCH: Duration = Duration::from_secs(2);
 
 pub struct Disk {
     device: Device,
@@ -25,6 +29,7 @@ pub struct Measured {
 impl Disk {
     /// Writes a file of this many bytes in `dir`, which must be a scratch folder of its own.
     pub fn open(dir: &Path, bytes: u64, io_path: IoPath) -> Result<Self> {
+        files::ensure_room(dir, bytes)?;
         let device = Device::create(dir.join(FILE_NAME), bytes, io_path)?;
         let has_io_uring = device.io_path() == IoPath::IoUring;
         Ok(Self { device, fio: Fio { dir: dir.to_owned(), file_bytes: bytes, has_io_uring } })
@@ -42,15 +47,20 @@ impl Disk {
             Access::Unsynced => Transfer::Write,
             Access::RandomRead => Transfer::RandomRead,
         };
-        let times: Vec<Duration> = self
-            .device
-            .run(device::Pattern { transfer, size, depth }, duration)
-            .with_context(|| format!("cannot measure {pattern}"))?;
-        let mut latencies = Latencies::default();
-        times.iter().for_each(|&time| latencies.record(time));
+        let (mut latencies, mut busy, mut left) = (Latencies::default(), Duration::ZERO, duration);
+        while !left.is_zero() {
+            worker::ensure_not_interrupted()?;
+            let stretch = left.min(LONGEST_STRETCH);
+            let times: Vec<Duration> = self
+                .device
+                .run(device::Pattern { transfer, size, depth }, stretch)
+                .with_context(|| format!("cannot measure {pattern}"))?;
+            times.iter().for_each(|&time| latencies.record(time));
+            busy += times.iter().sum::<Duration>();
+            left -= stretch;
+        }
         // Each operation begins as another ends, so their times add up to the run's, `depth` times over.
-        let elapsed = times.iter().sum::<Duration>() / u32::try_from(depth)?;
-        let operations = Throughput { count: times.len() as u64, elapsed };
+        let operations = Throughput { count: latencies.count(), elapsed: busy / u32::try_from(depth)? };
         Ok(Measured { operations, latency: Latencies::percentiles([&latencies]) })
     }
 }

@@ -1,7 +1,7 @@
 //! The same patterns through fio, as a check on the probe.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -22,15 +22,18 @@ pub struct Fio {
 impl Fio {
     /// Returns the operations per second.
     pub fn run(&self, pattern: Pattern, duration: Duration) -> Result<f64> {
-        let output = Command::new("fio")
+        let child = Command::new("fio")
             .current_dir(&self.dir)
             .args(["--output-format=json", "--name=probe", "--direct=1", "--invalidate=0", "--time_based"])
             .args(["--thread", "--group_reporting", "--filename", FILE_NAME])
             .arg(format!("--runtime={}ms", duration.as_millis()))
             .args(self.flags(pattern).split(' '))
-            .output()
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
             .context("cannot run fio; is it installed?")?;
-        worker::ensure_not_interrupted()?;
+        let output = worker::output_of(child)?;
         ensure!(output.status.success(), "fio failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         // Notes may come before the document.
         let start = output.stdout.iter().position(|&byte| byte == b'{').unwrap_or(0);

@@ -37,6 +37,12 @@ impl Limit {
         }
     }
 
+    /// This limit, or that count if it comes first.
+    pub fn at_most(self, count: u64) -> Self {
+        let count = self.count().map_or(count, |own| own.min(count));
+        self.time().map_or(Self::Rows(count), |time| Self::Either(time, count))
+    }
+
     /// The limit for a warm-up.
     pub fn shrunk(self, divisor: u32) -> Self {
         match self {

@@ -80,7 +80,7 @@ impl<'a> Section<'a> {
     }
 
     fn by_metric(&self) -> Vec<Vec<Entry<'a>>> {
-        grouped(&self.results, |entry| Some((&entry.metric.name, entry.metric.unit)))
+        grouped(&self.results, |entry| Some((&entry.metric.name, &entry.metric.title, entry.metric.unit)))
     }
 
     /// `name`, with the entry's run if the plot shows several.

@@ -1,6 +1,6 @@
 //! Saved results as one HTML page that needs no other file and runs no script.
 //!
-//! The results may come from anywhere. maud and plotters escape all their text.
+//! The results may come from anywhere. maud and plotters escape their markup, and `printable` the rest.
 
 mod axis;
 mod comparison;
@@ -13,6 +13,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use crate::report::Document;
 use crate::report::table::{self, Table};
 use crate::system::machine::Machine;
+use crate::system::messages::printable;
 use figures::Section;
 use plot::Plot;
 
@@ -59,7 +60,7 @@ pub fn render(runs: &[Run]) -> Result<Page> {
             }
             body {
                 h1 { "Ringwood benchmarks" }
-                nav { @for command in &commands { a href={ "#" (slug(command)) } { (command) } } }
+                nav { @for command in &commands { a href={ "#" (slug(command)) } { (printable(command)) } } }
                 (titled("Measured on", machines(runs)))
                 @for &command in &commands {
                     @let runs = runs.iter().filter(|run| run.document.command == command).collect();
@@ -98,20 +99,23 @@ impl Page {
     fn section(&mut self, command: &str, section: &Section) -> Result<Markup> {
         let of = |what: &str, run: &Run| match section.runs.len() {
             1 => what.to_owned(),
-            _ => format!("{what}: {}", run.label),
+            _ => format!("{what}: {}", printable(&run.label)),
         };
         let others = section.details(false);
         Ok(html! {
-            h2 id=(slug(command)) { (command) }
+            h2 id=(slug(command)) { (printable(command)) }
             @for run in &section.runs {
-                p.aside { (run.label) ", finished " (run.document.finished) }
+                p.aside { (printable(&run.label)) ", finished " (printable(&run.document.finished)) }
             }
             @for run in section.runs.iter().filter(|run| !run.document.advice.is_empty()) {
                 h3 { (of("Advice", run)) }
                 @for advice in &run.document.advice {
-                    .advice.warning[advice.is_warning] { strong { (advice.topic) } span { (advice.text) } }
+                    .advice.warning[advice.is_warning] {
+                        strong { (printable(&advice.topic)) } span { (printable(&advice.text)) }
+                    }
                 }
             }
+            (titled("These runs differ in their parameters, so they may not compare", comparison::differences(section)))
             (self.grid(command, &section.overview())?)
             (self.grid(command, &section.rankings())?)
             (self.grid(command, &section.details(true))?)
@@ -126,7 +130,8 @@ impl Page {
                 details {
                     summary { (of("All figures, and the parameters", run)) }
                     (titled("Medians", table::results(&run.document.metrics)))
-                    pre { (serde_json::to_string_pretty(&run.document.parameters)?) }
+                    @let parameters = serde_json::to_string_pretty(&run.document.parameters)?;
+                    pre { @for line in parameters.lines() { (printable(line)) "\n" } }
                 }
             }
         })

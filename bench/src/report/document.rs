@@ -1,12 +1,11 @@
 //! A command's results, as `--json` saves them.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Summary, table};
 use crate::system::machine::Machine;
+use crate::system::messages;
 
 #[derive(Serialize, Deserialize)]
 pub struct Document {
@@ -35,7 +34,7 @@ impl Document {
     /// Prints tables, or the whole document as JSON.
     pub fn print(&self, json: bool) -> Result<()> {
         let text = if json { serde_json::to_string_pretty(self)? } else { table::render(self) };
-        Ok(writeln!(io::stdout(), "{text}")?)
+        Ok(messages::print(&text)?)
     }
 
     pub fn metric(&self, name: &str) -> Option<&Summary> {

@@ -1,6 +1,6 @@
 //! Scratch folders and the files in them.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -11,9 +11,11 @@ use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
 /// Makes an empty folder inside `parent` that is removed when dropped.
+///
+/// `parent` must exist: a mistyped or unmounted one would be made on some other disk.
 pub fn scratch(parent: &Path) -> Result<TempDir> {
     let context = || format!("cannot make a scratch folder in {}", parent.display());
-    fs::create_dir_all(parent).with_context(context)?;
+    ensure!(parent.metadata().with_context(context)?.is_dir(), "{} is not a folder", parent.display());
     let dir = TempDir::with_prefix_in("ringwood-bench-", parent).with_context(context)?;
     // The next measurement must not pay for the writes and deletions of the last one.
     syncfs(File::open(dir.path())?)?;
@@ -38,6 +40,14 @@ pub fn ensure_room(dir: &Path, needed: u64) -> Result<u64> {
         ByteSize(needed)
     );
     Ok(free)
+}
+
+/// Fails unless any engine can load rows of this many bytes in all, and returns the room for later writes.
+pub fn ensure_room_to_load(dir: &Path, bytes: u64) -> Result<u64> {
+    const FOR_LOGS: u64 = 256 << 20;
+    // A row may be in the log, a run and a merge's output, and a B-tree's pages may be half empty.
+    let loaded = bytes.saturating_mul(3);
+    Ok(ensure_room(dir, loaded.saturating_add(FOR_LOGS))? - loaded)
 }
 
 /// Skips what cannot be listed: an open engine deletes files at any time.

@@ -36,10 +36,11 @@ pub fn kill_writer(writer: &impl Job, duration: Duration) -> Result<u64> {
     let started = first.is_some();
     let reader = thread::spawn(move || lines.last().or(first));
     if started {
-        thread::sleep(duration);
+        worker::pause(duration);
         child.kill()?;
     }
     let status = child.wait()?;
+    worker::ensure_not_interrupted()?;
     ensure!(status.signal() == Some(SIGKILL), "the writer ended before it was killed ({status})");
     let last = reader.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
     Ok(last.context("the writer reported nothing")?.parse()?)

@@ -23,6 +23,8 @@ struct Schedule<'a> {
 
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
+    let rows = if args.wants(Measure::Budget) { args.budget_rows()[1] } else { args.rows };
+    files::ensure_room_to_load(&args.common.dir, rows * (KEY_LEN + VALUE_LEN) as u64)?;
     let mut schedule = Schedule { args, report: Report::new("data", metrics::all(args)) };
     for repeat in flags::repeats(args.repeats) {
         schedule.repeat(repeat)?;

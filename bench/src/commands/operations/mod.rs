@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::flags::{self, Common, Contenders};
+use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::engines::EngineKind::{self, Fjall, Ringwood, Rocksdb, Surrealkv};
 use crate::report::Bound::{AtLeast, AtMost};
 use crate::report::{Baseline, Metric, Report, Unit};
@@ -97,6 +98,9 @@ pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
     let is_chosen = |measure: &Measure| args.measures.is_empty() || args.measures.contains(measure);
     let measures: Vec<Measure> = Measure::value_variants().iter().copied().filter(is_chosen).collect();
+    if measures.iter().any(|measure| matches!(measure, Measure::Ingest | Measure::Checkpoint)) {
+        files::ensure_room_to_load(&args.common.dir, args.rows * (KEY_LEN + VALUE_LEN) as u64)?;
+    }
     let mut report = Report::new("operations", measures.iter().map(|measure| measure.metric()).collect());
     for repeat in flags::repeats(args.repeats) {
         let engines = args.contenders.engines(repeat, |_| true)?;

@@ -8,7 +8,7 @@ use super::log_disk::{self, Placement, Syncs};
 use super::patterns::{BANDWIDTH, BESIDE_FLUSH, LOG_DISK, LOG_DISK_BESIDE_FLUSH, SYNC_4K};
 use super::rig::EngineFacts;
 use super::settings::{Candidate, Change, LOADS, SHARDS_LOAD, WINDOW_LOAD};
-use super::warnings::{doubt_about_syncs, is_unsteady};
+use super::warnings::{FEWEST_REPEATS, doubt_about_figures, doubt_about_syncs, fault_in_syncs};
 use crate::commands::commit::Load;
 use crate::report::{Advice, DEVICE, Document, Median, Percentiles, RINGWOOD, Unit};
 use crate::system::machine::Volume;
@@ -43,7 +43,7 @@ pub fn add_to(document: &mut Document, engine: &EngineFacts, candidates: &[Candi
 
 fn wins_clearly(rival: &Median, usual: &Median) -> bool {
     let is_always_ahead = rival.repeats.iter().zip(&usual.repeats).all(|(rival, usual)| rival > usual);
-    is_always_ahead && rival.value >= CLEAR_WIN * usual.value
+    rival.repeats.len() >= FEWEST_REPEATS && is_always_ahead && rival.value >= CLEAR_WIN * usual.value
 }
 
 impl<'a> Adviser<'a> {
@@ -124,8 +124,13 @@ impl<'a> Adviser<'a> {
             self.document.metric(LOG_DISK).map(|_| placement(LOG_DISK, LOG_DISK_BESIDE_FLUSH)).transpose()?;
         let machine = &self.document.machine;
         let [data, log] = [&machine.data, &machine.log].map(|volume| volume.as_ref()?.disk.as_ref());
-        let (is_needed, text) =
-            log_disk::judge(placement(SYNC_4K, BESIDE_FLUSH)?, apart, log.is_some() && log == data);
+        let fault =
+            self.latency(LOG_DISK).ok().and_then(|syncs| fault_in_syncs(machine.log.as_ref(), syncs.p50_us));
+        let (shared, is_same_disk) = (placement(SYNC_4K, BESIDE_FLUSH)?, log.is_some() && log == data);
+        let (is_needed, text) = match fault {
+            Some(fault) => log_disk::reject(shared, &fault),
+            None => log_disk::judge(shared, apart, is_same_disk),
+        };
         self.say("Log disk", text);
         Ok(is_needed)
     }
@@ -138,11 +143,15 @@ impl<'a> Adviser<'a> {
             rates.insert(metric.name, rate.round().into());
         }
         let bandwidth = Unit::BytesPerSecond.format(self.result(BANDWIDTH, DEVICE)?.value);
-        let text = format!(
+        let mut text = format!(
             "Durable writes of 100-byte values: {}. Large values are limited by the data disk's {bandwidth} of \
              synced writes, and each is written twice: to the log, and by a flush.",
             phrases.join(", ")
         );
+        if self.document.metric(LOG_DISK).is_some() {
+            text += " These rates, and the advice on the window and shards, are for a log in --log-dir. For a \
+                log with the data, probe without it.";
+        }
         self.say("Expect", text);
         Ok(rates)
     }
@@ -158,10 +167,8 @@ impl<'a> Adviser<'a> {
             durable through plain system calls, but take more CPU.";
         let direct = "The log's filesystem has no O_DIRECT. Writes go through the page cache, outside the \
             memory budget, and are still synced.";
-        let unsteady = "The figures vary widely between repeats, so trust this advice little. Stop other work on \
-            the machine, or give more --seconds.";
         let warnings = [
-            is_unsteady(self.document).then(|| ("Noise", unsteady.to_owned())),
+            doubt_about_figures(&self.document.metrics).map(|doubt| ("Noise", doubt)),
             lacks_io_uring.then(|| ("io_uring", uring.to_owned())),
             (!engine.stats.direct_io).then(|| ("O_DIRECT", direct.to_owned())),
             doubt("data", &machine.data, SYNC_4K),

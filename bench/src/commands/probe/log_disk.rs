@@ -65,6 +65,12 @@ pub fn judge(shared: Placement, apart: Option<Placement>, is_same_disk: bool) ->
     (is_needed, text)
 }
 
+/// The verdict when `--log-dir` has this `fault` in its syncs, which makes its speed worth nothing.
+pub fn reject(shared: Placement, fault: &str) -> (bool, String) {
+    let (is_needed, text) = judge(shared, None, false);
+    (is_needed, format!("Do not put the log in this --log-dir: it {fault} {text}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ use super::keys::KeyShape;
 use super::metrics::{self, BYTE_ORDERED, HASH_ALONE, MD5, Operation, PARTITIONERS};
 use super::rates;
 use crate::commands::flags::{in_turn, repeats};
-use crate::dataset::VALUE_LEN;
+use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::engines::{Durability, RingwoodFlags, Settings, Tuning};
 use crate::report::{Report, Sample, value_of};
 use crate::system::{files, worker};
@@ -18,6 +18,7 @@ const HASH_ROUNDS: u64 = 1000;
 
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
+    files::ensure_room_to_load(&args.common.dir, args.rows * (KEY_LEN + VALUE_LEN) as u64)?;
     let mut report = Report::new("ring", metrics::all());
     for repeat in repeats(args.repeats) {
         let mut samples: Vec<Sample> = Vec::new();

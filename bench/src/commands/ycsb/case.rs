@@ -23,6 +23,8 @@ pub struct Case {
     pub(super) engine: EngineKind,
     pub(super) settings: Settings,
     pub(super) workload: Workload,
+    /// Where the run ends early, so as not to fill the disk.
+    pub(super) most_operations: Option<u64>,
 }
 
 impl Job for Case {
@@ -53,8 +55,10 @@ impl Case {
         let mut session = Session::new(engine, &self.workload);
         // The first scan fills the cache, and the last finds any insert that was lost.
         session.scan_all()?;
-        session.run(self.workload.limit.shrunk(2))?;
-        let outcome = session.run(self.workload.limit)?;
+        let limit =
+            self.most_operations.map_or(self.workload.limit, |most| self.workload.limit.at_most(most));
+        session.run(limit.shrunk(2))?;
+        let outcome = session.run(limit)?;
         session.scan_all()?;
         let sample = Sample::new(&self.metric, self.engine.name(), outcome.operations().per_second());
         Ok(sample.latency(outcome.latency()).timeline(outcome.timeline()).note(self.note(&outcome)))
@@ -67,6 +71,8 @@ impl Case {
             Some(format!("{} p50 {p50}, p99 {p99}", operation.name()))
         });
         let held = self.workload.rate.map(|rate| outcome.operations().held_of(rate as f64));
-        held.into_iter().chain(latencies).collect::<Vec<String>>().join("; ")
+        let is_cut = self.most_operations == Some(outcome.operations().count);
+        let cut = is_cut.then(|| "ended early, for lack of disk space".to_owned());
+        cut.into_iter().chain(held).chain(latencies).collect::<Vec<String>>().join("; ")
     }
 }

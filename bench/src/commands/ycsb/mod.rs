@@ -33,10 +33,9 @@ pub fn run(args: &Args) -> Result<()> {
         for (name, workload) in names.iter().zip(&workloads) {
             for engine in args.contenders.engines(repeat, |_| true)? {
                 let scratch = files::scratch(&args.common.dir)?;
-                files::ensure_room(
-                    &args.common.dir,
-                    workload.records.saturating_mul(workload.value_len as u64),
-                )?;
+                let bytes = workload.records.saturating_mul(workload.row_len());
+                let room = files::ensure_room_to_load(&args.common.dir, bytes)?;
+                let most_operations = workload.operations_that_fit(room, args.memory as u64);
                 let settings = Settings {
                     durability: Durability::Synced,
                     tuning: Tuning::Budget(args.memory),
@@ -44,7 +43,14 @@ pub fn run(args: &Args) -> Result<()> {
                     ringwood: args.common.ringwood,
                 };
                 let dir = scratch.path().to_owned();
-                let case = Case { dir, metric: name.clone(), engine, settings, workload: workload.clone() };
+                let case = Case {
+                    dir,
+                    metric: name.clone(),
+                    engine,
+                    settings,
+                    workload: workload.clone(),
+                    most_operations,
+                };
                 let sample =
                     worker::run(&case).with_context(|| format!("workload {name} on {}", engine.name()))?;
                 report.record([sample]);

@@ -36,7 +36,11 @@ pub fn read(paths: &[PathBuf]) -> Result<Workload> {
     }
     let given = properties.0.len();
     let workload = properties.workload()?;
-    ensure!(properties.0.len() < given, "no YCSB property, such as recordcount or readproportion, is set");
+    ensure!(
+        properties.0.len() < given,
+        "no YCSB property, such as recordcount or readproportion, is set in {}",
+        paths.iter().map(|path| path.display().to_string()).collect::<Vec<String>>().join(" or ")
+    );
     for (name, Entry { place, .. }) in &properties.0 {
         say(&format!("note: {place}: {name:?} has no effect here"));
     }
@@ -48,7 +52,13 @@ impl Properties {
         let mut bytes: Vec<u8> = Vec::new();
         DecodeReaderBytes::new(File::open(path)?).take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MOST_BYTES, "a property file may have at most 1 MiB");
-        for line in PropertiesIter::new_with_encoding(bytes.as_slice(), encoding_rs::UTF_8) {
+        ensure!(
+            !bytes.contains(&0),
+            "it has zero bytes, as UTF-16 without a byte order mark does; save it as UTF-8"
+        );
+        // Files that were joined have a byte order mark where each began, perhaps in mid-line.
+        let text = String::from_utf8_lossy(&bytes).replace("\n\u{feff}", "\n").replace('\u{feff}', "\n");
+        for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
             let line = line?;
             let place = format!("{}, line {}", path.display(), line.line_number());
             if let LineContent::KVPair(name, value) = line.consume_content() {
@@ -180,7 +190,9 @@ mod tests {
         let windows = format!("\u{feff}{}", WORKLOAD_E.to_uppercase().replace('\n', " \r\n\r\n"));
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let latin1: Vec<u8> = [b"# caf\xe9\n", WORKLOAD_E.as_bytes()].concat();
-        for bytes in [WORKLOAD_E.as_bytes(), windows.as_bytes(), &utf16, &latin1] {
+        let joined =
+            WORKLOAD_E.replace("\nmaxscan", "\n\u{feff}maxscan").replace("\ninsert", "\u{feff}insert");
+        for bytes in [WORKLOAD_E.as_bytes(), joined.as_bytes(), windows.as_bytes(), &utf16, &latin1] {
             assert_eq!(read_all(&[bytes]).unwrap(), Standard::E.workload());
         }
     }
@@ -196,6 +208,7 @@ mod tests {
     fn a_bad_file_is_refused_with_its_cause() {
         for (text, cause) in [
             ("\nreadproportion=0,5", "line 2: cannot use \"0,5\" for readproportion"),
+            ("a\0=\x001\0", "UTF-16"),
             ("recordcount=1.000", "without separators"),
             ("requestdistribution=zipf", "expected uniform or zipfian"),
             ("workload=site.ycsb.workloads.TimeSeriesWorkload", "only CoreWorkload"),

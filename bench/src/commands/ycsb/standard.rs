@@ -71,3 +71,18 @@ impl Standard {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_writes_that_could_fill_the_disk_limit_a_run() {
+        let room = 5000 * Standard::A.workload().row_len();
+        let fit = |standard: Standard, memory: u64| standard.workload().operations_that_fit(room, memory);
+        assert_eq!(fit(Standard::A, room), Some(2000));
+        assert_eq!(fit(Standard::A, room / 4), None);
+        assert_eq!(fit(Standard::C, room), None);
+        assert_eq!(fit(Standard::D, room / 4), Some(20_000));
+    }
+}

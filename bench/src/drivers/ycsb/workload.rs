@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{LONGEST_VALUE, SEQUENTIAL_ROWS, SHORTEST_VERSIONED_VALUE};
+use crate::dataset::{KEY_LEN, LONGEST_VALUE, SEQUENTIAL_ROWS, SHORTEST_VERSIONED_VALUE};
 use crate::drivers::Limit;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,6 +93,22 @@ impl Workload {
     /// The number of the row that holds the first record.
     pub fn first_row(&self) -> u64 {
         if self.is_ordered { SEQUENTIAL_ROWS.start } else { 0 }
+    }
+
+    pub fn row_len(&self) -> u64 {
+        (KEY_LEN + self.value_len) as u64
+    }
+
+    /// How many operations a run may make with `room` bytes of disk to spare; `None` if any number.
+    pub fn operations_that_fit(&self, room: u64, memory: u64) -> Option<u64> {
+        let share = |operation: Operation| self.mix[operation as usize] / self.mix.iter().sum::<f64>();
+        let mut growing = share(Operation::Insert);
+        // Replaced values are reclaimed, but only once a log as large as the memory has been flushed.
+        if room / 2 < memory {
+            growing += share(Operation::Update) + share(Operation::ReadModifyWrite);
+        }
+        // A row may be on the disk three times, and warming up writes half as many again.
+        (growing > 0.0).then(|| (((room / 5 / self.row_len()) as f64 / growing) as u64).max(1))
     }
 
     pub fn writes(&self) -> bool {
