@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use load::Load;
 use std::{
-    io::{Write, stdout},
+    io::{self, ErrorKind, Write, stdout},
     num::NonZeroUsize,
     path::PathBuf,
     time::Duration,
@@ -39,7 +39,14 @@ struct Args {
 }
 
 fn main() -> Result<()> {
-    let args = Args::parse();
+    match run(&Args::parse()) {
+        // A reader that has seen enough, such as `head`, is no failure.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn run(args: &Args) -> Result<()> {
     let stores = if args.stores.is_empty() { clap::ValueEnum::value_variants() } else { &args.stores[..] };
     writeln!(stdout(), "groups  in flight  store           appends/s  (least – most)      first ÷ this")?;
     for groups in &args.groups {

@@ -41,7 +41,7 @@ enum Command {
 
 #[derive(Args)]
 struct Settings {
-    /// Where the data is kept
+    /// Where the data is kept. Never restore a node from a copy: empty its folder, and it catches up
     dir: PathBuf,
     /// The address of every node, in the same order on each
     #[arg(long, value_delimiter = ',', default_value = "127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003")]
@@ -74,7 +74,7 @@ async fn run(command: Command) -> Result<()> {
 async fn serve(address: SocketAddr, settings: Settings) -> Result<()> {
     ensure!(settings.peers.contains(&address), "--address {address} is not one of --peers");
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let node = node::Node::open(&settings.dir, settings.snapshot_every.get()).await?;
+    let node = node::Node::open(&settings.dir, address, settings.snapshot_every.get()).await?;
     report(format_args!("serving http://{address} from {}", settings.dir.display()));
     tokio::select! {
         result = http::serve(listener, node.clone()) => result,

@@ -5,12 +5,13 @@ use crate::{
     ring::{GROUPS, Ring},
     store::{Raft, Store, Types},
 };
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::future::select_all;
 use openraft::{Config, SnapshotPolicy, async_runtime::WatchReceiver};
 use ringwood::Db;
 use ringwood_openraft::State;
 use std::{
+    net::SocketAddr,
     path::Path,
     sync::{
         Arc,
@@ -33,7 +34,7 @@ pub struct Group {
 }
 
 impl Node {
-    pub async fn open(dir: &Path, snapshot_every: u64) -> Result<Arc<Self>> {
+    pub async fn open(dir: &Path, address: SocketAddr, snapshot_every: u64) -> Result<Arc<Self>> {
         let config = Config {
             heartbeat_interval: 100,
             election_timeout_min: 500,
@@ -46,6 +47,7 @@ impl Node {
         };
         let config = Arc::new(config.validate()?);
         let db = block_in_place(|| Db::open(dir))?;
+        block_in_place(|| claim(&db, address)).with_context(|| format!("cannot use {}", dir.display()))?;
         let (id, network, mut groups) = (block_in_place(|| identity(&db))?, Network::new(), Vec::new());
         for group in 0..GROUPS {
             let (log, machine) = block_in_place(|| ringwood_openraft::open(&db, &group.to_string(), Store))?;
@@ -86,14 +88,32 @@ impl Node {
             })
         });
         let (cause, group, _) = select_all(stops).await;
-        cause.map_or(anyhow!("no cause given"), Into::into).context(format!("group {group} has stopped"))
+        cause
+            .map_or(anyhow!("its task ended, as after a panic"), Into::into)
+            .context(format!("group {group} has stopped"))
     }
+}
+
+/// Ties the database to the first address that it is served at.
+///
+/// Each group's membership holds that address, and changing it takes a leader, which nodes that cannot
+/// find each other never elect.
+fn claim(db: &Db, address: SocketAddr) -> Result<()> {
+    let (table, address) = (db.table("node")?, address.to_string());
+    if let Some(stored) = table.get("address")? {
+        let stored = String::from_utf8_lossy(&stored);
+        ensure!(stored == address, "this folder is the node at {stored}, and cannot move to {address}");
+    } else {
+        table.put("address", address)?;
+    }
+    Ok(())
 }
 
 /// The node's Raft id, which is drawn when its database is created.
 ///
 /// A node that has lost its disk has forgotten its votes and entries. Under its old id it could help to
 /// elect a leader that lacks acknowledged writes; under a new one it counts for nothing until it is added.
+/// A copy of the database has the old id in it, so a node must never be started from one.
 fn identity(db: &Db) -> Result<u64> {
     let table = db.table("node")?;
     if let Some(id) = table.get("id")? {

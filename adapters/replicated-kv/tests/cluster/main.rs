@@ -30,6 +30,10 @@ fn one_command_starts_a_service_that_keeps_its_data() {
     for peer in &peers {
         TcpListener::bind(peer).expect("a node outlived the command");
     }
+    let moved =
+        command("node", &dir.path().join("1"), &peers).args(["--address", &peers[1]]).output().unwrap();
+    assert!(String::from_utf8(moved.stderr).unwrap().contains(&format!("is the node at {}", peers[0])));
+
     let _cluster = start();
     assert_eq!(client.insist("GET", &peers[2], "/kv/a/b%20c", ""), (200, "1815".into()));
     assert_eq!(client.insist("GET", &peers[2], "/kv/gone", "").0, 404);
