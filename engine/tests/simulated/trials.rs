@@ -1,6 +1,9 @@
 //! The trials of `ringwood simulate`, in which an oracle checks every guarantee.
 
-use ringwood::sim::{Fault, Report, Trial};
+use ringwood::{
+    Activity,
+    sim::{Fault, Report, Trial},
+};
 
 fn passed(trial: &Trial) -> Report {
     let report = trial.run();
@@ -13,6 +16,17 @@ fn passed(trial: &Trial) -> Report {
 #[test]
 fn long_runs_with_every_fault_keep_every_guarantee() {
     crate::for_seeds(100, |seed| drop(passed(&Trial::new(seed))));
+}
+
+#[test]
+fn trials_reach_the_paths_that_need_long_lives_or_rivals() {
+    let reaches = |is_it: &dyn Fn(Report) -> bool| (0..60).any(|seed| is_it(Trial::new(seed).run()));
+    for activity in [Activity::SegmentRecycling, Activity::Precedence] {
+        assert!(reaches(&|report| report.activities[&activity] > 0), "{activity:?}");
+    }
+    for check in ["failed swaps checked", "verified after a crash", "verified after closing"] {
+        assert!(reaches(&|report| report.checks.contains_key(check)), "{check}");
+    }
 }
 
 #[test]

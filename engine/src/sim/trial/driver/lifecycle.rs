@@ -95,6 +95,20 @@ impl<'a> Driver<'a> {
         self.session.take().map_or(Ok(()), |session| session.end(ending))
     }
 
+    /// No crash, failed request or full disk may leave anything that looks like damage.
+    pub(super) fn verify(&self) -> Verdict {
+        let oracle = &mut *self.oracle.borrow_mut();
+        if self.session.is_some() || !oracle.has_durable_commits() || oracle.note_damage() {
+            return Ok(());
+        }
+        let trap = self.sim.world.state().trap.take();
+        let findings = self.sim.examiner().verify(DATA_DIR).map(|verification| verification.findings);
+        self.sim.world.state().trap = trap;
+        ensure!(findings.as_ref().is_ok_and(Vec::is_empty), Guarantee::Soundness, "it gave {findings:?}");
+        oracle.count(if oracle.is_dead() { "verified after a crash" } else { "verified after closing" });
+        Ok(())
+    }
+
     fn relent(&mut self) -> Verdict {
         self.sim.cancel();
         self.recovery_traps.clear();

@@ -104,6 +104,7 @@ impl<'a> Driver<'a> {
             Step::Drain => self.drain()?,
             Step::End(ending) => self.end(ending)?,
             Step::CheckBackups => self.check_backups()?,
+            Step::Verify => self.verify()?,
             Step::Schedule(trap) => self.schedule(trap)?,
             Step::ScheduleInRecovery(trap) => self.recovery_traps.push_back(trap),
             Step::Fill { log_disk, room } => self.fill(log_disk, room),

@@ -9,7 +9,7 @@ use crate::{
     sim::trial::{
         Verdict,
         oracle::{CATALOG, Commit, Purpose},
-        plan::{AUDITED, Bytes, Change, EVERYTHING, Read, Retention, TABLES, Wait},
+        plan::{AUDITED, Bytes, Change, EVERYTHING, Read, TABLES, Wait},
         violation::{Guarantee, ensure},
     },
 };
@@ -46,9 +46,10 @@ impl Session<'_> {
     pub async fn follow(&self, wait: Wait, most: usize) -> Verdict {
         let (resumed, attempt) = (self.oracle.borrow().followed, self.oracle.borrow().begin(Purpose::Update));
         let mut feed = self.feed.take().map_or_else(|| self.db.changes(resumed.into()), Ok);
+        let mut after = resumed;
         for _ in 0..most {
             let Ok(open) = &mut feed else { break };
-            let after = u64::from(open.seq());
+            after = open.seq().into();
             let has_more = after < self.oracle().last();
             let next =
                 if wait == Wait::Async && has_more { Some(open.next_async().await) } else { open.next() };
@@ -64,9 +65,9 @@ impl Session<'_> {
         }
         match feed {
             Ok(feed) => self.feed.set(Some(feed)),
-            Err(error)
-                if error.kind() == ErrorKind::NotRetained && self.machine.feed == Some(Retention::Little) =>
-            {
+            Err(error) if error.kind() == ErrorKind::NotRetained => {
+                let is_outrun = self.oracle().may_have_outrun(after, self.machine.feed);
+                ensure!(is_outrun, Guarantee::Feed, "a reader that had kept up was told {error:?}");
                 self.oracle().count("errors: NotRetained");
                 self.oracle().followed = self.db.durable_seq().into();
             }
@@ -75,14 +76,15 @@ impl Session<'_> {
         Ok(())
     }
 
+    fn history_floor(&self) -> u64 {
+        self.machine.history.map_or(0, |retention| self.oracle().history_floor(retention))
+    }
+
     pub async fn read_past(&self, back: u64, read: &Read) -> Verdict {
         let (Some(table), (present, times)) = (self.table(AUDITED), self.instant()?) else { return Ok(()) };
         let seq = present.saturating_sub(back).max(self.oracle().birth(AUDITED)).min(present);
         let read = async |findings: &mut Findings| match table.as_of(seq.into()) {
-            Err(error)
-                if error.kind() == ErrorKind::NotRetained
-                    && self.machine.history == Some(Retention::Little) =>
-            {
+            Err(error) if error.kind() == ErrorKind::NotRetained && seq < self.history_floor() => {
                 self.oracle().count("errors: NotRetained");
                 Ok(())
             }
@@ -100,9 +102,7 @@ impl Session<'_> {
         let (Some(table), seq) = (self.table(AUDITED), self.visible()?) else { return Ok(()) };
         let attempt = self.oracle().begin(Purpose::Read);
         let found: Result<Vec<_>> = table.revisions(key).and_then(Iterator::collect);
-        let oracle = &mut *self.oracle();
-        let complete_after =
-            if self.machine.history == Some(Retention::All) { oracle.birth(AUDITED) } else { seq };
+        let (complete_after, oracle) = (self.history_floor(), &mut *self.oracle());
         match found {
             Ok(found) => oracle.revisions(key, &found, complete_after, seq),
             Err(error) => oracle.failed(attempt, &error),

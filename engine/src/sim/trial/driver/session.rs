@@ -119,7 +119,9 @@ impl<'a> Session<'a> {
             Call::Pause(time) => self.sim.sleep(*time).await,
             Call::Crash(fault) => self.sim.inject(*fault),
             Call::Transact(transaction) => Box::pin(self.transact(transaction)).await?,
-            Call::Swap(wait, table, key, new) => self.swap(*wait, *table, key, new.as_ref()).await?,
+            Call::Swap(wait, table, key, expected, new) => {
+                self.swap(*wait, *table, key, expected, new.as_ref()).await?
+            }
             Call::Add(wait, table, key, amount) => self.add(*wait, *table, key, *amount).await?,
             Call::Sync(wait) => self.sync(Some(*wait)).await?,
             Call::AwaitDurable => self.sync(None).await?,

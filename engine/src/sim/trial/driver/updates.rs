@@ -7,11 +7,11 @@ use super::{
     writes::Progress,
 };
 use crate::{
-    ErrorKind, Result,
+    ErrorKind, Result, Value,
     sim::trial::{
         Verdict,
         oracle::{Claim, Purpose, Times},
-        plan::{Bytes, Change, Read, Transaction, Wait},
+        plan::{Bytes, Change, Expected, Read, Transaction, Wait},
         violation::{Guarantee, ensure},
     },
 };
@@ -87,7 +87,8 @@ impl Session<'_> {
             }
             (None, Some(ErrorKind::Conflict)) => {
                 // A row that it read may have expired, which is as good as a delete.
-                let has_cause = self.last() > first || self.oracle().has_deadlines();
+                let has_expired = |claim| self.oracle().has_expired(claim, first, &times);
+                let has_cause = self.last() > first || before.iter().chain(&after).any(has_expired);
                 ensure!(
                     has_cause && !plan.retries,
                     Guarantee::Isolation,
@@ -101,9 +102,25 @@ impl Session<'_> {
         Ok(())
     }
 
-    pub async fn swap(&self, wait: Wait, table: usize, key: &Bytes, new: Option<&Bytes>) -> Verdict {
+    pub async fn swap(
+        &self,
+        wait: Wait,
+        table: usize,
+        key: &Bytes,
+        expected: &Expected,
+        new: Option<&Bytes>,
+    ) -> Verdict {
         let Some(handle) = self.table(table) else { return Ok(()) };
-        let expected = handle.get_async(key).await.unwrap_or_default();
+        let expected = match expected {
+            Expected::Guess(value) => value.as_deref().map(Value::from),
+            Expected::JustRead => {
+                let attempt = self.oracle().begin(Purpose::Read);
+                match handle.get_async(key).await {
+                    Ok(value) => value,
+                    Err(error) => return self.oracle().failed(attempt, &error),
+                }
+            }
+        };
         let (first, start, has_swapped) = (self.visible()?, self.sim.wall_clock(), Cell::new(false));
         let call = async {
             let values = (expected.as_deref(), new.map(|new| &**new));

@@ -6,7 +6,7 @@ use crate::{
     sim::trial::{
         Verdict,
         oracle::{self, Attempt, CATALOG, Oracle, Purpose},
-        plan::{AUDITED, Bytes, Change, EVERYTHING, HASHED, PLAIN, Retention, Style, TABLES, Wait},
+        plan::{AUDITED, Bytes, Change, EVERYTHING, HASHED, PLAIN, Style, TABLES, Wait},
         violation::{Guarantee, ensure},
     },
 };
@@ -90,12 +90,12 @@ impl Session<'_> {
         call: impl Future<Output = Result<Progress>>,
     ) -> Verdict<Outcome> {
         let (attempt, mut call) = (self.oracle().begin(purpose), pin!(call));
-        let (mut changes, mut seq) = (Some(changes), None);
+        let (mut changes, mut seq, start) = (Some(changes), None, self.sim.wall_clock());
         let progress = poll_fn(|context| {
             let poll = call.as_mut().poll(context);
             if let Some(changes) = changes.take_if(|_| self.has_admitted()) {
                 let commit = oracle::Commit::Batch(changes());
-                seq = Some(self.oracle().admitted(commit));
+                seq = Some(self.oracle().admitted(commit, start));
             }
             poll
         });
@@ -183,12 +183,13 @@ impl Session<'_> {
         let Some(table) = self.table(PLAIN) else { return Ok(()) };
         self.oracle().begin_side_work();
         let attempt = self.oracle().begin(Purpose::Upkeep);
+        let start = self.sim.wall_clock();
         let ingested = table.ingest(rows.iter().cloned());
 
         let oracle = &mut *self.oracle();
         if ingested.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutcomeUnknown) {
             let puts = rows.iter().map(|(key, value)| Change::Put(PLAIN, key.clone(), value.clone()));
-            oracle.admitted(oracle::Commit::Ingestion(puts.collect()));
+            oracle.admitted(oracle::Commit::Ingestion(puts.collect()), start);
         }
         match ingested {
             Ok(seq) => {
@@ -217,8 +218,7 @@ impl Session<'_> {
             let hashed = TableOptions::new().partitioner(Partitioner::Murmur3).ordered_index(true);
             let options = match (table, self.machine.history) {
                 (HASHED, _) => hashed,
-                (AUDITED, Some(Retention::Little)) => TableOptions::new().history(Duration::from_millis(50)),
-                (AUDITED, Some(Retention::All)) => TableOptions::new().history(Duration::from_secs(1 << 30)),
+                (AUDITED, Some(retention)) => TableOptions::new().history(retention.of_history()),
                 _ => TableOptions::new(),
             };
             self.change_catalog(&[Change::Put(CATALOG, Bytes::of(name), Bytes::default())], || {

@@ -6,14 +6,20 @@ use crate::{
     base::after,
     sim::trial::{
         Verdict,
-        plan::{AUDITED, Backup, Bounds, Bytes, Change},
+        plan::{AUDITED, Backup, Bounds, Bytes, Change, Retention},
         violation::{Guarantee, ensure},
     },
 };
-use std::ops::{
-    Bound::{Excluded, Included, Unbounded},
-    RangeInclusive,
+use std::{
+    ops::{
+        Bound::{Excluded, Included, Unbounded},
+        RangeInclusive,
+    },
+    time::Duration,
 };
+
+/// The engine rounds times down to this.
+const TICK: Duration = Duration::from_micros(1);
 
 /// A range has many spellings. This is one that includes its start and not its end, unless it is empty.
 fn half_open((start, end): Bounds) -> Option<Bounds> {
@@ -41,6 +47,25 @@ fn as_fed(commit: Commit) -> Commit {
 impl Oracle<'_> {
     pub fn has_deadlines(&self) -> bool {
         self.model.has_deadlines
+    }
+
+    /// Whether a row that was read after commit `seq` has a deadline that passed within `times`.
+    pub fn has_expired(&self, claim: &Claim, seq: u64, times: &Times) -> bool {
+        let mut deadlines =
+            claim.rows.iter().filter_map(|(key, _)| self.model.deadline(claim.table, key, seq));
+        deadlines.any(|deadline| times.contains(&deadline))
+    }
+
+    /// History must reach back to this commit, since all later changes are younger than it keeps.
+    pub fn history_floor(&self, retention: Retention) -> u64 {
+        let latest = self.latest_time.max(self.sim.wall_clock());
+        self.model.last_change_by(AUDITED, latest + TICK - retention.of_history()).max(self.birth(AUDITED))
+    }
+
+    /// Whether the feed may have let go of the commit that follows `after`. It does so only once later
+    /// commits fill its retention, so the last one is always there.
+    pub fn may_have_outrun(&self, after: u64, retention: Option<Retention>) -> bool {
+        retention == Some(Retention::Little) && after + 1 < self.last()
     }
 
     pub fn birth(&self, table: usize) -> u64 {

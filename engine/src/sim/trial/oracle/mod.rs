@@ -88,9 +88,9 @@ impl<'a> Oracle<'a> {
         self.durable > 0
     }
 
-    /// A batch has taken the next place in the commit order, which is returned.
-    pub fn admitted(&mut self, commit: Commit) -> u64 {
-        self.model.commit(commit)
+    /// A batch has taken the next place in the commit order, which is returned. Its call began at `start`.
+    pub fn admitted(&mut self, commit: Commit, start: SystemTime) -> u64 {
+        self.model.commit(commit, start)
     }
 
     pub fn acknowledged(&mut self, expected: u64, seq: Seq) -> Verdict {

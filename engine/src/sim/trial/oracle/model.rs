@@ -40,6 +40,8 @@ pub(in crate::sim) enum Commit {
 pub(super) struct Model {
     tables: [BTreeMap<Bytes, Versions>; TABLES.len() + 1],
     pub commits: Vec<Commit>,
+    /// When the call that made each commit began.
+    starts: Vec<SystemTime>,
     pub has_deadlines: bool,
 }
 
@@ -62,7 +64,7 @@ impl Model {
         self.commits.len() as u64
     }
 
-    pub fn commit(&mut self, commit: Commit) -> u64 {
+    pub fn commit(&mut self, commit: Commit, start: SystemTime) -> u64 {
         let (seq, Commit::Batch(changes) | Commit::Ingestion(changes)) = (self.last() + 1, &commit);
         for change in changes {
             let rows = &mut self.tables[change.table()];
@@ -82,6 +84,7 @@ impl Model {
             }
         }
         self.commits.push(commit);
+        self.starts.push(start);
         seq
     }
 
@@ -89,6 +92,7 @@ impl Model {
     pub fn cut(&mut self, last: u64) {
         if last < self.last() {
             self.commits.truncate(last as usize);
+            self.starts.truncate(last as usize);
             let keys = self.tables.iter_mut().flat_map(BTreeMap::values_mut);
             keys.for_each(|versions| versions.retain(|&(seq, _)| seq <= last));
         }
@@ -97,6 +101,19 @@ impl Model {
     /// A key's value after a commit, whether or not it has expired.
     pub fn value(&self, table: usize, key: &[u8], seq: u64) -> Option<&Bytes> {
         Some(&row_at(self.tables[table].get(key)?, seq)?.value)
+    }
+
+    /// The deadline of a key's row after a commit.
+    pub fn deadline(&self, table: usize, key: &[u8], seq: u64) -> Option<SystemTime> {
+        row_at(self.tables[table].get(key)?, seq)?.deadline
+    }
+
+    /// The last commit to a table that can have been made by `time`, or zero.
+    pub fn last_change_by(&self, table: usize, time: SystemTime) -> u64 {
+        let is_it = |(Commit::Batch(changes) | Commit::Ingestion(changes), start): (&Commit, &SystemTime)| {
+            *start <= time && changes.iter().any(|change| change.table() == table)
+        };
+        self.commits.iter().zip(&self.starts).rposition(is_it).map_or(0, |index| index as u64 + 1)
     }
 
     /// The commit that created or dropped a table last.

@@ -1,6 +1,8 @@
 //! Random calls of the features beyond reading and writing. A seed uses a few of them.
 
-use super::{Backup, Bytes, Call, Change, HASHED, Read, Retention, Step, Transaction, Wait, calls::Dice};
+use super::{
+    Backup, Bytes, Call, Change, Expected, HASHED, Read, Retention, Step, Transaction, Wait, calls::Dice,
+};
 use std::{collections::BTreeMap, time::Duration};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +63,9 @@ impl Dice {
             Feature::Atomics if self.one_in(2) => self.add(),
             Feature::Atomics => {
                 let key = if self.one_in(2) { Bytes::of("lock") } else { self.key() };
-                Call::Swap(self.wait(), self.table(), key, (!self.one_in(4)).then(|| self.value()))
+                let value = |dice: &mut Self| (!dice.one_in(4)).then(|| dice.value());
+                let expected = if self.one_in(2) { Expected::JustRead } else { Expected::Guess(value(self)) };
+                Call::Swap(self.wait(), self.table(), key, expected, value(self))
             }
             Feature::Deferral if self.one_in(3) => Call::AwaitDurable,
             Feature::Deferral => Call::Sync(self.wait()),

@@ -77,6 +77,8 @@ pub(super) enum Step {
     End(Ending),
     /// Opens the checkpoints, if the database is closed.
     CheckBackups,
+    /// Verifies the files, if the database is closed and has never been damaged.
+    Verify,
     Schedule(Trap),
     /// Schedules a fault for the next attempt to open that has none.
     ScheduleInRecovery(Trap),
@@ -146,8 +148,8 @@ pub(super) enum Call {
     Pause(Duration),
     Crash(Fault),
     Transact(Transaction),
-    /// Swaps a key's value for this one, expecting what a read has just given.
-    Swap(Wait, usize, Bytes, Option<Bytes>),
+    /// Swaps a key's value for this one.
+    Swap(Wait, usize, Bytes, Expected, Option<Bytes>),
     Add(Wait, usize, Bytes, i64),
     Sync(Wait),
     /// Waits until the last commit is durable.
@@ -165,6 +167,13 @@ pub(super) enum Call {
 pub(super) enum Wait {
     Blocking,
     Async,
+}
+
+/// What a swap compares with.
+#[derive(Clone, Debug)]
+pub(super) enum Expected {
+    JustRead,
+    Guess(Option<Bytes>),
 }
 
 #[derive(Clone, Debug)]
@@ -227,6 +236,15 @@ pub(super) enum Move {
     Seek(Bytes),
     Next,
     Prev,
+}
+
+impl Retention {
+    pub fn of_history(self) -> Duration {
+        match self {
+            Self::Little => Duration::from_millis(50),
+            Self::All => Duration::from_secs(1 << 30),
+        }
+    }
 }
 
 impl Walk {

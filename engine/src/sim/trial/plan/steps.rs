@@ -1,6 +1,8 @@
 //! Random plans: a few lives of a process, each with its own options, its own hardship and its own end.
 
-use super::{Call, Ending, Excess, Harm, Machine, Opening, Plan, Step, calls::Dice, features::Feature};
+use super::{
+    Call, Ending, Excess, Harm, Machine, Opening, Plan, Step, Style, calls::Dice, features::Feature,
+};
 use crate::{
     limits::MIN_MEMORY,
     sim::{Fault, Latency, RequestKind, fault::Trap},
@@ -80,7 +82,13 @@ impl Dice {
 
     fn life(&mut self, hardships: &[Hardship]) -> Vec<Step> {
         let mut steps = vec![Step::Configure(self.opening())];
-        let work: Vec<Step> = (0..3).map(|_| self.work()).collect();
+        let mut work: Vec<Step> = (0..3).map(|_| self.work()).collect();
+        if self.one_in(5) {
+            // The first streak fills segments, and the hardship may strike while the second reuses them.
+            steps = vec![Step::Configure(Opening { memory: Some(MIN_MEMORY), ..self.opening() })];
+            steps.push(self.streak(50));
+            work[1] = self.streak(30);
+        }
         let (before, after) = work.split_at(self.below(work.len()));
         let hardship = self.pick(hardships);
         steps.extend_from_slice(before);
@@ -92,6 +100,7 @@ impl Dice {
             _ => {}
         }
         steps.extend(self.ending());
+        steps.extend(self.one_in(4).then_some(Step::Verify));
         if self.features.contains(&Feature::Checkpoints) && self.one_in(2) {
             steps.push(Step::CheckBackups);
         }
@@ -108,6 +117,12 @@ impl Dice {
     fn calls(&mut self) -> Step {
         let callers = self.pick(&[1, 1, 2, 3, 5]);
         Step::Calls((0..callers).map(|_| self.several(30 / callers, Self::call)).collect())
+    }
+
+    /// Small commits, one after another. Each takes a block of the log, so they go through segments quickly.
+    fn streak(&mut self, least: usize) -> Step {
+        let commits = least + self.below(16);
+        Step::Calls(vec![(0..commits).map(|_| Call::Write(Style::Async, vec![self.change()])).collect()])
     }
 
     fn work(&mut self) -> Step {
@@ -128,6 +143,7 @@ impl Dice {
             36..48 if self.features.contains(&Feature::Expiry) => {
                 Step::JumpClock { seconds: self.pick(&[-60, -4, 4, 60]) }
             }
+            48..53 => self.contention(),
             _ => self.calls(),
         }
     }
