@@ -182,9 +182,13 @@ pub(super) async fn check_creation(lane: &Lane, paths: &Paths, files: &[(u64, Nu
     if paths.access != Access::Create {
         return Err(invalid(format!("there is no database in {}", paths.data.display())));
     }
-    match &paths.log {
-        Some(log) if LogDir::owner(lane, log).await?.is_some() => Err(LogDir::foreign(log)),
-        _ => Ok(()),
+    let Some(log) = &paths.log else { return Ok(()) };
+    match LogDir::owner(lane, log).await? {
+        Some(owner) if owner.data_dir.as_deref() == Some(paths.data.as_os_str().as_bytes()) => {
+            Err(Error::missing(&paths.data.join(MANIFEST)))
+        }
+        Some(_) => Err(LogDir::foreign(log)),
+        None => Ok(()),
     }
 }
 

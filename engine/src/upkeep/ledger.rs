@@ -15,6 +15,8 @@ use std::{path::Path, sync::Arc};
 pub(crate) struct Ledger {
     /// As it is on disk.
     pub(super) manifest: Manifest,
+    /// The size of the manifest that the reserve must allow for.
+    pub(super) manifest_size: u64,
     /// The manifest's tree. Holding it keeps its files out of the trash.
     pub(super) tree: Arc<Tree>,
     /// A tree that a failed write of the manifest may have made the durable one.
@@ -41,14 +43,19 @@ pub(super) enum Need {
 }
 
 pub(crate) async fn write_manifest(lane: &Lane, dir: &Path, manifest: &Manifest) -> Result<()> {
+    write_encoded(lane, dir, &manifest.encode()).await
+}
+
+async fn write_encoded(lane: &Lane, dir: &Path, manifest: &[u8]) -> Result<()> {
     let path = dir.join(MANIFEST);
-    lane.replace((&path.with_extension("new"), &path), &manifest.encode(), 0).await
+    lane.replace((&path.with_extension("new"), &path), manifest, 0).await
 }
 
 impl Ledger {
     pub fn new(manifest: Manifest, tree: Arc<Tree>, reserves: Vec<Reserve>) -> Self {
         Self {
             log: manifest.log.clone(),
+            manifest_size: manifest.encode().len() as u64,
             manifest,
             tree,
             doubtful: None,
@@ -110,12 +117,16 @@ impl Upkeep {
             last_writer: ledger.manifest.last_writer.clone(),
             tree: tree.to_record(),
         };
-        let mut written = write_manifest(lane, dir, &manifest).await;
+        let bytes = manifest.encode();
+        if need == Need::Routine {
+            self.cover_manifest(ledger, bytes.len() as u64).await?;
+        }
+        let mut written = write_encoded(lane, dir, &bytes).await;
         if need == Need::Vital
             && written.as_ref().is_err_and(Error::is_no_space)
             && self.note_outcome(ledger.reserves[0].spend(lane).await)?
         {
-            written = write_manifest(lane, dir, &manifest).await;
+            written = write_encoded(lane, dir, &bytes).await;
         }
         match &written {
             Ok(()) => {

@@ -53,11 +53,29 @@ impl Reserve {
 }
 
 impl Upkeep {
+    /// Refuses a manifest that the reserve is too small to replace and cannot grow to, unless that is spent.
+    pub(super) async fn cover_manifest(&self, ledger: &mut Ledger, size: u64) -> Result<()> {
+        let needed = size + 4 * self.store.budget.smallest_segment as u64;
+        let is_short = |ledger: &Ledger| (1..needed).contains(&ledger.reserves[0].size);
+        let before = std::mem::replace(&mut ledger.manifest_size, size);
+        if size > before && is_short(ledger) {
+            let restored = self.restore_reserves(ledger).await;
+            if restored.is_err() || is_short(ledger) {
+                ledger.manifest_size = before;
+                return self.note_outcome(restored.and(Err(self.disk_full())));
+            }
+        }
+        Ok(())
+    }
+
     /// Makes each reserve as large as the database calls for, or else as large as the disk allows.
     pub(super) async fn restore_reserves(&self, ledger: &mut Ledger) -> Result<()> {
         self.commits.check_health()?;
         let segment = self.store.budget.smallest_segment as u64;
-        let wanted = (ledger.tree.weight() / 512).clamp(8 * segment, 64 * segment).next_power_of_two();
+        // The manifest is replaced whole, so a delete can need room for a second one.
+        let manifests = ledger.manifest_size / segment * 2 * segment;
+        let wanted =
+            ((ledger.tree.weight() / 512).clamp(8 * segment, 64 * segment) + manifests).next_power_of_two();
         for reserve in ledger.reserves.iter_mut().filter(|reserve| reserve.size < wanted) {
             let free = self.note_outcome(self.lane().free_space(&reserve.dir).await)?;
             self.note_outcome(reserve.grow(self.lane(), wanted.min(free / segment * segment)).await)?;
