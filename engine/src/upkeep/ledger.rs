@@ -119,7 +119,7 @@ impl Upkeep {
         };
         let bytes = manifest.encode();
         if need == Need::Routine {
-            self.cover_manifest(ledger, bytes.len() as u64).await?;
+            self.keep_room_for_deletes(ledger, &tree, bytes.len() as u64).await?;
         }
         let mut written = write_encoded(lane, dir, &bytes).await;
         if need == Need::Vital

@@ -8,8 +8,12 @@ use crate::{
         names::RESERVE,
     },
     io::{Activity, Lane, Mode},
+    tree::Tree,
 };
 use std::path::{Path, PathBuf};
+
+/// Flushes and merges may use a reserve that has been spent, but for this many of its eight segments' worth.
+const SEGMENTS_FOR_DELETES: u64 = 5;
 
 #[derive(Clone)]
 pub(crate) struct Reserve {
@@ -53,19 +57,29 @@ impl Reserve {
 }
 
 impl Upkeep {
-    /// Refuses a manifest that the reserve is too small to replace and cannot grow to, unless that is spent.
-    pub(super) async fn cover_manifest(&self, ledger: &mut Ledger, size: u64) -> Result<()> {
-        let needed = size + 4 * self.store.budget.smallest_segment as u64;
-        let is_short = |ledger: &Ledger| (1..needed).contains(&ledger.reserves[0].size);
+    /// Refuses a tree, with a manifest of `size` bytes, that would leave deletes without room.
+    pub(super) async fn keep_room_for_deletes(
+        &self,
+        ledger: &mut Ledger,
+        tree: &Tree,
+        size: u64,
+    ) -> Result<()> {
+        let needed = size + SEGMENTS_FOR_DELETES * self.store.budget.smallest_segment as u64;
         let before = std::mem::replace(&mut ledger.manifest_size, size);
-        if size > before && is_short(ledger) {
-            let restored = self.restore_reserves(ledger).await;
-            if restored.is_err() || is_short(ledger) {
-                ledger.manifest_size = before;
-                return self.note_outcome(restored.and(Err(self.disk_full())));
+        let has_room = async {
+            if !ledger.reserves[0].exists() {
+                // What a spent reserve has left is free for all, and the tree's new files are in it already.
+                let free = self.lane().free_space(&self.store.dir).await?;
+                return Ok(free >= needed + size || tree.file_bytes() <= ledger.tree.file_bytes());
             }
-        }
-        Ok(())
+            if size > before && ledger.reserves[0].size < needed {
+                self.restore_reserves(ledger).await?;
+            }
+            Ok(size <= before || ledger.reserves[0].size >= needed)
+        };
+        let checked =
+            has_room.await.and_then(|has_room| if has_room { Ok(()) } else { Err(self.disk_full()) });
+        self.note_outcome(checked).inspect_err(|_| ledger.manifest_size = before)
     }
 
     /// Makes each reserve as large as the database calls for, or else as large as the disk allows.

@@ -20,7 +20,7 @@ use crate::{
 };
 use change::Decoder;
 use futures_util::future::{Either, select};
-use std::{collections::VecDeque, fmt, pin::pin, time::Duration};
+use std::{collections::VecDeque, fmt, pin::pin, sync::Arc, time::Duration};
 
 /// Durable commits, in order. As an iterator it gives `None` when it has caught up, and goes on later.
 ///
@@ -130,21 +130,23 @@ impl ChangeFeed {
                 self.after = batch.seq;
                 return Ok(batch);
             }
-            if let Err(error) = self.read(lane).await {
-                // The segment may have been deleted or recycled under the read.
-                retained(&self.db.engine().upkeep.log_record(), self.after)?;
-                self.ready.front().ok_or(error)?;
+            let log = self.db.engine().upkeep.log_record();
+            // A segment is deleted or recycled only once the record has changed, and then the new one decides.
+            if let Err(error) = self.read(&log, lane).await
+                && self.ready.is_empty()
+                && Arc::ptr_eq(&log, &self.db.engine().upkeep.log_record())
+            {
+                return Err(error);
             }
         }
     }
 
     /// Reads the next commit, and about a group's worth more.
-    async fn read(&mut self, lane: &Lane) -> Result<()> {
+    async fn read(&mut self, log: &LogRecord, lane: &Lane) -> Result<()> {
         let (engine, next) = (self.db.engine(), self.after.plus(1));
 
-        let (written, log) = (engine.commits.log_end(), engine.upkeep.log_record());
         let mut decoder = Decoder::new(&self.db.0.catalog);
-        let kept = retained(&log, self.after)?.kept.iter().find(|kept| kept.last == next);
+        let kept = retained(log, self.after)?.kept.iter().find(|kept| kept.last == next);
         if let Some(table) = kept.and_then(|kept| kept.ingested) {
             decoder.add_ingestion(table).at(&engine.store.dir, 0)?;
             self.ready.push_back(decoder.finish(next));
@@ -154,7 +156,7 @@ impl ChangeFeed {
         let stretch =
             *log.all_stretches().filter(|stretch| stretch.after < next).last().ok_or_else(missing)?;
         let (start, mut seq) = self.place.unwrap_or_default().max((stretch.start, stretch.after));
-        let end = Some(stretch.end.or(written).ok_or_else(missing)?);
+        let end = Some(stretch.end.or(engine.commits.log_end()).ok_or_else(missing)?);
         let (mut reader, mut bytes) =
             (LogReader::new(lane, &engine.log, Stretch { after: seq, start, end }), 0);
         while self.ready.is_empty() || bytes < engine.store.budget.group {

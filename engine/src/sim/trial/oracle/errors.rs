@@ -181,6 +181,9 @@ impl Oracle<'_> {
                 (Guarantee::Failure, "errors: ReadOnly", is_allowed)
             }
             ErrorKind::TableDropped => (Guarantee::Reads, "errors: TableDropped", self.explains_drop()),
+            ErrorKind::InvalidInput => {
+                (Guarantee::Damage, "errors: InvalidInput", self.explains_stranger(attempt))
+            }
             _ => (Guarantee::Failure, "errors: other", false),
         };
         ensure!(is_allowed, guarantee, "{:?} failed without cause: {error:?}", attempt.purpose);
@@ -204,6 +207,14 @@ impl Oracle<'_> {
         };
         !matches!(attempt.purpose, Purpose::Write | Purpose::Delete)
             && self.sim.world.state().storage.damaged.iter().any(is_named)
+    }
+
+    /// A manifest that is misdirected onto another is intact, and makes that directory another database's.
+    fn explains_stranger(&self, attempt: Attempt) -> bool {
+        let is_manifest = |path: &std::path::PathBuf| path.ends_with(crate::format::names::MANIFEST);
+        matches!(attempt.purpose, Purpose::Open | Purpose::Upkeep)
+            && self.has_struck(0, |strike| strike.fault == Fault::MisdirectedWrite)
+            && self.sim.world.state().storage.damaged.iter().any(is_manifest)
     }
 
     fn explains_no_space(&self, attempt: Attempt) -> bool {
