@@ -130,6 +130,7 @@ impl Upkeep {
                 Err(error) if error.is_no_space() && no_jobs.is_none() => {
                     no_jobs = Some((self.flushing.lock().await, self.pause_merges().await));
                     let _ = self.sweep().await;
+                    let _ = self.release_segments(Spares::None).await;
                 }
                 Err(error) if error.is_no_space() && self.spend_log_reserve().await => {}
                 Err(_) => return request.available + 1,

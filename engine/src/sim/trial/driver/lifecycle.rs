@@ -78,7 +78,7 @@ impl<'a> Driver<'a> {
             self.oracle.borrow_mut().failed(attempt, &error)?;
             match error.kind() {
                 ErrorKind::NoSpace if !self.oracle.borrow().has_durable_commits() => return Ok(None),
-                ErrorKind::Corrupt => {
+                ErrorKind::Corrupt | ErrorKind::InvalidInput => {
                     let is_damaged = self.sim.world.state().storage.is_damaged();
                     ensure!(is_damaged, Guarantee::Damage, "with no damage left, opening gave {error:?}");
                     self.repair();

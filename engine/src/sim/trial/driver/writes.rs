@@ -158,6 +158,7 @@ impl Session<'_> {
         };
         let is_audited =
             self.machine.history.is_some() && changes.iter().any(|change| change.table() == AUDITED);
+        self.oracle().note_size(&changes);
         let purpose = if is_audited { Purpose::Update } else { Purpose::of(&changes) };
         self.commit(purpose, || changes, call).await.map(drop)
     }

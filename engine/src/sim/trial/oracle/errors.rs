@@ -13,6 +13,7 @@ use crate::{
         },
     },
 };
+use std::ops::Bound::{Excluded, Included};
 
 /// On a disk that fills while the reserve is whole, so many small deletes must succeed.
 /// Each opening takes a new segment, and counts as several.
@@ -129,6 +130,21 @@ impl Oracle<'_> {
     /// An ingestion or a checkpoint begins, which may take the room that a reserve has left.
     pub fn begin_side_work(&mut self) {
         (self.conditions.has_side_work, self.conditions.deletes_owed) = (true, 0);
+    }
+
+    /// A delete with a huge key can take all of the reserve, or of the memory that deletes may overdraw.
+    pub fn note_size(&mut self, changes: &[Change]) {
+        let is_huge = |key: &[u8]| key.len() > crate::memory::BLOCK;
+        let has_huge_key = |change: &Change| match change {
+            Change::Delete(_, key) => is_huge(key),
+            Change::DeleteRange(_, (start, end)) => [start, end]
+                .iter()
+                .any(|bound| matches!(bound, Included(key) | Excluded(key) if is_huge(key))),
+            _ => false,
+        };
+        if self.conditions.is_full && changes.iter().any(has_huge_key) {
+            self.conditions.deletes_owed = 0;
+        }
     }
 
     pub fn disk_freed(&mut self) {
