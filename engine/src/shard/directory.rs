@@ -106,14 +106,17 @@ impl Directory {
         Ok(directory)
     }
 
-    fn named_files(&self) -> BTreeSet<u64> {
+    fn named_files(&self) -> BTreeSet<(u64, Numbered)> {
         let tree = &self.manifest.tree;
-        tree.runs.iter().map(|run| run.id).chain(tree.blob_files.iter().map(|file| file.id)).collect()
+        let runs = tree.runs.iter().map(|run| (run.id, Numbered::Run));
+        runs.chain(tree.blob_files.iter().map(|file| (file.id, Numbered::Blobs))).collect()
     }
 
     async fn check_files(&self, lane: &Lane, dir: &Path) -> Result<()> {
-        let present: BTreeSet<u64> = self.files.iter().map(|&(id, _)| id).collect();
-        if let Some(file) = self.manifest.tree.blob_files.iter().find(|file| !present.contains(&file.id)) {
+        let present: BTreeSet<_> = self.files.iter().collect();
+        if let Some(file) =
+            self.manifest.tree.blob_files.iter().find(|file| !present.contains(&(file.id, Numbered::Blobs)))
+        {
             return Err(Error::missing(&dir.join(Numbered::Blobs.name(file.id))));
         }
         // Commits past the end of the log mean that this manifest is an old copy.
@@ -133,10 +136,7 @@ impl Directory {
     /// Files that a crash left unfinished or undeleted.
     pub fn orphans(&self) -> impl Iterator<Item = Trash> {
         let named = self.named_files();
-        self.files
-            .iter()
-            .filter(move |(id, _)| !named.contains(id))
-            .map(|&(id, kind)| Trash::orphan(id, kind))
+        self.files.iter().filter(move |file| !named.contains(file)).map(|&(id, kind)| Trash::orphan(id, kind))
     }
 
     pub fn next_file(&self) -> u64 {
