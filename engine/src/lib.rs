@@ -83,5 +83,6 @@ pub use db::{
 };
 pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};
+pub use run::PageCache;
 pub use shard::Access;
 pub use upkeep::{Counters, Percentiles};

@@ -7,10 +7,12 @@ use crate::{
 };
 use rustix::{
     fs::{self, Advice, AtFlags, OFlags, StatxFlags},
-    io::Errno,
+    io::{Errno, ReadWriteFlags},
 };
 use std::{
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, IoSliceMut},
+    num::NonZero,
+    ops::Range,
     os::unix::fs::FileExt,
     path::Path,
     sync::{Arc, Once},
@@ -53,7 +55,7 @@ fn is_read_only(dir: &Path) -> bool {
 
 fn open(path: &Path, mode: Mode) -> io::Result<File> {
     let flags = match mode {
-        Mode::Read => OFlags::RDONLY,
+        Mode::Read | Mode::ReadCached => OFlags::RDONLY,
         Mode::Create => OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC,
         Mode::Overwrite => OFlags::WRONLY,
         // O_DIRECT skips the page cache, but not the device's. rustix's own `DSYNC` is really O_SYNC,
@@ -63,19 +65,17 @@ fn open(path: &Path, mode: Mode) -> io::Result<File> {
     };
     let open =
         |extra| rustix::io::retry_on_intr(|| fs::open(path, flags | extra | OFlags::CLOEXEC, 0o666.into()));
-    let direct = match open(OFlags::DIRECT) {
-        Ok(descriptor) => takes_aligned_blocks(&descriptor).then_some((descriptor, true)),
-        Err(Errno::INVAL) => None,
-        Err(error) => return Err(error.into()),
-    };
-    let (descriptor, is_direct) = match direct {
-        Some(direct) => direct,
-        None => {
+    let direct = match (mode != Mode::ReadCached).then(|| open(OFlags::DIRECT)) {
+        Some(Ok(descriptor)) if takes_aligned_blocks(&descriptor) => Some(descriptor),
+        Some(Ok(_) | Err(Errno::INVAL)) => {
             static WARNED: Once = Once::new();
             WARNED.call_once(|| tracing::warn!(path = %path.display(), "O_DIRECT is not supported here; using the page cache"));
-            (open(OFlags::empty())?, false)
+            None
         }
+        Some(Err(error)) => return Err(error.into()),
+        None => None,
     };
+    let (is_direct, descriptor) = (direct.is_some(), direct.map_or_else(|| open(OFlags::empty()), Ok)?);
     let file = std::fs::File::from(descriptor);
     Ok(Arc::new(OpenFile {
         path: path.into(),
@@ -111,6 +111,21 @@ fn read(file: &File, offset: u64, buffer: &mut Buffer) -> io::Result<()> {
     }
     buffer.truncate(done);
     Ok(())
+}
+
+/// Any failure, such as a filesystem's refusal of the flag, is left for an ordinary read to find.
+pub(super) fn read_resident(file: &File, wanted: Range<u64>, around: Option<Range<u64>>) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; (wanted.end - wanted.start) as usize];
+    let slices = &mut [IoSliceMut::new(&mut bytes)];
+    match rustix::io::preadv2(descriptor(file), slices, wanted.start, ReadWriteFlags::NOWAIT) {
+        Ok(read) if read == bytes.len() => return Some(bytes),
+        Ok(_) | Err(Errno::AGAIN) => {
+            let Range { start, end } = around?;
+            let _ = fs::fadvise(descriptor(file), start, NonZero::new(end - start), Advice::WillNeed);
+        }
+        Err(_) => {}
+    }
+    None
 }
 
 fn sync(file: &File) -> io::Result<()> {

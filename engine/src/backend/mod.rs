@@ -11,7 +11,7 @@ pub use cpus::Pinning;
 
 use crate::{
     base::{Error, Result, Timestamp},
-    io::{IoPath, Machine, Mailbox, Platform, Reply, Request, Time, Worker},
+    io::{File, IoPath, Machine, Mailbox, Platform, Reply, Request, Time, Worker},
 };
 use courtesy::Courtesy;
 use cpus::Placement;
@@ -21,6 +21,7 @@ use rustix::{
     thread::futex,
 };
 use std::{
+    ops::Range,
     sync::{Arc, atomic::AtomicU32},
     time::{Duration, SystemTime},
 };
@@ -65,6 +66,11 @@ impl Platform for Linux {
 
     fn perform(&self, request: Request) -> Result<Reply> {
         files::perform(request)
+    }
+
+    fn read_resident(&self, file: &File, wanted: Range<u64>, around: Option<Range<u64>>) -> Option<Vec<u8>> {
+        // A shard's ring makes the same attempt, for many reads in one call.
+        if self.on_shard() { None } else { files::read_resident(file, wanted, around) }
     }
 
     fn now(&self) -> Time {

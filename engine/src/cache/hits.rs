@@ -27,6 +27,10 @@ impl Hits {
         self.0[STRIPE.with(|&stripe| stripe)].0[usize::from(is_hit)].fetch_add(1, Relaxed);
     }
 
+    pub(super) fn own_misses(&self) -> u64 {
+        self.0[STRIPE.with(|&stripe| stripe)].0[0].load(Relaxed)
+    }
+
     pub fn total(&self, of_hits: bool) -> u64 {
         self.0.iter().map(|stripe| stripe.0[usize::from(of_hits)].load(Relaxed)).sum()
     }

@@ -21,6 +21,8 @@ use std::{
 
 /// The cache keeps this many slots however much else is charged to it.
 const FEWEST_SLOTS: usize = 16;
+/// A prime, so that no short cycle of reads keeps the same page out.
+const CHEAP_MISSES_PER_SLOT: u64 = 13;
 
 /// One page of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,6 +168,12 @@ impl Cache {
     pub fn has_spare_slots(&self) -> bool {
         let clock = self.clock.lock();
         !clock.free.is_empty() || clock.touched < self.limit()
+    }
+
+    /// Whether to keep a page that is cheap to read again. A full cache keeps a few, which is enough for
+    /// the hot ones to get in, and spares the rest the cost of indexing them and of evicting another.
+    pub fn takes_cheap_page(&self) -> bool {
+        self.hits.own_misses().is_multiple_of(CHEAP_MISSES_PER_SLOT) || self.has_spare_slots()
     }
 
     fn vacate(&self, claim: Claim) -> Option<Vacant<'_>> {

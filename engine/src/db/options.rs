@@ -7,6 +7,7 @@ use crate::{
     },
     io::{IoPath, Platform},
     memory::Budget,
+    run::PageCache,
     shard::{Access, Config, Engine, Paths},
 };
 use std::{
@@ -38,6 +39,7 @@ pub struct Options {
     change_retention: Option<u64>,
     pinning: Pinning,
     io_path: IoPath,
+    page_cache: PageCache,
     access: Access,
 }
 
@@ -61,7 +63,7 @@ pub(super) fn directory(absolute: Absolute, path: &Path) -> Result<PathBuf> {
 impl Options {
     /// The defaults.
     pub fn new() -> Self {
-        let (pinning, io_path) = Default::default();
+        let (pinning, io_path, page_cache) = Default::default();
         Self {
             shards: None,
             memory: None,
@@ -70,6 +72,7 @@ impl Options {
             change_retention: None,
             pinning,
             io_path,
+            page_cache,
             access: Access::Create,
         }
     }
@@ -113,6 +116,12 @@ impl Options {
     /// How shards reach the disk. The default is io_uring, or plain system calls where that is refused.
     pub fn io_path(self, io_path: IoPath) -> Self {
         Self { io_path, ..self }
+    }
+
+    /// Whether reads that miss the engine's cache go through the kernel's. The default is that they do.
+    /// Bypass it to measure a device, or to leave that cache to other programs.
+    pub fn page_cache(self, page_cache: PageCache) -> Self {
+        Self { page_cache, ..self }
     }
 
     /// Whether the opening may create the database, or change it at all. The default allows both.
@@ -166,9 +175,12 @@ impl Options {
         };
         let scale = self.memory.map_or(1, |memory| (memory / MIN_MEMORY).min(64));
         let budget = if has_tiny_sizes { Budget::tiny(scale) } else { Budget::new(memory, shards) };
-        let Self { sync_window, change_retention, .. } = *self;
+        let Self { page_cache, sync_window, change_retention, .. } = *self;
         Db::start(
-            Engine::open(platform, Config { paths, shards, budget, sync_window, change_retention })?,
+            Engine::open(
+                platform,
+                Config { paths, shards, budget, page_cache, sync_window, change_retention },
+            )?,
             absolute,
         )
     }

@@ -129,6 +129,12 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// As [`find`](Self::find), for a block with no hash index.
+    pub fn search(&self, key: &[u8]) -> Option<Row<'a>> {
+        let position = self.rows_before(key);
+        (position < self.rows).then(|| self.row(position)).filter(|row| row.key == key)
+    }
+
     /// How many rows are before `key`.
     pub fn rows_before(&self, key: &[u8]) -> usize {
         let (mut low, mut high) = (0, self.rows);

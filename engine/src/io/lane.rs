@@ -176,6 +176,22 @@ impl Lane {
         if end < wanted.end { Err(cut_short(end)) } else { Ok((offset, buffer)) }
     }
 
+    /// As [`Platform::read_resident`].
+    pub fn read_resident(
+        &self,
+        file: &File,
+        wanted: Range<u64>,
+        around: Option<Range<u64>>,
+    ) -> Option<Vec<u8>> {
+        let is_cut_off = self.shard.as_ref().is_some_and(|shard| shard.is_closed());
+        if is_cut_off || file.is_direct || wanted.is_empty() || wanted.end > file.len {
+            return None;
+        }
+        let bytes = self.platform.read_resident(file, wanted, around)?;
+        self.tally.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
+        Some(bytes)
+    }
+
     pub async fn read_file(&self, path: &Path) -> Result<Option<Buffer>> {
         match self.try_open(path.into(), Mode::Read).await? {
             Some(file) => Ok(Some(self.read(&file, 0..file.len).await?.1)),

@@ -1,7 +1,8 @@
-use super::{Activity, Mailbox, Reply, Request};
+use super::{Activity, File, Mailbox, Reply, Request};
 use crate::base::{Result, Timestamp};
 use std::{
     fmt,
+    ops::Range,
     sync::{Arc, atomic::AtomicU32},
     time::Duration,
 };
@@ -45,6 +46,12 @@ pub(crate) trait Platform: Send + Sync {
 
     /// Carries out a request on this thread.
     fn perform(&self, request: Request) -> Result<Reply>;
+
+    /// Copies bytes from the kernel's page cache if all are there, and never waits for the device.
+    /// Otherwise it may begin to fetch `around`.
+    fn read_resident(&self, _: &File, _wanted: Range<u64>, _around: Option<Range<u64>>) -> Option<Vec<u8>> {
+        None
+    }
 
     fn now(&self) -> Time;
 

@@ -28,9 +28,11 @@ impl OpenFile {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
     Read,
+    /// Opens a file that will never change, to read it through the kernel's page cache.
+    ReadCached,
     /// Makes an empty file to write, replacing any of that name.
     Create,
     Overwrite,

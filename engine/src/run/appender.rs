@@ -1,4 +1,4 @@
-use super::store::StoredFile;
+use super::file::StoredFile;
 use crate::{
     base::Result,
     format::document::{DataHeader, Document},

@@ -1,9 +1,6 @@
 //! Large values. Each is written once, in its own envelope, and merges move only the reference to it.
 
-use super::{
-    appender::Appender,
-    store::{Store, StoredFile},
-};
+use super::{appender::Appender, file::StoredFile, store::Store};
 use crate::{
     base::Result,
     cache::{Claim, PageId},
@@ -29,11 +26,11 @@ pub(crate) struct BlobFile {
 
 impl BlobFile {
     pub fn open(store: &Arc<Store>, record: BlobFileRecord) -> Self {
-        Self::new(store.file(Numbered::Blobs, record.id, record.origin), record)
+        Self::new(StoredFile::new(store, Numbered::Blobs, record.id, record.origin), record)
     }
 
     fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
-        file.pages = record.size.div_ceil(PAGE as u64) as u32;
+        file.seal(record.size, record.size.div_ceil(PAGE as u64) as u32);
         Self { record, file }
     }
 
@@ -47,15 +44,17 @@ impl BlobFile {
             || blob.len as usize > store.budget.cache / 64
             || extent.end > self.record.size
         {
-            let window = self.file.read(lane, extent.clone()).await?;
+            let window = self.file.read(lane, extent.clone(), claim).await?;
             return unpack(window.part(&extent)).at(&self.file.path(), blob.offset);
         }
         if let Some(value) = self.cached(&extent).and_then(|bytes| unpack(&bytes).ok()) {
             return Ok(value);
         }
         let pages = Self::pages(&extent);
-        let window =
-            self.file.read(lane, self.extent(pages.start).start..self.extent(pages.end - 1).end).await?;
+        let window = self
+            .file
+            .read(lane, self.extent(pages.start).start..self.extent(pages.end - 1).end, claim)
+            .await?;
         let value = unpack(window.part(&extent)).at(&self.file.path(), blob.offset)?;
         for page in pages {
             let bytes = window.part(&self.extent(page));
@@ -97,7 +96,7 @@ pub(super) struct BlobWriter {
 
 impl BlobWriter {
     pub async fn create(store: &Arc<Store>, lane: &Lane) -> Result<Self> {
-        let file = store.new_file(Numbered::Blobs);
+        let file = StoredFile::create(store, Numbered::Blobs);
         Ok(Self { out: Appender::create(lane, &file).await?, file, blob_bytes: 0 })
     }
 

@@ -1,4 +1,4 @@
-use super::{Run, store::Window};
+use super::{Run, file::Window};
 use crate::{
     base::{Direction, KeyRange, Result},
     cache::{Claim, Page},
@@ -118,22 +118,17 @@ impl RunCursor {
     }
 
     async fn enter_section(&mut self, lane: &Lane, is_seek: bool) -> Result<()> {
-        let place = &self.run.sections[self.section];
-        let (extent, shape) = (place.index.clone(), place.shape);
+        let claim = if self.claim == Claim::None { Claim::None } else { Claim::Index };
         let page = match self.run.file.store.cache.get(self.run.index_id(self.section), 0..0) {
             Some(page) => page,
-            None => {
-                let window = Box::pin(self.run.file.read(lane, extent.clone())).await?;
-                let claim = if self.claim == Claim::None { Claim::None } else { Claim::Index };
-                self.run.unpack_index(self.section, window.part(&extent), claim)?
-            }
+            None => Box::pin(self.run.load_index(lane, self.section, claim)).await?,
         };
         self.block_number = match self.direction {
             _ if is_seek => {
                 self.run.section(self.section, &page).find(self.range.edge(self.direction), self.direction)
             }
             Direction::Forward => 0,
-            Direction::Backward => usize::from(shape.blocks) - 1,
+            Direction::Backward => usize::from(self.run.sections[self.section].shape.blocks) - 1,
         };
         self.index = Some(page);
         Ok(())
@@ -150,7 +145,7 @@ impl RunCursor {
                     Some(window) => window,
                     None => Box::pin(self.read_around(lane, place.extent.clone())).await?,
                 };
-                let page = self.run.unpack_block(&place, window.part(&place.extent), self.claim)?;
+                let (page, _) = self.run.unpack_block(&place, &window, self.claim)?;
                 self.window = Some(window);
                 page
             }
@@ -180,7 +175,7 @@ impl RunCursor {
         // The slack keeps an aligned read within one buffer of the chunk's size.
         let most = (self.run.file.store.budget.chunk as u64).saturating_sub(PAGE as u64);
         self.read_ahead = (2 * self.read_ahead + PAGE as u64).min(most);
-        self.run.file.read(lane, wanted).await
+        self.run.file.read(lane, wanted, self.claim).await
     }
 }
 

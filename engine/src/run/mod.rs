@@ -3,6 +3,7 @@
 mod appender;
 mod blobs;
 mod cursor;
+mod file;
 mod reader;
 mod store;
 mod writer;
@@ -12,3 +13,5 @@ pub(crate) use cursor::RunCursor;
 pub(crate) use reader::{Found, Lent, Run};
 pub(crate) use store::{OpeningId, Store, Trash};
 pub(crate) use writer::RunWriter;
+
+pub use store::PageCache;

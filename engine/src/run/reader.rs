@@ -1,6 +1,7 @@
 use super::{
     BlobFile,
-    store::{OpeningId, Store, StoredFile},
+    file::{StoredFile, Window},
+    store::{OpeningId, Store},
 };
 use crate::{
     base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp},
@@ -81,10 +82,13 @@ impl Run {
         record: RunRecord,
         blob_file: impl Fn(u64) -> Option<Arc<BlobFile>>,
     ) -> Result<Self> {
-        let file = store.file(Numbered::Run, record.id, record.origin);
+        let file = StoredFile::new(store, Numbered::Run, record.id, record.origin);
         let extent = record.tail_offset..record.size;
-        let tail =
-            Tail::decode(file.read(lane, extent.clone()).await?.part(&extent), &file.path(), extent.start)?;
+        let tail = Tail::decode(
+            file.read(lane, extent.clone(), Claim::Index).await?.part(&extent),
+            &file.path(),
+            extent.start,
+        )?;
         if tail.header != (DataHeader { origin: record.origin, file: record.id })
             || !tail.is_sound(extent.start)
         {
@@ -107,8 +111,8 @@ impl Run {
             tail.blobs.iter().map(|&(id, bytes)| Some((blob_file(id)?, bytes))).collect::<Option<_>>();
         let blobs =
             blobs.ok_or(Damage("it refers to an unknown blob file")).at(&file.path(), record.tail_offset)?;
-        file.pages =
-            tail.sections.last().map_or(0, |last| last.first_page + 1 + u32::from(last.shape.blocks));
+        let pages = tail.sections.last().map_or(0, |last| last.first_page + 1 + u32::from(last.shape.blocks));
+        file.seal(record.size, pages);
         let kept = tail.sections.iter().map(|_| OnceLock::new()).collect();
         let (fences, sections, marks) = (Fences::new(tail.fences), tail.sections.into(), tail.marks.into());
         let run = Self { kept, record, marks, weight: tail.weight, blobs, file, fences, sections };
@@ -172,7 +176,7 @@ impl Run {
             None => {
                 unkept = match self.file.store.cache.get(self.index_id(number), 0..0) {
                     Some(page) => page,
-                    None => Box::pin(self.load_index(lane, number)).await?,
+                    None => Box::pin(self.load_index(lane, number, Claim::Index)).await?,
                 };
                 self.keep(number);
                 (&unkept, &[][..])
@@ -190,14 +194,15 @@ impl Run {
             let position = section.find(key, Direction::Forward);
             let block = self.block_place(number, section, position);
             let probe = Block::first_probe(hash, block.rows);
-            let page = match self.file.store.cache.get_hinted(block.id, hints.get(position), probe..probe + 1)
-            {
-                Some(page) => page,
+            let cached = self.file.store.cache.get_hinted(block.id, hints.get(position), probe..probe + 1);
+            let (page, access) = match cached {
+                Some(page) => (page, Access::Any),
                 None if expects_hit && !section.may_contain(hash) => break 'search None,
                 None => Box::pin(self.load_block(lane, &block)).await?,
             };
-            let row =
-                Block { page: &page, rows: block.rows }.find(key, hash).and_then(|row| row.as_of(at.seq));
+            let block = Block { page: &page, rows: block.rows };
+            let row = if access == Access::Any { block.find(key, hash) } else { block.search(key) };
+            let row = row.and_then(|row| row.as_of(at.seq));
             let Some(row) = row else { break 'search None };
             Some(match row.blob() {
                 _ if row.is_dead(|| lane.time_of(at)) => Found::Dead,
@@ -226,15 +231,21 @@ impl Run {
         }
     }
 
-    async fn load_index(&self, lane: &Lane, number: usize) -> Result<Page> {
-        let extent = &self.sections[number].index;
-        self.unpack_index(number, self.file.read(lane, extent.clone()).await?.part(extent), Claim::Index)
+    pub(super) async fn load_index(&self, lane: &Lane, number: usize, claim: Claim) -> Result<Page> {
+        let place = &self.sections[number];
+        let window = self.file.read(lane, place.index.clone(), claim).await?;
+        self.unpack(window.part(&place.index), place.index.start, |envelope| {
+            self.file.store.cache.insert(self.index_id(number), envelope.plain_len(), claim, |page| {
+                envelope.unpack(page)?;
+                self.section(number, page).check(place.index.start - place.start)
+            })
+        })
     }
 
-    async fn load_block(&self, lane: &Lane, block: &BlockPlace) -> Result<Page> {
+    async fn load_block(&self, lane: &Lane, block: &BlockPlace) -> Result<(Page, Access)> {
         self.unpack_block(
             block,
-            self.file.read(lane, block.extent.clone()).await?.part(&block.extent),
+            &self.file.read(lane, block.extent.clone(), Claim::Normal).await?,
             Claim::Normal,
         )
     }
@@ -259,25 +270,22 @@ impl Run {
         }
     }
 
-    pub(super) fn unpack_index(&self, number: usize, bytes: &[u8], claim: Claim) -> Result<Page> {
-        let place = &self.sections[number];
-        self.unpack(bytes, place.index.start, |envelope| {
-            self.file.store.cache.insert(self.index_id(number), envelope.plain_len(), claim, |page| {
-                envelope.unpack(page)?;
-                self.section(number, page).check(place.index.start - place.start)
-            })
-        })
-    }
-
-    pub(super) fn unpack_block(&self, block: &BlockPlace, bytes: &[u8], claim: Claim) -> Result<Page> {
+    pub(super) fn unpack_block(
+        &self,
+        block: &BlockPlace,
+        window: &Window,
+        claim: Claim,
+    ) -> Result<(Page, Access)> {
+        let cache = &self.file.store.cache;
+        let claim = window.weaken(claim, cache);
         let access = if claim == Claim::None { Access::Sequential } else { Access::Any };
-        self.unpack(bytes, block.extent.start, |envelope| {
-            let len = block::unpacked_len(block.rows, envelope.plain_len());
-            self.file.store.cache.insert(block.id, len, claim, |page| {
+        let page = self.unpack(window.part(&block.extent), block.extent.start, |envelope| {
+            cache.insert(block.id, block::unpacked_len(block.rows, envelope.plain_len()), claim, |page| {
                 envelope.unpack(&mut page[block::unpacked_len(block.rows, 0)..])?;
                 block::index(page, block.rows, access)
             })
-        })
+        });
+        Ok((page?, access))
     }
 
     fn unpack(

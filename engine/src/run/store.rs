@@ -1,15 +1,14 @@
 use crate::{
     base::{Result, Timestamp},
     cache::Cache,
-    format::{Origin, Place, names::Numbered},
-    io::{Bell, File, Lane, Mode, Permits},
-    memory::{Budget, Buffer},
+    format::{Origin, names::Numbered},
+    io::{Bell, File, Lane, Machine, Mode, Permits},
+    memory::Budget,
 };
 use lru::LruCache;
 use parking_lot::Mutex;
 use std::{
     num::NonZero,
-    ops::Range,
     path::PathBuf,
     sync::{
         Arc,
@@ -24,6 +23,18 @@ const READ_DEPTH: usize = 128;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct OpeningId(u64);
 
+/// Whether reads that miss the engine's own cache go through the kernel's. Writes, merges and
+/// verification bypass it either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PageCache {
+    /// Memory that the machine has to spare serves as a second cache, which the kernel takes back at need.
+    #[default]
+    Use,
+    /// Every miss is an O_DIRECT read of the device.
+    Bypass,
+}
+
 /// What all runs and blob files of a database share.
 pub(crate) struct Store {
     pub dir: PathBuf,
@@ -34,8 +45,12 @@ pub(crate) struct Store {
     pub cache: Cache,
     /// Rung when there is [`Trash`] to take.
     pub trash_bell: Bell,
-    open_files: Mutex<LruCache<u64, File>>,
-    reads: Arc<Permits>,
+    /// How much of the kernel's page cache to count on, or `None` to bypass it.
+    pub(super) page_cache: Option<u64>,
+    /// The size of all complete files.
+    pub(super) stored_bytes: AtomicU64,
+    pub(super) open_files: Mutex<LruCache<(u64, Mode), File>>,
+    pub(super) reads: Arc<Permits>,
     next_file: AtomicU64,
     trash: Mutex<Vec<Trash>>,
     in_demand: AtomicBool,
@@ -46,7 +61,7 @@ pub(crate) struct Store {
 pub(crate) struct Trash {
     pub id: u64,
     pub kind: Numbered,
-    pages: u32,
+    pub(super) pages: u32,
 }
 
 impl Trash {
@@ -62,11 +77,11 @@ impl Store {
         origin: Origin,
         budget: Budget,
         (next_file, expired_through): (u64, Timestamp),
-        file_limit: u64,
+        (machine, page_cache): (Machine, PageCache),
     ) -> Result<Self> {
         static OPENINGS: AtomicU64 = AtomicU64::new(0);
         // A sixteenth of the process's descriptors leaves room for the program and for other databases.
-        let files = (file_limit / 16).clamp(8, 1024) as usize;
+        let files = (machine.open_files / 16).clamp(8, 1024) as usize;
         Ok(Self {
             dir,
             origin,
@@ -74,6 +89,8 @@ impl Store {
             budget,
             cache: Cache::new(budget.cache)?,
             trash_bell: Bell::default(),
+            page_cache: (page_cache == PageCache::Use).then_some(machine.memory / 2),
+            stored_bytes: AtomicU64::new(0),
             open_files: Mutex::new(LruCache::new(NonZero::new(files).unwrap_or(NonZero::<usize>::MIN))),
             // A read in flight holds a descriptor and a buffer.
             reads: Permits::new(READ_DEPTH.min(2 * files).min(budget.spare_buffers >> 14)),
@@ -98,12 +115,8 @@ impl Store {
         *through = deadline.max(*through);
     }
 
-    pub(super) fn new_file(self: &Arc<Self>, kind: Numbered) -> StoredFile {
-        self.file(kind, self.next_file.fetch_add(1, Relaxed), self.origin)
-    }
-
-    pub(super) fn file(self: &Arc<Self>, kind: Numbered, id: u64, origin: Origin) -> StoredFile {
-        StoredFile { store: self.clone(), id, origin, kind, pages: 0 }
+    pub(super) fn take_file_number(&self) -> u64 {
+        self.next_file.fetch_add(1, Relaxed)
     }
 
     /// Callers' reads say so, and then flushes and merges put what they write into spare cache.
@@ -133,7 +146,9 @@ impl Store {
         const PAGES_PER_SLICE: u32 = 256;
         while let Some(Trash { id, kind, pages }) = { self.trash.lock().pop() } {
             // Closing first leaves freeing the blocks, which can be slow, to the removal.
-            self.open_files.lock().pop(&id);
+            for mode in [Mode::Read, Mode::ReadCached] {
+                self.open_files.lock().pop(&(id, mode));
+            }
             for first in (0..pages).step_by(PAGES_PER_SLICE as usize) {
                 self.cache.forget(id, first..pages.min(first + PAGES_PER_SLICE));
                 lane.pause().await;
@@ -145,66 +160,5 @@ impl Store {
 
     pub fn close_files(&self) {
         self.open_files.lock().clear();
-    }
-}
-
-/// A run or blob file. When the last tree, scan or job lets go of it, it goes in the trash.
-///
-/// The tree that the manifest names is held until nothing empties the trash any more.
-pub(super) struct StoredFile {
-    pub store: Arc<Store>,
-    pub id: u64,
-    pub origin: Origin,
-    kind: Numbered,
-    /// How many of its pages may be in the cache.
-    pub pages: u32,
-}
-
-impl StoredFile {
-    pub fn path(&self) -> PathBuf {
-        self.store.dir.join(self.kind.name(self.id))
-    }
-
-    pub fn place(&self, offset: u64) -> Place {
-        Place { origin: self.origin, file: self.id, offset }
-    }
-
-    pub async fn read(&self, lane: &Lane, wanted: Range<u64>) -> Result<Window> {
-        let _permit = if lane.is_caller() { None } else { Some(self.store.reads.acquire().await) };
-        let known = self.store.open_files.lock().get(&self.id).cloned();
-        let file = match known {
-            Some(file) => file,
-            None => {
-                let file = lane.open(self.path(), Mode::Read).await?;
-                let _evicted = self.store.open_files.lock().push(self.id, file.clone());
-                file
-            }
-        };
-        let (offset, bytes) = lane.read(&file, wanted).await?;
-        Ok(Window { offset, bytes })
-    }
-}
-
-impl Drop for StoredFile {
-    fn drop(&mut self) {
-        self.store.discard(Trash { id: self.id, kind: self.kind, pages: self.pages });
-    }
-}
-
-/// Some bytes of a file, as they were read.
-pub(super) struct Window {
-    offset: u64,
-    bytes: Buffer,
-}
-
-impl Window {
-    pub fn get(&self, extent: &Range<u64>) -> Option<&[u8]> {
-        let start = extent.start.checked_sub(self.offset)?;
-        self.bytes.get(start as usize..(extent.end - self.offset) as usize)
-    }
-
-    /// Needs an extent within what was asked for.
-    pub fn part(&self, extent: &Range<u64>) -> &[u8] {
-        self.get(extent).expect("a read covers all that it was asked for")
     }
 }

@@ -2,7 +2,8 @@ use super::{
     BlobFile, Run,
     appender::Appender,
     blobs::{BlobWriter, LARGE_VALUE},
-    store::{Store, StoredFile},
+    file::StoredFile,
+    store::Store,
 };
 use crate::{
     base::{Key, KeyRange, Result, Seq, after, key_hash, separator},
@@ -53,7 +54,7 @@ struct BlockDraft {
 
 impl<'a> RunWriter<'a> {
     pub async fn create(store: &Arc<Store>, lane: &'a Lane, mark_spacing: u64) -> Result<Self> {
-        let file = store.new_file(Numbered::Run);
+        let file = StoredFile::create(store, Numbered::Run);
         let out = Appender::create(lane, &file).await?;
         let id = file.id;
         let header = DataHeader { origin: file.origin, file: id };

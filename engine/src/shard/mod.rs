@@ -16,7 +16,7 @@ use crate::{
     io::{Bell, IoPath, JobQueue, Jobs, Lane, Latch, Mailbox, Platform, at_once, block_on},
     log::LogDir,
     memory::{Budget, BufferPool},
-    run::Store,
+    run::{PageCache, Store},
     tree::{Tree, Views},
     upkeep::{Counters, Ledger, Supply, Upkeep},
 };
@@ -29,6 +29,7 @@ pub(crate) struct Config {
     pub paths: Paths,
     pub shards: usize,
     pub budget: Budget,
+    pub page_cache: PageCache,
     pub sync_window: Option<Duration>,
     /// `None` keeps what the database remembers.
     pub change_retention: Option<u64>,
@@ -65,13 +66,13 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Self> {
-        let Config { paths, shards, budget, sync_window, change_retention } = config;
+        let Config { paths, shards, budget, page_cache, sync_window, change_retention } = config;
         let caller = Lane::caller(platform.clone(), BufferPool::new(budget.spare_buffers));
         let directory = at_once(Directory::open(&caller, &paths))?;
         let (database, origin) = (directory.manifest.database, Origin(platform.random()?));
         let counters = (directory.next_file(), directory.manifest.expired_through);
         let store =
-            Arc::new(Store::new(paths.data, origin, budget, counters, platform.machine().open_files)?);
+            Arc::new(Store::new(paths.data, origin, budget, counters, (platform.machine(), page_cache))?);
         let tree = Arc::new(at_once(Tree::load(&directory.manifest.tree, &store, &caller, shards))?);
         let views = Views::new(tree.clone());
 

@@ -13,7 +13,7 @@ use crate::{
     },
     io::{File, Lane, Sharing, at_once},
     memory::Budget,
-    run::{RunWriter, Store},
+    run::{PageCache, RunWriter, Store},
     shard::create_dirs,
     tree::{Content, Layer, Slice, Tree, Vnode},
     upkeep::write_manifest,
@@ -49,7 +49,8 @@ impl<'a> Destination<'a> {
         let (platform, budget) = (lane.platform(), Budget::new(BUDGET, 1));
         let expired = original.manifest.as_ref().map(|manifest| manifest.expired_through).unwrap_or_default();
         let (origin, machine) = (Origin(platform.random()?), platform.machine());
-        let store = Arc::new(Store::new(dir.into(), origin, budget, (1, expired), machine.open_files)?);
+        let store =
+            Arc::new(Store::new(dir.into(), origin, budget, (1, expired), (machine, PageCache::Bypass))?);
         let mut files = original.runs.values().chain(original.blob_files.values());
         let bytes = files
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;

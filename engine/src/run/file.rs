@@ -1,0 +1,127 @@
+//! One run or blob file, and the ways to its bytes.
+
+use super::{Store, store::Trash};
+use crate::{
+    base::Result,
+    cache::{Cache, Claim},
+    format::{Origin, Place, names::Numbered},
+    io::{Lane, Mode},
+    memory::Buffer,
+};
+use std::{
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+
+/// A longer read is not tried on the spot, because the thread may be an async executor's.
+const LONGEST_RESIDENT: u64 = 256 << 10;
+/// Files are written past the kernel's page cache, so they begin cold. If they would all fit in it, a
+/// miss fetches this much.
+const NEIGHBOURHOOD: u64 = 64 << 10;
+
+/// A run or blob file. When the last tree, scan or job lets go of it, it goes in the trash.
+///
+/// The tree that the manifest names is held until nothing empties the trash any more.
+pub(super) struct StoredFile {
+    pub store: Arc<Store>,
+    pub id: u64,
+    pub origin: Origin,
+    kind: Numbered,
+    /// How many of its pages may be in the cache.
+    pub pages: u32,
+    /// Zero while it is being written.
+    size: u64,
+}
+
+impl StoredFile {
+    pub fn create(store: &Arc<Store>, kind: Numbered) -> Self {
+        Self::new(store, kind, store.take_file_number(), store.origin)
+    }
+
+    pub fn new(store: &Arc<Store>, kind: Numbered, id: u64, origin: Origin) -> Self {
+        Self { store: store.clone(), id, origin, kind, pages: 0, size: 0 }
+    }
+
+    /// Notes that it is complete.
+    pub fn seal(&mut self, size: u64, pages: u32) {
+        self.store.stored_bytes.fetch_add(size, Relaxed);
+        (self.size, self.pages) = (size, pages);
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.store.dir.join(self.kind.name(self.id))
+    }
+
+    pub fn place(&self, offset: u64) -> Place {
+        Place { origin: self.origin, file: self.id, offset }
+    }
+
+    /// Bytes with no claim to the cache are kept out of the kernel's too.
+    pub async fn read(&self, lane: &Lane, wanted: Range<u64>, claim: Claim) -> Result<Window> {
+        let store = &self.store;
+        let mode =
+            if claim == Claim::None || store.page_cache.is_none() { Mode::Read } else { Mode::ReadCached };
+        let _permit = if lane.is_caller() { None } else { Some(store.reads.acquire().await) };
+        let known = store.open_files.lock().get(&(self.id, mode)).cloned();
+        let file = match known {
+            Some(file) => file,
+            None => {
+                let file = lane.open(self.path(), mode).await?;
+                let _evicted = store.open_files.lock().push((self.id, mode), file.clone());
+                file
+            }
+        };
+        if wanted.end.saturating_sub(wanted.start) <= LONGEST_RESIDENT {
+            let all_fit = store.page_cache.is_some_and(|room| store.stored_bytes.load(Relaxed) <= room);
+            let around = wanted.start / NEIGHBOURHOOD * NEIGHBOURHOOD
+                ..wanted.end.min(file.len).next_multiple_of(NEIGHBOURHOOD);
+            if let Some(bytes) = lane.read_resident(&file, wanted.clone(), all_fit.then_some(around)) {
+                return Ok(Window { offset: wanted.start, bytes: Bytes::Resident(bytes) });
+            }
+        }
+        let (offset, buffer) = lane.read(&file, wanted).await?;
+        Ok(Window { offset, bytes: Bytes::Fetched(buffer) })
+    }
+}
+
+impl Drop for StoredFile {
+    fn drop(&mut self) {
+        self.store.stored_bytes.fetch_sub(self.size, Relaxed);
+        self.store.discard(Trash { id: self.id, kind: self.kind, pages: self.pages });
+    }
+}
+
+/// Some bytes of a file, as they were read.
+pub(super) struct Window {
+    offset: u64,
+    bytes: Bytes,
+}
+
+enum Bytes {
+    /// From the kernel's page cache.
+    Resident(Vec<u8>),
+    Fetched(Buffer),
+}
+
+impl Window {
+    pub fn get(&self, extent: &Range<u64>) -> Option<&[u8]> {
+        let start = extent.start.checked_sub(self.offset)?;
+        let bytes: &[u8] = match &self.bytes {
+            Bytes::Resident(bytes) => bytes,
+            Bytes::Fetched(buffer) => buffer,
+        };
+        bytes.get(start as usize..(extent.end - self.offset) as usize)
+    }
+
+    /// Needs an extent within what was asked for.
+    pub fn part(&self, extent: &Range<u64>) -> &[u8] {
+        self.get(extent).expect("a read covers all that it was asked for")
+    }
+
+    /// What becomes of a claim for a page in this window.
+    pub fn weaken(&self, claim: Claim, cache: &Cache) -> Claim {
+        let is_cheap_to_repeat = matches!(self.bytes, Bytes::Resident(_));
+        if is_cheap_to_repeat && !cache.takes_cheap_page() { Claim::None } else { claim }
+    }
+}
