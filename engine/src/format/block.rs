@@ -6,10 +6,7 @@
 //! ```
 
 use super::{Damage, field, row::Row};
-use crate::{
-    base::{Key, KeyRange, key_hash},
-    memory::prefetch,
-};
+use crate::{base::{Key, KeyRange, head, key_hash}, memory::prefetch};
 
 /// The most that an unpacked block or section index takes, unless it is one very long row.
 pub(crate) const PAGE: usize = 8192;
@@ -54,6 +51,18 @@ pub(crate) fn index(page: &mut [u8], rows: usize, access: Access) -> Result<(), 
         }
     }
     if rows > 0 && rest.is_empty() { Ok(()) } else { Err(Damage::MALFORMED) }
+}
+
+/// Looks for a key in rows that have no indexes, and checks those that it needs.
+pub(crate) fn search<'a>(mut rows: &'a [u8], key: &[u8]) -> Result<Option<Row<'a>>, Damage> {
+    let wanted = head(key, 0);
+    while !rows.is_empty() {
+        let row = Row::take(&mut rows)?;
+        if head(row.key, 0) >= wanted && row.key >= key {
+            return row.check_stored().map(|()| Some(row).filter(|row| row.key == key));
+        }
+    }
+    Ok(None)
 }
 
 /// Checks the stored rows of a block in full. They must ascend from after `last`, which moves to their end.
@@ -127,12 +136,6 @@ impl<'a> Block<'a> {
             }
             bucket = next_bucket(bucket, self.rows);
         }
-    }
-
-    /// As [`find`](Self::find), for a block with no hash index.
-    pub fn search(&self, key: &[u8]) -> Option<Row<'a>> {
-        let position = self.rows_before(key);
-        (position < self.rows).then(|| self.row(position)).filter(|row| row.key == key)
     }
 
     /// How many rows are before `key`.

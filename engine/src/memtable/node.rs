@@ -97,13 +97,9 @@ impl Node {
     #[inline]
     pub fn search(&self, order: Order, key: &[u8], arena: &Arena) -> Spot {
         let wanted = head(key, self.skip());
-        // Counting takes no branches, which beats a binary search at this size.
-        let count = |holds: fn(&u64, &u64) -> bool| -> usize {
-            (0..SLOTS).map(|slot| usize::from((slot < order.len()) & holds(&self.head(slot), &wanted))).sum()
-        };
-        let mut rank = count(u64::lt);
-        let is_tied = rank < order.len() && self.head(order.slot(rank)) == wanted;
-        let mut end = if is_tied { count(u64::le) } else { rank };
+        let mut rank = self.count(order, |head| head < wanted);
+let is_tied = rank < order.len() && self.head(order.slot(rank)) == wanted;
+        let mut end = if is_tied { self.count(order, |head| head <= wanted) } else { rank };
         // Ascending keys tie with every head and belong last, so that is tried first.
         let mut middle = end.wrapping_sub(1);
         while rank < end {
@@ -117,7 +113,17 @@ impl Node {
         Spot { rank, is_present: false }
     }
 
-    /// Needs a free slot.
+    /// Counting takes no branches, which beats a binary search at this size.
+    #[inline(always)]
+    fn count(&self, order: Order, holds: impl Fn(u64) -> bool) -> usize {
+        let mut count = 0;
+        for slot in 0..SLOTS {
+            count += usize::from((slot < order.len()) & holds(self.head(slot)));
+        }
+        count
+    }
+
+/// Needs a free slot.
     #[inline]
     pub fn insert(&self, rank: usize, head: u64, entry: EntryId) {
         let order = self.order();

@@ -119,9 +119,8 @@ impl Window {
         self.get(extent).expect("a read covers all that it was asked for")
     }
 
-    /// What becomes of a claim for a page in this window.
-    pub fn weaken(&self, claim: Claim, cache: &Cache) -> Claim {
-        let is_cheap_to_repeat = matches!(self.bytes, Bytes::Resident(_));
-        if is_cheap_to_repeat && !cache.takes_cheap_page() { Claim::None } else { claim }
+    /// Whether to cache a page from this window.
+    pub fn deserves_slot(&self, cache: &Cache) -> bool {
+        matches!(self.bytes, Bytes::Fetched(_)) || cache.takes_cheap_page()
     }
 }

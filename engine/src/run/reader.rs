@@ -1,6 +1,6 @@
 use super::{
     BlobFile,
-    file::{StoredFile, Window},
+    file::StoredFile,
     store::{OpeningId, Store},
 };
 use crate::{
@@ -195,13 +195,15 @@ impl Run {
             let block = self.block_place(number, section, position);
             let probe = Block::first_probe(hash, block.rows);
             let cached = self.file.store.cache.get_hinted(block.id, hints.get(position), probe..probe + 1);
-            let (page, access) = match cached {
-                Some(page) => (page, Access::Any),
+            let (page, is_indexed) = match cached {
+                Some(page) => (page, true),
                 None if expects_hit && !section.may_contain(hash) => break 'search None,
                 None => Box::pin(self.load_block(lane, &block)).await?,
             };
-            let block = Block { page: &page, rows: block.rows };
-            let row = if access == Access::Any { block.find(key, hash) } else { block.search(key) };
+            let row = match is_indexed {
+                true => Block { page: &page, rows: block.rows }.find(key, hash),
+                false => block::search(&page, key).or_else(|damage| self.blame(damage, block.extent.start))?,
+            };
             let row = row.and_then(|row| row.as_of(at.seq));
             let Some(row) = row else { break 'search None };
             Some(match row.blob() {
@@ -242,12 +244,14 @@ impl Run {
         })
     }
 
-    async fn load_block(&self, lane: &Lane, block: &BlockPlace) -> Result<(Page, Access)> {
-        self.unpack_block(
-            block,
-            &self.file.read(lane, block.extent.clone(), Claim::Normal).await?,
-            Claim::Normal,
-        )
+    /// Says whether the block is indexed. One that serves a single lookup is just its rows.
+    async fn load_block(&self, lane: &Lane, block: &BlockPlace) -> Result<(Page, bool)> {
+        let window = self.file.read(lane, block.extent.clone(), Claim::Normal).await?;
+        let bytes = window.part(&block.extent);
+        if window.deserves_slot(&self.file.store.cache) {
+            return Ok((self.unpack_block(block, bytes, Claim::Normal)?, true));
+        }
+        Ok((self.unpack(bytes, block.extent.start, |envelope| envelope.to_vec().map(Page::Private))?, false))
     }
 
     #[inline]
@@ -270,22 +274,15 @@ impl Run {
         }
     }
 
-    pub(super) fn unpack_block(
-        &self,
-        block: &BlockPlace,
-        window: &Window,
-        claim: Claim,
-    ) -> Result<(Page, Access)> {
-        let cache = &self.file.store.cache;
-        let claim = window.weaken(claim, cache);
+    pub(super) fn unpack_block(&self, block: &BlockPlace, bytes: &[u8], claim: Claim) -> Result<Page> {
         let access = if claim == Claim::None { Access::Sequential } else { Access::Any };
-        let page = self.unpack(window.part(&block.extent), block.extent.start, |envelope| {
-            cache.insert(block.id, block::unpacked_len(block.rows, envelope.plain_len()), claim, |page| {
+        self.unpack(bytes, block.extent.start, |envelope| {
+            let len = block::unpacked_len(block.rows, envelope.plain_len());
+            self.file.store.cache.insert(block.id, len, claim, |page| {
                 envelope.unpack(&mut page[block::unpacked_len(block.rows, 0)..])?;
                 block::index(page, block.rows, access)
             })
-        });
-        Ok((page?, access))
+        })
     }
 
     fn unpack(
@@ -295,8 +292,11 @@ impl Run {
         into: impl FnOnce(Envelope<'_>) -> Result<Page, Damage>,
     ) -> Result<Page> {
         let page = Envelope::check(bytes, self.file.place(offset)).and_then(into);
-        page.or_else(|damage| Err(damage).at(&self.file.path(), offset))
-    }
+        page.or_else(|damage| self.blame(damage, offset))
+}
+
+#[cold]
+fn blame<T>(&self, damage: Damage, offset: u64) -> Result<T> { Err(damage).at(&self.file.path(), offset) }
 }
 
 impl Drop for Run {
