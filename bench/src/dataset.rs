@@ -37,8 +37,20 @@ pub fn key(row: u64) -> Key {
     if SEQUENTIAL_ROWS.contains(&row) {
         return u128::from(row).to_be_bytes();
     }
-    let high = scramble(row);
+    key_starting(scramble(row).to_be_bytes())
+}
+
+/// The whole of a key that is not sequential, from its first half.
+pub fn key_starting(start: [u8; 8]) -> Key {
+    let high = u64::from_be_bytes(start);
     (u128::from(high) << 64 | u128::from(scramble(high))).to_be_bytes()
+}
+
+/// Fills `resized` with the key's first half, which decides its order, and then as a value is filled.
+pub fn resize_key(key: &Key, resized: &mut [u8]) {
+    let (start, rest) = resized.split_at_mut(KEY_LEN / 2);
+    start.copy_from_slice(&key[..KEY_LEN / 2]);
+    fill_value(key, rest);
 }
 
 /// Endless numbers spread uniformly over `0..bound`, the same ones for the same seed.
@@ -94,12 +106,13 @@ pub fn version_of(key: &Key, value: &[u8], value_len: usize) -> Result<u64> {
 /// A reusable buffer of generated rows.
 pub struct Rows {
     bytes: Vec<u8>,
+    key_len: usize,
     row_len: usize,
 }
 
 impl Rows {
     pub fn new(value_len: usize) -> Self {
-        Self { bytes: Vec::new(), row_len: KEY_LEN + value_len }
+        Self { bytes: Vec::new(), key_len: KEY_LEN, row_len: KEY_LEN + value_len }
     }
 
     /// Replaces the contents by the rows with these numbers.
@@ -129,14 +142,25 @@ impl Rows {
         self
     }
 
+    /// A copy to write, not to fill again, with each key put through [`resize_key`].
+    pub fn with_key_len(&self, key_len: usize) -> Self {
+        let row_len = key_len + self.row_len - KEY_LEN;
+        let mut bytes = vec![0; self.iter().len() * row_len];
+        for (row, (key, value)) in bytes.chunks_exact_mut(row_len).zip(self.iter()) {
+            resize_key(key.try_into().expect("keys are resized once"), &mut row[..key_len]);
+            row[key_len..].copy_from_slice(value);
+        }
+        Self { bytes, key_len, row_len }
+    }
+
     /// Each row's key and value.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
-        self.bytes.chunks_exact(self.row_len).map(|row| row.split_at(KEY_LEN))
+        self.bytes.chunks_exact(self.row_len).map(|row| row.split_at(self.key_len))
     }
 
     /// The key and value, if there is exactly one row.
     pub fn single(&self) -> Option<(&[u8], &[u8])> {
-        (self.bytes.len() == self.row_len).then(|| self.bytes.split_at(KEY_LEN))
+        (self.bytes.len() == self.row_len).then(|| self.bytes.split_at(self.key_len))
     }
 }
 

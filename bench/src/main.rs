@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use ringwood_bench::commands::{commit, data, operations, probe, report, ring, sweep, trial, ycsb};
+use ringwood_bench::commands::{commit, data, operations, probe, report, ring, survey, sweep, trial, ycsb};
 use ringwood_bench::system::messages::say;
 use ringwood_bench::system::worker::{self, Job};
 
@@ -19,6 +19,7 @@ enum Command {
     Data(data::Args),
     Ring(ring::Args),
     Operations(operations::Args),
+    Survey(survey::Args),
     Report(report::Args),
     #[command(name = ycsb::Case::WORKER, hide = true)]
     YcsbWorker {
@@ -36,6 +37,10 @@ enum Command {
     OperationsWorker {
         job: String,
     },
+    #[command(name = survey::Case::WORKER, hide = true)]
+    SurveyWorker {
+        job: String,
+    },
     #[command(name = ring::Case::WORKER, hide = true)]
     RingWorker {
         job: String,
@@ -51,11 +56,13 @@ fn main() -> ExitCode {
         Command::Data(args) => data::run(&args),
         Command::Ring(args) => ring::run(&args),
         Command::Operations(args) => operations::run(&args),
+        Command::Survey(args) => survey::run(&args),
         Command::Report(args) => report::run(&args),
         Command::YcsbWorker { job } => worker::serve::<ycsb::Case>(&job),
         Command::TrialWorker { job } => worker::serve::<trial::Case>(&job),
         Command::DataWorker { job } => worker::serve::<data::Case>(&job),
         Command::OperationsWorker { job } => worker::serve::<operations::Case>(&job),
+        Command::SurveyWorker { job } => worker::serve::<survey::Case>(&job),
         Command::RingWorker { job } => worker::serve::<ring::Case>(&job),
     };
     match outcome {

@@ -9,6 +9,7 @@ pub mod operations;
 pub mod probe;
 pub mod report;
 pub mod ring;
+pub mod survey;
 pub mod sweep;
 pub mod trial;
 pub mod ycsb;

@@ -201,9 +201,6 @@ fn drive(engine: &dyn Engine, plan: Plan, writers: Writers) -> Result<Written> {
     match writers {
         Writers::Threads(threads) => writes::blocking(engine, plan, threads, 1),
         Writers::Tasks(tasks) => writes::tasks(engine, plan, tasks),
-        Writers::RowsInFlight(rows) => match engine.pipeline() {
-            Some(mut pipeline) => writes::pipelined(&mut *pipeline, plan, rows, 1),
-            None => writes::blocking(engine, plan, 2, rows as u64 / 2),
-        },
+        Writers::RowsInFlight(rows) => writes::in_flight(engine, plan, rows),
     }
 }

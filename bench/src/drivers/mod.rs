@@ -1,6 +1,7 @@
 //! The loops that write to and read from an engine. Every row that they read is checked.
 
 mod batcher;
+pub mod calls;
 mod pace;
 mod plan;
 pub mod reads;

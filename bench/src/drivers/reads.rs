@@ -29,11 +29,12 @@ pub struct Loaded<'a> {
     pub value_len: usize,
 }
 
-fn check_present(key: &Key, value: Option<&[u8]>, value_len: usize) -> Result<()> {
+/// Fails unless there is a value, and it is the key's.
+pub fn check_present(key: &Key, value: Option<&[u8]>, value_len: usize) -> Result<()> {
     dataset::check(key, value.with_context(|| format!("key {key:02x?} is missing"))?, value_len)
 }
 
-fn get_present(reader: &mut dyn Reader, row: u64, value_len: usize) -> Result<()> {
+pub fn get_present(reader: &mut dyn Reader, row: u64, value_len: usize) -> Result<()> {
     reader.get(&dataset::key(row), &mut |key, value| check_present(key, value, value_len))
 }
 
@@ -64,7 +65,7 @@ fn scan(
 }
 
 /// Reads up to `limit` rows from a key that must be there.
-pub(super) fn seek(
+pub fn seek(
     reader: &mut dyn Reader,
     from: &Key,
     limit: usize,
@@ -95,16 +96,16 @@ impl Loaded<'_> {
         duration: Duration,
         seed: u64,
     ) -> Result<Throughput> {
-        const READS_PER_CLOCK_CHECK: usize = 64;
+        let reads_per_clock_check: usize = ((1 << 20) / self.value_len.max(1)).clamp(1, 64);
         let (counts, elapsed) = race(threads, |thread, start| {
             let mut reader = self.engine.reader()?;
             let mut rows = dataset::random_below(self.rows, seed << 32 | thread as u64);
             let mut count: u64 = 0;
             while count == 0 || start.elapsed() < duration {
                 rows.by_ref()
-                    .take(READS_PER_CLOCK_CHECK)
+                    .take(reads_per_clock_check)
                     .try_for_each(|row| self.read(&mut *reader, kind, row))?;
-                count += READS_PER_CLOCK_CHECK as u64;
+                count += reads_per_clock_check as u64;
             }
             Ok(count)
         })?;

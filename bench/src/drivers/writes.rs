@@ -1,6 +1,7 @@
 //! The ways to write: blocking threads, paced threads, async tasks and a pipeline.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
@@ -9,8 +10,8 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 
 use super::pace::Pace;
-use super::{Plan, Written, batcher};
-use crate::dataset::Rows;
+use super::{Plan, Throughput, Written, batcher, reads};
+use crate::dataset::{Rows, SEQUENTIAL_ROWS, VALUE_LEN};
 use crate::engines::{AsyncWriter, Engine, Pipeline};
 use crate::system::threads::{RUNTIME, race};
 
@@ -26,6 +27,28 @@ pub fn load(engine: &dyn Engine, plan: Plan, threads: usize, batch: u64) -> Resu
     match engine.pipeline() {
         Some(mut pipeline) => pipelined(&mut *pipeline, plan, LOAD_DEPTH, batch),
         None => blocking(engine, plan, threads, batch),
+    }
+}
+
+/// Ingests this many ascending rows, staging files in `dir`, and reads some back.
+pub fn ingest(engine: &dyn Engine, dir: &Path, count: u64) -> Result<Throughput> {
+    let (numbers, start) = (SEQUENTIAL_ROWS.start..SEQUENTIAL_ROWS.start + count, Instant::now());
+    engine.ingest(dir, &|on_row| {
+        let mut rows = Rows::new(VALUE_LEN);
+        numbers
+            .clone()
+            .try_for_each(|number| rows.fill([number]).iter().try_for_each(|(key, value)| on_row(key, value)))
+    })?;
+    let elapsed = start.elapsed();
+    reads::verify(engine, numbers.rev().step_by(997), VALUE_LEN)?;
+    Ok(Throughput { count, elapsed })
+}
+
+/// Keeps this many rows in flight: as a commit each if the engine has a pipeline, or else as two threads' batches.
+pub fn in_flight(engine: &dyn Engine, plan: Plan, rows: usize) -> Result<Written> {
+    match engine.pipeline() {
+        Some(mut pipeline) => pipelined(&mut *pipeline, plan, rows, 1),
+        None => blocking(engine, plan, 2, rows as u64 / 2),
     }
 }
 

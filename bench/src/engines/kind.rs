@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Accounts, Engine, Settings};
+use super::{Accounts, Engine, Layout, Settings, Store};
 use crate::report::RINGWOOD;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -63,6 +63,16 @@ impl EngineKind {
             #[cfg(feature = "surrealkv")]
             Self::Surrealkv => super::surrealkv::open_accounts(dir, settings),
             _ => bail!("{} has no concurrent transactions", self.name()),
+        }
+    }
+
+    /// As [`open`](Self::open), for the engines that have the wider interface.
+    pub fn open_store(self, dir: &Path, settings: &Settings, layout: Layout) -> Result<Box<dyn Store>> {
+        match self {
+            Self::Ringwood => super::ringwood::open_store(dir, settings, layout),
+            #[cfg(feature = "rocksdb")]
+            Self::Rocksdb => super::rocksdb::open_store(dir, settings, layout),
+            _ => bail!("{} lacks the calls for this", self.name()),
         }
     }
 

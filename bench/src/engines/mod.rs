@@ -8,10 +8,12 @@ mod kind;
 mod lmdb;
 #[cfg(feature = "redb")]
 mod redb;
+mod rekeyed;
 mod ringwood;
 #[cfg(feature = "rocksdb")]
 mod rocksdb;
 mod settings;
+mod store;
 #[cfg(feature = "surrealkv")]
 mod surrealkv;
 
@@ -24,7 +26,9 @@ pub use self::ringwood::{create_with_log, open_db, open_partitioned};
 use crate::dataset::{Key, Rows};
 pub use accounts::Accounts;
 pub use kind::EngineKind;
+pub use rekeyed::Rekeyed;
 pub use settings::{Durability, RingwoodFlags, Settings, Tuning};
+pub use store::{Change, Get, Layout, Store, Tables, Walk};
 
 /// Receives a key's value, or `None` if the key is absent.
 pub type OnValue<'a> = &'a mut dyn FnMut(&Key, Option<&[u8]>) -> Result<()>;

@@ -35,6 +35,13 @@ impl Report {
         Self { command, metrics, samples: Vec::new() }
     }
 
+    /// Adds a metric after the others, unless it is there already.
+    pub fn declare(&mut self, metric: Metric) {
+        if self.metrics.iter().all(|known| known.name != metric.name) {
+            self.metrics.push(metric);
+        }
+    }
+
     /// Keeps the samples, and shows them on standard error as progress.
     pub fn record(&mut self, samples: impl IntoIterator<Item = Sample>) {
         for sample in samples {

@@ -27,7 +27,7 @@ impl Table {
         })
     }
 
-    fn markdown(&self) -> String {
+    pub fn markdown(&self) -> String {
         let mut table = comfy_table::Table::new();
         table.load_style(ASCII_MARKDOWN).set_header(&self.header).add_rows(&self.rows);
         table.to_string()
@@ -71,6 +71,20 @@ pub fn results(summaries: &[Summary]) -> Option<Table> {
         }
     }
     Table::new(&["measure", "engine", "median", "range", "p50", "p99", "p99.9", "max", "note"], &rows)
+}
+
+/// Ringwood beside one peer, with a ratio that is above 1 where Ringwood is the better.
+pub fn side_by_side(summaries: &[Summary], peer: &str) -> Option<Table> {
+    let row = |summary: &Summary| {
+        let unit = summary.metric.unit;
+        let values = [RINGWOOD, peer].map(|engine| summary.result(engine).map(|median| median.value));
+        let ratio = values[0].zip(values[1]).map(|(ours, theirs)| {
+            format!("{:.2}×", if unit.higher_is_better() { ours / theirs } else { theirs / ours })
+        });
+        let [ours, theirs] = values.map(|value| value.map(|value| unit.format(value)).unwrap_or_default());
+        vec![summary.metric.title.clone(), ours, theirs, ratio.unwrap_or_default()]
+    };
+    Table::new(&["line", RINGWOOD, peer, "ratio"], &summaries.iter().map(row).collect::<Vec<Vec<String>>>())
 }
 
 pub fn targets(summaries: &[Summary]) -> Option<Table> {

@@ -1,5 +1,6 @@
 //! Threads and tasks for the drivers.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, panic, thread};
@@ -9,6 +10,23 @@ use tokio::runtime::Runtime;
 
 /// The one Tokio runtime, shared by async writers and by engines that need one.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("cannot start Tokio"));
+
+/// Does `work` while another thread runs `background`, whose argument says whether `work` is still going.
+pub fn beside<B: Send, W>(
+    background: impl FnOnce(&(dyn Fn() -> bool + Sync)) -> Result<B> + Send,
+    work: impl FnOnce() -> Result<W>,
+) -> Result<(B, W)> {
+    let is_going = AtomicBool::new(true);
+    thread::scope(|scope| {
+        let thread = scope.spawn(|| background(&|| is_going.load(Relaxed)));
+        let worked = panic::catch_unwind(panic::AssertUnwindSafe(work));
+        is_going.store(false, Relaxed);
+        match (thread.join(), worked) {
+            (Ok(background), Ok(worked)) => Ok((background?, worked?)),
+            (Err(payload), _) | (_, Err(payload)) => panic::resume_unwind(payload),
+        }
+    })
+}
 
 /// Runs `work(index, start)` on `count` threads, released together at `start` once all exist.
 /// Returns their results and the time until the last one finished.

@@ -10,8 +10,8 @@ use ringwood::{Access, Batch, Db, Options, Seq, Table};
 use serde::{Deserialize, Serialize};
 
 use super::{Measure, PUTS};
-use crate::dataset::{self, FIRST_WARM_UP_ROW, Rows, SEQUENTIAL_ROWS, VALUE_LEN};
-use crate::drivers::{Limit, Plan, Throughput, reads, transfers, writes};
+use crate::dataset::{self, FIRST_WARM_UP_ROW, Rows, VALUE_LEN};
+use crate::drivers::{Limit, Plan, Throughput, transfers, writes};
 use crate::engines::{Durability, Engine, EngineKind, RingwoodFlags, Settings, Tuning, open_db};
 use crate::report::Sample;
 use crate::system::threads::race;
@@ -95,19 +95,10 @@ impl Case {
     }
 
     fn ingest(&self) -> Result<Sample> {
-        let numbers = SEQUENTIAL_ROWS.start..SEQUENTIAL_ROWS.start + self.rows;
-        self.open(Durability::Synced)?.close_after(|engine| {
-            let start = Instant::now();
-            engine.ingest(&self.dir, &|on_row| {
-                let mut rows = Rows::new(VALUE_LEN);
-                numbers.clone().try_for_each(|number| {
-                    rows.fill([number]).iter().try_for_each(|(key, value)| on_row(key, value))
-                })
-            })?;
-            let rate = Throughput { count: self.rows, elapsed: start.elapsed() }.per_second();
-            reads::verify(engine, numbers.clone().rev().step_by(997), VALUE_LEN)?;
-            Ok(self.sample(rate))
-        })
+        let done = self
+            .open(Durability::Synced)?
+            .close_after(|engine| writes::ingest(engine, &self.dir, self.rows))?;
+        Ok(self.sample(done.per_second()))
     }
 
     fn checkpoints(&self) -> Result<Sample> {

@@ -1,5 +1,7 @@
 //! RocksDB.
 
+mod store;
+
 use std::path::Path;
 use std::thread;
 
@@ -13,6 +15,7 @@ use rocksdb::{
 use super::accounts::{self, Accounts};
 use super::{Durability, Engine, OnRow, OnValue, Reader, Settings, Tuning};
 use crate::dataset::{Key, Rows};
+pub use store::open_store;
 
 /// RocksDB's default memtable size, which is also about the size of a log file.
 const MEMTABLE_BYTES: usize = 64 << 20;
@@ -21,6 +24,7 @@ struct Rocksdb<D = DB> {
     db: D,
     options: Options,
     write_options: WriteOptions,
+    read_options: ReadOptions,
 }
 
 pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
@@ -43,12 +47,13 @@ fn open_with<D>(
 ) -> Result<Rocksdb<D>> {
     let mut options = Options::default();
     options.create_if_missing(true);
+    options.create_missing_column_families(true);
     if settings.tuning != Tuning::Stock {
         tune(&mut options, settings)?;
     }
     let mut write_options = WriteOptions::default();
     write_options.set_sync(settings.synced());
-    Ok(Rocksdb { db: open(&options)?, options, write_options })
+    Ok(Rocksdb { db: open(&options)?, options, write_options, read_options: ReadOptions::default() })
 }
 
 fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
@@ -75,6 +80,7 @@ fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
     if let Some(budget) = settings.budget() {
         let cache = Cache::new_hyper_clock_cache(budget, 0);
         table.set_block_cache(&cache);
+        options.set_blob_cache(&cache);
         // Filters and indexes are faster outside the cache, so they join it only where they would
         // otherwise break the budget.
         if budget < 1 << 30 {
@@ -157,23 +163,23 @@ impl Engine for Rocksdb {
     }
 
     fn reader(&self) -> Result<Box<dyn Reader + '_>> {
-        Ok(Box::new(DbReader { db: &self.db, options: ReadOptions::default(), iterator: None }))
+        Ok(Box::new(DbReader { db: &self.db, options: &self.read_options, iterator: None }))
     }
 }
 
 struct DbReader<'a> {
     db: &'a DB,
-    options: ReadOptions,
+    options: &'a ReadOptions,
     iterator: Option<DBRawIterator<'a>>,
 }
 
 impl Reader for DbReader<'_> {
     fn get(&mut self, key: &Key, on_value: OnValue) -> Result<()> {
-        on_value(key, self.db.get_pinned_opt(key, &self.options)?.as_deref())
+        on_value(key, self.db.get_pinned_opt(key, self.options)?.as_deref())
     }
 
     fn get_many(&mut self, keys: &[Key], on_value: OnValue) -> Result<()> {
-        let values = self.db.multi_get_opt(keys, &self.options);
+        let values = self.db.multi_get_opt(keys, self.options);
         keys.iter().zip(values).try_for_each(|(key, value)| on_value(key, value?.as_deref()))
     }
 

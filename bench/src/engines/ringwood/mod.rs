@@ -1,5 +1,7 @@
 //! Ringwood.
 
+mod store;
+
 use std::collections::VecDeque;
 use std::path::Path;
 
@@ -10,6 +12,7 @@ use ringwood::{Batch, Commit, Cursor, Db, Options, Partitioner, Table, TableOpti
 use super::accounts::{self, Accounts};
 use super::{AsyncWriter, Durability, Engine, OnRow, OnValue, Pipeline, Reader, Settings};
 use crate::dataset::{Key, Rows};
+pub use store::open_store;
 
 #[derive(Clone)]
 struct Ringwood {
@@ -28,9 +31,11 @@ pub fn open_partitioned(
     settings: &Settings,
     partitioner: Partitioner,
 ) -> Result<Box<dyn Engine>> {
-    let db: Db = open_db(dir, settings)?;
-    let table: Table = db.table_with("rows", TableOptions::new().partitioner(partitioner))?;
-    Ok(Box::new(Ringwood { db, table, defers: settings.durability == Durability::Deferred }))
+    Ok(Box::new(Ringwood::new(
+        open_db(dir, settings)?,
+        TableOptions::new().partitioner(partitioner),
+        settings,
+    )?))
 }
 
 pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
@@ -40,6 +45,10 @@ pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts
 
 /// Opens Ringwood itself, for what [`Engine`] cannot express.
 pub fn open_db(dir: &Path, settings: &Settings) -> Result<Db> {
+    Ok(options(settings).open(dir)?)
+}
+
+fn options(settings: &Settings) -> Options {
     let mut options = Options::new().io_path(settings.ringwood.io_path());
     if let Some(bytes) = settings.budget() {
         options = options.memory(bytes);
@@ -50,7 +59,7 @@ pub fn open_db(dir: &Path, settings: &Settings) -> Result<Db> {
     if let Some(window) = settings.ringwood.sync_window {
         options = options.sync_window(window);
     }
-    Ok(options.open(dir)?)
+    options
 }
 
 /// Creates an empty database, which remembers where its log is.
@@ -63,6 +72,14 @@ fn is_hashed(table: &Table) -> bool {
 }
 
 impl Ringwood {
+    fn new(db: Db, table: TableOptions, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            table: db.table_with("rows", table)?,
+            db,
+            defers: settings.durability == Durability::Deferred,
+        })
+    }
+
     fn batch(&self, rows: &Rows) -> Batch {
         let mut batch = Batch::new();
         rows.iter().for_each(|(key, value)| batch.put(&self.table, key, value));
