@@ -3,8 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
-use ringwood_bench::commands::{commit, data, operations, probe, report, ring, survey, sweep, trial, ycsb};
+use clap::{CommandFactory, Parser};
+use ringwood_bench::commands::{
+    commit, completions, data, operations, probe, report, ring, survey, sweep, trial, ycsb,
+};
 use ringwood_bench::system::messages::say;
 use ringwood_bench::system::worker::{self, Job};
 
@@ -21,6 +23,7 @@ enum Command {
     Operations(operations::Args),
     Survey(survey::Args),
     Report(report::Args),
+    Completions(completions::Args),
     #[command(name = ycsb::Case::WORKER, hide = true)]
     YcsbWorker {
         job: String,
@@ -58,6 +61,7 @@ fn main() -> ExitCode {
         Command::Operations(args) => operations::run(&args),
         Command::Survey(args) => survey::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Completions(args) => completions::run(&args, &Command::command()),
         Command::YcsbWorker { job } => worker::serve::<ycsb::Case>(&job),
         Command::TrialWorker { job } => worker::serve::<trial::Case>(&job),
         Command::DataWorker { job } => worker::serve::<data::Case>(&job),

@@ -27,9 +27,6 @@
 
 #![warn(missing_docs)]
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
-compile_error!("Ringwood runs only on 64-bit Linux");
-
 // Each layer uses only those before it.
 mod base;
 
@@ -68,10 +65,10 @@ mod testing;
 
 /// Keeps the manual's examples compiling.
 #[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../docs/keys.md")]
-#[doc = include_str!("../../docs/transactions.md")]
-#[doc = include_str!("../../docs/faults.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+#[doc = include_str!("../docs/keys.md")]
+#[doc = include_str!("../docs/transactions.md")]
+#[doc = include_str!("../docs/faults.md")]
 struct Manual;
 
 pub use backend::Pinning;

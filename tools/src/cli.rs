@@ -1,11 +1,11 @@
 //! The command line's top level: the list of commands and the options they share.
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    Answer, checkpoint, compact, delete, dump, get, history, inspect, key, load, put, restore, ring, salvage,
-    scan, simulate, stats, table, verify,
+    Answer, checkpoint, compact, completions, delete, dump, get, history, inspect, key, load, put, restore,
+    ring, salvage, scan, simulate, stats, table, verify,
 };
 use crate::database::Settings;
 
@@ -54,6 +54,7 @@ enum Command {
     Salvage(salvage::Salvage),
     Inspect(inspect::Inspect),
     Simulate(simulate::Simulate),
+    Completions(completions::Completions),
 }
 
 impl Cli {
@@ -77,6 +78,7 @@ impl Cli {
             Command::Salvage(salvage) => salvage.run(&self.settings),
             Command::Inspect(inspect) => inspect.run(),
             Command::Simulate(simulate) => simulate.run(),
+            Command::Completions(completions) => completions.run(Self::command()),
         }
     }
 }

@@ -26,7 +26,7 @@ mod machine;
 
 /// Keeps the manual's example compiling.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/replication.md")]
+#[doc = include_str!("../docs/replication.md")]
 struct Manual;
 
 pub use application::{Application, IntoCommand};

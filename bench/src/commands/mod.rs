@@ -2,6 +2,7 @@
 //! cases that run in child processes.
 
 pub mod commit;
+pub mod completions;
 pub mod data;
 mod effort;
 mod flags;

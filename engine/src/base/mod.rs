@@ -5,7 +5,7 @@ mod fences;
 mod key;
 pub mod limits;
 mod seq;
-#[cfg_attr(all(test, feature = "loom"), path = "model/mod.rs")]
+#[cfg_attr(all(test, loom), path = "model/mod.rs")]
 pub(crate) mod sync;
 mod time;
 mod value;

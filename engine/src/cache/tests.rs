@@ -60,5 +60,5 @@ fn threads_never_see_another_page_in_a_slot() {
     });
 }
 
-#[cfg(feature = "loom")]
+#[cfg(loom)]
 mod models;

@@ -67,5 +67,5 @@ impl Drop for Listener<'_> {
     }
 }
 
-#[cfg(all(test, feature = "loom"))]
+#[cfg(all(test, loom))]
 mod models;

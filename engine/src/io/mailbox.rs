@@ -152,5 +152,5 @@ impl Wake for TaskWaker {
     }
 }
 
-#[cfg(all(test, feature = "loom"))]
+#[cfg(all(test, loom))]
 mod models;

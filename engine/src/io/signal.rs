@@ -147,5 +147,5 @@ impl Bell {
     }
 }
 
-#[cfg(all(test, feature = "loom"))]
+#[cfg(all(test, loom))]
 mod models;

@@ -106,7 +106,7 @@ impl Arena {
     #[inline]
     pub fn entry(&self, id: EntryId) -> Entry<'_> {
         let address = self.address(id.0);
-        #[cfg(all(test, feature = "loom"))]
+        #[cfg(all(test, loom))]
         crate::base::sync::note_read(address);
         // SAFETY: the id names an aligned header in the map, which is never written again.
         let header = unsafe { address.cast::<Header>().read() };
@@ -179,7 +179,7 @@ impl Allocator<'_> {
         let header =
             Header { seq: stamp.seq, step: stamp.step, older, key_len: row.key.len() as u32, value_word };
         let address = self.arena.address(id);
-        #[cfg(all(test, feature = "loom"))]
+        #[cfg(all(test, loom))]
         crate::base::sync::note_write(address);
         // SAFETY: the bytes were just allocated, aligned and within the map, and nobody else has their id.
         unsafe {

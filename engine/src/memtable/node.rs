@@ -14,7 +14,7 @@ use std::{
 };
 
 /// The models have small nodes, so that a dozen keys split a branch.
-pub(super) const SLOTS: usize = if cfg!(all(test, feature = "loom")) { 3 } else { 15 };
+pub(super) const SLOTS: usize = if cfg!(all(test, loom)) { 3 } else { 15 };
 
 /// The number of slots in use in the low four bits, then each slot's number in key order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,7 +98,7 @@ impl Node {
     pub fn search(&self, order: Order, key: &[u8], arena: &Arena) -> Spot {
         let wanted = head(key, self.skip());
         let mut rank = self.count(order, |head| head < wanted);
-let is_tied = rank < order.len() && self.head(order.slot(rank)) == wanted;
+        let is_tied = rank < order.len() && self.head(order.slot(rank)) == wanted;
         let mut end = if is_tied { self.count(order, |head| head <= wanted) } else { rank };
         // Ascending keys tie with every head and belong last, so that is tried first.
         let mut middle = end.wrapping_sub(1);
@@ -123,7 +123,7 @@ let is_tied = rank < order.len() && self.head(order.slot(rank)) == wanted;
         count
     }
 
-/// Needs a free slot.
+    /// Needs a free slot.
     #[inline]
     pub fn insert(&self, rank: usize, head: u64, entry: EntryId) {
         let order = self.order();

@@ -86,5 +86,5 @@ fn readers_miss_nothing_and_see_nothing_twice_while_nodes_split() {
     }
 }
 
-#[cfg(feature = "loom")]
+#[cfg(loom)]
 mod models;

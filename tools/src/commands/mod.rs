@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod compact;
+pub mod completions;
 pub mod delete;
 pub mod dump;
 pub mod get;

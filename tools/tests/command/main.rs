@@ -1,5 +1,6 @@
 //! The `ringwood` command, run as a user runs it.
 
+mod completions;
 mod copies;
 mod examine;
 mod keys;
