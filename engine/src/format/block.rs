@@ -6,7 +6,10 @@
 //! ```
 
 use super::{Damage, field, row::Row};
-use crate::{base::{Key, KeyRange, head, key_hash}, memory::prefetch};
+use crate::{
+    base::{Key, KeyRange, head, key_hash},
+    memory::prefetch,
+};
 
 /// The most that an unpacked block or section index takes, unless it is one very long row.
 pub(crate) const PAGE: usize = 8192;

@@ -1,6 +1,6 @@
 //! The rows of table 0, which lists the other tables.
 
-use super::Damage;
+use super::{Damage, parse};
 use crate::base::TableId;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -40,6 +40,6 @@ impl CatalogRow {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Damage> {
-        postcard::from_bytes(bytes).map_err(|_| Damage::MALFORMED)
+        parse(bytes)
     }
 }

@@ -6,13 +6,15 @@
 //!
 //! Every version keeps this frame, so that a newer file can be told from a damaged one.
 
-use super::{Damage, DatabaseId, Locate, Origin, Place, agrees, field};
+use super::{Damage, DatabaseId, Locate, Origin, Place, agrees, field, parse};
 use crate::base::{Error, ErrorKind, Result, Seq};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
 
 const VERSION: u32 = 1;
 const HEADER: usize = 16;
+/// How every magic begins.
+const FAMILY: &[u8] = b"RINGW";
 
 pub(crate) trait Document: Serialize + DeserializeOwned {
     const MAGIC: &[u8; 8];
@@ -32,14 +34,22 @@ pub(crate) trait Document: Serialize + DeserializeOwned {
             Ok(parts) => parts,
             Err(damage) => return Ok(Err(damage)),
         };
-        if version != VERSION {
-            let path = path.display();
-            let message =
-                format!("{path} has format version {version}, and this release reads version {VERSION}");
-            return Err(Error::new(ErrorKind::UnsupportedVersion, message));
-        }
-        Ok(postcard::from_bytes(body).map_err(|_| Damage::MALFORMED))
+        check_version(version, path).map(|()| parse(body))
     }
+}
+
+/// Fails if `bytes` begin with an intact document, of any kind, whose version this release cannot read.
+pub(crate) fn refuse_unknown_version(bytes: &[u8], path: &Path) -> Result<()> {
+    unwrap(FAMILY, bytes).map_or(Ok(()), |(version, _)| check_version(version, path))
+}
+
+fn check_version(version: u32, path: &Path) -> Result<()> {
+    if version == VERSION {
+        return Ok(());
+    }
+    let path = path.display();
+    let message = format!("{path} has format version {version}, and this release reads version {VERSION}");
+    Err(Error::new(ErrorKind::UnsupportedVersion, message))
 }
 
 pub(super) fn wrap<D: Document>(document: &D) -> Vec<u8> {
@@ -50,7 +60,7 @@ pub(super) fn wrap<D: Document>(document: &D) -> Vec<u8> {
     bytes
 }
 
-fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(u32, &'a [u8]), Damage> {
+fn unwrap<'a>(magic: &[u8], bytes: &'a [u8]) -> Result<(u32, &'a [u8]), Damage> {
     let header = bytes.get(..HEADER).ok_or(Damage::CUT_SHORT)?;
     if !header.starts_with(magic) {
         return Err(Damage("it does not begin as a Ringwood file of this kind does"));

@@ -1,6 +1,7 @@
 //! The bytes of every file, as `docs/formats.md` describes them. Nothing here does I/O.
-
-#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
+//!
+//! Postcard stores no names, so the order and types of the fields and variants of whatever is serialized here
+//! are part of the format. `tests/compatibility` holds files that every later release must read.
 
 pub(crate) mod block;
 pub(crate) mod catalog;
@@ -18,7 +19,7 @@ pub(crate) mod section;
 pub(crate) mod tail;
 
 use crate::base::{Error, Result};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
 
 /// Why some bytes cannot be what they should be.
@@ -82,6 +83,14 @@ impl Place {
 #[inline]
 fn agrees(stored: [u8; 4], computed: u32) -> bool {
     u32::from_le_bytes(stored) == computed || cfg!(fuzzing)
+}
+
+/// Postcard alone would ignore bytes that are left over, and so silently drop a field that it does not know.
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((parsed, [])) => Ok(parsed),
+        _ => Err(Damage::MALFORMED),
+    }
 }
 
 /// The `N` bytes at `offset`, which the caller knows to be in bounds.

@@ -11,6 +11,12 @@ pub(crate) const LOG_OWNER: &str = "OWNER";
 /// In the log directory: a segment that is still being zeroed.
 pub(crate) const NEW_SEGMENT: &str = "segment.new";
 
+/// Whether a file of this name is a database's, and begins with a document that opening need not read.
+pub(crate) fn begins_with_header(name: &str) -> bool {
+    [RESERVE, UNFINISHED].contains(&name)
+        || [Numbered::Segment, Numbered::Run, Numbered::Blobs].iter().any(|kind| kind.parse(name).is_some())
+}
+
 /// The kinds of file that are named by a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Numbered {

@@ -84,7 +84,7 @@ impl<'a> Row<'a> {
 
     /// Takes one row off the front of `bytes`.
     #[inline(always)]
-pub fn take(bytes: &mut &'a [u8]) -> Result<Self, Damage> {
+    pub fn take(bytes: &mut &'a [u8]) -> Result<Self, Damage> {
         let key_len = take_varint(bytes)?;
         let (kind, value_len) = Kind::unpack(take_varint(bytes)?);
         let key = bytes.split_off(..key_len).ok_or(Damage::MALFORMED)?;
@@ -94,17 +94,18 @@ pub fn take(bytes: &mut &'a [u8]) -> Result<Self, Damage> {
 
     /// The row at `offset` in bytes that this process encoded or has already checked.
     #[inline(always)]
-pub fn at(bytes: &'a [u8], offset: usize) -> Self {
+    pub fn at(bytes: &'a [u8], offset: usize) -> Self {
         Self::take(&mut &bytes[offset..]).expect("rows are checked when they are read from disk")
     }
 
     /// Checks that a row read from a run can be used without further checks.
     #[inline]
-pub fn check_stored(&self) -> Result<(), Damage> {
-if self.kind == Kind::Put { Ok(()) } else { self.check_value() }
-}
+    pub fn check_stored(&self) -> Result<(), Damage> {
+        if self.kind == Kind::Put { Ok(()) } else { self.check_value() }
+    }
 
-fn check_value(&self) -> Result<(), Damage> { match self.kind {
+    fn check_value(&self) -> Result<(), Damage> {
+        match self.kind {
             Kind::Put | Kind::Delete => Ok(()),
             Kind::Blob => {
                 postcard::from_bytes::<BlobRef>(self.value).map(drop).map_err(|_| Damage::MALFORMED)
@@ -129,11 +130,11 @@ fn check_value(&self) -> Result<(), Damage> { match self.kind {
     /// What a reader at `seq` sees of a row in a run.
     #[inline]
     pub fn as_of(self, seq: Seq) -> Option<Self> {
-if self.kind == Kind::Versions { self.version_at(seq) } else { Some(self) }
-}
+        if self.kind == Kind::Versions { self.version_at(seq) } else { Some(self) }
+    }
 
-#[cold]
-fn version_at(self, seq: Seq) -> Option<Self> {
+    #[cold]
+    fn version_at(self, seq: Seq) -> Option<Self> {
         let version = rows_in(self.value).find(|version| *version.key <= version_key(seq)[..])?;
         Some(Self { key: self.key, ..version })
     }

@@ -1,8 +1,9 @@
 //! Round trips, and parsers fed arbitrary bytes behind valid checksums.
 
 use super::{
-    DatabaseId, Origin, Place,
+    Damage, DatabaseId, Origin, Place,
     block::{self, Access, Block},
+    catalog::CatalogRow,
     document::{Document, LogOwner},
     envelope::{Compression, Content, Envelope, HEADER, Label, Packer},
     frame::Frame,
@@ -10,7 +11,7 @@ use super::{
     section::{Section, SectionBuilder},
 };
 use crate::{
-    base::{Direction, ErrorKind, Seq, key_hash},
+    base::{Direction, ErrorKind, Seq, TableId, key_hash},
     testing::seeded,
 };
 use proptest::{
@@ -51,6 +52,20 @@ fn a_newer_version_is_refused_by_name_and_a_flipped_one_is_damage() {
     let checksum = crc32fast::hash(&bytes[..end]);
     bytes[end..].copy_from_slice(&checksum.to_le_bytes());
     assert_eq!(kind(&bytes), ErrorKind::UnsupportedVersion);
+}
+
+#[test]
+fn a_field_that_this_release_does_not_know_is_not_dropped() {
+    let known = CatalogRow::NextId(TableId(7)).encode();
+    assert!(CatalogRow::decode(&known).is_ok());
+    assert_eq!(CatalogRow::decode(&[&known[..], &[0]].concat()).unwrap_err(), Damage::MALFORMED);
+}
+
+#[test]
+fn a_table_is_numbered_as_documented() {
+    for (id, prefix) in [(0x7f, "7f"), (0x80, "8080"), (0x3fff, "bfff"), (0x4000, "c000004000")] {
+        assert_eq!(hex::encode(TableId(id).prefix()), prefix);
+    }
 }
 
 #[test]

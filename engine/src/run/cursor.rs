@@ -145,8 +145,9 @@ impl RunCursor {
                     Some(window) => window,
                     None => Box::pin(self.read_around(lane, place.extent.clone())).await?,
                 };
-                let claim = if window.deserves_slot(&self.run.file.store.cache) { self.claim } else { Claim::None };
-let page = self.run.unpack_block(&place, window.part(&place.extent), claim)?;
+                let claim =
+                    if window.deserves_slot(&self.run.file.store.cache) { self.claim } else { Claim::None };
+                let page = self.run.unpack_block(&place, window.part(&place.extent), claim)?;
                 self.window = Some(window);
                 page
             }

@@ -202,7 +202,9 @@ impl Run {
             };
             let row = match is_indexed {
                 true => Block { page: &page, rows: block.rows }.find(key, hash),
-                false => block::search(&page, key).or_else(|damage| self.blame(damage, block.extent.start))?,
+                false => {
+                    block::search(&page, key).or_else(|damage| self.blame(damage, block.extent.start))?
+                }
             };
             let row = row.and_then(|row| row.as_of(at.seq));
             let Some(row) = row else { break 'search None };
@@ -293,10 +295,12 @@ impl Run {
     ) -> Result<Page> {
         let page = Envelope::check(bytes, self.file.place(offset)).and_then(into);
         page.or_else(|damage| self.blame(damage, offset))
-}
+    }
 
-#[cold]
-fn blame<T>(&self, damage: Damage, offset: u64) -> Result<T> { Err(damage).at(&self.file.path(), offset) }
+    #[cold]
+    fn blame<T>(&self, damage: Damage, offset: u64) -> Result<T> {
+        Err(damage).at(&self.file.path(), offset)
+    }
 }
 
 impl Drop for Run {

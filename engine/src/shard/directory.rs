@@ -1,5 +1,6 @@
 //! Finding or creating a database's directories, and checking that they belong together.
 
+use super::versions::check_versions;
 use crate::{
     base::{Error, ErrorKind, Result, Seq, Timestamp},
     format::{
@@ -87,6 +88,8 @@ impl Directory {
                 create(lane, paths).await?
             }
         };
+        check_versions(lane, dir).await?;
+        check_versions(lane, &paths.log.clone().unwrap_or_else(|| manifest.log_path(dir))).await?;
         let (log, owner) = find_log(lane, paths, &mut manifest, &mut locks).await?;
         let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
         let direct_io =

@@ -4,6 +4,7 @@ mod checkpoint;
 mod directory;
 mod executor;
 mod recovery;
+mod versions;
 
 pub use directory::Access;
 pub(crate) use directory::{Paths, create_dirs, lock};
