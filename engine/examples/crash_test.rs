@@ -4,6 +4,10 @@ use ringwood::{
     Db, Options, Result,
     sim::{Fault, Simulation},
 };
+use std::{
+    error::Error,
+    io::{self, Write},
+};
 
 const ACCOUNTS: u64 = 10;
 
@@ -22,7 +26,7 @@ fn transfer(db: &Db, from: u64, to: u64, amount: i64) -> Result<()> {
     })
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<(), Box<dyn Error>> {
     let (sim, mut transfers) = (Simulation::new(1).with_tiny_sizes(), 0);
     for crash in 0..1000 {
         let db = sim.open(Options::new(), "/bank")?;
@@ -34,9 +38,7 @@ fn main() -> Result<()> {
             transfers += 1;
         }
     }
-    println!(
-        "The books balanced through {transfers} transfers and {} power cuts.",
-        sim.strikes(Fault::PowerCut)
-    );
+    let cuts = sim.strikes(Fault::PowerCut);
+    writeln!(io::stdout(), "The books balanced through {transfers} transfers and {cuts} power cuts.")?;
     Ok(())
 }

@@ -3,7 +3,12 @@
 //! It works in a folder that it makes and removes, inside the directory given or else the current one.
 
 use ringwood::{Batch, Commit, Db};
-use std::{collections::VecDeque, error::Error, time::Instant};
+use std::{
+    collections::VecDeque,
+    error::Error,
+    io::{self, Write},
+    time::Instant,
+};
 
 const ROWS: u64 = 1_000_000;
 const IN_FLIGHT: usize = 1024;
@@ -19,9 +24,9 @@ fn value(row: u64) -> [u8; 100] {
     value
 }
 
-fn report(what: &str, start: Instant) {
+fn report(what: &str, start: Instant) -> io::Result<()> {
     let seconds = start.elapsed().as_secs_f64();
-    println!("{what} {ROWS} rows in {seconds:.2} s: {:.0} rows/s", ROWS as f64 / seconds);
+    writeln!(io::stdout(), "{what} {ROWS} rows in {seconds:.2} s: {:.0} rows/s", ROWS as f64 / seconds)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -30,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let db = Db::open(&dir)?;
     let (table, stats) = (db.table("rows")?, db.stats());
     let caching = if stats.direct_io { "O_DIRECT" } else { "the page cache" };
-    println!("{} shards, {}, {caching}", stats.shards, stats.io_path);
+    writeln!(io::stdout(), "{} shards, {}, {caching}", stats.shards, stats.io_path)?;
 
     let (start, mut in_flight) = (Instant::now(), VecDeque::<Commit>::new());
     for row in 0..ROWS {
@@ -44,7 +49,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for commit in in_flight {
         commit.wait()?;
     }
-    report("durably wrote", start);
+    report("durably wrote", start)?;
     db.close()?;
 
     let start = Instant::now();
@@ -54,6 +59,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             return Err(format!("row {row} did not read back").into());
         }
     }
-    report("reopened and read back", start);
+    report("reopened and read back", start)?;
     Ok(())
 }

@@ -8,7 +8,11 @@ use ringwood::{
     key::{Desc, TimeUuid, Uuid, VarString, time_uuid},
 };
 use serde::{Deserialize, Serialize};
-use std::{env, error::Error};
+use std::{
+    env,
+    error::Error,
+    io::{self, Write},
+};
 
 #[derive(Serialize, Deserialize)]
 struct Post {
@@ -55,20 +59,21 @@ fn main() -> Result<(), Box<dyn Error>> {
     blog.publish("ada", "Translating Menabrea.")?;
     let latest = blog.publish("ada", "The notes are now longer than the paper.")?;
 
-    println!("Ada's two latest posts:");
+    let mut out = io::stdout().lock();
+    writeln!(out, "Ada's two latest posts:")?;
     for row in blog.timelines.prefix(("ada",)).take(2) {
         let ((_, id), text) = row?;
-        println!("  {id}  {text}");
+        writeln!(out, "  {id}  {text}")?;
     }
 
-    println!("Her posts before {latest}, oldest first:");
+    writeln!(out, "Her posts before {latest}, oldest first:")?;
     for row in blog.timelines.range(("ada",), ..latest).rev() {
         let ((_, id), text) = row?;
-        println!("  {id}  {text}");
+        writeln!(out, "  {id}  {text}")?;
     }
 
     if let Some(Post { author, text }) = blog.posts.get(moth)? {
-        println!("Post {moth} is by {author}: {text}");
+        writeln!(out, "Post {moth} is by {author}: {text}")?;
     }
     Ok(blog.db.close()?)
 }

@@ -14,7 +14,7 @@
 
 use crate::{
     backend::{Linux, Pinning},
-    base::{Error, ErrorKind, Result},
+    base::{Error, Result},
     io::{File, IoPath, JobQueue, Lane, Mailbox, Mode, Platform, Time, at_once, block_on},
     memory::{BLOCK, BufferPool},
     shard::{Crew, Executor},
@@ -116,7 +116,7 @@ impl Device {
         if !size.is_multiple_of(BLOCK) || !(1..=most).contains(&size.saturating_mul(depth)) {
             let message =
                 format!("{pattern:?} must be of whole 4 KiB blocks, with 1 to {most} bytes in flight");
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            return Err(Error::invalid(message));
         }
         let mode = match transfer {
             Transfer::DurableWrite => Mode::WriteThrough,

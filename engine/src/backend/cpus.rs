@@ -1,4 +1,4 @@
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Error, Result};
 use core_affinity::CoreId;
 use std::sync::{
     Arc, LazyLock,
@@ -54,7 +54,7 @@ impl Placement {
             }
             Pinning::Cpus(cpus) => {
                 let message = format!("cannot pin shards to CPUs {cpus:?}: this process may use {allowed:?}");
-                return Err(Error::new(ErrorKind::InvalidInput, message));
+                return Err(Error::invalid(message));
             }
         };
         Ok(Self { allowed, chosen, next })

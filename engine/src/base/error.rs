@@ -58,6 +58,11 @@ impl Error {
     }
 
     #[cold]
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    #[cold]
     pub(crate) fn closed() -> Self {
         Self::new(ErrorKind::Closed, "the database is closed")
     }

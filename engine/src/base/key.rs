@@ -21,14 +21,17 @@ impl TableId {
         }
     }
 
-    /// The table that a stored key is in.
+    /// The table whose [`prefix`](Self::prefix) a key begins with.
     pub fn of(key: &[u8]) -> Option<Self> {
         match *key {
-            [id @ ..0x80, ..] => Some(Self(id.into())),
-            [high @ ..0xc0, low, ..] => Some(Self(u32::from_be_bytes([0, 0, high & 0x7f, low]))),
-            [0xc0, a, b, c, d, ..] => Some(Self(u32::from_be_bytes([a, b, c, d]))),
+            [id @ ..0x80, ..] => Some(id.into()),
+            [high @ ..0xc0, low, ..] => {
+                Some(u32::from_be_bytes([0, 0, high & 0x7f, low])).filter(|&id| id >= 0x80)
+            }
+            [0xc0, a, b, c, d, ..] => Some(u32::from_be_bytes([a, b, c, d])).filter(|&id| id >= 0x4000),
             _ => None,
         }
+        .map(Self)
     }
 
     pub fn range(self) -> KeyRange {
@@ -189,5 +192,15 @@ mod tests {
             assert!(pair[0].range().end <= pair[1].range().start, "{pair:?}");
         }
         assert!(ids.iter().all(|id| KeyRange::all().covers(&id.range())));
+        assert!(ids.iter().all(|&id| TableId::of(&after(&id.prefix())) == Some(id)));
+    }
+
+    #[test]
+    fn a_number_spelled_at_too_great_a_length_is_no_table() {
+        for key in
+            [&[][..], &[0x80], &[0x80, 0x7f], &[0xc0, 0, 0, 0x3f, 0xff], &[0xc1, 1, 1, 1, 1], KeyRange::END]
+        {
+            assert_eq!(TableId::of(key), None, "{key:?}");
+        }
     }
 }

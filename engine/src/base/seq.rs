@@ -11,6 +11,16 @@ impl Seq {
     pub(crate) fn plus(self, commits: u64) -> Self {
         Self(self.0 + commits)
     }
+
+    /// Big-endian, so that the bytes sort like the commits.
+    #[inline]
+    pub(crate) fn to_bytes(self) -> [u8; 8] {
+        self.0.to_be_bytes()
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; 8]) -> Self {
+        Self(u64::from_be_bytes(bytes))
+    }
 }
 
 impl From<u64> for Seq {

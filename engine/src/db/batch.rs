@@ -191,7 +191,7 @@ impl Batch {
             return Ok(());
         }
         let message = "the batch has a table from another database, or from an earlier opening of this one";
-        Err(Error::new(ErrorKind::InvalidInput, message))
+        Err(Error::invalid(message))
     }
 
     pub(super) fn into_draft(mut self, db: &Db) -> Result<Draft> {

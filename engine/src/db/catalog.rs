@@ -1,4 +1,6 @@
 //! The list of tables. It is kept in a table, so creating and dropping one are ordinary commits.
+//!
+//! A change must be run to its end: the list in memory follows only once the commit is durable.
 
 use super::{TableOptions, keyspace::Keyspace};
 use crate::{
@@ -6,7 +8,7 @@ use crate::{
         Direction, Error, ErrorKind, Result, Seq, TableId,
         limits::{MAX_TABLE_NAME, MAX_TABLES},
     },
-    commit::{Draft, Manner},
+    commit::{Commits, Draft, Manner},
     format::{
         Damage, Locate,
         catalog::{CATALOG, CatalogRow, dropped_key},
@@ -14,15 +16,20 @@ use crate::{
     },
     io::at_once,
     shard::Engine,
-    tree::{Purpose, Scan},
+    tree::{Purpose, Scan, Views},
+    upkeep::Upkeep,
 };
-use parking_lot::{Mutex, RwLock};
+use futures_util::lock::Mutex;
+use parking_lot::RwLock;
 use std::{
     collections::BTreeMap,
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
 pub(super) struct Catalog {
+    commits: Arc<Commits>,
+    views: Arc<Views>,
+    upkeep: Arc<Upkeep>,
     /// The tables whose creation is durable.
     tables: RwLock<BTreeMap<String, Arc<Keyspace>>>,
     /// The same, and the dropped ones that the change feed may yet meet.
@@ -37,51 +44,54 @@ struct Changing {
     dropped: Vec<(TableId, Seq)>,
 }
 
-fn commit(engine: &Engine, draft: Draft) -> Result<()> {
-    engine.commits.submit_blocking(draft, Manner::Lead)?.latch.wait()
-}
-
 fn put(draft: &mut Draft, key: &[u8], row: &CatalogRow) {
     draft.push(Kind::Put, [&CATALOG.prefix(), key], &row.encode());
 }
 
 impl Catalog {
-    pub fn new() -> Self {
-        let changing = Mutex::new(Changing { next_id: TableId(1), dropped: Vec::new() });
-        Self { tables: RwLock::default(), by_id: RwLock::default(), changing }
+    pub fn new(engine: &Engine) -> Self {
+        Self {
+            commits: engine.commits.clone(),
+            views: engine.views.clone(),
+            upkeep: engine.upkeep.clone(),
+            tables: RwLock::default(),
+            by_id: RwLock::default(),
+            changing: Mutex::new(Changing { next_id: TableId(1), dropped: Vec::new() }),
+        }
     }
 
     pub fn load(&self, engine: &Engine) -> Result<()> {
-        let ((view, at), lane) = (engine.views.read(None)?, &engine.caller);
+        let ((view, at), lane) = (self.views.read(None)?, &engine.caller);
         let mut scan = Scan::new(view.clone(), (at.seq, lane.time_of(at)), Purpose::Read);
+        let mut changing = at_once(self.changing.lock());
         scan.seek(CATALOG.range(), Direction::Forward);
         while at_once(scan.next(lane))? {
             let (key, value) = (&scan.row().key[1..], at_once(scan.value(lane))?);
-            let loaded = CatalogRow::decode(&value).and_then(|row| self.load_row(engine, key, row));
+            let loaded = CatalogRow::decode(&value).and_then(|row| self.load_row(&mut changing, key, row));
             loaded.map_err(|_| Damage("the list of tables is malformed")).at(&engine.store.dir, 0)?;
         }
         Ok(())
     }
 
-    fn load_row(&self, engine: &Engine, key: &[u8], row: CatalogRow) -> Result<(), Damage> {
+    fn load_row(&self, changing: &mut Changing, key: &[u8], row: CatalogRow) -> Result<(), Damage> {
         match row {
-            CatalogRow::NextId(id) => self.changing.lock().next_id = id,
+            CatalogRow::NextId(id) => changing.next_id = id,
             CatalogRow::Table(table) => {
                 let name = str::from_utf8(key).map_err(|_| Damage::MALFORMED)?;
-                self.add(engine, Keyspace::new(table.id, name, TableOptions::from_record(&table)?));
+                self.add(Keyspace::new(table.id, name, TableOptions::from_record(&table)?));
             }
             CatalogRow::Dropped { name, table } => {
                 let keyspace = Keyspace::new(table.id, &name, TableOptions::from_record(&table)?);
                 self.by_id.write().insert(table.id, Arc::new(keyspace));
-                self.changing.lock().dropped.push((table.id, engine.views.visible()));
+                changing.dropped.push((table.id, self.views.visible()));
             }
         }
         Ok(())
     }
 
-    fn add(&self, engine: &Engine, keyspace: Keyspace) -> Arc<Keyspace> {
+    fn add(&self, keyspace: Keyspace) -> Arc<Keyspace> {
         let keyspace = Arc::new(keyspace);
-        engine.commits.allow_table(keyspace.id);
+        self.commits.allow_table(keyspace.id);
         self.by_id.write().insert(keyspace.id, keyspace.clone());
         self.tables.write().insert(keyspace.name.to_string(), keyspace.clone());
         keyspace
@@ -102,34 +112,43 @@ impl Catalog {
         self.tables.read().keys().cloned().collect()
     }
 
-    pub fn open(&self, engine: &Engine, name: &str, options: Option<TableOptions>) -> Result<Arc<Keyspace>> {
-        engine.views.check_open()?;
-        options.iter().try_for_each(TableOptions::check)?;
-        let will_do = |keyspace: &Arc<Keyspace>| {
-            keyspace.check_exists(engine.views.visible()).is_ok()
-                && options.as_ref().is_none_or(|options| *options == **keyspace.current_options())
-        };
-        if let Some(keyspace) = self.find(name).filter(will_do) {
-            return Ok(keyspace);
-        }
-        let mut changing = self.changing.lock();
+    /// The table, if opening it with these options takes no commit.
+    pub fn find_as(&self, name: &str, options: Option<&TableOptions>) -> Result<Option<Arc<Keyspace>>> {
+        self.views.check_open()?;
+        options.map(TableOptions::check).transpose()?;
+        Ok(self.find(name).filter(|keyspace| {
+            keyspace.check_exists(self.views.visible()).is_ok()
+                && options.is_none_or(|options| *options == **keyspace.current_options())
+        }))
+    }
+
+    /// Opens a table that [`find_as`](Self::find_as) did not find.
+    pub async fn define(
+        &self,
+        name: &str,
+        options: Option<TableOptions>,
+        manner: Manner,
+    ) -> Result<Arc<Keyspace>> {
+        let mut changing = self.changing.lock().await;
         match (self.find(name), options) {
-            (None, options) => self.create(engine, &mut changing, name, options.unwrap_or_default()),
-            (Some(keyspace), Some(options)) => alter(engine, &keyspace, options).map(|()| keyspace),
+            (None, options) => self.create(&mut changing, name, options.unwrap_or_default(), manner).await,
+            (Some(keyspace), Some(options)) => {
+                self.alter(&keyspace, options, manner).await.map(|()| keyspace)
+            }
             (Some(keyspace), None) => Ok(keyspace),
         }
     }
 
-    fn create(
+    async fn create(
         &self,
-        engine: &Engine,
         changing: &mut Changing,
         name: &str,
         options: TableOptions,
+        manner: Manner,
     ) -> Result<Arc<Keyspace>> {
         let too_large = |message: String| Err(Error::new(ErrorKind::TooLarge, message));
         if name.is_empty() {
-            return Err(Error::new(ErrorKind::InvalidInput, "a table's name cannot be empty"));
+            return Err(Error::invalid("a table's name cannot be empty"));
         } else if name.len() > MAX_TABLE_NAME {
             return too_large(format!(
                 "a table name of {} bytes is over the limit of {MAX_TABLE_NAME}",
@@ -145,19 +164,19 @@ impl Catalog {
         let mut draft = Draft::default();
         put(&mut draft, name.as_bytes(), &CatalogRow::Table(options.to_record(id)));
         put(&mut draft, &[], &CatalogRow::NextId(following));
-        commit(engine, draft)?;
+        self.commit(draft, manner).await?;
         changing.next_id = following;
-        Ok(self.add(engine, Keyspace::new(id, name, options)))
+        Ok(self.add(Keyspace::new(id, name, options)))
     }
 
-    pub fn remove(&self, engine: &Engine, name: &str) -> Result<bool> {
-        let mut changing = self.changing.lock();
-        engine.views.check_open()?;
+    pub async fn remove(&self, name: &str, manner: Manner) -> Result<bool> {
+        let mut changing = self.changing.lock().await;
+        self.views.check_open()?;
         let Some(keyspace) = self.find(name) else { return Ok(false) };
         let (id, mut draft) = (keyspace.id, Draft::default());
         draft.push(Kind::Delete, [&CATALOG.prefix(), name.as_bytes()], &[]);
 
-        let feed = &engine.upkeep.log_record().feed;
+        let feed = &self.upkeep.log_record().feed;
         let floor = feed.as_ref().map_or(Seq::MAX, |feed| feed.floor);
         let forgotten = changing.dropped.partition_point(|&(_, gone_by)| gone_by <= floor);
         for &(id, _) in &changing.dropped[..forgotten] {
@@ -169,7 +188,7 @@ impl Catalog {
         }
         let ids = (0..keyspace.options.ids()).map(|offset| TableId(id.0 + offset));
         draft.drop_tables(ids.collect(), keyspace.dropped_at.clone());
-        commit(engine, draft)?;
+        self.commit(draft, manner).await?;
 
         changing.dropped.push((id, keyspace.dropped_at.load(Relaxed).into()));
         for (id, _) in changing.dropped.drain(..forgotten + usize::from(feed.is_none())) {
@@ -177,19 +196,23 @@ impl Catalog {
         }
         Ok(self.tables.write().remove(name).is_some())
     }
-}
 
-fn alter(engine: &Engine, keyspace: &Keyspace, options: TableOptions) -> Result<()> {
-    let (name, current) = (&keyspace.name, keyspace.current_options().clone());
-    if !current.can_become(&options) {
-        let message = format!("table {name:?} has {current}, which cannot be changed to {options}");
-        return Err(Error::new(ErrorKind::InvalidInput, message));
+    async fn alter(&self, keyspace: &Keyspace, options: TableOptions, manner: Manner) -> Result<()> {
+        let (name, current) = (&keyspace.name, keyspace.current_options().clone());
+        if !current.can_become(&options) {
+            let message = format!("table {name:?} has {current}, which cannot be changed to {options}");
+            return Err(Error::invalid(message));
+        }
+        if *current != options {
+            let mut draft = Draft::default();
+            put(&mut draft, name.as_bytes(), &CatalogRow::Table(options.to_record(keyspace.id)));
+            self.commit(draft, manner).await?;
+            keyspace.set_options(options);
+        }
+        Ok(())
     }
-    if *current != options {
-        let mut draft = Draft::default();
-        put(&mut draft, name.as_bytes(), &CatalogRow::Table(options.to_record(keyspace.id)));
-        commit(engine, draft)?;
-        keyspace.set_options(options);
+
+    async fn commit(&self, draft: Draft, manner: Manner) -> Result<()> {
+        self.commits.submit(draft, manner).await?.latch.outcome().await
     }
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::{Batch, Pending, Table};
 use crate::{
-    base::{Error, ErrorKind, Key, KeyRange, Result, Seq, Value, after},
+    base::{Error, Key, KeyRange, Result, Seq, Value, after},
     commit::Manner,
     format::row::Row,
     jobs::SortedRows,
@@ -61,7 +61,7 @@ impl Table {
         if self.keyspace().options.ids() > 1 {
             let message =
                 format!("table {:?} has an ordered index or a history, so it cannot ingest", self.name());
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            return Err(Error::invalid(message));
         }
         let (writing, spare, written, piece, keys) = Default::default();
         Ok(Ingestion {
@@ -122,7 +122,7 @@ impl Ingestion {
                 return super::Commit::from(db.admit(Batch::new(), Manner::Submit).await?).await;
             }
             let (upkeep, runs) = (db.engine().upkeep.clone(), self.written);
-            db.engine().errands[0].run(async move |_| upkeep.commit_ingested(table, runs).await).await
+            db.engine().errand(async move |_| upkeep.commit_ingested(table, runs).await).await
         })
     }
 
@@ -143,7 +143,7 @@ impl Ingestion {
             let (key, last) = (Value::from(key), Value::from(self.table.keyspace().own_key(&self.keys.end)));
             let message =
                 format!("ingested keys must ascend in the table's order, but {key:?} follows {last:?}");
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            return Err(Error::invalid(message));
         }
         if offset == 0 {
             self.keys.start = Key::from_slice(stored);

@@ -3,7 +3,7 @@
 use super::{Iter, Table, keyspace::Selection};
 use crate::{
     base::{KeyRange, Result},
-    ring::Token,
+    ring::{Token, VNODES_PER_SHARD},
     tree::Vnode,
 };
 use std::ops::RangeBounds;
@@ -21,6 +21,11 @@ pub struct VnodeInfo {
     pub bytes: u64,
     /// The bytes written to it lately: each flush halves this before adding its own.
     pub recent_bytes: u64,
+}
+
+impl VnodeInfo {
+    /// How many vnodes the ring aims to have for each shard, unless they would be very small or very large.
+    pub const PER_SHARD: usize = VNODES_PER_SHARD as usize;
 }
 
 /// One of the pieces that [`Table::split`] cuts a table into.

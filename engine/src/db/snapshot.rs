@@ -1,6 +1,6 @@
 use super::{Cursor, Db, Iter, KeyBounds, Pending, Table, TablePart, reader::Reader};
 use crate::{
-    base::{Error, ErrorKind, Result, Seq, Value},
+    base::{Error, Result, Seq, Value},
     tree::Instant,
 };
 use std::{fmt, sync::Arc};
@@ -38,10 +38,7 @@ impl Snapshot {
 
     pub(super) fn reader<'a>(&'a self, table: &'a Table) -> Result<Reader<'a>> {
         if !Arc::ptr_eq(&self.db.0, &table.db().0) {
-            return Err(Error::new(
-                ErrorKind::InvalidInput,
-                format!("table {:?} is from another database", table.name()),
-            ));
+            return Err(Error::invalid(format!("table {:?} is from another database", table.name())));
         }
         Ok(Reader { table, instant: Some(&self.instant) })
     }

@@ -92,7 +92,7 @@ impl Stats {
             direct_io: engine.direct_io,
             shards: engine.lanes.len(),
             sync_window: engine.commits.sync_window(),
-            change_retention: engine.upkeep.log_record().feed.as_ref().map_or(0, |feed| feed.retention),
+            change_retention: engine.upkeep.log_record().retention(),
             failure: engine.commits.check_health().err(),
             counters: engine.upkeep.counters(),
             last_writer: engine.last_writer.clone(),

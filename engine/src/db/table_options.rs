@@ -1,5 +1,5 @@
 use crate::{
-    base::{Error, ErrorKind, Result, TableId},
+    base::{Error, Result, TableId},
     format::{Damage, catalog::TableRecord},
     key::KeyLayout,
     ring::Partitioner,
@@ -104,7 +104,17 @@ impl TableOptions {
         1 + u32::from(self.ordered_index) + u32::from(self.history.is_some())
     }
 
-    pub(super) fn to_record(&self, id: TableId) -> TableRecord {
+    /// The number of the ordered index of a table whose own is `id`.
+    pub(crate) fn index_id(&self, id: TableId) -> Option<TableId> {
+        self.ordered_index.then(|| TableId(id.0 + 1))
+    }
+
+    /// The number of its history.
+    pub(crate) fn history_id(&self, id: TableId) -> Option<TableId> {
+        self.history.map(|_| TableId(id.0 + self.ids() - 1))
+    }
+
+    pub(crate) fn to_record(&self, id: TableId) -> TableRecord {
         TableRecord {
             id,
             partitioner: self.partitioner.to_string(),
@@ -139,7 +149,8 @@ impl TableOptions {
         let (is_hashed, most) = (self.is_hashed(), self.key_layout.as_ref().map(KeyLayout::part_count));
         let fault = match (self.partition_parts, most) {
             _ if self.ordered_index && !is_hashed => {
-                "ordered_index is for hashed tables: a byte-ordered one is in key order already".into()
+                "ordered_index needs a hashing partitioner: a byte-ordered table is in key order already"
+                    .into()
             }
             _ if [self.ttl, self.history].contains(&Some(Duration::ZERO)) => {
                 "a table's ttl or history must be more than zero".into()
@@ -150,11 +161,11 @@ impl TableOptions {
             (Some(_), _) if !is_hashed => "partition_parts needs a hashing partitioner".into(),
             (Some(_), None) => "partition_parts needs a key layout, which says where the parts end".into(),
             (Some(parts), Some(most)) if !(1..=most).contains(&parts) => {
-                format!("partition_parts must be from 1 to the key's {most} parts, not {parts}")
+                format!("partition_parts must be from 1 to {most}, as many as the key has, not {parts}")
             }
             _ => return Ok(()),
         };
-        Err(Error::new(ErrorKind::InvalidInput, fault))
+        Err(Error::invalid(fault))
     }
 
     pub(super) fn is_hashed(&self) -> bool {

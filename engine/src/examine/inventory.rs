@@ -2,11 +2,10 @@
 
 use super::{
     files::{DataFile, LogWalk, Reader},
-    invalid,
     survey::Survey,
 };
 use crate::{
-    base::{Result, Seq},
+    base::{Error, Result, Seq},
     format::{
         Damage, DatabaseId,
         document::LogOwner,
@@ -35,13 +34,13 @@ pub(super) struct Inventory {
 
 impl Inventory {
     pub fn take(survey: &Survey, dir: PathBuf, log_dir: Option<PathBuf>) -> Result<Self> {
-        let no_database = || invalid(format!("there is no database in {}", dir.display()));
+        let no_database = || Error::invalid(format!("there is no database in {}", dir.display()));
         survey.list(&dir)?.ok_or_else(no_database)?;
         let mut locks = vec![survey.lock(&dir, Sharing::Readers)?];
         let names = survey.list(&dir)?.unwrap_or_default();
         let has = |wanted: &str| names.iter().any(|name| name == wanted);
         if !has(MANIFEST) && has(UNFINISHED) {
-            return Err(invalid(format!("{} is a copy that was never finished", dir.display())));
+            return Err(Error::invalid(format!("{} is a copy that was never finished", dir.display())));
         }
         let mut manifest = read_manifest(survey, &dir.join(MANIFEST))?;
         let known = manifest.as_ref().map_or_else(|| dir.join(LOG_DIR), |manifest| manifest.log_path(&dir));
@@ -74,8 +73,8 @@ impl Inventory {
         }
         let (runs, blob_files) = match &manifest {
             Some(Manifest { tree, .. }) => (
-                tree.runs.iter().map(|&run| (run.id, DataFile::of_run(&dir, run))).collect(),
-                tree.blob_files.iter().map(|&file| (file.id, DataFile::of_blobs(&dir, file))).collect(),
+                tree.runs.iter().map(|run| (run.id, DataFile::named(&dir, run.file()))).collect(),
+                tree.blob_files.iter().map(|file| (file.id, DataFile::named(&dir, file.file()))).collect(),
             ),
             None => {
                 (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)

@@ -19,8 +19,6 @@
 //! # Ok::<(), ringwood::Error>(())
 //! ```
 
-#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
-
 // Each part uses only those before it.
 mod report;
 mod survey;
@@ -42,7 +40,7 @@ pub use report::{Finding, Loss, LostCommits, LostRange, Salvage, SalvagedTable, 
 
 use crate::{
     backend::{Linux, Pinning},
-    base::{Error, ErrorKind, Result},
+    base::{Error, Result},
     io::{IoPath, Platform},
 };
 use inventory::Inventory;
@@ -155,7 +153,7 @@ impl Examiner {
             return Ok(Path::new("/").join(path));
         }
         let path = std::path::absolute(path)
-            .map_err(|cause| invalid(format!("cannot use {path:?} as a path: {cause}")))?;
+            .map_err(|cause| Error::invalid(format!("cannot use {path:?} as a path: {cause}")))?;
         // With links and `..` resolved as far as the path exists, one path can be seen to be inside another.
         let resolved = |part: &Path| {
             Some(part.canonicalize().ok()?.iter().chain(path.strip_prefix(part).ok()?).collect())
@@ -169,8 +167,4 @@ impl fmt::Debug for Examiner {
         let Self { log_dir, memory, .. } = self;
         f.debug_struct("Examiner").field("log_dir", log_dir).field("memory", memory).finish_non_exhaustive()
     }
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }

@@ -1,8 +1,8 @@
 //! What an examination tells its caller.
 
 use crate::{
-    Table,
     base::{Result, Seq},
+    db::Table,
 };
 use std::{fmt, path::PathBuf};
 

@@ -98,8 +98,8 @@ impl<'a> Stack<'a> {
     pub fn replace_pile(&mut self, dir: &Path, slices: Vec<Slice>) {
         self.spilled.push(Stratum::Erased(take(&mut self.pile).erased()));
         for Slice { run, part } in &slices {
-            let blob_files = run.blobs.iter().map(|(file, _)| DataFile::of_blobs(dir, file.record));
-            let files = blob_files.chain([DataFile::of_run(dir, run.record)]);
+            let blob_files = run.blobs.iter().map(|(file, _)| DataFile::named(dir, file.record.file()));
+            let files = blob_files.chain([DataFile::named(dir, run.record.file())]);
             self.files.extend(files.map(|file| ((Shelf::Scratch, file.header.file), file)));
             self.spilled.push(Stratum::Rows((Shelf::Scratch, run.record.id), part.range.clone()));
         }

@@ -71,9 +71,7 @@ impl Tables {
 
     fn add_table(&mut self, name: &str, record: &TableRecord, row: &[u8]) -> Option<()> {
         let (id, options) = (record.id, TableOptions::from_record(record).ok()?);
-        let mut following = (id.0 + 1..=u32::MAX).map(TableId);
-        let [index, history] = [options.ordered_index, options.history.is_some()]
-            .map(|has| has.then(|| following.next()).flatten());
+        let (index, history) = (options.index_id(id), options.history_id(id));
         let roles = [(Some(id), Role::Rows), (index, Role::Index), (history, Role::History)];
         let roles = roles.into_iter().filter_map(|(id, role)| Some((id?, role)));
         roles.clone().all(|(id, _)| !self.roles.contains_key(&id)).then(|| self.roles.extend(roles))?;
@@ -81,14 +79,4 @@ impl Tables {
         self.entries.insert(id, Entry { name: name.into(), lead_len, index, history, row: row.into() });
         Some(())
     }
-}
-
-/// The table that a stored key belongs to: the inverse of [`TableId::prefix`].
-pub(super) fn table_of(key: &[u8]) -> Option<TableId> {
-    let id = TableId(match *key {
-        [first @ ..0x80, ..] => first.into(),
-        [first @ ..0xc0, second, ..] => u16::from_be_bytes([first & 0x7f, second]).into(),
-        _ => u32::from_be_bytes(*key.get(1..)?.first_chunk()?),
-    });
-    key.starts_with(&id.prefix()).then_some(id)
 }

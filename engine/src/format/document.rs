@@ -117,7 +117,7 @@ impl Document for ReserveHeader {
     const MAGIC: &[u8; 8] = b"RINGWRSV";
 }
 
-/// Marks a directory in which a first checkpoint or a salvage has been begun.
+/// Marks a directory in which a first checkpoint, a salvage or a restore has been begun.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Unfinished;
 

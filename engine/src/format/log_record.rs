@@ -86,6 +86,11 @@ impl LogRecord {
         self.feed.iter_mut().for_each(FeedRecord::shrink);
     }
 
+    /// How many bytes of log are kept for the feed.
+    pub fn retention(&self) -> u64 {
+        self.feed.as_ref().map_or(0, |feed| feed.retention)
+    }
+
     /// Ends the stretch that was being written, if there is one.
     pub fn end_at(&mut self, end: Position) {
         if let Some(stretch) = self.stretches.last_mut() {

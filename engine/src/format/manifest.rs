@@ -5,9 +5,9 @@
 
 use super::{
     DatabaseId, Origin,
-    document::{Document, wrap},
+    document::{DataHeader, Document, wrap},
     log_record::LogRecord,
-    names::LOG_DIR,
+    names::{LOG_DIR, Numbered},
     tail::Mark,
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
     ops::Range,
     os::unix::ffi::OsStrExt,
@@ -50,6 +50,20 @@ impl Document for Manifest {
 }
 
 impl Manifest {
+    /// That of a new database.
+    pub fn empty(database: DatabaseId) -> Self {
+        Self {
+            database,
+            log_dir: None,
+            log: LogRecord::default(),
+            next_file: 1,
+            expired_through: Timestamp::default(),
+            checkpoint_of: None,
+            last_writer: Vec::new(),
+            tree: TreeRecord::default(),
+        }
+    }
+
     /// Where the copies begin in a file of `len` bytes.
     pub fn copies(len: u64) -> [u64; 2] {
         [0, len / 2]
@@ -93,6 +107,13 @@ pub(crate) struct TreeRecord {
 }
 
 impl TreeRecord {
+    /// Its runs and blob files, by number and kind.
+    pub fn files(&self) -> BTreeMap<(u64, Numbered), NamedFile> {
+        let runs = self.runs.iter().map(RunRecord::file);
+        let files = runs.chain(self.blob_files.iter().map(BlobFileRecord::file));
+        files.map(|file| ((file.header.file, file.kind), file)).collect()
+    }
+
     /// Each vnode with its keys.
     pub fn ranges(&self) -> impl Iterator<Item = (KeyRange, &VnodeRecord)> {
         let ends = self.vnodes.iter().skip(1).map(|next| &*next.start).chain([KeyRange::END]);
@@ -115,6 +136,31 @@ pub(crate) struct BlobFileRecord {
     /// The bytes of its envelopes.
     pub blob_bytes: u64,
     pub size: u64,
+}
+
+/// What a manifest says of a run or a blob file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct NamedFile {
+    pub kind: Numbered,
+    pub header: DataHeader,
+    /// Where its envelopes end.
+    pub end: u64,
+    pub size: u64,
+}
+
+impl RunRecord {
+    pub fn file(&self) -> NamedFile {
+        let header = DataHeader { origin: self.origin, file: self.id };
+        NamedFile { kind: Numbered::Run, header, end: self.tail_offset, size: self.size }
+    }
+}
+
+impl BlobFileRecord {
+    pub fn file(&self) -> NamedFile {
+        let header = DataHeader { origin: self.origin, file: self.id };
+        let end = header.end().saturating_add(self.blob_bytes);
+        NamedFile { kind: Numbered::Blobs, header, end, size: self.size }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

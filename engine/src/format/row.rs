@@ -135,7 +135,7 @@ impl<'a> Row<'a> {
 
     #[cold]
     fn version_at(self, seq: Seq) -> Option<Self> {
-        let version = rows_in(self.value).find(|version| *version.key <= version_key(seq)[..])?;
+        let version = rows_in(self.value).find(|version| *version.key <= seq.to_bytes()[..])?;
         Some(Self { key: self.key, ..version })
     }
 
@@ -201,7 +201,7 @@ pub(crate) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Row<'_>> {
 }
 
 pub(crate) fn version_key(seq: Seq) -> [u8; 8] {
-    u64::from(seq).to_be_bytes()
+    seq.to_bytes()
 }
 
 /// Where a large value is: an envelope in a blob file.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::part::{PART_TYPES, PartType};
-use super::stream::{Reader, Writer, invalid};
+use super::stream::{Reader, Writer};
 use crate::base::{Error, Result};
 
 /// The part types of a key, as a value: the run-time twin of [`Key`](super::Key).
@@ -100,6 +100,17 @@ impl KeyLayout {
         Ok(reader.position())
     }
 
+    /// Checks a key as a table with this layout does when it is written.
+    ///
+    /// # Errors
+    /// `InvalidInput` unless `key` is all the parts and nothing more.
+    pub fn check(&self, key: impl AsRef<[u8]>) -> Result<()> {
+        if self.prefix_len(&key, self.parts.len())? == key.as_ref().len() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the key has bytes left over after its parts, {self}")))
+    }
+
     fn leading(&self, count: usize) -> Result<&[PartType]> {
         self.parts.get(..count).ok_or_else(|| self.wrong_count(count))
     }
@@ -107,7 +118,7 @@ impl KeyLayout {
     fn wrong_count(&self, count: usize) -> Error {
         let parts = self.parts.len();
         let noun = if parts == 1 { "part" } else { "parts" };
-        invalid(format!("a key of types {self} has {parts} {noun}, not {count}"))
+        Error::invalid(format!("a key of types {self} has {parts} {noun}, not {count}"))
     }
 }
 
@@ -118,7 +129,7 @@ impl FromStr for KeyLayout {
         let spellings: Vec<&str> = types.split(',').map(str::trim).collect();
         let parts = spellings.iter().zip(1..).map(|(spelling, number): (_, usize)| {
             parse_part(spelling, number == spellings.len()).map_err(|cause| {
-                invalid(format!("invalid key types {types:?}: part {number} ({spelling:?}) {cause}"))
+                Error::invalid(format!("invalid key types {types:?}: part {number} ({spelling:?}) {cause}"))
             })
         });
         Ok(Self { parts: parts.collect::<Result<_>>()? })

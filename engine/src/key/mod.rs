@@ -56,7 +56,7 @@ pub use part::{
     TerminatedString, TimeUuid, VarLong, VarSignedLong, VarString,
 };
 pub(crate) use range::prefix_bounds;
-pub use range::{ByteBounds, PartRange};
+pub use range::{ByteBounds, PartRange, prefix_end};
 pub use tuple::{AsKey, Key, Prefix};
 pub use uuid::Uuid;
 pub use uuids::{min_time_uuid, random_uuid, time_uuid};

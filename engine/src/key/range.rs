@@ -50,10 +50,20 @@ impl<P: Part<Value: AsValue<P::Value>>> PartRange<P> for RangeFull {
     }
 }
 
+/// The least key after all that begin with `prefix`, or `None` if every later key does.
+///
+/// ```
+/// assert_eq!(ringwood::key::prefix_end(b"a\xff"), Some(b"b".to_vec()));
+/// assert_eq!(ringwood::key::prefix_end(b"\xff"), None);
+/// ```
+pub fn prefix_end(prefix: impl AsRef<[u8]>) -> Option<Vec<u8>> {
+    successor(prefix.as_ref()).map(Key::into_vec)
+}
+
 /// The keys that begin with `prefix`, whatever the part after it is.
 pub(crate) fn prefix_bounds<K>(prefix: impl Prefix<K>) -> Result<ByteBounds> {
     let start: Vec<u8> = prefix.write_prefix()?.finish();
-    let end = successor(&start).map_or(Bound::Unbounded, |end| Bound::Excluded(end.into_vec()));
+    let end = prefix_end(&start).map_or(Bound::Unbounded, Bound::Excluded);
     Ok((Bound::Included(start), end))
 }
 

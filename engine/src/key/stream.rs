@@ -4,7 +4,7 @@
 use super::codec::Codec;
 use super::part::{Part, PartType};
 use super::value::{AsValue, Value};
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Error, Result};
 
 /// A result whose error is only the cause. [`Writer`] and [`Reader`] add the part and the value.
 pub type Outcome<T> = std::result::Result<T, &'static str>;
@@ -39,7 +39,11 @@ impl Writer {
         let start = self.bytes.len();
         self.parts += 1;
         write(&mut self.bytes).map_err(|cause| {
-            invalid(format!("cannot encode {} as key part {} ({part}): {cause}", quote(&show()), self.parts))
+            Error::invalid(format!(
+                "cannot encode {} as key part {} ({part}): {cause}",
+                quote(&show()),
+                self.parts
+            ))
         })?;
         if part.descending {
             self.bytes[start..].iter_mut().for_each(|byte| *byte = !*byte);
@@ -68,7 +72,11 @@ impl<'a> Reader<'a> {
         let mut source = Source { rest: self.rest, mask: if part.descending { 0xff } else { 0 } };
         self.parts += 1;
         let value = read(&mut source).map_err(|cause| {
-            invalid(format!("cannot decode part {} ({part}) of key {}: {cause}", self.parts, self.quoted()))
+            Error::invalid(format!(
+                "cannot decode part {} ({part}) of key {}: {cause}",
+                self.parts,
+                self.quoted()
+            ))
         })?;
         self.rest = source.rest;
         Ok(value)
@@ -83,7 +91,9 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let (key, end, len) = (self.quoted(), self.position(), self.key.len());
-        Err(invalid(format!("cannot decode key {key}: its last part ends after {end} of its {len} bytes")))
+        Err(Error::invalid(format!(
+            "cannot decode key {key}: its last part ends after {end} of its {len} bytes"
+        )))
     }
 
     fn quoted(&self) -> String {
@@ -119,10 +129,6 @@ impl<'a> Source<'a> {
         self.rest = rest;
         Ok(bytes.map(|byte| byte ^ self.mask))
     }
-}
-
-pub(super) fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }
 
 /// Quotes `text`, cut short so that a huge value does not make a huge message.

@@ -1,5 +1,5 @@
 use crate::{
-    base::{Error, ErrorKind, Result},
+    base::{Error, Result},
     format::{
         DatabaseId,
         document::{Document, LogOwner},
@@ -34,7 +34,7 @@ impl LogDir {
     }
 
     pub fn foreign(dir: &Path) -> Error {
-        Error::new(ErrorKind::InvalidInput, format!("{} holds the log of another database", dir.display()))
+        Error::invalid(format!("{} holds the log of another database", dir.display()))
     }
 
     pub async fn claim(&self, lane: &Lane, owner: &LogOwner) -> Result<()> {

@@ -4,7 +4,9 @@ mod balance;
 mod murmur3;
 mod partitioner;
 mod routing;
+mod token;
 
 pub(crate) use balance::{Load, balance};
-pub use partitioner::{Partitioner, Token};
-pub(crate) use routing::{Ring, ShardId};
+pub use partitioner::Partitioner;
+pub(crate) use routing::{Ring, ShardId, VNODES_PER_SHARD};
+pub use token::Token;

@@ -12,13 +12,13 @@
 //! ```
 
 use std::fmt;
-use std::ops::Deref;
 use std::str::FromStr;
 
 use md5::{Digest, Md5};
 
 use super::murmur3;
-use crate::base::{Error, ErrorKind, Result};
+use super::token::{Position, Token, TokenPrefix};
+use crate::base::{Error, Result};
 
 /// How a table orders and spreads its rows.
 ///
@@ -47,7 +47,8 @@ pub enum Partitioner {
 }
 
 impl Partitioner {
-    const ALL: [Self; 4] = [Self::ByteOrdered, Self::HashPrefix, Self::Md5, Self::Murmur3];
+    /// Every partitioner.
+    pub const ALL: &[Self] = &[Self::ByteOrdered, Self::HashPrefix, Self::Md5, Self::Murmur3];
 
     /// The position of `key` on the ring.
     pub fn token(self, key: impl AsRef<[u8]>) -> Token {
@@ -76,9 +77,8 @@ impl Partitioner {
             ),
             Self::Murmur3 => (text.parse::<i64>().ok().map(murmur3_rank), "an integer from -2^63 to 2^63-1"),
         };
-        rank.map(|rank| Token(Position::Hashed { partitioner: self, rank })).ok_or_else(|| {
-            Error::new(ErrorKind::InvalidInput, format!("invalid {self} token {text:?}: expected {expected}"))
-        })
+        rank.map(|rank| Token(Position::Hashed { partitioner: self, rank }))
+            .ok_or_else(|| Error::invalid(format!("invalid {self} token {text:?}: expected {expected}")))
     }
 
     /// How many bytes precede each stored key.
@@ -139,93 +139,10 @@ impl FromStr for Partitioner {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|partitioner| partitioner.name() == name).ok_or_else(|| {
-            let known = Self::ALL.map(Self::name).join(", ");
-            Error::new(
-                ErrorKind::InvalidInput,
-                format!("unknown partitioner {name:?}: expected one of {known}"),
-            )
+        Self::ALL.iter().copied().find(|partitioner| partitioner.name() == name).ok_or_else(|| {
+            let known = Self::ALL.iter().map(|known| known.name()).collect::<Vec<_>>().join(", ");
+            Error::invalid(format!("unknown partitioner {name:?}: expected one of {known}"))
         })
-    }
-}
-
-/// A position on the ring, from [`Partitioner::token`] or [`Partitioner::parse_token`].
-///
-/// The tokens of one partitioner compare in ring order. They display in decimal, except that a
-/// byte-ordered token, being a key, displays in hex.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Token(Position);
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Position {
-    Key(Box<[u8]>),
-    Hashed { partitioner: Partitioner, rank: u128 },
-}
-
-impl Token {
-    /// The partitioner whose ring this token is on.
-    pub fn partitioner(&self) -> Partitioner {
-        match self.0 {
-            Position::Key(_) => Partitioner::ByteOrdered,
-            Position::Hashed { partitioner, .. } => partitioner,
-        }
-    }
-
-    /// The bytes stored before every key that has this token. Does not allocate.
-    pub(crate) fn prefix(&self) -> TokenPrefix {
-        match self.0 {
-            Position::Key(_) => TokenPrefix::new(Partitioner::ByteOrdered, 0),
-            Position::Hashed { partitioner, rank } => TokenPrefix::new(partitioner, rank),
-        }
-    }
-
-    /// The key that a byte-ordered token is, whose prefix is empty and so bounds nothing.
-    pub(crate) fn key(&self) -> Option<&[u8]> {
-        match &self.0 {
-            Position::Key(key) => Some(key),
-            Position::Hashed { .. } => None,
-        }
-    }
-}
-
-impl fmt::Display for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Position::Key(ref key) => f.pad(&hex::encode(key)),
-            Position::Hashed { partitioner: Partitioner::Md5, rank: 0 } => (-1).fmt(f),
-            Position::Hashed { partitioner: Partitioner::Md5, rank } => (rank - 1).fmt(f),
-            Position::Hashed { partitioner: Partitioner::Murmur3, rank } => {
-                (rank.cast_signed() + i128::from(i64::MIN)).fmt(f)
-            }
-            Position::Hashed { rank, .. } => rank.fmt(f),
-        }
-    }
-}
-
-impl fmt::Debug for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Token({} {self})", self.partitioner())
-    }
-}
-
-/// A token as it is stored: [`Partitioner::prefix_len`] bytes that sort like the token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct TokenPrefix {
-    rank: [u8; 16],
-    len: usize,
-}
-
-impl TokenPrefix {
-    fn new(partitioner: Partitioner, rank: u128) -> Self {
-        Self { rank: rank.to_be_bytes(), len: partitioner.prefix_len() }
-    }
-}
-
-impl Deref for TokenPrefix {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.rank[self.rank.len() - self.len..]
     }
 }
 
@@ -236,7 +153,7 @@ mod tests {
     #[test]
     fn prefixes_have_one_width_and_sort_like_tokens() {
         let keys: Vec<Vec<u8>> = (0..=255_u8).map(|byte| vec![byte; usize::from(byte % 40)]).collect();
-        for partitioner in Partitioner::ALL {
+        for &partitioner in Partitioner::ALL {
             let mut stored: Vec<(Vec<u8>, Token)> = Vec::new();
             for key in &keys {
                 let (prefix, token) = (partitioner.prefix(key), partitioner.token(key));

@@ -3,6 +3,9 @@ use std::ops::Range;
 
 pub(crate) type ShardId = usize;
 
+/// Enough for the shards' loads to be evened out by dealing whole vnodes.
+pub(crate) const VNODES_PER_SHARD: u64 = 8;
+
 /// The key space cut into vnodes, each with the shard that takes its writes.
 ///
 /// A ring never changes. Each generation of memtables keeps the ring it began with, so a vnode moves

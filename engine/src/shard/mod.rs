@@ -4,10 +4,9 @@ mod checkpoint;
 mod directory;
 mod executor;
 mod recovery;
-mod versions;
 
 pub use directory::Access;
-pub(crate) use directory::{Paths, create_dirs, lock};
+pub(crate) use directory::{Paths, create_dirs, lock, manifest_of_copy, unfinished};
 pub(crate) use executor::{Crew, Executor};
 
 use crate::{
@@ -212,6 +211,16 @@ impl Engine {
     /// Spreads async callers' reads over the shards.
     pub fn lane_for(&self, key: &[u8]) -> &Lane {
         &self.lanes[key.last().map_or(0, |&byte| usize::from(byte)) % self.lanes.len()]
+    }
+
+    /// Has the housekeeping shard do a job, which goes on even if the future is dropped.
+    pub fn errand<T, F, J>(&self, job: J) -> impl Future<Output = Result<T>> + use<T, F, J>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+        J: FnOnce(Lane) -> F,
+    {
+        self.errands[self.errands.len() - 1].run(job)
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {

@@ -66,8 +66,7 @@ impl Tree {
 
     /// The size of the files that it uses.
     pub fn file_bytes(&self) -> u64 {
-        let record = self.to_record();
-        record.runs.iter().map(|run| run.size).chain(record.blob_files.iter().map(|file| file.size)).sum()
+        self.to_record().files().values().map(|file| file.size).sum()
     }
 
     /// The most layers in any vnode.

@@ -1,9 +1,11 @@
 //! Keeping vnodes about equal, by splitting and joining them. Neither rewrites any data.
 
 use super::{Content, Eagerness, Layer, Tree, Vnode};
-use crate::base::{Key, KeyRange};
+use crate::{
+    base::{Key, KeyRange},
+    ring::VNODES_PER_SHARD,
+};
 
-const VNODES_PER_SHARD: u64 = 8;
 /// A merge needs a vnode's worth of free disk, so vnodes stop growing at this weight…
 const LARGE_VNODE: u64 = 128 << 20;
 /// …until there would be more than this many, which bounds the manifest and the number of files.

@@ -13,7 +13,8 @@ impl Upkeep {
         let end = self.commits.end_log().await;
         if self.commits.check_health().is_ok() {
             let _ = self.flush_if_worthwhile().await;
-            let failures = self.retry_unreadable().await;
+            let failures = self.failed_merges().await;
+            self.retry_unreadable().await;
             let _ = self
                 .merge_until(failures, |ledger| end.is_none() || ledger.tree.depth() <= CLOSING_DEPTH)
                 .await;

@@ -140,11 +140,14 @@ impl Upkeep {
         committed
     }
 
-    /// Lets merges try what they could not read again, and returns how many have failed so far.
-    pub(super) async fn retry_unreadable(&self) -> u64 {
-        let mut ledger = self.ledger.lock().await;
-        ledger.obstacles.unreadable.clear();
-        ledger.merge_failures.0
+    /// Lets merges try what they could not read again.
+    pub(super) async fn retry_unreadable(&self) {
+        self.ledger.lock().await.obstacles.unreadable.clear();
+    }
+
+    /// How many merges have failed so far.
+    pub(super) async fn failed_merges(&self) -> u64 {
+        self.ledger.lock().await.merge_failures.0
     }
 
     /// Waits for merges to bring something about, unless more than `failures` have failed first.
@@ -169,7 +172,8 @@ impl Upkeep {
     pub async fn compact(&self) -> Result<()> {
         let _alone = self.compacting.lock().await;
         self.flush_all().await?;
-        let failures = self.retry_unreadable().await;
+        let failures = self.failed_merges().await;
+        self.retry_unreadable().await;
         let compacted = async {
             // The first pass drops dead rows, which shows the second which blob files have dead values.
             for _pass in 0..2 {

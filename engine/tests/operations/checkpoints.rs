@@ -129,3 +129,50 @@ fn a_repeat_heals_a_cut_file_and_never_replaces_a_good_copy_with_damage() {
         sim.damage(&path, |bytes| bytes[60] ^= 1);
     }
 }
+
+#[test]
+fn a_reader_checkpoints_what_is_only_in_the_log_and_can_repeat_it_through_a_power_cut() {
+    for step in 0.. {
+        let (sim, db) = tiny(step);
+        let open = |dir| sim.open(Options::new().access(Access::Read), dir).unwrap();
+        let rows = |dir| listed(open(dir).table("t").unwrap().iter());
+        let crash_after = |db: Db, round: u8| {
+            let (table, mut batch) = (db.table("t").unwrap(), Batch::new());
+            (b'a'..=b'z').for_each(|key| batch.put(&table, [key], [round]));
+            db.write(std::mem::take(&mut batch)).unwrap();
+            db.flush().unwrap();
+            batch.delete_range(&table, "c".."x");
+            batch.put(&table, "k", [round; 3000]);
+            db.write(batch).unwrap();
+            sim.inject(Fault::PowerCut);
+            rows(DIR)
+        };
+        let own_files = || Vec::from_iter(sim.files().into_iter().filter(|(path, _)| path.starts_with(DIR)));
+        let (old, before, reader) = (crash_after(db, b'1'), own_files(), open(DIR));
+        assert!(reader.stats().flushed_seq < reader.checkpoint("/backup").unwrap());
+        drop(reader);
+        assert_eq!((rows("/backup"), own_files()), (old.clone(), before));
+
+        let (new, reader) = (crash_after(sim.open(Options::new(), DIR).unwrap(), b'2'), open(DIR));
+        sim.schedule(Fault::PowerCut, step);
+        let outcome = reader.checkpoint("/backup");
+        let has_ended = sim.cancel();
+        sim.inject(Fault::PowerCut);
+        assert!(rows("/backup") == new || (rows("/backup") == old && outcome.is_err()));
+        assert_eq!(sim.examiner().verify("/backup").unwrap().findings, []);
+        sim.open(Options::new(), DIR).unwrap().checkpoint("/backup").unwrap();
+        assert_eq!(rows("/backup"), new);
+        if has_ended {
+            return;
+        }
+    }
+}
+
+#[test]
+fn a_prepared_directory_never_opens_as_an_empty_database() {
+    let (sim, db) = tiny(1);
+    db.prepare_checkpoint("/backup").unwrap();
+    sim.inject(Fault::PowerCut);
+    assert!(sim.open(Options::new(), "/backup").unwrap_err().to_string().contains("never finished"));
+    assert_eq!(sim.examiner().inspect("/backup/UNFINISHED", |_| Ok::<_, ringwood::Error>(())).unwrap(), []);
+}

@@ -8,6 +8,7 @@ mod history;
 mod ingestion;
 mod stats;
 mod transactions;
+mod upkeep;
 
 use ringwood::{Db, Iter, Options, Value, sim::Simulation};
 use std::time::Duration;

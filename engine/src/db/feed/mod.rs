@@ -63,7 +63,7 @@ impl Db {
         let last = self.engine().commits.last();
         if after > last {
             let message = format!("there is no commit {after}: the last is {last}");
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            return Err(Error::invalid(message));
         }
         Ok(ChangeFeed {
             db: self.clone(),
@@ -78,7 +78,7 @@ impl Db {
 fn retained(log: &LogRecord, after: Seq) -> Result<&FeedRecord> {
     let Some(feed) = &log.feed else {
         let message = "the database keeps no changes: open it with Options::change_retention";
-        return Err(Error::new(ErrorKind::InvalidInput, message));
+        return Err(Error::invalid(message));
     };
     if after < feed.floor {
         let message =

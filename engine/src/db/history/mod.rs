@@ -12,10 +12,11 @@ pub use past::PastTable;
 pub use revisions::{Revision, Revisions};
 pub(crate) use rows::commit_of;
 
-use super::{Snapshot, keyspace::Keyspace};
+use super::keyspace::Keyspace;
 use crate::{
-    base::{Error, ErrorKind, Result, TableId},
+    base::{AsOf, Error, Result, TableId},
     io::Lane,
+    tree::View,
 };
 use parking_lot::Mutex;
 use rows::{Entry, Layout};
@@ -32,8 +33,7 @@ impl History {
         Self { layout: Layout::new(id), last: Arc::default() }
     }
 
-    async fn last_entry(&self, snapshot: &Snapshot, lane: &Lane) -> Result<Entry> {
-        let (view, at) = snapshot.db.engine().views.read(Some(&snapshot.instant))?;
+    async fn last_entry(&self, (view, at): (&View, AsOf), lane: &Lane) -> Result<Entry> {
         view.get(lane, self.layout.last_entry(), at)
             .await?
             .map_or(Ok(Entry::default()), |bytes| Entry::decode(&bytes))
@@ -42,7 +42,7 @@ impl History {
 
 impl Keyspace {
     fn history(&self) -> Result<&History> {
-        let none = || Error::new(ErrorKind::InvalidInput, format!("table {:?} keeps no history", self.name));
+        let none = || Error::invalid(format!("table {:?} keeps no history", self.name));
         self.history.as_ref().ok_or_else(none)
     }
 }

@@ -53,7 +53,7 @@ impl Table {
     async fn after_commit(&self, seq: Seq, via: Via) -> Result<PastTable> {
         let (earliest, _) = PastTable::earliest(self, via).await?;
         if seq > earliest.present.seq() {
-            return Err(Error::new(ErrorKind::InvalidInput, format!("there is no commit {seq} yet")));
+            return Err(Error::invalid(format!("there is no commit {seq} yet")));
         }
         if seq < earliest.seq { Err(earliest.not_retained()) } else { Ok(PastTable { seq, ..earliest }) }
     }
@@ -99,7 +99,10 @@ impl PastTable {
         }
         let entry = match is_on_row {
             true => Entry::decode(scan.row().plain().value)?,
-            false => history.last_entry(&past.present, lane).await?,
+            false => {
+                let (view, at) = scan.moment();
+                history.last_entry((view, at), lane).await?
+            }
         };
         drop(scan);
         Ok((Self { seq: entry.seq, ..past }, entry.time))

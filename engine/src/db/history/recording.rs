@@ -1,50 +1,32 @@
 //! Adding to a batch the rows that undo it.
 
-use super::rows::{Entry, Undo, seq_bytes};
+use super::rows::{Entry, Undo};
 use crate::{
     base::{
-        Direction, KeyRange, Result, Seq, Timestamp,
+        AsOf, Direction, KeyRange, Result, Seq, Timestamp,
         limits::{MAX_BATCH, MAX_BATCH_OPERATIONS},
     },
-    commit::{Admitted, Draft, Manner, Reads},
-    db::{Batch, Db, Snapshot, batch::within, keyspace::Keyspace, transaction::Contest},
-    format::row::{Kind, rows_in},
+    commit::{Draft, Reads},
+    db::{Batch, Db, batch::within, keyspace::Keyspace},
+    format::row::{DEADLINE, Kind, rows_in},
     io::Lane,
-    tree::{Purpose, Scan},
+    tree::{Instant, Purpose, Scan, View},
 };
 use std::sync::Arc;
 
-impl Db {
-    /// A batch that writes to a table with history depends on what it replaces, as a transaction does.
-    pub(in crate::db) async fn submit_audited(
-        &self,
-        batch: Batch,
-        manner: Manner,
-        lane: &Lane,
-    ) -> Result<Admitted> {
-        let mut contest = Contest::new(self, manner);
-        loop {
-            let snapshot = contest.head().await?;
-            if let Some(admitted) = contest.finish(&snapshot, (batch.clone(), Reads::default()), lane).await?
-            {
-                return Ok(admitted);
-            }
-        }
-    }
-}
-
 impl Batch {
-    /// The batch with its history, as of `snapshot`. The rows that it replaces are added to `reads`.
+    /// The batch with its history, as of `instant`. The rows that it replaces are added to `reads`.
     pub(in crate::db) async fn into_audited_draft(
         self,
-        snapshot: &Snapshot,
+        db: &Db,
+        instant: &Instant,
         reads: &mut Reads,
         lane: &Lane,
     ) -> Result<Draft> {
         let (audited, mut size, mut operations) = (self.audited().to_vec(), self.size(), self.len());
-        let mut draft = self.into_draft(&snapshot.db)?;
-        let (view, at) = snapshot.db.engine().views.read(Some(&snapshot.instant))?;
-        let mut scan = Scan::new(view.clone(), (at.seq, snapshot.instant.time), Purpose::Read);
+        let mut draft = self.into_draft(db)?;
+        let (view, at) = db.engine().views.read(Some(instant))?;
+        let mut scan = Scan::new(view.clone(), (at.seq, instant.time), Purpose::Read);
         for keyspace in audited {
             let (own, mut recording) = (keyspace.id.range(), Recording::new(keyspace));
             let mut record = |key: &[u8], before: Option<&[u8]>| {
@@ -66,7 +48,7 @@ impl Batch {
                     record(scan.row().key, Some(&value))?;
                 }
             }
-            recording.finish(&mut draft, snapshot, lane).await?;
+            recording.finish(&mut draft, (&view, at), lane).await?;
         }
         Ok(draft)
     }
@@ -93,12 +75,12 @@ impl Recording {
         Ok(())
     }
 
-    async fn finish(self, draft: &mut Draft, snapshot: &Snapshot, lane: &Lane) -> Result<()> {
+    async fn finish(self, draft: &mut Draft, moment: (&View, AsOf), lane: &Lane) -> Result<()> {
         let Self { keyspace, rows, key_ends } = self;
         let (history, blank, start) = (keyspace.history()?, Entry::default(), draft.rows().len());
         // Until the first commit of this opening is stamped, the stored entry is the last.
         if history.last.lock().is_none() {
-            let stored = history.last_entry(snapshot, lane).await?;
+            let stored = history.last_entry(moment, lane).await?;
             history.last.lock().get_or_insert(stored);
         }
         draft.append(&rows);
@@ -115,7 +97,7 @@ impl Recording {
             let time = clock.wall_clock().max(before.time);
             let entry = *last.insert(Entry { seq, time, deadline: time.plus(kept_for).max(before.deadline) });
             let mut fill = |at: usize, bytes: &[u8]| rows[at..][..bytes.len()].copy_from_slice(bytes);
-            let (seq, time, deadline) = (seq_bytes(seq), time.to_bytes(), entry.deadline.to_bytes());
+            let (seq, time, deadline) = (seq.to_bytes(), time.to_bytes(), entry.deadline.to_bytes());
             key_ends.iter().for_each(|end| fill(start + end - 8, [seq, deadline, time].as_flattened()));
             fill(timeline - 16, &[[time, seq, deadline].as_flattened(), &before.encode()].concat());
             fill(last_entry, &entry.encode());
@@ -127,5 +109,5 @@ impl Recording {
 /// Adds a row with a blank deadline, and returns where its key ends and that deadline begins.
 fn put_expiring(draft: &mut Draft, key: &[u8], value: &[u8]) -> usize {
     draft.put([key, &[]], value, Some(Timestamp::default()));
-    draft.rows().len() - value.len() - crate::format::row::DEADLINE
+    draft.rows().len() - value.len() - DEADLINE
 }

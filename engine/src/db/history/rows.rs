@@ -39,13 +39,9 @@ fn malformed() -> Error {
     Error::new(ErrorKind::Corrupt, "a row of a table's history is malformed")
 }
 
-pub(super) fn seq_bytes(seq: Seq) -> [u8; 8] {
-    u64::from(seq).to_be_bytes()
-}
-
 /// The commit that a row of the timeline or an undo row is of.
 pub(super) fn seq_of(key: &[u8]) -> Result<Seq> {
-    key.last_chunk().map(|&bytes| u64::from_be_bytes(bytes).into()).ok_or_else(malformed)
+    key.last_chunk().copied().map(Seq::from_bytes).ok_or_else(malformed)
 }
 
 /// The commit that any row of a history is of.
@@ -55,13 +51,13 @@ pub(crate) fn commit_of(row: Row<'_>) -> Result<Seq> {
 
 impl Entry {
     pub fn encode(&self) -> Vec<u8> {
-        [seq_bytes(self.seq), self.time.to_bytes(), self.deadline.to_bytes()].concat()
+        [self.seq.to_bytes(), self.time.to_bytes(), self.deadline.to_bytes()].concat()
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let (&[seq, time, deadline], []) = bytes.as_chunks() else { return Err(malformed()) };
         Ok(Self {
-            seq: seq_of(&seq)?,
+            seq: Seq::from_bytes(seq),
             time: Timestamp::from_bytes(time),
             deadline: Timestamp::from_bytes(deadline),
         })
@@ -96,7 +92,7 @@ impl Layout {
     }
 
     pub fn timeline_key(&self, time: Timestamp, seq: Seq) -> Key {
-        self.key(&[&[TIMELINE], &time.to_bytes(), &seq_bytes(seq)])
+        self.key(&[&[TIMELINE], &time.to_bytes(), &seq.to_bytes()])
     }
 
     pub fn timeline(&self) -> KeyRange {
@@ -115,7 +111,7 @@ impl Layout {
         let mut lead = self.escaped(position);
         lead.extend(TERMINATOR);
         let mut range = KeyRange::of_prefix(&lead);
-        range.start.extend(seq_bytes(first));
+        range.start.extend(first.to_bytes());
         range
     }
 

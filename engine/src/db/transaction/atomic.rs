@@ -1,12 +1,13 @@
 //! Transactions of one key.
 
-use super::Contest;
+use super::contest::{Contest, Sight, Try};
 use crate::{
-    base::{Error, ErrorKind, Result, Timestamp, Value},
+    base::{Error, Key, Result, Timestamp, Value},
     commit::{Manner, Reads},
-    db::{Batch, Commit, Pending, Table},
+    db::{Batch, Commit, Pending, Table, reader::Reader},
     io::Lane,
 };
+use smallvec::smallvec;
 
 /// A key's value and deadline.
 type Found = Option<(Value, Option<Timestamp>)>;
@@ -88,9 +89,8 @@ impl Table {
     }
 
     fn increase(&self, key: &[u8], found: Found, amount: i64, batch: &mut Batch) -> Result<i64> {
-        let invalid = |fault: String| {
-            Error::new(ErrorKind::InvalidInput, format!("cannot add to {:?}: {fault}", Value::from(key)))
-        };
+        let invalid =
+            |fault: String| Error::invalid(format!("cannot add to {:?}: {fault}", Value::from(key)));
         let (before, deadline) = match found {
             Some((value, deadline)) => {
                 let not_a_counter =
@@ -131,16 +131,15 @@ impl Table {
         manner: Manner,
         lane: &Lane,
     ) -> Result<(Commit, Result<T>)> {
-        let mut contest = Contest::new(self.db(), manner);
-        loop {
-            let (stored, snapshot) = (self.keyspace().stored_key(key)?, contest.head().await?);
-            let (found, mut batch) = (snapshot.reader(self)?.row(lane, &stored).await?, Batch::new());
-            let deadline = found.as_ref().and_then(|&(_, deadline)| deadline);
+        let (stored, decide) = (&self.keyspace().stored_key(key)?, &decide);
+        let attempt = |instant| async move {
+            let found = Reader { table: self, instant: Some(&instant) }.row(lane, stored).await?;
+            let (deadline, mut batch) = (found.as_ref().and_then(|&(_, deadline)| deadline), Batch::new());
             let outcome = decide(found, &mut batch);
-            let reads = Reads { keys: [stored].into_iter().collect(), ranges: Vec::new(), deadline };
-            if let Some(admitted) = contest.finish(&snapshot, (batch, reads), lane).await? {
-                return Ok((admitted.into(), outcome));
-            }
-        }
+            let reads = Reads { keys: smallvec![Key::from_slice(stored)], ranges: Vec::new(), deadline };
+            Ok(Try { batch, reads, outcome })
+        };
+        let (admitted, outcome) = Contest::new(self.db(), manner).run(Sight::Admitted, lane, attempt).await?;
+        Ok((admitted.into(), outcome))
     }
 }

@@ -3,9 +3,9 @@
 use crate::{
     base::{Result, Seq},
     commit::{Admitted, Manner, Reads, Ticket, Watch},
-    db::{Batch, Db, Snapshot},
+    db::{Batch, Db},
     io::{Activity, Lane, Time},
-    tree::RangeSet,
+    tree::{Instant, RangeSet},
 };
 use std::time::Duration;
 
@@ -17,7 +17,23 @@ const PATIENCE: Duration = Duration::from_millis(2);
 const MOST_MISSES: u32 = 3;
 const SHORTEST_PRECEDENCE: Duration = Duration::from_micros(500);
 
-pub(in crate::db) struct Contest<'a> {
+/// What a try reads. Every try after the first sees all that has been admitted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sight {
+    /// Only what any reader would.
+    Visible,
+    /// Even commits that are not yet durable. Building on them lets tries on one key share a sync.
+    Admitted,
+}
+
+/// What one try would write, what that depends on, and what the caller is told if it commits.
+pub(super) struct Try<T> {
+    pub batch: Batch,
+    pub reads: Reads,
+    pub outcome: T,
+}
+
+pub(super) struct Contest<'a> {
     db: &'a Db,
     manner: Manner,
     losses: u32,
@@ -47,20 +63,32 @@ impl<'a> Contest<'a> {
         }
     }
 
-    /// What the next try reads. The first sees only what any reader would.
-    pub async fn snapshot(&self) -> Result<Snapshot> {
-        if self.losses == 0 { Ok(self.db.snapshot()) } else { self.head().await }
-    }
-
-    /// All that has been admitted. Building on that lets tries on one key share a sync.
-    pub async fn head(&self) -> Result<Snapshot> {
-        Ok(Snapshot { instant: self.db.engine().commits.head().await?, db: self.db.clone() })
+    /// Makes tries until one commits, and returns its outcome with the commit that must be durable before
+    /// that is told.
+    pub async fn run<T, F: Future<Output = Result<Try<T>>>>(
+        mut self,
+        first_sight: Sight,
+        lane: &Lane,
+        mut attempt: impl FnMut(Instant) -> F,
+    ) -> Result<(Admitted, T)> {
+        let engine = self.db.engine();
+        loop {
+            let instant = if first_sight == Sight::Visible && self.losses == 0 {
+                engine.views.instant(None, &engine.caller)
+            } else {
+                engine.commits.head().await?
+            };
+            let Try { batch, reads, outcome } = attempt(instant.clone()).await?;
+            if let Some(admitted) = self.finish(&instant, (batch, reads), lane).await? {
+                return Ok((admitted, outcome));
+            }
+        }
     }
 
     /// Ends a try. Unless it has lost, returns the commit to wait for: its own, or the last that it saw.
     pub async fn finish(
         &mut self,
-        snapshot: &Snapshot,
+        instant: &Instant,
         (batch, mut reads): (Batch, Reads),
         lane: &Lane,
     ) -> Result<Option<Admitted>> {
@@ -73,18 +101,17 @@ impl<'a> Contest<'a> {
         };
         if batch.is_empty() {
             self.precedence = None;
-            return self.wait_for(snapshot.seq()).map(Some);
+            return self.wait_for(instant.moment.seq).map(Some);
         }
         // The clock cannot be made to wait, but now no other writer can act on what has expired.
         reads.deadline = reads.deadline.filter(|_| !self.holds_everything());
         let draft = if batch.audited().is_empty() {
             batch.into_draft(self.db)?
         } else {
-            Box::pin(batch.into_audited_draft(snapshot, &mut reads, lane)).await?
+            Box::pin(batch.into_audited_draft(self.db, instant, &mut reads, lane)).await?
         };
-        let admitted = commits
-            .submit_if_unchanged((draft, manner, self.ticket), (&reads, &snapshot.instant), lane)
-            .await?;
+        let admitted =
+            commits.submit_if_unchanged((draft, manner, self.ticket), (&reads, instant), lane).await?;
         match admitted {
             Some(_) => self.precedence = None,
             None => self.lose(&reads),

@@ -2,12 +2,11 @@
 //! and commit only if all that they read is still so.
 
 mod atomic;
+mod audited;
 mod contest;
 mod retrying;
 mod scanning;
 mod work;
-
-pub(super) use contest::Contest;
 
 use super::{Batch, Commit, Db, Iter, KeyBounds, Pending, Snapshot, Table, keyspace::with_prefix};
 use crate::{
@@ -16,6 +15,7 @@ use crate::{
     io::{Lane, at_once},
     shard::Via,
 };
+use contest::Contest;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use std::{fmt, sync::Arc, time::Duration};
 use work::Work;
@@ -186,7 +186,7 @@ impl Transaction {
     async fn submit(&self, manner: Manner, lane: &Lane) -> Result<(Commit, bool)> {
         let db = &self.snapshot().db;
         let mut contest = Contest::new(db, manner);
-        Ok(match contest.finish(self.snapshot(), self.end()?, lane).await? {
+        Ok(match contest.finish(&self.snapshot().instant, self.end()?, lane).await? {
             Some(admitted) => (admitted.into(), true),
             None => (contest.wait_for(db.engine().commits.last())?.into(), false),
         })
@@ -199,7 +199,7 @@ fn verdict(waited: Result<Seq>, has_won: bool) -> Result<Seq> {
 }
 
 fn ended() -> Error {
-    Error::new(ErrorKind::InvalidInput, "the transaction has ended")
+    Error::invalid("the transaction has ended")
 }
 
 impl fmt::Debug for Transaction {

@@ -1,11 +1,16 @@
-use super::{Contest, Transaction};
+use super::{
+    Transaction,
+    contest::{Contest, Sight, Try},
+};
 use crate::{
     base::{Error, Result},
-    commit::{Admitted, Manner},
-    db::{Batch, Commit, Db},
+    commit::Manner,
+    db::{Batch, Commit, Db, Snapshot},
     io::Lane,
     shard::Via,
 };
+use futures_util::FutureExt;
+use std::future::ready;
 
 impl Db {
     /// Runs `body` in a [`Transaction`] and commits it, durably. If `body` fails, nothing is written.
@@ -33,17 +38,11 @@ impl Db {
         &self,
         mut body: impl FnMut(&Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
-        let (engine, mut contest) = (self.engine(), Contest::new(self, Manner::Lead));
-        loop {
-            let transaction = Transaction::new(engine.block_on(contest.snapshot())?);
-            let outcome = body(&transaction);
-            if let Some(admitted) =
-                engine.block_on(transaction.finish(outcome.is_ok(), &mut contest, &engine.caller))?
-            {
-                Commit::from(admitted).wait()?;
-                return outcome;
-            }
-        }
+        let (engine, body) = (self.engine(), |transaction| ready(body(&transaction)));
+        let (commit, outcome) =
+            engine.block_on(self.submit_transaction(body, Manner::Lead, &engine.caller))?;
+        commit.wait()?;
+        outcome
     }
 
     /// [`transact`](Self::transact) for async code. The future is `Send + 'static` if `body` and its future are.
@@ -63,10 +62,7 @@ impl Db {
     /// .await
     /// # }
     /// ```
-    pub fn transact_async<T, E, B, F>(
-        &self,
-        mut body: B,
-    ) -> impl Future<Output = Result<T, E>> + use<T, E, B, F>
+    pub fn transact_async<T, E, B, F>(&self, body: B) -> impl Future<Output = Result<T, E>> + use<T, E, B, F>
     where
         E: From<Error>,
         B: FnMut(Transaction) -> F,
@@ -74,24 +70,28 @@ impl Db {
     {
         let db = self.clone();
         async move {
-            let mut contest = Contest::new(&db, Manner::Submit);
-            loop {
-                let transaction = Transaction::new(contest.snapshot().await?);
-                let outcome = body(transaction.share()).await;
-                let admitted =
-                    transaction.finish(outcome.is_ok(), &mut contest, db.engine().lane(Via::Shard)).await?;
-                if let Some(admitted) = admitted {
-                    Commit::from(admitted).await?;
-                    return outcome;
-                }
-            }
+            let (commit, outcome) =
+                db.submit_transaction(body, Manner::Submit, db.engine().lane(Via::Shard)).await?;
+            commit.await?;
+            outcome
         }
     }
-}
 
-impl Transaction {
-    async fn finish(self, writes: bool, contest: &mut Contest<'_>, lane: &Lane) -> Result<Option<Admitted>> {
-        let (batch, reads) = self.end()?;
-        contest.finish(self.snapshot(), (if writes { batch } else { Batch::new() }, reads), lane).await
+    /// Returns the commit that must be durable before the outcome is told.
+    async fn submit_transaction<T, E, F: Future<Output = Result<T, E>>>(
+        &self,
+        mut body: impl FnMut(Transaction) -> F,
+        manner: Manner,
+        lane: &Lane,
+    ) -> Result<(Commit, Result<T, E>)> {
+        let attempt = |instant| {
+            let transaction = Transaction::new(Snapshot { instant, db: self.clone() });
+            body(transaction.share()).map(move |outcome| {
+                let (batch, reads) = transaction.end()?;
+                Ok(Try { batch: if outcome.is_ok() { batch } else { Batch::new() }, reads, outcome })
+            })
+        };
+        let (admitted, outcome) = Contest::new(self, manner).run(Sight::Visible, lane, attempt).await?;
+        Ok((admitted.into(), outcome))
     }
 }

@@ -1,13 +1,12 @@
 //! Values as postcard bytes.
 
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use std::any::type_name;
 
 pub(super) fn encode<V: Serialize>(value: &V) -> Result<Vec<u8>> {
-    postcard::to_allocvec(value).map_err(|cause| {
-        Error::new(ErrorKind::InvalidInput, format!("cannot encode a {}: {cause}", type_name::<V>()))
-    })
+    postcard::to_allocvec(value)
+        .map_err(|cause| Error::invalid(format!("cannot encode a {}: {cause}", type_name::<V>())))
 }
 
 /// A failure is not `Corrupt`: the bytes have passed their checksum, so it is the type that is wrong.
@@ -19,5 +18,5 @@ pub(super) fn decode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V> {
         Err(cause) => cause.to_string(),
     };
     let message = format!("cannot decode a stored value as {}: {cause}", type_name::<V>());
-    Err(Error::new(ErrorKind::InvalidInput, message))
+    Err(Error::invalid(message))
 }

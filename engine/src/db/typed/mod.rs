@@ -11,7 +11,7 @@ pub use reader::TypedReader;
 
 use super::{Batch, Db, Pending, Snapshot, Table, TableOptions, Transaction};
 use crate::{
-    base::{Error, ErrorKind, Result, Seq},
+    base::{Error, Result, Seq},
     key::{AsKey, Key},
 };
 use reader::Source;
@@ -59,16 +59,35 @@ impl Db {
     /// Opens or creates a typed table, as [`table_with`](Self::table_with) does with `K`'s layout among
     /// the options. So it is an error if the table exists with another key type.
     pub fn typed_table<K: Key, V>(&self, name: &str, options: TableOptions) -> Result<TypedTable<K, V>> {
-        let layout = K::layout();
-        if let Some(other) = options.key_layout.as_ref().filter(|&other| *other != layout) {
-            let message = format!("the options have key layout {other}, but the key type's is {layout}");
-            return Err(Error::new(ErrorKind::InvalidInput, message));
-        }
-        Ok(TypedTable(TypedReader::new(self.table_with(name, options.key_layout(layout))?, Source::Latest)))
+        self.table_with(name, with_layout::<K>(options)?).map(TypedTable::new)
+    }
+
+    /// [`typed_table`](Self::typed_table) for async code, as [`table_with_async`](Self::table_with_async) is.
+    pub fn typed_table_async<K: Key, V>(
+        &self,
+        name: &str,
+        options: TableOptions,
+    ) -> Pending<TypedTable<K, V>> {
+        let table = with_layout::<K>(options).map(|options| self.table_with_async(name, options));
+        Pending::new(async move { table?.await.map(TypedTable::new) })
     }
 }
 
+fn with_layout<K: Key>(options: TableOptions) -> Result<TableOptions> {
+    let layout = K::layout();
+    if let Some(other) = options.key_layout.as_ref().filter(|&other| *other != layout) {
+        return Err(Error::invalid(format!(
+            "the options have key layout {other}, but the key type's is {layout}"
+        )));
+    }
+    Ok(options.key_layout(layout))
+}
+
 impl<K, V> TypedTable<K, V> {
+    fn new(table: Table) -> Self {
+        Self(TypedReader::new(table, Source::Latest))
+    }
+
     /// The same table as bytes, which has its name, options, tokens and vnodes.
     pub fn raw(&self) -> &Table {
         &self.0.table

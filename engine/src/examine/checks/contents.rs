@@ -7,7 +7,7 @@ use crate::{
         inventory::Inventory,
         stack::{Stack, Values},
         survey::Survey,
-        tables::{Tables, table_of},
+        tables::Tables,
     },
     format::row::Row,
 };
@@ -55,7 +55,7 @@ pub(super) fn check(
         inventory.manifest.iter().map(|manifest| manifest.expired_through).max().unwrap_or_default();
     let mut strays = BTreeSet::new();
     let losses = stack.scan(&ranges, Values::Skip, &mut |row| {
-        let id = table_of(row.key);
+        let id = TableId::of(row.key);
         match id.and_then(|id| prints.get_mut(&id)) {
             _ if row.is_dead(|| expired) => {}
             Some((lead_len, print)) => print.add(row, *lead_len),

@@ -8,8 +8,7 @@ use crate::{
         Damage,
         document::{DataHeader, Document},
         envelope::{self, Content, Envelope, Label},
-        manifest::{BlobFileRecord, RunRecord},
-        names::Numbered,
+        manifest::NamedFile,
         tail::Tail,
     },
     memory::BLOCK,
@@ -29,15 +28,8 @@ pub(in crate::examine) struct DataFile {
 }
 
 impl DataFile {
-    pub fn of_run(dir: &Path, RunRecord { id, origin, tail_offset, size }: RunRecord) -> Self {
-        let header = DataHeader { origin, file: id };
-        Self { path: dir.join(Numbered::Run.name(id)), header, ends: Some((tail_offset, size)) }
-    }
-
-    pub fn of_blobs(dir: &Path, BlobFileRecord { id, origin, blob_bytes, size }: BlobFileRecord) -> Self {
-        let header = DataHeader { origin, file: id };
-        let end = header.end().saturating_add(blob_bytes);
-        Self { path: dir.join(Numbered::Blobs.name(id)), header, ends: Some((end, size)) }
+    pub fn named(dir: &Path, NamedFile { kind, header, end, size }: NamedFile) -> Self {
+        Self { path: dir.join(kind.name(header.file)), header, ends: Some((end, size)) }
     }
 
     /// What a file says of itself. Without its header, no checksum in it can be checked.

@@ -1,18 +1,17 @@
 use super::destination::{Destination, Output};
 use crate::{
     base::{KeyRange, Result, Seq, TableId},
-    db::commit_of,
+    db::{TableOptions, commit_of},
     examine::{
         SalvagedTable,
         stack::{Stack, Values},
         survey::Survey,
-        tables::{Role, Tables, table_of},
+        tables::{Role, Tables},
     },
     format::{
-        catalog::{CATALOG, CatalogRow, TableRecord},
+        catalog::{CATALOG, CatalogRow},
         row::{Kind, Row},
     },
-    ring::Partitioner,
     tree::Slice,
 };
 use std::{collections::BTreeMap, path::Path};
@@ -52,7 +51,7 @@ impl<'a> Copy<'a> {
     }
 
     pub fn add(&mut self, row: Row<'_>) -> Result<()> {
-        let Some(id) = table_of(row.key) else {
+        let Some(id) = TableId::of(row.key) else {
             self.survey.report(self.original, None, "there are rows of a table with no number");
             return Ok(());
         };
@@ -96,7 +95,8 @@ impl<'a> Copy<'a> {
         for (id, rows) in std::mem::take(&mut self.rows) {
             let entry = tables.entries.get(&id);
             let name = entry.map_or_else(|| stray_name(tables, id), |entry| entry.name.clone());
-            self.list(&name, &entry.map_or_else(|| stray_row(id).encode(), |entry| entry.row.clone()))?;
+            let stray_row = || CatalogRow::Table(TableOptions::new().to_record(id)).encode();
+            self.list(&name, &entry.map_or_else(stray_row, |entry| entry.row.clone()))?;
             copied.insert(
                 id,
                 SalvagedTable {
@@ -130,18 +130,4 @@ fn stray_name(tables: &Tables, id: TableId) -> String {
         name.push('+');
     }
     name
-}
-
-fn stray_row(id: TableId) -> CatalogRow {
-    let partitioner = Partitioner::ByteOrdered.to_string();
-    let (key_layout, partition_parts, ordered_index, ttl, history) = Default::default();
-    CatalogRow::Table(TableRecord {
-        id,
-        partitioner,
-        key_layout,
-        partition_parts,
-        ordered_index,
-        ttl,
-        history,
-    })
 }

@@ -2,19 +2,12 @@
 
 use crate::{
     base::{Error, ErrorKind, KeyRange, Result, Seq},
-    examine::{files::Reader, invalid, inventory::Inventory, stack::Stack, survey::Survey},
-    format::{
-        DatabaseId, Origin,
-        document::{Document, Unfinished},
-        log_record::LogRecord,
-        manifest::Manifest,
-        names::{MANIFEST, UNFINISHED},
-        row::Row,
-    },
+    examine::{files::Reader, inventory::Inventory, stack::Stack, survey::Survey},
+    format::{DatabaseId, Origin, names::MANIFEST, row::Row},
     io::{File, Lane, Sharing, at_once},
     memory::Budget,
     run::{PageCache, RunWriter, Store},
-    shard::create_dirs,
+    shard::{create_dirs, manifest_of_copy, unfinished},
     tree::{Content, Layer, Slice, Tree, Vnode},
     upkeep::write_manifest,
 };
@@ -38,12 +31,14 @@ impl<'a> Destination<'a> {
     pub fn claim(survey: &'a Survey, original: &Inventory, dir: &Path, memory: usize) -> Result<Self> {
         let (lane, shown) = (&survey.lane, dir.display());
         if dir.starts_with(&original.dir) || dir.starts_with(&original.log.path) {
-            return Err(invalid(format!("{shown} is inside the database, which salvage does not change")));
+            return Err(Error::invalid(format!(
+                "{shown} is inside the database, which salvage does not change"
+            )));
         }
         at_once(create_dirs(lane, dir))?;
         let lock = survey.lock(dir, Sharing::Nobody)?;
         if survey.list(dir)?.is_some_and(|names| !names.is_empty()) {
-            return Err(invalid(format!("{shown} is not empty")));
+            return Err(Error::invalid(format!("{shown} is not empty")));
         }
 
         let (platform, budget) = (lane.platform(), Budget::new(BUDGET, 1));
@@ -55,8 +50,7 @@ impl<'a> Destination<'a> {
         let bytes = files
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;
         let mark_spacing = Tree::of_layers(vec![]).mark_spacing(bytes, machine.cpus, budget.smallest_vnode);
-        let marker = dir.join(UNFINISHED);
-        at_once(lane.replace((&marker.with_extension("new"), &marker), &Unfinished.encode(), 0))?;
+        at_once(unfinished::mark(lane, dir))?;
         // The log and the indexes each have one.
         Ok(Self { lane, store, shards: machine.cpus, mark_spacing, largest_pile: memory / 2, _lock: lock })
     }
@@ -74,31 +68,20 @@ impl<'a> Destination<'a> {
         Ok(())
     }
 
-    /// Makes a database of `slices`, no two of which share a key, as of commit `last`. Its change
-    /// feed begins there.
+    /// Makes a database of `slices`, no two of which share a key, as of commit `last`.
     pub fn finish(&self, slices: Vec<Slice>, last: Seq, retention: u64) -> Result<()> {
         let (lane, store) = (self.lane, &self.store);
         let layers = slices.into_iter().map(|slice| Layer { age: last, content: Content::Rows(slice) });
         let whole = Vnode::new(KeyRange::all(), layers.collect());
         let vnodes = Tree::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
         let tree = Tree::new(last, vnodes, self.shards);
-        let mut log = LogRecord::default();
-        log.set_retention(retention, last);
-        let manifest = Manifest {
-            database: DatabaseId(lane.platform().random()?),
-            log_dir: None,
-            log,
-            next_file: store.next_file(),
-            expired_through: store.expired_through(),
-            checkpoint_of: None,
-            last_writer: Vec::new(),
-            tree: tree.to_record(),
-        };
+        let manifest =
+            manifest_of_copy(DatabaseId(lane.platform().random()?), tree.to_record(), store, retention);
         at_once(async {
             store.empty_trash(lane).await?;
             lane.sync_dir(&store.dir).await?;
             write_manifest(lane, &store.dir, &manifest).await?;
-            lane.remove(&store.dir.join(UNFINISHED)).await
+            unfinished::unmark(lane, &store.dir).await
         })
     }
 
@@ -113,7 +96,7 @@ impl<'a> Destination<'a> {
         let _: Result<()> = at_once(async {
             lane.remove(&dir.join(MANIFEST)).await?;
             self.store.empty_trash(lane).await?;
-            lane.remove(&dir.join(UNFINISHED)).await
+            unfinished::unmark(lane, dir).await
         });
     }
 }

@@ -4,6 +4,7 @@
 mod driver;
 mod oracle;
 mod panics;
+mod places;
 mod plan;
 mod shrink;
 mod violation;

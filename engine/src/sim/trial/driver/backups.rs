@@ -22,16 +22,19 @@ fn dir(backup: Backup) -> &'static str {
 
 impl Session<'_> {
     pub async fn checkpoint(&self, wait: Wait, backup: Backup) -> Verdict {
-        if self.is_read_only() || self.is_checkpointing[backup as usize].replace(true) {
+        if self.is_checkpointing[backup as usize].replace(true) {
             return Ok(());
         }
         self.oracle().begin_side_work();
         let (least, attempt) = (self.last(), self.oracle().begin(Purpose::Upkeep));
+        let changes = || self.sim.world.state().storage.changes;
+        let before = changes();
         let taken = match wait {
             Wait::Blocking => self.db.checkpoint(dir(backup)),
             Wait::Async => self.db.checkpoint_async(dir(backup)).await,
         };
         self.is_checkpointing[backup as usize].set(false);
+        self.changes_to_backups.update(|counted| counted + changes() - before);
         match taken {
             Ok(seq) => self.oracle().checkpointed(backup, least, seq.into()),
             Err(error) => self.oracle().failed(attempt, &error),

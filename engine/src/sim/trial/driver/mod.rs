@@ -15,6 +15,7 @@ pub(super) use hardship::HARDSHIPS;
 use super::{
     Counts, Verdict,
     oracle::Oracle,
+    places::{DATA_DIR, LOG_DISK, SEPARATE_LOG_DIR, USUAL_LOG_DIR, is_in_database},
     plan::{Machine, Opening, Plan, Step},
 };
 use crate::sim::{Disk, Simulation, fault::Trap};
@@ -25,10 +26,6 @@ use std::{
     path::Path,
 };
 
-const DATA_DIR: &str = "/data/db";
-const USUAL_LOG_DIR: &str = "/data/db/log";
-const LOG_DISK: &str = "/log";
-const SEPARATE_LOG_DIR: &str = "/log/db";
 /// One step of a plan takes some thousands of the scheduler's.
 const PATIENCE: u64 = 2_000_000;
 
@@ -42,10 +39,6 @@ struct Driver<'a> {
     opening: Opening,
     recovery_traps: VecDeque<Trap>,
     session: Option<Session<'a>>,
-}
-
-pub(super) fn is_in_database(path: &Path) -> bool {
-    path.starts_with(DATA_DIR) || path.starts_with(SEPARATE_LOG_DIR)
 }
 
 /// Keeps the number of the step that it has reached in `progress`.

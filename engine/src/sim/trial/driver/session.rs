@@ -52,6 +52,8 @@ pub(super) struct Session<'a> {
     pub submitted: RefCell<VecDeque<Submitted>>,
     /// For a read-only opening, how many changes the disks had seen before it.
     changes_before: Option<u64>,
+    /// How many they have seen during checkpoints.
+    pub changes_to_backups: Cell<u64>,
 }
 
 impl<'a> Session<'a> {
@@ -75,6 +77,7 @@ impl<'a> Session<'a> {
             iterator,
             submitted,
             changes_before,
+            changes_to_backups: Cell::new(0),
         }
     }
 
@@ -212,7 +215,8 @@ impl<'a> Session<'a> {
         }
         // Even a process that is dying must show nothing that its death takes back.
         self.visible()?;
-        let Self { sim, oracle, changes_before, .. } = self;
+        let Self { sim, oracle, .. } = self;
+        let allowed = self.changes_before.map(|before| before + self.changes_to_backups.get());
         let submitted = self.submitted.take();
         drop(self);
         submitted.into_iter().try_for_each(|commit| sim.block_on(commit.settle(oracle)))?;
@@ -221,7 +225,7 @@ impl<'a> Session<'a> {
         let (most, left) = (storage.most_open_files, storage.open_files());
         ensure!(most <= most_allowed, Guarantee::Bounds, "{most} files were open at once");
         ensure!(left == 0, Guarantee::Bounds, "{left} files are open after closing");
-        let changes = changes_before.map_or(0, |before| storage.changes - before);
+        let changes = allowed.map_or(0, |allowed| storage.changes.saturating_sub(allowed));
         ensure!(changes == 0, Guarantee::ReadOnly, "{changes} requests changed a file or a name");
         Ok(())
     }

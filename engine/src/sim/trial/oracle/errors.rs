@@ -155,7 +155,7 @@ impl Oracle<'_> {
     pub(super) fn settle_conditions(&mut self) {
         let is_fatal = |strike: &Strike| {
             let is_of_database =
-                strike.path.as_deref().is_some_and(crate::sim::trial::driver::is_in_database);
+                strike.path.as_deref().is_some_and(crate::sim::trial::places::is_in_database);
             strike.fault == Fault::IoError && strike.kind != Some(RequestKind::Read) && is_of_database
         };
         let is_only_trouble = !self.conditions.was_full

@@ -1,14 +1,14 @@
 //! Any one file, as lines of text.
 
+mod spelling;
+
 use super::{
     files::{DataFile, Frames, Piece, Reader},
-    invalid,
     inventory::read_manifest,
     survey::Survey,
-    tables::table_of,
 };
 use crate::{
-    base::{Error, Key, KeyRange, Result, Seq, Timestamp},
+    base::{Error, Key, Result, Seq},
     commit::Draft,
     format::{
         document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
@@ -17,25 +17,23 @@ use crate::{
         log_record::Stretch,
         manifest::{LayerRecord, Manifest},
         names::{LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
-        row::{Kind, Row, rows_in},
+        row::{Kind, rows_in},
         tail::Tail,
     },
     memory::BLOCK,
 };
+use spelling::{key, quoted, range, row, value};
 use std::path::Path;
-
-/// Of a longer value, only this many bytes are shown.
-const SHOWN: usize = 100;
 
 type Print<'a, E> = &'a mut dyn FnMut(&str) -> Result<(), E>;
 
 pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print<'_, E>) -> Result<(), E> {
     if survey.list(path).is_ok_and(|names| names.is_some()) {
-        return Err(invalid(format!("{} is a directory, not one file", path.display())).into());
+        return Err(Error::invalid(format!("{} is a directory, not one file", path.display())).into());
     }
     let mut reader = Reader::open(survey, path, 0)?;
     if !reader.exists {
-        return Err(invalid(format!("there is no file {}", path.display())).into());
+        return Err(Error::invalid(format!("there is no file {}", path.display())).into());
     }
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let is = |kind: Numbered| kind.parse(name).is_some();
@@ -71,7 +69,7 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
             .document(0..BLOCK as u64)?
             .map_or(Ok(()), |ReserveHeader| print(&format!("reserve of {} bytes", reader.len))),
         Some(_) => reader.document(all)?.map_or(Ok(()), |Unfinished| print("mark of an unfinished copy")),
-        None => Err(invalid(format!("{} is not a Ringwood file", path.display())).into()),
+        None => Err(Error::invalid(format!("{} is not a Ringwood file", path.display())).into()),
     }
 }
 
@@ -208,55 +206,4 @@ fn segment<E: From<Error>>(
         printed?;
     }
     Ok(())
-}
-
-fn row(row: Row<'_>) -> String {
-    match row.kind {
-        Kind::Erase => format!("erase {}", range(&KeyRange::new(row.key, row.value))),
-        Kind::Versions => {
-            let since =
-                |version: Row<'_>| version.key.first_chunk().map_or(0, |&seq| u64::from_be_bytes(seq));
-            let each =
-                row.versions().map(|version| format!("{} from commit {}", change(version), since(version)));
-            format!("{}: {}", key(row.key), each.collect::<Vec<_>>().join("; "))
-        }
-        _ => format!("{}: {}", key(row.key), change(row)),
-    }
-}
-
-fn change(row: Row<'_>) -> String {
-    let until = |deadline: Timestamp| {
-        format!(" until Unix time {:.6}", deadline.since(Timestamp::default()).as_secs_f64())
-    };
-    let what = match row.blob() {
-        _ if row.kind == Kind::Delete => "deleted".into(),
-        Some(blob) => format!("{} bytes in blob file {} at {}", blob.plain_len, blob.file, blob.offset),
-        None => value(row.plain().value),
-    };
-    what + &row.deadline().map(until).unwrap_or_default()
-}
-
-fn range(range: &KeyRange) -> String {
-    format!("{} to {}", key(&range.start), key(&range.end))
-}
-
-fn key(key: &[u8]) -> String {
-    match table_of(key) {
-        Some(id) => format!("table {} {}", id.0, quoted(&key[id.prefix().len()..])),
-        None if key.is_empty() => "the start".into(),
-        None if key == KeyRange::END => "the end".into(),
-        None => quoted(key),
-    }
-}
-
-fn value(bytes: &[u8]) -> String {
-    if bytes.len() > SHOWN {
-        format!("{}... ({} bytes)", quoted(&bytes[..SHOWN]), bytes.len())
-    } else {
-        quoted(bytes)
-    }
-}
-
-fn quoted(bytes: &[u8]) -> String {
-    format!("\"{}\"", bytes.escape_ascii())
 }

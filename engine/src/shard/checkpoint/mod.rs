@@ -1,0 +1,102 @@
+//! Copying a live database. A checkpoint is the files of one tree, and a manifest with an empty log.
+
+mod target;
+mod unflushed;
+
+use super::{Engine, manifest_of_copy};
+use crate::{
+    base::{Error, Result, Seq},
+    commit::Commits,
+    format::{DatabaseId, manifest::Manifest},
+    io::{Lane, at_once},
+    run::Store,
+    tree::{Tree, Views},
+    upkeep::Upkeep,
+};
+use std::{path::PathBuf, sync::Arc};
+use target::Target;
+
+/// What a checkpoint needs of the engine, which a shard cannot borrow.
+struct Source {
+    database: DatabaseId,
+    commits: Arc<Commits>,
+    views: Arc<Views>,
+    store: Arc<Store>,
+    upkeep: Arc<Upkeep>,
+    is_read_only: bool,
+}
+
+impl Engine {
+    pub fn checkpoint(&self, dir: PathBuf) -> impl Future<Output = Result<Seq>> + use<> {
+        let source = self.source();
+        self.errand(async move |lane| source.checkpoint(&lane, dir).await)
+    }
+
+    pub fn prepare_checkpoint(&self, dir: PathBuf) -> Result<()> {
+        at_once(self.source().claim(&self.caller, dir)).map(drop)
+    }
+
+    fn source(&self) -> Source {
+        Source {
+            database: self.log.database,
+            commits: self.commits.clone(),
+            views: self.views.clone(),
+            store: self.store.clone(),
+            upkeep: self.upkeep.clone(),
+            is_read_only: self.is_read_only,
+        }
+    }
+}
+
+impl Source {
+    async fn claim<'a>(&self, lane: &'a Lane, dir: PathBuf) -> Result<Target<'a>> {
+        if dir == self.store.dir {
+            return Err(Error::invalid("a database cannot be its own checkpoint"));
+        }
+        if !self.is_read_only && self.views.current()?.tree.flushed < self.commits.last() {
+            let unflushed =
+                |error: Error| Error::new(error.kind(), format!("a checkpoint needs a flush, but {error}"));
+            self.commits.check_writable().map_err(unflushed)?;
+        }
+        Target::claim(lane, dir, self.database).await
+    }
+
+    async fn checkpoint(&self, lane: &Lane, dir: PathBuf) -> Result<Seq> {
+        let target = self.claim(lane, dir).await?;
+        let (tree, seq) = if self.is_read_only {
+            (self.views.current()?.tree.clone(), self.commits.last())
+        } else {
+            self.flush().await?
+        };
+        let present = target.clear(&tree.to_record(), seq).await?;
+        let (tree, store) = if tree.flushed < seq {
+            let (view, store) = (self.views.current()?.clone(), target.store(&self.store)?);
+            (unflushed::flush_into(&store, lane, &view, seq).await?, store)
+        } else {
+            (tree, self.store.clone())
+        };
+        let retention = self.upkeep.log_record().retention();
+        let manifest = Manifest {
+            checkpoint_of: Some(self.database),
+            ..manifest_of_copy(target.database, tree.to_record(), &store, retention)
+        };
+        target.fill(&self.store, &manifest, present).await?;
+        tracing::info!(dir = %target.dir.display(), %seq, "took a checkpoint");
+        Ok(seq)
+    }
+
+    /// Returns a tree of exactly the commits so far, and the last of them.
+    async fn flush(&self) -> Result<(Arc<Tree>, Seq)> {
+        let instant = loop {
+            match self.commits.cut() {
+                Ok(instant) => break instant,
+                Err(older) => self.upkeep.flush_through(older).await?,
+            }
+        };
+        let seq = instant.moment.seq;
+        self.upkeep.flush_through(seq).await?;
+        let tree = self.views.read(Some(&instant))?.0.tree.clone();
+        assert!(tree.flushed == seq, "the generation was cut there");
+        Ok((tree, seq))
+    }
+}

@@ -1,0 +1,148 @@
+//! The directory that a checkpoint goes into. An earlier one there stays whole until the new manifest is durable.
+
+use crate::{
+    base::{Error, Result, Seq},
+    format::{
+        DatabaseId, Locate, Origin,
+        document::Document,
+        envelope::Checker,
+        manifest::{Manifest, NamedFile, TreeRecord},
+        names::Numbered,
+        tail::Tail,
+    },
+    io::{File, Lane, Mode, Sharing},
+    memory::Budget,
+    run::{PageCache, Store},
+    shard::directory::{
+        Access, Paths, check_creation, create_dirs, data_files, lock, settled_manifest, unfinished,
+    },
+    upkeep::write_manifest,
+};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// The files that only a checkpoint has are numbered this far past the source's, so that the next checkpoint,
+/// which replaces them, brings none of the same name.
+const OWN_FILES_AHEAD: u64 = 1 << 20;
+
+type FileName = (u64, Numbered);
+
+pub(super) struct Target<'a> {
+    lane: &'a Lane,
+    pub dir: PathBuf,
+    pub database: DatabaseId,
+    /// That of the files which are written here, and not brought from the source.
+    origin: Origin,
+    earlier: Option<Manifest>,
+    _lock: File,
+}
+
+fn path(dir: &Path, &(id, kind): &FileName) -> PathBuf {
+    dir.join(kind.name(id))
+}
+
+fn occupied(dir: &Path) -> Error {
+    Error::invalid(format!(
+        "{} holds a database that is not an unchanged checkpoint of this one",
+        dir.display()
+    ))
+}
+
+impl<'a> Target<'a> {
+    /// Checks that the directory may be overwritten by a checkpoint of `source`.
+    pub async fn claim(lane: &'a Lane, dir: PathBuf, source: DatabaseId) -> Result<Self> {
+        create_dirs(lane, &dir).await?;
+        let lock = lock(lane, &dir, Sharing::Nobody).await?;
+        let earlier = settled_manifest(lane, &dir).await?;
+        let database = match &earlier {
+            Some(earlier) if earlier.checkpoint_of == Some(source) => earlier.database,
+            Some(_) => return Err(occupied(&dir)),
+            None => {
+                if !unfinished::is_marked(lane, &dir).await? {
+                    let paths = Paths { data: dir.clone(), log: None, access: Access::Create };
+                    check_creation(lane, &paths, &data_files(lane, &dir).await?).await?;
+                }
+                unfinished::mark(lane, &dir).await?;
+                DatabaseId(lane.platform().random()?)
+            }
+        };
+        Ok(Self { lane, dir, database, origin: Origin(lane.platform().random()?), earlier, _lock: lock })
+    }
+
+    /// Makes way for the files of `tree` and the commits up to `last`. Returns the earlier checkpoint's sound files.
+    pub async fn clear(&self, tree: &TreeRecord, last: Seq) -> Result<BTreeSet<FileName>> {
+        let (lane, dir) = (self.lane, &self.dir);
+        let is_newer = self.earlier.as_ref().is_some_and(|earlier| earlier.tree.flushed > last);
+        let earlier = self.earlier.as_ref().map(|earlier| earlier.tree.files()).unwrap_or_default();
+        // A copy of the source has its id, but can be behind it or have given the same number to another file.
+        if is_newer
+            || tree.files().iter().any(|(file, named)| earlier.get(file).is_some_and(|other| other != named))
+        {
+            return Err(occupied(dir));
+        }
+        let mut present = BTreeSet::new();
+        for file in data_files(lane, dir).await? {
+            let size = lane.open(path(dir, &file), Mode::Read).await?.len;
+            if earlier.get(&file).is_some_and(|named| named.size == size) {
+                present.insert(file);
+            } else {
+                lane.remove(&path(dir, &file)).await?;
+            }
+        }
+        Ok(present)
+    }
+
+    /// Where to write files that the source does not have.
+    pub fn store(&self, source: &Store) -> Result<Arc<Store>> {
+        let unused = self.earlier.as_ref().map_or(0, |earlier| earlier.next_file);
+        let counters = (unused.max(source.next_file() + OWN_FILES_AHEAD), source.expired_through());
+        let (budget, machine) = (Budget { cache: 0, ..source.budget }, self.lane.platform().machine());
+        Store::new(self.dir.clone(), self.origin, budget, counters, (machine, PageCache::Bypass))
+            .map(Arc::new)
+    }
+
+    /// Brings the files that are not `present`, and makes the directory the database of `manifest`.
+    pub async fn fill(&self, source: &Store, manifest: &Manifest, present: BTreeSet<FileName>) -> Result<()> {
+        let (lane, dir, wanted) = (self.lane, &self.dir, manifest.tree.files());
+        for (file, &named) in &wanted {
+            let (from, to) = (path(&source.dir, file), path(dir, file));
+            let is_here = present.contains(file) || named.header.origin == self.origin;
+            if !is_here && !lane.link(&from, &to).await? {
+                copy(lane, (&from, &to), named, source.budget.chunk).await?;
+            }
+        }
+        lane.sync_dir(dir).await?;
+        write_manifest(lane, dir, manifest).await?;
+        for file in data_files(lane, dir).await?.iter().filter(|file| !wanted.contains_key(file)) {
+            lane.remove(&path(dir, file)).await?;
+        }
+        unfinished::unmark(lane, dir).await
+    }
+}
+
+/// Reads and checks each chunk while the one before is written, so that damage never replaces a good backup.
+async fn copy(lane: &Lane, (from, to): (&Path, &Path), named: NamedFile, chunk: usize) -> Result<()> {
+    let (from, to) = (lane.open(from.into(), Mode::Read).await?, lane.open(to.into(), Mode::Create).await?);
+    let (mut checker, mut tail, mut writing) =
+        (Checker::new(named.header.place(named.header.end())), Vec::new(), None);
+    for offset in (0..named.size).step_by(chunk) {
+        let (_, bytes) = lane.read(&from, offset..named.size.min(offset + chunk as u64)).await?;
+        let [start, end] =
+            [named.header.end(), named.end].map(|at| bytes.len().min(at.saturating_sub(offset) as usize));
+        checker.feed(&bytes[start..end]).at(&from.path, checker.place.offset)?;
+        tail.extend(&bytes[end..]);
+        if let Some(earlier) = writing.replace(lane.write(&to, offset, bytes)) {
+            earlier.await?;
+        }
+    }
+    if let Some(last) = writing {
+        last.await?;
+    }
+    if named.kind == Numbered::Run {
+        Tail::decode(&tail, &from.path, named.end)?;
+    }
+    lane.sync(&to).await
+}

@@ -1,0 +1,25 @@
+//! The marker of a copy that has no manifest yet. Without it, what a crash leaves of one would look like
+//! a database that has lost its manifest, or like none at all.
+
+use crate::{
+    base::Result,
+    format::{
+        document::{Document, Unfinished},
+        names::UNFINISHED,
+    },
+    io::{Lane, Mode},
+};
+use std::path::Path;
+
+pub(crate) async fn mark(lane: &Lane, dir: &Path) -> Result<()> {
+    let marker = dir.join(UNFINISHED);
+    lane.replace((&marker.with_extension("new"), &marker), &Unfinished.encode(), 0).await
+}
+
+pub(crate) async fn is_marked(lane: &Lane, dir: &Path) -> Result<bool> {
+    Ok(lane.try_open(dir.join(UNFINISHED), Mode::Read).await?.is_some())
+}
+
+pub(crate) async fn unmark(lane: &Lane, dir: &Path) -> Result<()> {
+    lane.remove(&dir.join(UNFINISHED)).await
+}
