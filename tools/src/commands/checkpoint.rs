@@ -13,7 +13,7 @@ use crate::output::results;
 
 const EXAMPLES: &str = "\
 Files are hard-linked within a filesystem, and copied to another. Only a copy outlives damage to the disk.
-Repeating it into the same directory adds only the new files.
+Repeating it into the same directory adds only the new files. The database is not changed, even after a crash.
 
 Examples:
   ringwood checkpoint data /mnt/backup/data";
@@ -30,12 +30,7 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let mut db = settings.open(&self.dir, Access::Read)?;
-        // Commits that are only in the log have to be flushed first.
-        if db.stats().flushed_seq < db.snapshot().seq() {
-            db.close()?;
-            db = settings.open(&self.dir, Access::Write)?;
-        }
+        let db = settings.open(&self.dir, Access::Read)?;
         let last = Progress::during("Copying", || db.checkpoint(&self.new_dir))?;
         db.close()?;
         results::report([format!("{} holds every commit through {last}.", self.new_dir.display())])?;

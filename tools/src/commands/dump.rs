@@ -1,12 +1,12 @@
 //! `ringwood dump`
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
+use atomic_write_file::AtomicWriteFile;
 use clap::Args;
 use ringwood::{Access, Db};
 
@@ -58,28 +58,23 @@ impl Dump {
         if fs::metadata(&self.file).is_ok_and(|found| !found.is_file()) {
             return write(db, File::options().write(true).open(&self.file)?);
         }
-        // An earlier dump stays whole until this one is.
+        // An earlier dump stays whole until this one is. The draft has no name, so being killed leaves nothing.
         let path = self.file.canonicalize().or_else(|_| std::path::absolute(&self.file))?;
-        let (dir, permissions) = (path.parent().context("It is not a file.")?, check_replaceable(&path)?);
-        let draft =
-            tempfile::Builder::new().prefix("unfinished-dump-").permissions(permissions).tempfile_in(dir)?;
-        let rows = write(db, draft.as_file())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path)?;
-        File::open(dir)?.sync_all()?;
+        check_replaceable(&path)?;
+        let mut draft = AtomicWriteFile::open(&path)?;
+        let rows = write(db, &mut draft)?;
+        draft.commit()?;
         Ok(rows)
     }
 }
 
-/// Returns the permissions for what takes the file's place.
-fn check_replaceable(path: &Path) -> Result<Permissions> {
-    if !path.try_exists()? {
-        return Ok(Permissions::from_mode(0o666));
+fn check_replaceable(path: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    if path.try_exists()? {
+        File::open(path)?.take(MAGIC.len() as u64).read_to_end(&mut start)?;
     }
-    let (file, mut start) = (File::open(path)?, Vec::new());
-    (&file).take(MAGIC.len() as u64).read_to_end(&mut start)?;
     ensure!(MAGIC.starts_with(&start), "It exists, and is not a dump.");
-    Ok(file.metadata()?.permissions())
+    Ok(())
 }
 
 fn write(db: &Db, out: impl Write) -> Result<u64> {

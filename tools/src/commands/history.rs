@@ -10,8 +10,9 @@ use ringwood::{Access, Revision};
 use super::Answer;
 use super::row::RowAddress;
 use crate::database::Settings;
+use crate::output::messages;
 use crate::output::results::Results;
-use crate::output::{json, messages};
+use crate::spelling::json;
 
 const EXAMPLES: &str = "\
 A line is the commit, its time in UTC, and either put and the new value or delete, with tabs between them. \

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use ringwood::{Access, Db, Ingestion};
+use ringwood::{Access, Db, Ingestion, Options};
 
 use super::Answer;
 use crate::database::Settings;
@@ -19,8 +19,6 @@ use crate::pipeline::Pipeline;
 
 /// Inside the new directory, which becomes a database only by a checkpoint of this one.
 const WORKSHOP: &str = "unfinished-restore";
-/// Keeps the new directory from opening as an empty database meanwhile. The checkpoint removes it.
-const MARKER: &str = "UNFINISHED";
 
 const EXAMPLES: &str = "\
 A dump that is cut short or altered is refused, and leaves no database.
@@ -54,8 +52,8 @@ impl Restore {
     fn restore(&self, source: Source, settings: &Settings) -> Result<String> {
         let progress = Progress::bytes("Restoring", source.size());
         let (reader, database) = Reader::new(BufReader::new(source.bytes(&progress)))?;
-        let workshop = Workshop::claim(&self.new_dir)?;
-        let db = settings.resources().change_retention(database.change_retention).open(&workshop.path)?;
+        let mut workshop = Workshop::claim(&self.new_dir)?;
+        let db = workshop.open(settings.resources().change_retention(database.change_retention))?;
         let rows = fill(&db, reader)?;
         db.checkpoint(&self.new_dir)?;
         Ok(format!(
@@ -66,37 +64,52 @@ impl Restore {
     }
 }
 
-/// Dropping it removes it, and the new directory too if that was made for it and holds nothing else.
+/// Dropping it removes what has been put in the new directory for its sake, and then the directory too
+/// if that was made for it and holds nothing else.
 struct Workshop<'a> {
+    dir: &'a Path,
     path: PathBuf,
-    made: Option<&'a Path>,
+    markers: Vec<PathBuf>,
+    is_dir_new: bool,
 }
 
 impl<'a> Workshop<'a> {
     fn claim(dir: &'a Path) -> Result<Self> {
         let (path, shown) = (dir.join(WORKSHOP), dir.display());
-        let made = match fs::read_dir(dir).map(Iterator::count) {
-            Ok(0) => None,
+        let is_dir_new = match fs::read_dir(dir).map(Iterator::count) {
+            Ok(0) => false,
             Ok(1 | 2) if path.exists() => {
                 bail!("{shown} holds a restore that has not finished. If it has stopped, remove it.")
             }
             Ok(_) => bail!("{shown} is not empty."),
-            Err(error) if error.kind() == ErrorKind::NotFound => Some(dir),
+            Err(error) if error.kind() == ErrorKind::NotFound => true,
             Err(error) => bail!("Cannot use {shown}: {error}"),
         };
         fs::create_dir_all(dir)
-            .and_then(|()| fs::write(dir.join(MARKER), ""))
             .and_then(|()| fs::create_dir(&path))
             .with_context(|| format!("Cannot use {shown}"))?;
-        Ok(Self { path, made })
+        Ok(Self { dir, path, markers: Vec::new(), is_dir_new })
+    }
+
+    /// Opens the database to fill. Until its checkpoint, the new directory refuses to open.
+    fn open(&mut self, options: Options) -> Result<Db> {
+        let db = options.open(&self.path)?;
+        let before = self.entries()?;
+        db.prepare_checkpoint(self.dir)?;
+        self.markers.extend(self.entries()?.into_iter().filter(|entry| !before.contains(entry)));
+        Ok(db)
+    }
+
+    fn entries(&self) -> io::Result<Vec<PathBuf>> {
+        fs::read_dir(self.dir)?.map(|entry| Ok(entry?.path())).collect()
     }
 }
 
 impl Drop for Workshop<'_> {
     fn drop(&mut self) {
         let _: io::Result<()> = fs::remove_dir_all(&self.path)
-            .and_then(|()| fs::remove_file(self.path.with_file_name(MARKER)))
-            .and_then(|()| self.made.map_or(Ok(()), fs::remove_dir));
+            .and_then(|()| self.markers.iter().try_for_each(fs::remove_file))
+            .and_then(|()| if self.is_dir_new { fs::remove_dir(self.dir) } else { Ok(()) });
     }
 }
 

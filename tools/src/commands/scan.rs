@@ -9,10 +9,10 @@ use ringwood::{Access, ErrorKind, Partitioner, Table, Value};
 use super::Answer;
 use crate::database::{Settings, Target};
 use crate::keys::{KeySpelling, Selection};
+use crate::output::messages;
 use crate::output::progress::Progress;
 use crate::output::results::{self, Results};
-use crate::output::{json, messages};
-use crate::spelling::Spelling;
+use crate::spelling::{Spelling, json};
 
 const EXAMPLES: &str = r#"A line is the key, a tab and the value, with the escapes \\, \t, \n, \r and \xNN.
 In JSON, a key or value that is not UTF-8 appears as "key_hex" or "value_hex".

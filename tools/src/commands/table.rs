@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
 use ringwood::key::KeyLayout;
 use ringwood::{Access, Partitioner, TableOptions};
@@ -94,28 +94,19 @@ impl Create {
 
     /// The engine would refuse bad options only once the database had been created.
     fn options(&self) -> Result<TableOptions> {
-        ensure!(
-            self.partitioner != Partitioner::ByteOrdered
-                || (!self.ordered_index && self.partition_parts.is_none()),
-            "--ordered-index and --partition-parts need a --partitioner that hashes: a byte-ordered table is \
-             in key order already."
-        );
         let mut options = TableOptions::new().partitioner(self.partitioner).ordered_index(self.ordered_index);
-        if let Some(layout) = &self.key_types {
-            options = options.key_layout(layout.clone());
-            if let Some(parts) = self.partition_parts {
-                let most = layout.part_count();
-                ensure!(
-                    (1..=most).contains(&parts),
-                    "--partition-parts must be from 1 to {most} for {layout}."
-                );
-                options = options.partition_parts(parts);
-            }
-        }
+        (options.key_layout, options.partition_parts) = (self.key_types.clone(), self.partition_parts);
         (options.ttl, options.history) = (self.ttl, self.history);
-        options.check()?;
+        options.check().map_err(|error| anyhow!(with_flags(error.to_string())))?;
         Ok(options)
     }
+}
+
+/// Puts the engine's names for table options in this command's terms.
+fn with_flags(message: String) -> String {
+    let flagged =
+        |message: String, name: &&str| message.replace(name, &format!("--{}", name.replace('_', "-")));
+    ["ordered_index", "partition_parts", "partitioner"].iter().fold(message, flagged)
 }
 
 fn list(dir: &Path, settings: &Settings) -> Result<()> {

@@ -5,7 +5,7 @@ mod selection;
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use ringwood::Table;
 use ringwood::key::KeyLayout;
 
@@ -20,7 +20,7 @@ pub struct KeySpelling {
 impl KeySpelling {
     /// A table that is yet to be created has no key types.
     pub fn new(bytes: Spelling, table: Option<&Table>) -> Self {
-        Self { bytes, layout: table.and_then(|table| table.options().key_layout.clone()) }
+        Self { bytes, layout: table.and_then(|table| table.options().key_layout) }
     }
 
     /// The key types, unless `--hex` sets them aside.
@@ -36,8 +36,7 @@ impl KeySpelling {
         let key = self.bytes.parse(written)?;
         // The engine would refuse it too, but along with its whole batch.
         if let Some(layout) = &self.layout {
-            let used = layout.prefix_len(&key, layout.part_count())?;
-            ensure!(used == key.len(), "The key has bytes left over after its parts, {layout}.");
+            layout.check(&key)?;
         }
         Ok(key)
     }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use ringwood::key::KeyLayout;
+use ringwood::key::{KeyLayout, prefix_end};
 
 use super::{KeySpelling, parts};
 
@@ -53,8 +53,8 @@ impl Selection {
             match (descends, is_from) {
                 (false, true) => span.start_at(Some(bound.bytes.clone())),
                 (false, false) => span.end_at(Some(bound.bytes.clone())),
-                (true, true) => span.end_at(first_key_after(&bound.bytes)),
-                (true, false) => span.start_at(first_key_after(&bound.bytes)),
+                (true, true) => span.end_at(prefix_end(&bound.bytes)),
+                (true, false) => span.start_at(prefix_end(&bound.bytes)),
             }
         }
         Ok((
@@ -143,12 +143,6 @@ impl Span {
 
     fn keep_prefix(&mut self, prefix: &[u8]) {
         self.start_at(Some(prefix.to_vec()));
-        self.end_at(first_key_after(prefix));
+        self.end_at(prefix_end(prefix));
     }
-}
-
-/// The least key above all that start with `prefix`, if there is one.
-fn first_key_after(prefix: &[u8]) -> Option<Vec<u8>> {
-    let last = prefix.iter().rposition(|&byte| byte < u8::MAX)?;
-    Some([&prefix[..last], &[prefix[last] + 1]].concat())
 }

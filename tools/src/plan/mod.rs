@@ -15,9 +15,6 @@ use ringwood::key::KeyLayout;
 pub use self::sample::Sample;
 use self::spread::{Placed, Spread};
 
-const PARTITIONERS: [Partitioner; 4] =
-    [Partitioner::ByteOrdered, Partitioner::HashPrefix, Partitioner::Md5, Partitioner::Murmur3];
-
 /// One way to make the table, and what would come of it.
 pub struct Candidate {
     partitioner: Partitioner,
@@ -33,7 +30,7 @@ pub fn compare(sample: &Sample, shards: usize) -> Result<Vec<Candidate>> {
         let keys: Vec<Vec<u8>> =
             sample.kept.iter().map(|row| layout.encode(&row.key)).collect::<Result<_, _>>()?;
         let mean_key_bytes = keys.iter().map(Vec::len).sum::<usize>() as f64 / keys.len() as f64;
-        for partitioner in PARTITIONERS {
+        for &partitioner in Partitioner::ALL {
             let rows = keys.iter().zip(&sample.kept).map(|(key, row)| Placed {
                 position: (partitioner.token(key), key),
                 bytes: (key.len() + row.value_bytes) as u64,

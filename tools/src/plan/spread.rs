@@ -1,10 +1,8 @@
 //! A model of the ring: rows fall into vnodes, and vnodes are dealt to shards.
 
 use anyhow::Result;
-use ringwood::{Partitioner, Token};
+use ringwood::{Partitioner, Token, VnodeInfo};
 
-/// As many as the engine aims for.
-const VNODES_PER_SHARD: usize = 8;
 /// The latest writes are the last of this many equal stretches of the file.
 const STRETCHES: usize = 10;
 
@@ -29,7 +27,7 @@ pub struct Spread {
 impl Spread {
     /// `rows` are in the order written, and there is at least one.
     pub fn of(rows: &[Placed<'_>], partitioner: Partitioner, shards: usize) -> Result<Self> {
-        let vnodes = shards * VNODES_PER_SHARD;
+        let vnodes = shards * VnodeInfo::PER_SHARD;
         let (earlier, latest) = rows.split_at(rows.len() - rows.len().div_ceil(STRETCHES));
         let data = stored(rows);
         let fixed = loads(&fixed_cuts(partitioner, vnodes)?, data.iter().copied());

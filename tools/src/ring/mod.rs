@@ -42,13 +42,7 @@ impl Survey {
             }
         }
         let vnodes = vnodes.into_iter().map(|vnode| (label(table, &vnode.start), vnode)).collect();
-        Ok(Self {
-            name: format!("{:?}", table.name()),
-            options: table.options().clone(),
-            vnodes,
-            shards,
-            total,
-        })
+        Ok(Self { name: format!("{:?}", table.name()), options: table.options(), vnodes, shards, total })
     }
 
     pub fn to_json(&self) -> serde_json::Value {

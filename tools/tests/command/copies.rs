@@ -1,6 +1,7 @@
 //! `dump`, `restore`, `checkpoint`, `compact` and `stats`.
 
 use std::fs;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use ringwood::{Access, Batch, Db, Options, Partitioner, TableOptions};
@@ -108,6 +109,20 @@ fn nothing_is_overwritten_but_an_earlier_dump() {
 }
 
 #[test]
+fn a_dump_that_is_killed_leaves_the_earlier_one_and_nothing_else() {
+    let sandbox = Sandbox::new();
+    populate(&sandbox);
+    sandbox.run("dump db file").success();
+    let state = || (fs::read_dir(sandbox.path("")).unwrap().count(), fs::read(sandbox.path("file")).unwrap());
+    let before = state();
+    // Passing the limit on a file's size is a fatal signal.
+    let script =
+        ["-c", r#"ulimit -c 0; ulimit -f 8; exec "$0" dump db file"#, env!("CARGO_BIN_EXE_ringwood")];
+    let output = Command::new("sh").args(script).current_dir(sandbox.path("")).output().unwrap();
+    assert!(!output.status.success() && state() == before);
+}
+
+#[test]
 fn a_checkpoint_can_be_brought_up_to_date() {
     let sandbox = Sandbox::new();
     for (value, last) in [("old", 2), ("new", 3)] {
@@ -125,7 +140,6 @@ fn commands_that_only_read_work_beside_a_reader() {
     let sandbox = Sandbox::new();
     sandbox.run("table create db t --history 1h").success();
     sandbox.run("put db t k v").success();
-    sandbox.run("compact db").success();
     let _reader = Options::new().access(Access::Read).open(sandbox.path("db")).unwrap();
     for command in [
         "get db t k",
@@ -138,6 +152,7 @@ fn commands_that_only_read_work_beside_a_reader() {
     ] {
         sandbox.run(command).success();
     }
+    assert_eq!(sandbox.run("get copy t k").success(), "v\n");
     sandbox.run("compact db").assert_error(&["in use"]);
     for command in ["stats absent", "compact absent", "dump absent", "checkpoint absent new"] {
         sandbox.run(command).assert_error(&["no database"]);

@@ -1,5 +1,7 @@
 //! How keys and values are written down: as they are, or in hexadecimal.
 
+pub mod json;
+
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use super::escape;
-use crate::spelling::Spelling;
+use super::Spelling;
+use crate::output::escape;
 
 /// Appends `{"key": "…", "value": "…"}`.
 pub fn row(key: &[u8], value: &[u8], spelling: Spelling, line: &mut Vec<u8>) -> Result<()> {
