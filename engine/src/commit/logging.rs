@@ -3,13 +3,14 @@
 use super::{Commits, Flight, Log, Manner, State, gather::AMPLE};
 use crate::{
     base::{Result, Seq},
+    format::frame::Position,
     io::{Lane, Time, at_once},
-    log::{LogWriter, room_for},
+    log::{Appending, LogWriter, room_for},
     memory::BLOCK,
 };
 use futures_util::future::join;
 use parking_lot::MutexGuard;
-use std::{sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 /// A blocking writer writes a group of up to this many operations itself.
 const LED_OPERATIONS: usize = 256;
@@ -99,60 +100,91 @@ impl Commits {
         }
     }
 
+    /// Goes on for as long as each write finds a full group waiting behind it.
     async fn write(&self, lane: &Lane, mut turn: Turn) {
-        let (flight, started) = (turn.flight.take(), lane.now());
-        let rows = flight.as_ref().map_or(&[][..], |flight| &flight.group.rows);
+        loop {
+            let (flight, started) = (turn.flight.take(), lane.now());
+            let written = match self.append(lane, &mut turn, flight.as_ref()).await {
+                Ok(written) => written,
+                Err(error) => {
+                    self.fail(&error);
+                    return self.announce(|state| state.log = Log::Ended);
+                }
+            };
+            let Some(flight) = flight else {
+                self.announce(|state| {
+                    state.space.spend(BLOCK, written.0);
+                    (state.log, state.unsealed) = (Log::Idle(turn.writer), None);
+                });
+                return self.quiet_bell.ring();
+            };
+            let ended = lane.now();
+            let mut state = self.state.lock();
+            let needs_shard = state.written(&flight, written, started..ended);
+            let next = if turn.flight.is_some() {
+                Some(turn)
+            } else {
+                state.log = Log::Idle(turn.writer);
+                None
+            };
+            drop(state);
+            if ended - started > SLOW_WRITE {
+                tracing::warn!(bytes = written.0, time = ?(ended - started), "a write to the log was slow");
+            }
+            if needs_shard && lane.is_caller() {
+                self.log_bell.ring();
+            }
+            self.help_apply(&flight);
+            self.land(&flight);
+            let Some(next) = next else { return };
+            turn = next;
+        }
+    }
+
+    /// Returns the log taken and where it ends, and leaves in `turn` any group that it has got ready meanwhile.
+    async fn append(
+        &self,
+        lane: &Lane,
+        turn: &mut Turn,
+        flight: Option<&Arc<Flight>>,
+    ) -> Result<(usize, Position)> {
+        let rows = flight.map_or(&[][..], |flight| &flight.group.rows);
         let applying = async {
             // A shard starts the write during the pause. Either way, it overlaps the work on the rows.
             lane.pause().await;
-            flight.iter().for_each(|flight| self.deal(flight, lane));
+            flight.into_iter().for_each(|flight| self.deal(flight, lane));
         };
-        let taken = match join(applying, turn.writer.append(lane, turn.after, rows)).await.1 {
-            Ok(taken) => taken,
-            Err(error) => {
-                self.fail(&error);
-                return self.announce(|state| state.log = Log::Ended);
-            }
-        };
-        let Some(flight) = flight else {
-            self.announce(|state| {
-                state.space.spend(BLOCK, taken);
-                (state.log, state.unsealed) = (Log::Idle(turn.writer), None);
-            });
-            return self.quiet_bell.ring();
-        };
-        let ended = lane.now();
-        let needs_shard = self.state.lock().written(turn.writer, &flight, taken, started..ended);
-        if ended - started > SLOW_WRITE {
-            tracing::warn!(bytes = taken, time = ?(ended - started), "a write to the log was slow");
+        let Appending { write, taken, end } =
+            join(applying, turn.writer.append(lane, turn.after, rows)).await.1?;
+        if !lane.is_caller()
+            && rows.len() >= self.budget.group / 2
+            && let Some(next) = { self.state.lock().launch_full_group() }
+        {
+            turn.after = next.group.after;
+            turn.writer.look_ahead(lane, turn.after, &next.group.rows);
+            turn.flight = Some(next);
         }
-        if needs_shard && lane.is_caller() {
-            self.log_bell.ring();
-        }
-        self.help_apply(&flight);
-        self.land(&flight);
+        write.await.map(|_| (taken, end))
     }
 }
 
 impl State {
-    /// Takes the log back, and says whether the log's task has something new to do or to time.
-    fn written(
-        &mut self,
-        writer: LogWriter,
-        flight: &Flight,
-        taken: usize,
-        time: std::ops::Range<Time>,
-    ) -> bool {
+    fn launch_full_group(&mut self) -> Option<Arc<Flight>> {
+        let is_full = self.groups.len() > 1;
+        self.groups.pop_front_if(|_| is_full).map(|group| self.launch(group))
+    }
+
+    /// Says whether the log's task has something new to do or to time.
+    fn written(&mut self, flight: &Flight, (taken, end): (usize, Position), time: Range<Time>) -> bool {
         let group = &flight.group;
         self.space.spend(room_for(group.rows.len()), taken);
-        self.log_end = writer.position();
-        self.generations.logged(&group.generation, taken, self.log_end.unwrap_or_default());
+        self.log_end = Some(end);
+        self.generations.logged(&group.generation, taken, end);
         self.counts.add_group(group.commits, time.end - time.start);
         self.gather.measure(taken, time.end - time.start);
         if self.stopped.is_none() {
             self.gather.expect(group.waiters + self.groups.front().map_or(0, |next| next.waiters), time.end);
         }
-        self.log = Log::Idle(writer);
         self.unsealed.replace(time.end).is_none()
             || self.gather.deadline().is_some()
             || !self.groups.is_empty()

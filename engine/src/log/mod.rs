@@ -6,4 +6,4 @@ mod writer;
 
 pub(crate) use reader::LogReader;
 pub(crate) use segments::{LogDir, Segment};
-pub(crate) use writer::{LogWriter, room_for};
+pub(crate) use writer::{Appending, LogWriter, room_for};

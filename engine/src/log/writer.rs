@@ -5,8 +5,8 @@ use crate::{
         DatabaseId,
         frame::{self, Frame, Position},
     },
-    io::Lane,
-    memory::{BLOCK, Budget},
+    io::{File, Lane, Pending},
+    memory::{BLOCK, Budget, Buffer},
 };
 use crossbeam_channel::Receiver;
 
@@ -24,6 +24,25 @@ pub(crate) struct LogWriter {
     current: Option<Segment>,
     /// Where the next frame goes, once there has been a segment.
     position: Option<Position>,
+    ahead: Option<Result<Encoded>>,
+}
+
+/// A frame that is ready to be written.
+struct Encoded {
+    file: File,
+    offset: u64,
+    buffer: Buffer,
+    /// How much of its group is in it and the frames before.
+    covered: usize,
+    end: Position,
+}
+
+/// A group that is durable once `write` is done. Nothing else may be written until then.
+pub(crate) struct Appending {
+    pub write: Pending,
+    /// How much log it takes.
+    pub taken: usize,
+    pub end: Position,
 }
 
 impl LogWriter {
@@ -34,6 +53,7 @@ impl LogWriter {
             supply,
             current: None,
             position: None,
+            ahead: None,
         }
     }
 
@@ -41,32 +61,46 @@ impl LogWriter {
         self.position
     }
 
-    /// Durably appends the group that follows commit `after`, and returns how much log it took.
+    /// Begins to append the group that follows commit `after`, and returns with its last frame in flight.
     /// Room must have been reserved for it. An empty group is a seal.
-    pub async fn append(&mut self, lane: &Lane, after: Seq, group: &[u8]) -> Result<usize> {
-        let (mut rest, mut taken) = (group, 0);
+    pub async fn append(&mut self, lane: &Lane, after: Seq, group: &[u8]) -> Result<Appending> {
+        let mut frame = self.ahead.take().unwrap_or_else(|| self.encode(lane, after, group, 0))?;
+        let mut taken = 0;
         loop {
-            let segment =
-                self.current.get_or_insert_with(|| self.supply.try_recv().expect("room was reserved"));
-            let position = *self.position.get_or_insert(Position::start_of(segment.id));
-            assert_eq!(position.segment, segment.id, "segments are supplied in order");
-            let room = self.longest_frame.min((segment.size - position.offset) as usize) - frame::HEADER;
-            let payload = rest.split_off(..room.min(rest.len())).unwrap_or_default();
-            let frame = Frame { after, begins_group: taken == 0, ends_group: rest.is_empty(), payload };
-
-            let mut buffer = lane.buffer(frame.len().next_multiple_of(BLOCK))?;
-            frame.encode(position.place(self.database), &mut buffer);
-            buffer.pad_from(frame.len());
-            taken += buffer.len();
-            lane.write(&segment.file, position.offset, buffer).await?;
-
-            let next = *self.position.insert(position.after_frame(frame.len(), segment.size));
-            if next.segment != position.segment {
-                self.current = None;
+            taken += frame.buffer.len();
+            let write = lane.write(&frame.file, frame.offset, frame.buffer);
+            if frame.covered == group.len() {
+                return Ok(Appending { write, taken, end: frame.end });
             }
-            if frame.ends_group {
-                return Ok(taken);
-            }
+            lane.pause().await;
+            let next = self.encode(lane, after, group, frame.covered);
+            write.await?;
+            frame = next?;
         }
+    }
+
+    /// Copies and checksums the start of the group that is to be appended next, while the device is busy.
+    pub fn look_ahead(&mut self, lane: &Lane, after: Seq, group: &[u8]) {
+        self.ahead = Some(self.encode(lane, after, group, 0));
+    }
+
+    /// The next frame, which takes the group on from `start`.
+    fn encode(&mut self, lane: &Lane, after: Seq, group: &[u8], start: usize) -> Result<Encoded> {
+        let segment = self.current.get_or_insert_with(|| self.supply.try_recv().expect("room was reserved"));
+        let position = *self.position.get_or_insert(Position::start_of(segment.id));
+        assert_eq!(position.segment, segment.id, "segments are supplied in order");
+        let room = self.longest_frame.min((segment.size - position.offset) as usize) - frame::HEADER;
+        let covered = group.len().min(start + room);
+        let payload = &group[start..covered];
+        let frame = Frame { after, begins_group: start == 0, ends_group: covered == group.len(), payload };
+
+        let mut buffer = lane.buffer(frame.len().next_multiple_of(BLOCK))?;
+        frame.encode(position.place(self.database), &mut buffer);
+        buffer.pad_from(frame.len());
+
+        let (file, end) = (segment.file.clone(), position.after_frame(frame.len(), segment.size));
+        self.position = Some(end);
+        self.current.take_if(|segment| segment.id != end.segment);
+        Ok(Encoded { file, offset: position.offset, buffer, covered, end })
     }
 }
