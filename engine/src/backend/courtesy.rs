@@ -8,6 +8,9 @@ use std::{
 const SLOW_YIELD: Duration = Duration::from_micros(700);
 /// After a slow yield, none is tried for this many times as long, so they cost little in all.
 const RESPITE: u32 = 8;
+const FIRST_RESPITE: Duration = Duration::from_millis(25);
+/// If yields are slow again at once, the CPUs are taken for good, and each respite is longer than the last.
+const LONGEST_RESPITE: Duration = Duration::from_millis(400);
 
 /// Yields the CPU for as long as that proves cheap.
 ///
@@ -18,12 +21,18 @@ pub(super) struct Courtesy {
     started: Instant,
     /// Nanoseconds from the start until yielding may be tried again.
     resumes: AtomicU64,
+    /// The last respite, in nanoseconds.
+    respite: AtomicU64,
 }
 
 impl Courtesy {
     /// Under a CPU quota, time spent yielding is taken from useful work, so it is not allowed.
     pub fn new(is_allowed: bool) -> Self {
-        Self { started: Instant::now(), resumes: AtomicU64::new(if is_allowed { 0 } else { u64::MAX }) }
+        Self {
+            started: Instant::now(),
+            resumes: AtomicU64::new(if is_allowed { 0 } else { u64::MAX }),
+            respite: 0.into(),
+        }
     }
 
     /// The platform's clock.
@@ -31,18 +40,33 @@ impl Courtesy {
         self.started.elapsed()
     }
 
+    /// Whether other threads have been keeping the CPUs busy.
+    pub fn is_crowded(&self, now: Duration) -> bool {
+        Duration::from_nanos(self.respite.load(Relaxed)) > 4 * FIRST_RESPITE
+            && now < Duration::from_nanos(self.resumes.load(Relaxed)) + FIRST_RESPITE
+    }
+
     /// Yields if that is likely to be cheap, and returns the time afterwards if it was.
     pub fn give_way(&self, now: Duration) -> Option<Duration> {
-        if (now.as_nanos() as u64) < self.resumes.load(Relaxed) {
-            return None;
-        }
+        let resumed = self.resumes.load(Relaxed);
+        let since_respite = now.checked_sub(Duration::from_nanos(resumed))?;
         thread::yield_now();
         let after = self.now();
         if after - now < SLOW_YIELD {
             return Some(after);
         }
-        let respite = (RESPITE * (after - now)).min(Duration::from_millis(25));
-        self.resumes.store((after + respite).as_nanos() as u64, Relaxed);
+        let mut respite = (RESPITE * (after - now)).min(FIRST_RESPITE);
+        if since_respite < SLOW_YIELD {
+            respite = respite.max(4 * Duration::from_nanos(self.respite.load(Relaxed))).min(LONGEST_RESPITE);
+        }
+        // Of the threads that were held up together, only the first counts.
+        if self
+            .resumes
+            .compare_exchange(resumed, (after + respite).as_nanos() as u64, Relaxed, Relaxed)
+            .is_ok()
+        {
+            self.respite.store(respite.as_nanos() as u64, Relaxed);
+        }
         None
     }
 }

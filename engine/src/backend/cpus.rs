@@ -73,7 +73,8 @@ impl Placement {
 
 impl Seat {
     pub fn pin(&self) {
-        if let Some(id) = self.cpu.filter(|&id| !core_affinity::set_for_current(CoreId { id })) {
+        let Some(id) = self.cpu else { return };
+        if !core_affinity::set_for_current(CoreId { id }) {
             tracing::warn!(cpu = id, "a shard could not be pinned, and runs unpinned");
         }
     }

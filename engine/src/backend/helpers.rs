@@ -1,4 +1,4 @@
-use super::{cpus::Seat, files, reactor::IS_ENGINE_THREAD};
+use super::{cpus::Seat, files, reactor::IS_ENGINE_THREAD, slices::Slices};
 use crate::io::Operation;
 use crossbeam_channel::{Receiver, Sender};
 use std::{
@@ -31,6 +31,7 @@ impl Helpers {
             let (work, unfinished, seat) = (self.work.clone(), self.unfinished.clone(), self.seat.clone());
             let thread = thread::Builder::new().name("ringwood-io".into()).spawn(move || {
                 seat.unpin();
+                Slices::Short.request();
                 IS_ENGINE_THREAD.set(true);
                 work.iter().for_each(|operation| carry_out(operation, &unfinished));
             });

@@ -5,6 +5,7 @@ mod cpus;
 mod files;
 mod helpers;
 mod reactor;
+mod slices;
 mod uring;
 
 pub use cpus::Pinning;

@@ -1,7 +1,7 @@
 //! A shard's thread.
 
-use super::{courtesy::Courtesy, cpus::Seat, helpers::Helpers, uring::Uring};
-use crate::io::{IoPath, Mailbox, Turn, Worker};
+use super::{courtesy::Courtesy, cpus::Seat, helpers::Helpers, slices::Slices, uring::Uring};
+use crate::io::{IoPath, Mailbox, Operation, Request, Turn, Worker};
 use rustix::{
     event::{EventfdFlags, PollFd, PollFlags, eventfd, poll},
     fd::OwnedFd,
@@ -30,6 +30,7 @@ struct Reactor {
     helpers: Helpers,
     doorbell: Arc<OwnedFd>,
     courtesy: Arc<Courtesy>,
+    is_crowded: bool,
 }
 
 pub(super) fn spawn(setup: Setup, mailbox: Arc<Mailbox>, mut worker: Box<dyn Worker>) -> io::Result<IoPath> {
@@ -67,7 +68,7 @@ impl Reactor {
                     .ok()
             });
         seat.pin();
-        Self { uring, helpers: Helpers::new(seat), doorbell, courtesy }
+        Self { uring, helpers: Helpers::new(seat), doorbell, courtesy, is_crowded: false }
     }
 
     fn run(&mut self, mailbox: &Mailbox, worker: &mut dyn Worker) {
@@ -75,14 +76,11 @@ impl Reactor {
         loop {
             mailbox.wake_up();
             while let Some(operation) = mailbox.receive() {
-                let declined = match &mut self.uring {
-                    Some(uring) => uring.start(operation),
-                    None => Some(operation),
-                };
-                declined.into_iter().for_each(|operation| self.helpers.start(operation));
+                self.start(operation);
             }
             self.uring.iter_mut().for_each(Uring::exchange);
             let now = self.courtesy.now();
+            self.note_crowding(now);
             let next_timer = mailbox.fire_timers(now);
             match worker.turn() {
                 Turn::Foreground => sleeps_at = self.courtesy.now() + LINGER,
@@ -95,6 +93,25 @@ impl Reactor {
                 Turn::Idle => {}
                 Turn::Done => return,
             }
+        }
+    }
+
+    fn start(&mut self, operation: Operation) {
+        // The kernel finishes a ring's write on a thread of its own, which waits out a busy thread's time
+        // slice. A helper finishes the write itself.
+        let avoids_ring = self.is_crowded && matches!(operation.request, Request::Write { .. });
+        let declined = match &mut self.uring {
+            Some(uring) if !avoids_ring => uring.start(operation),
+            _ => Some(operation),
+        };
+        declined.into_iter().for_each(|operation| self.helpers.start(operation));
+    }
+
+    /// Short slices are only for a crowd: among writers that yield, they give the shard too many turns.
+    fn note_crowding(&mut self, now: Duration) {
+        if self.is_crowded != self.courtesy.is_crowded(now) {
+            self.is_crowded = !self.is_crowded;
+            if self.is_crowded { Slices::Short } else { Slices::Usual }.request();
         }
     }
 

@@ -64,6 +64,10 @@ impl Gather {
         self.expected.map_or(1, |(writers, _)| writers as usize)
     }
 
+    pub fn expire(&mut self, now: Time) {
+        self.expected.take_if(|(_, deadline)| *deadline <= now);
+    }
+
     pub fn give_up(&mut self) {
         self.expected = None;
     }

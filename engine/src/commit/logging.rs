@@ -56,9 +56,7 @@ impl State {
 
     /// The next write, or when to look again at the latest.
     fn next_turn(&mut self, now: Time) -> Result<Turn, Option<Time>> {
-        if self.gather.deadline().is_some_and(|deadline| deadline <= now) {
-            self.gather.give_up();
-        }
+        self.gather.expire(now);
         let idles_until = self.groups.front_mut().and_then(|first| {
             first.idles_until.take_if(|time| *time <= now);
             first.idles_until
@@ -77,6 +75,10 @@ impl State {
 impl Commits {
     /// Sees to it that a group which has come due is written: by this caller, or by the log's task.
     pub(super) fn dispatch(&self, mut state: MutexGuard<'_, State>, manner: Manner) {
+        if manner == Manner::Lead && state.gather.deadline().is_some() && matches!(state.log, Log::Idle(_)) {
+            // Beside busy threads, the shard that keeps the time may be milliseconds late.
+            state.gather.expire(self.caller.now());
+        }
         let is_due = state.has_group_due();
         let leads = is_due && manner == Manner::Lead && state.groups[0].operations <= LED_OPERATIONS;
         let turn = if leads { state.take_turn() } else { None };
