@@ -84,6 +84,12 @@ impl<'a> Frame<'a> {
         out[..4].copy_from_slice(&checksum.to_le_bytes());
     }
 
+    /// Whether `bytes` hold all that [`decode`](Self::decode) could need of a frame at their start.
+    pub fn is_within(bytes: &[u8]) -> bool {
+        let len = bytes.get(..HEADER).map(|header| HEADER + u32::from_le_bytes(field(header, 4)) as usize);
+        len.is_some_and(|len| len <= bytes.len() || len > MAX_FRAME)
+    }
+
     /// Whether `bytes` begin as a frame that follows commit `after` would.
     pub fn is_begun(bytes: &[u8], after: Seq) -> bool {
         bytes

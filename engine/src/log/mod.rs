@@ -4,6 +4,6 @@ mod reader;
 mod segments;
 mod writer;
 
-pub(crate) use reader::LogReader;
+pub(crate) use reader::{LogReader, Window};
 pub(crate) use segments::{LogDir, Segment};
 pub(crate) use writer::{Appending, LogWriter, room_for};

@@ -19,8 +19,22 @@ pub(crate) struct LogReader<'a> {
     /// Just past the last whole group.
     cut: Position,
     segment: Option<Segment>,
-    window: Option<(u64, Buffer)>,
+    window: Option<Window>,
     syncs: bool,
+}
+
+/// Part of a segment, as it was read.
+pub(crate) struct Window {
+    start: Position,
+    segment_size: u64,
+    bytes: Buffer,
+}
+
+impl Window {
+    fn bytes_from(&self, position: Position) -> Option<&[u8]> {
+        let skipped = position.offset.checked_sub(self.start.offset)?;
+        self.bytes.get(skipped as usize..).filter(|_| position.segment == self.start.segment)
+    }
 }
 
 impl<'a> LogReader<'a> {
@@ -31,6 +45,15 @@ impl<'a> LogReader<'a> {
     /// Makes all that it reads durable, even if the process that wrote it died between a write and its sync.
     pub fn syncing(self) -> Self {
         Self { syncs: true, ..self }
+    }
+
+    /// Goes on from the window of an earlier reader. That had an end, so all that it read was final.
+    pub fn resuming(self, window: Option<Window>) -> Self {
+        Self { window, ..self }
+    }
+
+    pub fn into_window(self) -> Option<Window> {
+        self.window
     }
 
     /// Where the groups read so far end.
@@ -96,10 +119,13 @@ impl<'a> LogReader<'a> {
 
     /// Makes the window hold any frame that begins at `position`, and returns the segment's size.
     async fn load(&mut self, position: Position) -> Result<u64> {
+        let holds_frame = |window: &Window| window.bytes_from(position).is_some_and(Frame::is_within);
+        if let Some(window) = self.window.take().filter(holds_frame) {
+            return Ok(self.window.insert(window).segment_size);
+        }
         let segment = match self.segment.take().filter(|segment| segment.id == position.segment) {
             Some(segment) => segment,
             None => {
-                self.window = None;
                 let segment = self.dir.open(self.lane, position.segment).await?;
                 if self.syncs {
                     self.lane.sync(&segment.file).await?;
@@ -113,22 +139,18 @@ impl<'a> LogReader<'a> {
         }
         let end = self.end.filter(|&end| end.segment == segment.id && position < end);
         let end = end.map_or(segment.size, |end| end.offset.min(segment.size));
-        let reach = |frames: usize| end.min(position.offset + (frames * MAX_FRAME) as u64);
-        let covers = |(start, bytes): &(u64, Buffer)| {
-            *start <= position.offset && start + bytes.len() as u64 >= reach(1)
-        };
-        if !self.window.as_ref().is_some_and(covers) {
-            self.window = None;
-            self.window = Some(self.lane.read(&segment.file, position.offset..reach(4)).await?);
-        }
+        let wanted = position.offset..end.min(position.offset + 2 * MAX_FRAME as u64);
+        let (offset, bytes) = self.lane.read(&segment.file, wanted).await?;
+        self.window =
+            Some(Window { start: Position { offset, ..position }, segment_size: segment.size, bytes });
         Ok(segment.size)
     }
 
     fn bytes_from(&self, position: Position) -> &[u8] {
-        self.window.as_ref().map_or(&[], |(start, bytes)| &bytes[(position.offset - start) as usize..])
+        self.window.as_ref().and_then(|window| window.bytes_from(position)).unwrap_or_default()
     }
 
-    fn damaged<T>(&self, position: Position, damage: Damage) -> Result<T> {
+    pub fn damaged<T>(&self, position: Position, damage: Damage) -> Result<T> {
         let (path, offset) = self.locate(position);
         Err(damage).at(&path, offset)
     }

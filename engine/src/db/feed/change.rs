@@ -69,7 +69,9 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn finish(&mut self, seq: Seq) -> CommittedBatch {
-        CommittedBatch { seq, changes: std::mem::take(&mut self.changes) }
+        // The next commit is likely to be as long.
+        let next = Vec::with_capacity(self.changes.len());
+        CommittedBatch { seq, changes: std::mem::replace(&mut self.changes, next) }
     }
 
     fn owner_of(&mut self, id: TableId) -> Result<&Keyspace, Damage> {

@@ -15,12 +15,15 @@ use crate::{
         row::{Kind, rows_in},
     },
     io::{Lane, at_once},
-    log::LogReader,
+    log::{LogReader, Window},
     shard::Via,
 };
 use change::Decoder;
 use futures_util::future::{Either, select};
 use std::{collections::VecDeque, fmt, pin::pin, sync::Arc, time::Duration};
+
+/// Few enough bytes of rows that they are still in the CPU's cache when they are given out.
+const DECODED_AHEAD: usize = 8 << 10;
 
 /// Durable commits, in order. As an iterator it gives `None` when it has caught up, and goes on later.
 ///
@@ -50,6 +53,8 @@ pub struct ChangeFeed {
     ready: VecDeque<CommittedBatch>,
     /// Where reading stopped, and the last commit before there.
     place: Option<(Position, Seq)>,
+    /// What has been read beyond there.
+    window: Option<Window>,
     has_just_failed: bool,
 }
 
@@ -70,6 +75,7 @@ impl Db {
             after,
             ready: VecDeque::new(),
             place: None,
+            window: None,
             has_just_failed: false,
         })
     }
@@ -141,7 +147,7 @@ impl ChangeFeed {
         }
     }
 
-    /// Reads the next commit, and about a group's worth more.
+    /// Reads the next commit, and a few more.
     async fn read(&mut self, log: &LogRecord, lane: &Lane) -> Result<()> {
         let (engine, next) = (self.db.engine(), self.after.plus(1));
 
@@ -157,18 +163,20 @@ impl ChangeFeed {
             *log.all_stretches().filter(|stretch| stretch.after < next).last().ok_or_else(missing)?;
         let (start, mut seq) = self.place.unwrap_or_default().max((stretch.start, stretch.after));
         let end = Some(stretch.end.or(engine.commits.log_end()).ok_or_else(missing)?);
-        let (mut reader, mut bytes) =
-            (LogReader::new(lane, &engine.log, Stretch { after: seq, start, end }), 0);
-        while self.ready.is_empty() || bytes < engine.store.budget.group {
-            let ((path, offset), mut rows) = (reader.locate(reader.position()), Vec::new());
+        let reader = LogReader::new(lane, &engine.log, Stretch { after: seq, start, end });
+        let (mut reader, mut bytes) = (reader.resuming(self.window.take()), 0);
+        while self.ready.is_empty() || bytes < DECODED_AHEAD {
+            let (position, mut rows) = (reader.position(), Vec::new());
             if !reader.read_group(seq, &mut rows).await? {
                 return self.ready.front().map(drop).ok_or_else(missing);
             }
             let len = rows.len();
-            self.ready.extend(decode(rows, &mut seq, self.after, &mut decoder).at(&path, offset)?);
+            let batches = decode(rows, &mut seq, self.after, &mut decoder);
+            self.ready.extend(batches.or_else(|damage| reader.damaged(position, damage))?);
             bytes += if self.ready.is_empty() { 0 } else { len };
             self.place = Some((reader.position(), seq));
         }
+        self.window = reader.into_window();
         Ok(())
     }
 }
