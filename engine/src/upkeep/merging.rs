@@ -137,6 +137,8 @@ impl Upkeep {
             }
             Err(error) => ledger.merge_failures = (ledger.merge_failures.0 + 1, Some(error.clone())),
         }
+        // Whoever finds the merge done must find its inputs in the trash.
+        drop(plan);
         committed
     }
 
