@@ -1,12 +1,13 @@
-//! Unpacked pages of runs and blob files. A hit takes no lock.
+//! Unpacked pages of runs, where a hit takes no lock, and beside them large values.
 
 mod directory;
 mod hits;
 mod slots;
+mod values;
 
 use crate::{
     base::{
-        Result,
+        Result, Value,
         sync::{AtomicU32, Mutex},
     },
     format::block::PAGE,
@@ -18,9 +19,12 @@ use std::{
     ops::{Deref, Range},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
+use values::{ValueId, Values};
 
 /// The cache keeps this many slots however much else is charged to it.
 const FEWEST_SLOTS: usize = 16;
+/// Multiplying by this spreads a number over the high bits.
+const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 /// A prime, so that no short cycle of reads keeps the same page out.
 const CHEAP_MISSES_PER_SLOT: u64 = 13;
 
@@ -76,6 +80,8 @@ pub(crate) struct Cache {
     pub hits: Box<Hits>,
     slots: Slots,
     directory: Directory,
+    /// They take their room from the slots, up to half of it.
+    values: Values,
     /// Resident bytes outside the slots that the cache makes room for.
     charged: AtomicUsize,
     /// Pages that are pinned for as long as their file is in use.
@@ -101,6 +107,7 @@ impl Cache {
             hits: Hits::new(),
             slots,
             directory,
+            values: Values::new(bytes / 2),
             charged: AtomicUsize::new(0),
             kept: AtomicUsize::new(0),
             clock: Mutex::default(),
@@ -162,7 +169,10 @@ impl Cache {
     }
 
     fn limit(&self) -> usize {
-        self.slots.len().saturating_sub(self.charged.load(Relaxed) / PAGE).max(FEWEST_SLOTS)
+        self.slots
+            .len()
+            .saturating_sub((self.charged.load(Relaxed) + self.values.bytes()) / PAGE)
+            .max(FEWEST_SLOTS)
     }
 
     pub fn has_spare_slots(&self) -> bool {
@@ -176,14 +186,31 @@ impl Cache {
         self.hits.own_misses().is_multiple_of(CHEAP_MISSES_PER_SLOT) || self.has_spare_slots()
     }
 
+    pub fn get_value(&self, id: ValueId) -> Option<Value> {
+        let value = self.values.get(id);
+        self.hits.add(value.is_some());
+        value
+    }
+
+    pub fn insert_value(&self, id: ValueId, value: &Value) {
+        self.values.insert(id, value);
+        self.shrink(&mut self.clock.lock(), self.limit());
+    }
+
+    /// Drops some of a blob file's values, and says whether there were any.
+    pub fn forget_values(&self, file: u64) -> bool {
+        self.values.forget_some(file)
+    }
+
+    /// Gives back the memory of the slots past the limit, but for the few that are pinned.
+    fn shrink(&self, clock: &mut Clock, limit: usize) {
+        (limit..clock.touched).filter_map(|slot| self.take(slot)).for_each(Vacant::release_memory);
+        clock.touched = clock.touched.min(limit);
+    }
+
     fn vacate(&self, claim: Claim) -> Option<Vacant<'_>> {
         let (mut clock, limit) = (self.clock.lock(), self.limit());
-        while clock.touched > limit
-            && let Some(surplus) = self.take(clock.touched - 1)
-        {
-            surplus.release_memory();
-            clock.touched -= 1;
-        }
+        self.shrink(&mut clock, limit);
         while let Some(slot) = clock.free.pop() {
             if let Some(vacant) =
                 (slot < clock.touched && self.slots.page(slot).is_none()).then(|| self.take(slot))

@@ -97,8 +97,7 @@ impl Iter {
         if !walk.advance_via(via).await? || other.is_some_and(|other| other.position() == walk.position()) {
             return Ok(None);
         }
-        let (key, value) = walk.row();
-        Ok(Some((key.into(), value.into())))
+        Ok(Some(walk.take_row()))
     }
 }
 

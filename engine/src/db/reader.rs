@@ -46,7 +46,7 @@ impl Reader<'_> {
         let (key, (view, at), lane) =
             (self.table.keyspace().stored_key(key)?, self.view()?, &self.engine().caller);
         let located = at_once(view.locate(lane, &key, at))?;
-        located.map(|(located, _)| at_once(located.lend(lane, |value| read(&value)))).transpose()
+        located.map(|(located, _)| at_once(located.lend(lane, read))).transpose()
     }
 
     pub async fn get_async(&self, key: Result<Key>) -> Result<Option<Value>> {

@@ -26,7 +26,7 @@ pub(super) struct Walk {
     selection: Selection,
     lead_len: usize,
     /// The current row's value, if that is in a blob file.
-    blob: Option<Vec<u8>>,
+    blob: Option<Value>,
     /// In an index scan: the current row and those looked up with it.
     looked_up: VecDeque<Indexed>,
     lookups: usize,
@@ -102,6 +102,14 @@ impl Walk {
         }
         let row = self.scan.row().plain();
         (&row.key[self.lead_len..], self.blob.as_deref().unwrap_or(row.value))
+    }
+
+    /// The current row for the caller to keep. Its value cannot be had again.
+    #[inline]
+    pub fn take_row(&mut self) -> (Value, Value) {
+        let fetched = self.looked_up.front_mut().map_or(&mut self.blob, |row| &mut row.value).take();
+        let (key, value) = self.row();
+        (key.into(), fetched.unwrap_or_else(|| value.into()))
     }
 
     /// Moves to the next row, and says whether there is one.

@@ -2,11 +2,10 @@
 
 use super::{appender::Appender, file::StoredFile, store::Store};
 use crate::{
-    base::Result,
-    cache::{Claim, PageId},
+    base::{Result, Value},
+    cache::Claim,
     format::{
-        Damage, Locate,
-        block::PAGE,
+        Locate,
         envelope::{Compression, Content, Envelope, Packer},
         manifest::BlobFileRecord,
         names::Numbered,
@@ -14,7 +13,7 @@ use crate::{
     },
     io::Lane,
 };
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 /// Values of this many bytes or more go to blob files.
 pub(super) const LARGE_VALUE: usize = 2048;
@@ -30,61 +29,25 @@ impl BlobFile {
     }
 
     fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
-        file.seal(record.size, record.size.div_ceil(PAGE as u64) as u32);
+        file.seal(record.size, 0);
         Self { record, file }
     }
 
-    /// The cache holds the file's own bytes, page by page, so every read checks and unpacks the envelope.
-    pub async fn read(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Vec<u8>> {
-        let store = &self.file.store;
-        let extent = blob.offset..blob.offset.saturating_add(blob.len.into());
-        let unpack = |bytes: &[u8]| Envelope::check(bytes, self.file.place(blob.offset))?.to_vec();
-        // One value must not sweep the cache.
-        if claim == Claim::None
-            || blob.len as usize > store.budget.cache / 64
-            || extent.end > self.record.size
-        {
-            let window = self.file.read(lane, extent.clone(), claim).await?;
-            return unpack(window.part(&extent)).at(&self.file.path(), blob.offset);
-        }
-        if let Some(value) = self.cached(&extent).and_then(|bytes| unpack(&bytes).ok()) {
+    pub async fn read(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Value> {
+        let (cache, id) = (&self.file.store.cache, (self.file.id, blob.offset));
+        if let Some(value) = (claim != Claim::None).then(|| cache.get_value(id)).flatten() {
             return Ok(value);
         }
-        let pages = Self::pages(&extent);
-        let window = self
-            .file
-            .read(lane, self.extent(pages.start).start..self.extent(pages.end - 1).end, claim)
-            .await?;
-        let value = unpack(window.part(&extent)).at(&self.file.path(), blob.offset)?;
-        for page in pages {
-            let bytes = window.part(&self.extent(page));
-            let _ = store.cache.insert(PageId::new(self.file.id, page), bytes.len(), claim, |slot| {
-                slot.copy_from_slice(bytes);
-                Ok::<_, Damage>(())
-            });
+        let extent = blob.offset..blob.offset.saturating_add(blob.len.into());
+        let window = Box::pin(self.file.read(lane, extent.clone(), claim)).await?;
+        let envelope = Envelope::check(window.part(&extent), self.file.place(blob.offset));
+        let value = Value::shared(
+            envelope.and_then(|envelope| envelope.to_vec()).at(&self.file.path(), blob.offset)?,
+        );
+        if claim != Claim::None {
+            cache.insert_value(id, &value);
         }
         Ok(value)
-    }
-
-    fn cached(&self, extent: &Range<u64>) -> Option<Vec<u8>> {
-        let mut bytes = Vec::with_capacity((extent.end - extent.start) as usize);
-        for number in Self::pages(extent) {
-            let page = self.file.store.cache.get(PageId::new(self.file.id, number), 0..0)?;
-            let Range { start, end } = self.extent(number);
-            bytes.extend(
-                &page[(extent.start.max(start) - start) as usize..(extent.end.min(end) - start) as usize],
-            );
-        }
-        Some(bytes)
-    }
-
-    fn pages(extent: &Range<u64>) -> Range<u32> {
-        (extent.start / PAGE as u64) as u32..extent.end.div_ceil(PAGE as u64).max(1) as u32
-    }
-
-    fn extent(&self, page: u32) -> Range<u64> {
-        let start = u64::from(page) * PAGE as u64;
-        start..self.record.size.min(start + PAGE as u64)
     }
 }
 

@@ -4,7 +4,7 @@ use super::{
     store::{OpeningId, Store},
 };
 use crate::{
-    base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp},
+    base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp, Value},
     cache::{Claim, Hint, Page, PageId},
     format::{
         Damage, Locate,
@@ -135,7 +135,7 @@ impl Run {
         self.blobs.binary_search_by_key(&id, |(file, _)| file.record.id).ok().map(|at| &self.blobs[at].0)
     }
 
-    pub async fn read_blob(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Vec<u8>> {
+    pub async fn read_blob(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Value> {
         match self.blob_file(blob.file) {
             Some(file) => file.read(lane, blob, claim).await,
             None => Err(Damage("a row refers to an unknown blob file")).at(&self.file.path(), 0),

@@ -153,6 +153,9 @@ impl Store {
                 self.cache.forget(id, first..pages.min(first + PAGES_PER_SLICE));
                 lane.pause().await;
             }
+            while kind == Numbered::Blobs && self.cache.forget_values(id) {
+                lane.pause().await;
+            }
             lane.remove(&self.dir.join(kind.name(id))).await?;
         }
         Ok(())

@@ -5,7 +5,7 @@
 
 use super::{Content, View, source::Source};
 use crate::{
-    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, head},
+    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, head},
     cache::Claim,
     format::row::Row,
     io::Lane,
@@ -101,15 +101,18 @@ impl Scan {
     }
 
     /// The current row's value, if that is in a blob file.
-    pub async fn read_blob(&self, lane: &Lane) -> Result<Option<Vec<u8>>> {
+    pub async fn read_blob(&self, lane: &Lane) -> Result<Option<Value>> {
         let Some(blob) = self.row().blob() else { return Ok(None) };
         let run = self.sources[self.contenders[0].source].run().expect("only runs refer to blobs");
-        Box::pin(run.read_blob(lane, blob, self.claim())).await.map(Some)
+        run.read_blob(lane, blob, self.claim()).await.map(Some)
     }
 
     /// The current row's value, wherever it is.
     pub async fn value(&self, lane: &Lane) -> Result<Cow<'_, [u8]>> {
-        Ok(self.read_blob(lane).await?.map_or(Cow::Borrowed(self.row().plain().value), Cow::Owned))
+        Ok(self
+            .read_blob(lane)
+            .await?
+            .map_or(Cow::Borrowed(self.row().plain().value), |blob| Cow::Owned(blob.into())))
     }
 
     fn claim(&self) -> Claim {

@@ -8,10 +8,7 @@ use crate::{
     memtable::Generation,
     run::{Found, Lent, Run},
 };
-use std::{
-    borrow::Cow,
-    sync::{Arc, atomic::Ordering::Relaxed},
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 /// Scans may step over this many dead rows in a generation before they ask for it to be flushed.
 pub(crate) const SKIPS_WORTH_A_FLUSH: u64 = 1 << 15;
@@ -44,15 +41,18 @@ impl Located<'_> {
 
     #[inline]
     pub async fn fetch(self, lane: &Lane) -> Result<Value> {
-        self.lend(lane, |value| value.into_owned().into()).await
+        match self {
+            Self::Blob(blob, run) => run.read_blob(lane, blob, Claim::Normal).await,
+            in_place => in_place.lend(lane, |value| value.into()).await,
+        }
     }
 
     #[inline]
-    pub async fn lend<T>(self, lane: &Lane, read: impl FnOnce(Cow<'_, [u8]>) -> T) -> Result<T> {
+    pub async fn lend<T>(self, lane: &Lane, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
         Ok(match self {
-            Self::InMemtable(value) => read(value.into()),
-            Self::InBlock(value) => read(Cow::Borrowed(&value)),
-            Self::Blob(blob, run) => read(Box::pin(run.read_blob(lane, blob, Claim::Normal)).await?.into()),
+            Self::InMemtable(value) => read(value),
+            Self::InBlock(value) => read(&value),
+            Self::Blob(blob, run) => read(&run.read_blob(lane, blob, Claim::Normal).await?),
         })
     }
 }
