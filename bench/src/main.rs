@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use ringwood_bench::commands::{
-    commit, completions, data, operations, probe, report, ring, survey, sweep, trial, ycsb,
+    commit, completions, data, operations, probe, report, ring, soak, survey, sweep, workers, ycsb,
 };
 use ringwood_bench::system::messages::say;
-use ringwood_bench::system::worker::{self, Job};
+use ringwood_bench::system::worker;
 
 /// Measures Ringwood beside other storage engines and the device under them.
 #[derive(Parser)]
@@ -22,32 +22,11 @@ enum Command {
     Ring(ring::Args),
     Operations(operations::Args),
     Survey(survey::Args),
+    Soak(soak::Args),
     Report(report::Args),
     Completions(completions::Args),
-    #[command(name = ycsb::Case::WORKER, hide = true)]
-    YcsbWorker {
-        job: String,
-    },
-    #[command(name = trial::Case::WORKER, hide = true)]
-    TrialWorker {
-        job: String,
-    },
-    #[command(name = data::Case::WORKER, hide = true)]
-    DataWorker {
-        job: String,
-    },
-    #[command(name = operations::Case::WORKER, hide = true)]
-    OperationsWorker {
-        job: String,
-    },
-    #[command(name = survey::Case::WORKER, hide = true)]
-    SurveyWorker {
-        job: String,
-    },
-    #[command(name = ring::Case::WORKER, hide = true)]
-    RingWorker {
-        job: String,
-    },
+    #[command(name = worker::SUBCOMMAND, hide = true)]
+    Worker(workers::Args),
 }
 
 fn main() -> ExitCode {
@@ -60,14 +39,13 @@ fn main() -> ExitCode {
         Command::Ring(args) => ring::run(&args),
         Command::Operations(args) => operations::run(&args),
         Command::Survey(args) => survey::run(&args),
+        Command::Soak(args) => match soak::run(&args) {
+            Ok(false) => return ExitCode::FAILURE,
+            outcome => outcome.map(drop),
+        },
         Command::Report(args) => report::run(&args),
         Command::Completions(args) => completions::run(&args, &Command::command()),
-        Command::YcsbWorker { job } => worker::serve::<ycsb::Case>(&job),
-        Command::TrialWorker { job } => worker::serve::<trial::Case>(&job),
-        Command::DataWorker { job } => worker::serve::<data::Case>(&job),
-        Command::OperationsWorker { job } => worker::serve::<operations::Case>(&job),
-        Command::SurveyWorker { job } => worker::serve::<survey::Case>(&job),
-        Command::RingWorker { job } => worker::serve::<ring::Case>(&job),
+        Command::Worker(args) => workers::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::flags;
+use super::parse;
 use crate::drivers::Throughput;
 use crate::drivers::reads::{Loaded, RandomRead};
 
@@ -14,10 +14,10 @@ use crate::drivers::reads::{Loaded, RandomRead};
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, clap::Args)]
 pub struct Effort {
     /// How long to measure each kind of read
-    #[arg(long, default_value = "2", value_parser = flags::seconds)]
+    #[arg(long, default_value = "2", value_parser = parse::seconds)]
     pub seconds: Duration,
     /// How long to run each kind of read before measuring it
-    #[arg(long, default_value = "2", value_name = "SECONDS", value_parser = flags::seconds)]
+    #[arg(long, default_value = "2", value_name = "SECONDS", value_parser = parse::seconds)]
     pub warm_up: Duration,
     /// Threads for gets and seeks, and for loading a peer
     #[arg(long, default_value = "2")]

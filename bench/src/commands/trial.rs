@@ -122,7 +122,7 @@ impl Trial {
 }
 
 impl Job for Case {
-    const WORKER: &'static str = "trial-worker";
+    const WORKER: &'static str = "trial";
     type Output = Sample;
 
     fn perform(self) -> Result<Sample> {

@@ -6,6 +6,7 @@ mod pace;
 mod plan;
 pub mod reads;
 pub mod simulated;
+pub mod soak;
 pub mod transfers;
 pub mod writes;
 pub mod ycsb;

@@ -44,6 +44,7 @@ pub enum Unit {
     Microseconds,
     Nanoseconds,
     TimesMean,
+    Count,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -149,6 +150,7 @@ impl Unit {
             Self::Microseconds if value < 10.0 => format!("{value:.1} µs"),
             Self::Microseconds => format!("{value:.0} µs"),
             Self::Nanoseconds => format!("{value:.0} ns"),
+            Self::Count => format!("{value:.0}"),
             Self::TimesMean => format!("{value:.2}× mean"),
         }
     }

@@ -19,7 +19,7 @@ pub use document::{Advice, Document};
 pub use latency::{Latencies, Percentiles};
 pub use metric::{Baseline, Bound, Metric, Point, Statistic, Target, Unit};
 pub use sample::{DEVICE, FIO, RINGWOOD, Sample, value_of};
-pub use summary::{Median, Summary};
+pub use summary::{Median, Summary, median};
 pub use timeline::{Marks, Timeline};
 
 /// Collects the samples of one command.

@@ -4,23 +4,44 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use procfs_core::FromRead;
+use procfs_core::process::{Io, Status};
 use rustix::time::{ClockId, clock_gettime};
 
-fn field(file: &str, name: &str) -> Result<u64> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-    text.lines()
-        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
-        .with_context(|| format!("{file} has no {name} line"))
+fn read<T: FromRead>(file: &str) -> Result<T> {
+    T::from_file(file).with_context(|| format!("cannot read {file}"))
+}
+
+fn status() -> Result<Status> {
+    read("/proc/self/status")
 }
 
 /// Bytes sent towards storage by any means: direct, buffered or mapped.
 pub fn bytes_written() -> Result<u64> {
-    field("/proc/self/io", "write_bytes:")
+    Ok(read::<Io>("/proc/self/io")?.write_bytes)
 }
 
 /// The most memory that was ever resident, in bytes. It includes mapped files but not the page cache.
 pub fn peak_resident() -> Result<u64> {
-    Ok(field("/proc/self/status", "VmHWM:")? * 1024)
+    Ok(status()?.vmhwm.context("the kernel does not report peak memory")? * 1024)
+}
+
+/// The memory that is resident now, in bytes.
+pub fn resident() -> Result<u64> {
+    Ok(status()?.vmrss.context("the kernel does not report resident memory")? * 1024)
+}
+
+pub fn threads() -> Result<u64> {
+    Ok(status()?.threads)
+}
+
+pub fn open_files() -> Result<usize> {
+    Ok(fs::read_dir("/proc/self/fd")?.count())
+}
+
+/// The CPU time that all threads have used.
+pub fn process_time() -> Result<Duration> {
+    Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
 }
 
 /// The CPU time that the calling thread has used.

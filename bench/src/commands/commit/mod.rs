@@ -9,7 +9,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::flags::{self, Contenders, Site};
+use super::flags::{self, Contest, Site};
+use super::parse;
 use crate::drivers::Limit;
 use crate::engines::EngineKind;
 use crate::report::Report;
@@ -33,18 +34,15 @@ pub(super) use load::Load;
 pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
-    site: Site,
-    #[command(flatten)]
-    #[serde(flatten)]
-    contenders: Contenders,
+    contest: Contest<Site>,
     /// The loads to run, separated by commas [default: all]
     #[arg(long, value_delimiter = ',')]
     loads: Vec<Load>,
     /// How long to measure each engine under each load, after a warm-up of a tenth of that
-    #[arg(long, default_value = "2", value_parser = flags::seconds)]
+    #[arg(long, default_value = "2", value_parser = parse::seconds)]
     seconds: Duration,
     /// Run the pipelined load over this many rows, such as 20M, instead of for a time
-    #[arg(long, value_parser = flags::count)]
+    #[arg(long, value_parser = parse::count)]
     rows: Option<u64>,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]
@@ -60,16 +58,16 @@ pub fn run(args: &Args) -> Result<()> {
         .collect();
     let mut report = Report::new("commit", loads.iter().map(|load| load.metric()).collect());
     for repeat in flags::repeats(args.repeats) {
-        let engines = args.contenders.engines(repeat, |_| true)?;
+        let engines = args.contest.engines(repeat, |_| true)?;
         for &load in &loads {
-            let mut trial = load.trial(args.seconds, args.site.common.ringwood, repeat as u64);
+            let mut trial = load.trial(args.seconds, args.contest.common.ringwood, repeat as u64);
             if let (Load::Pipelined, Some(rows)) = (load, args.rows) {
                 trial.limit = Limit::Rows(rows);
             }
             let engines: &[EngineKind] =
                 if load.involves_peers() { &engines } else { &[EngineKind::Ringwood] };
-            trial.compare(engines, &args.site, &mut report)?;
+            trial.compare(engines, &args.contest, &mut report)?;
         }
     }
-    report.finish(args, args.site.machine())?.print(args.site.common.json)
+    report.finish(args, args.contest.machine())?.print(args.contest.common.json)
 }

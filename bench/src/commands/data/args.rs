@@ -7,7 +7,8 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::commands::effort::Effort;
-use crate::commands::flags::{self, Common, Contenders};
+use crate::commands::flags::Contest;
+use crate::commands::parse;
 
 #[derive(Debug, Serialize, clap::Args)]
 #[command(
@@ -26,39 +27,36 @@ use crate::commands::flags::{self, Common, Contenders};
 pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
-    pub(super) common: Common,
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub(super) contenders: Contenders,
+    pub(super) contest: Contest,
     /// What to measure, separated by commas
     #[arg(long, value_delimiter = ',', default_value = "core")]
     measures: Vec<Measure>,
     /// Rows in the table, such as 500k or 10M
-    #[arg(long, default_value = "10M", value_parser = flags::count)]
+    #[arg(long, default_value = "10M", value_parser = parse::count)]
     pub(super) rows: u64,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "1")]
     pub(super) repeats: NonZeroUsize,
     /// Each engine's memory budget or cache
-    #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = flags::size)]
+    #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = parse::size)]
     pub(super) memory: usize,
     /// The budget for the `budget` measure
-    #[arg(long, default_value = "256MiB", value_name = "SIZE", value_parser = flags::size)]
+    #[arg(long, default_value = "256MiB", value_name = "SIZE", value_parser = parse::size)]
     pub(super) small_memory: usize,
     #[command(flatten)]
     #[serde(flatten)]
     pub(super) effort: Effort,
     /// Rows per commit when loading redb and LMDB, which take minutes with the others' 1,000
-    #[arg(long, default_value = "100k", value_name = "ROWS", value_parser = flags::count)]
+    #[arg(long, default_value = "100k", value_name = "ROWS", value_parser = parse::count)]
     pub(super) btree_batch: u64,
     /// How long the `paced` measure holds its rate
-    #[arg(long, default_value = "60", value_name = "SECONDS", value_parser = flags::seconds)]
+    #[arg(long, default_value = "60", value_name = "SECONDS", value_parser = parse::seconds)]
     pub(super) paced_seconds: Duration,
     /// Its rows per second [default: half the top durable rate of RocksDB, or of Ringwood in a build without it]
-    #[arg(long, value_name = "ROWS", value_parser = flags::count)]
+    #[arg(long, value_name = "ROWS", value_parser = parse::count)]
     pub(super) paced_rate: Option<u64>,
     /// How long the `reopen` measure writes before the kill
-    #[arg(long, default_value = "10", value_name = "SECONDS", value_parser = flags::seconds)]
+    #[arg(long, default_value = "10", value_name = "SECONDS", value_parser = parse::seconds)]
     pub(super) kill_after: Duration,
 }
 

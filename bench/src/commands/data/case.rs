@@ -44,7 +44,7 @@ pub enum Step {
 }
 
 impl Job for Case {
-    const WORKER: &'static str = "data-worker";
+    const WORKER: &'static str = "data";
     type Output = Vec<Sample>;
 
     fn perform(self) -> Result<Vec<Sample>> {

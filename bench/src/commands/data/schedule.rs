@@ -24,20 +24,20 @@ struct Schedule<'a> {
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
     let rows = if args.wants(Measure::Budget) { args.budget_rows()[1] } else { args.rows };
-    files::ensure_room_to_load(&args.common.dir, rows * (KEY_LEN + VALUE_LEN) as u64)?;
+    files::ensure_room_to_load(&args.contest.dir, rows * (KEY_LEN + VALUE_LEN) as u64)?;
     let mut schedule = Schedule { args, report: Report::new("data", metrics::all(args)) };
     for repeat in flags::repeats(args.repeats) {
         schedule.repeat(repeat)?;
     }
-    schedule.report.finish(args, args.common.machine())?.print(args.common.json)
+    schedule.report.finish(args, args.contest.machine())?.print(args.contest.json)
 }
 
 impl Schedule<'_> {
     fn repeat(&mut self, repeat: usize) -> Result<()> {
         let args = self.args;
-        let field = args.contenders.engines(repeat, |kind| kind != EngineKind::Surrealkv)?;
+        let field = args.contest.engines(repeat, |kind| kind != EngineKind::Surrealkv)?;
         let pair = args
-            .contenders
+            .contest
             .engines(repeat, |kind| matches!(kind, EngineKind::Ringwood | EngineKind::Rocksdb))?;
         for engine in field {
             let crash = args.wants(Measure::Reopen) && pair.contains(&engine);
@@ -60,12 +60,12 @@ impl Schedule<'_> {
     /// A case on a new, empty folder, which lasts as long as the returned guard.
     fn case(&self, engine: EngineKind, step: Step) -> Result<(TempDir, Case)> {
         let args = self.args;
-        let scratch = files::scratch(&args.common.dir)?;
+        let scratch = files::scratch(&args.contest.dir)?;
         let settings = Settings {
             durability: Durability::Unsynced,
             tuning: Tuning::Budget(args.memory),
             value_len: VALUE_LEN,
-            ringwood: args.common.ringwood,
+            ringwood: args.contest.ringwood,
         };
         let batch = if engine.is_btree() { args.btree_batch } else { LOAD_BATCH };
         let dir = scratch.path().to_owned();

@@ -30,7 +30,7 @@ pub struct Case {
 }
 
 impl Job for Case {
-    const WORKER: &'static str = "operations-worker";
+    const WORKER: &'static str = "operations";
     type Output = Vec<Sample>;
 
     fn perform(self) -> Result<Vec<Sample>> {

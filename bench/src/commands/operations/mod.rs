@@ -9,7 +9,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::flags::{self, Common, Contenders};
+use super::flags::{self, Contest};
+use super::parse;
 use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::engines::EngineKind::{self, Fjall, Ringwood, Rocksdb, Surrealkv};
 use crate::report::Bound::{AtLeast, AtMost};
@@ -33,18 +34,15 @@ const PUTS: &str = "ringwood puts";
 pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
-    common: Common,
-    #[command(flatten)]
-    #[serde(flatten)]
-    contenders: Contenders,
+    contest: Contest,
     /// What to measure, separated by commas [default: all]
     #[arg(long, value_delimiter = ',')]
     measures: Vec<Measure>,
     /// How long to measure each rate, after a warm-up of a tenth of that
-    #[arg(long, default_value = "2", value_parser = flags::seconds)]
+    #[arg(long, default_value = "2", value_parser = parse::seconds)]
     seconds: Duration,
     /// The rows to ingest, and to take checkpoints of
-    #[arg(long, default_value = "10M", value_parser = flags::count)]
+    #[arg(long, default_value = "10M", value_parser = parse::count)]
     rows: u64,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]
@@ -99,15 +97,15 @@ pub fn run(args: &Args) -> Result<()> {
     let is_chosen = |measure: &Measure| args.measures.is_empty() || args.measures.contains(measure);
     let measures: Vec<Measure> = Measure::value_variants().iter().copied().filter(is_chosen).collect();
     if measures.iter().any(|measure| matches!(measure, Measure::Ingest | Measure::Checkpoint)) {
-        files::ensure_room_to_load(&args.common.dir, args.rows * (KEY_LEN + VALUE_LEN) as u64)?;
+        files::ensure_room_to_load(&args.contest.dir, args.rows * (KEY_LEN + VALUE_LEN) as u64)?;
     }
     let mut report = Report::new("operations", measures.iter().map(|measure| measure.metric()).collect());
     for repeat in flags::repeats(args.repeats) {
-        let engines = args.contenders.engines(repeat, |_| true)?;
+        let engines = args.contest.engines(repeat, |_| true)?;
         for &measure in &measures {
             for &engine in engines.iter().filter(|engine| measure.engines().contains(engine)) {
-                let scratch = files::scratch(&args.common.dir)?;
-                let (time, rows, ringwood) = (args.seconds, args.rows, args.common.ringwood);
+                let scratch = files::scratch(&args.contest.dir)?;
+                let (time, rows, ringwood) = (args.seconds, args.rows, args.contest.ringwood);
                 report.record(worker::run(&Case {
                     measure,
                     engine,
@@ -119,5 +117,5 @@ pub fn run(args: &Args) -> Result<()> {
             }
         }
     }
-    report.finish(args, args.common.machine())?.print(args.common.json)
+    report.finish(args, args.contest.machine())?.print(args.contest.json)
 }

@@ -14,6 +14,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::flags::{self, Site};
+use super::parse;
 use crate::report::Report;
 use crate::system::worker;
 use rig::Rig;
@@ -38,10 +39,10 @@ pub struct Args {
     #[arg(long)]
     fio: bool,
     /// How long to run each pattern; each run of the engine takes twice that
-    #[arg(long, default_value = "0.2", value_parser = flags::seconds)]
+    #[arg(long, default_value = "0.2", value_parser = parse::seconds)]
     seconds: Duration,
     /// The scratch file's size, if an eighth of the free space allows; it should outgrow the disk's cache
-    #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = flags::size)]
+    #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = parse::size)]
     file_size: usize,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]

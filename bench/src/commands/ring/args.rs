@@ -6,7 +6,8 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::commands::effort::Effort;
-use crate::commands::flags::{self, Common};
+use crate::commands::flags::Common;
+use crate::commands::parse;
 
 #[derive(Debug, Serialize, clap::Args)]
 #[command(
@@ -30,7 +31,7 @@ pub struct Args {
     #[arg(long, value_delimiter = ',')]
     measures: Vec<Measure>,
     /// Rows in each table, such as 500k or 10M
-    #[arg(long, default_value = "2M", value_parser = flags::count)]
+    #[arg(long, default_value = "2M", value_parser = parse::count)]
     pub(super) rows: u64,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]
@@ -39,7 +40,7 @@ pub struct Args {
     #[arg(long, default_value = "8", value_name = "N")]
     pub(super) balance_shards: NonZeroUsize,
     /// The memory budget for all but `balance`, which has the default one
-    #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = flags::size)]
+    #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = parse::size)]
     pub(super) memory: usize,
     #[command(flatten)]
     #[serde(flatten)]

@@ -30,7 +30,7 @@ pub enum Step {
 }
 
 impl Job for Case {
-    const WORKER: &'static str = "ring-worker";
+    const WORKER: &'static str = "ring";
     type Output = Vec<Sample>;
 
     fn perform(self) -> Result<Vec<Sample>> {

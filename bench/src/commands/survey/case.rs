@@ -18,6 +18,7 @@ pub struct Case {
     pub(super) huge_rows: u64,
     pub(super) shrink: NonZeroU64,
     pub(super) memory: usize,
+    pub(super) command: Option<PathBuf>,
     pub(super) ringwood: RingwoodFlags,
 }
 

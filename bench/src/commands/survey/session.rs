@@ -54,10 +54,11 @@ impl Session {
         Ok(store)
     }
 
-    /// A new database of the usual rows, at rest.
+    /// A new database of the usual rows, at rest and cached.
     pub fn open_loaded(&self) -> Result<Box<dyn Store>> {
         let store = self.open(MAIN, Layout::Plain)?;
         self.load(&*store, self.usual_rows())?;
+        self.warm_cache(self.table(&*store, self.usual_rows()))?;
         Ok(store)
     }
 
@@ -134,8 +135,16 @@ impl Session {
         self.warm(title, |time, seed| table.random(kind, THREADS, time, seed))
     }
 
-    /// A line for full scans. The warm-up reads every row, so this also warms the cache for later lines.
+    /// Scans twice, since a cache may keep only what is read again. A table too large to cache is left alone.
+    pub fn warm_cache(&self, table: Loaded) -> Result<()> {
+        let bytes = table.rows * (KEY_LEN + table.value_len) as u64;
+        let scans = if self.settings.budget().is_some_and(|budget| bytes > budget as u64) { 0 } else { 2 };
+        (0..scans).try_for_each(|_| table.full_scans(Duration::ZERO).map(drop))
+    }
+
+    /// A line for full scans, which also warms the cache for later lines.
     pub fn scans(&mut self, title: &str, table: Loaded) -> Result<()> {
+        self.warm_cache(table)?;
         self.warm(title, |time, _| table.full_scans(time))
     }
 

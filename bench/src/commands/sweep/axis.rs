@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use crate::commands::flags;
+use crate::commands::parse;
 use crate::commands::trial::{Shape, Trial, Writers};
 use crate::engines::RingwoodFlags;
 use crate::report::{Metric, Unit};
@@ -73,11 +73,11 @@ impl Axis {
     pub fn setup(self, mut base: Setup, at: &str) -> Result<Setup> {
         let mut parse = || {
             match self {
-                Self::Writers => base.writers = flags::threads(at)?,
-                Self::ValueSize => base.value_len = flags::value_size(at)?,
+                Self::Writers => base.writers = parse::threads(at)?,
+                Self::ValueSize => base.value_len = parse::value_size(at)?,
                 Self::SyncWindow => base.ringwood.sync_window = Some(humantime::parse_duration(at)?),
                 Self::Shards => base.ringwood.shards = Some(at.parse::<NonZeroUsize>()?),
-                Self::Rate => base.rate = Some(flags::count(at)?),
+                Self::Rate => base.rate = Some(parse::count(at)?),
             }
             anyhow::Ok(base)
         };

@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::flags::{self, Contenders, Site};
+use super::flags::{self, Contest, Site};
+use super::parse;
 use crate::engines::EngineKind;
 use crate::report::{Metric, Report};
 use crate::system::worker;
@@ -31,10 +32,7 @@ use axis::{Axis, Setup};
 pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
-    site: Site,
-    #[command(flatten)]
-    #[serde(flatten)]
-    contenders: Contenders,
+    contest: Contest<Site>,
     /// What to vary, one at a time, separated by commas
     #[arg(long, value_delimiter = ',', default_value = "writers,value-size,sync-window,shards")]
     over: Vec<Axis>,
@@ -42,16 +40,16 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', value_name = "POINTS")]
     at: Vec<String>,
     /// Blocking threads, where they do not vary
-    #[arg(long, default_value = "64", value_parser = flags::threads)]
+    #[arg(long, default_value = "64", value_parser = parse::threads)]
     writers: usize,
     /// Bytes in a value, where that does not vary
-    #[arg(long, default_value = "100", value_name = "SIZE", value_parser = flags::value_size)]
+    #[arg(long, default_value = "100", value_name = "SIZE", value_parser = parse::value_size)]
     value_size: usize,
     /// Write at this fixed rate per second, such as 50k [default: as fast as possible]
-    #[arg(long, value_parser = flags::count)]
+    #[arg(long, value_parser = parse::count)]
     rate: Option<u64>,
     /// How long to measure each engine at each point, after a warm-up of a tenth of that
-    #[arg(long, default_value = "1", value_parser = flags::seconds)]
+    #[arg(long, default_value = "1", value_parser = parse::seconds)]
     seconds: Duration,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]
@@ -74,7 +72,7 @@ impl Point {
 impl Args {
     fn points(&self) -> Result<Vec<Point>> {
         ensure!(self.at.is_empty() || self.over.len() == 1, "--at needs --over to name just one thing");
-        let ringwood = self.site.common.ringwood;
+        let ringwood = self.contest.common.ringwood;
         let base = Setup { writers: self.writers, value_len: self.value_size, rate: self.rate, ringwood };
         let mut points: Vec<Point> = Vec::new();
         for &axis in &self.over {
@@ -95,13 +93,13 @@ pub fn run(args: &Args) -> Result<()> {
     let points = args.points()?;
     let mut report = Report::new("sweep", points.iter().map(Point::metric).collect());
     for repeat in flags::repeats(args.repeats) {
-        let engines = args.contenders.engines(repeat, |_| true)?;
+        let engines = args.contest.engines(repeat, |_| true)?;
         for point in &points {
             let trial = point.setup.trial(&point.metric().name, args.seconds);
             let engines: &[EngineKind] =
                 if point.axis.applies_to_peers() { &engines } else { &[EngineKind::Ringwood] };
-            trial.compare(engines, &args.site, &mut report)?;
+            trial.compare(engines, &args.contest, &mut report)?;
         }
     }
-    report.finish(args, args.site.machine())?.print(args.site.common.json)
+    report.finish(args, args.contest.machine())?.print(args.contest.common.json)
 }

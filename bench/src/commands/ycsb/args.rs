@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::properties;
 use super::standard::Standard;
-use crate::commands::flags::{self, Common, Contenders};
+use crate::commands::flags::Contest;
+use crate::commands::parse;
 use crate::drivers::Limit;
 use crate::drivers::ycsb::Workload;
 use crate::report::{Metric, Unit};
@@ -32,10 +33,7 @@ use crate::report::{Metric, Unit};
 pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
-    pub(super) common: Common,
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub(super) contenders: Contenders,
+    pub(super) contest: Contest,
     /// The standard workloads to run, separated by commas [default: all, unless there is a property file]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     workloads: Vec<Standard>,
@@ -43,22 +41,22 @@ pub struct Args {
     #[arg(short = 'P', long, value_name = "FILE")]
     properties: Vec<PathBuf>,
     /// Records to load, such as 250k [default: 1M]
-    #[arg(long, value_parser = flags::count)]
+    #[arg(long, value_parser = parse::count)]
     records: Option<u64>,
     /// Bytes in a record [default: 1000]
-    #[arg(long, value_name = "SIZE", value_parser = flags::value_size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse::value_size)]
     value_size: Option<usize>,
     /// Blocking client threads [default: 64]
-    #[arg(long, value_parser = flags::threads)]
+    #[arg(long, value_parser = parse::threads)]
     clients: Option<usize>,
     /// Hold this many operations per second, timing each from when it was due [default: as fast as possible]
-    #[arg(long, value_parser = flags::count)]
+    #[arg(long, value_parser = parse::count)]
     rate: Option<u64>,
     /// How long to measure each engine, after a warm-up of half of that [default: 4]
-    #[arg(long, value_parser = flags::seconds)]
+    #[arg(long, value_parser = parse::seconds)]
     seconds: Option<Duration>,
     /// Each engine's memory budget or cache
-    #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = flags::size)]
+    #[arg(long, default_value = "4GiB", value_name = "SIZE", value_parser = parse::size)]
     pub(super) memory: usize,
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]

@@ -28,7 +28,7 @@ pub struct Case {
 }
 
 impl Job for Case {
-    const WORKER: &'static str = "ycsb-worker";
+    const WORKER: &'static str = "ycsb";
     type Output = Sample;
 
     fn perform(self) -> Result<Sample> {

@@ -31,16 +31,16 @@ pub fn run(args: &Args) -> Result<()> {
     let mut report = Report::new("ycsb", metrics);
     for repeat in flags::repeats(args.repeats) {
         for (name, workload) in names.iter().zip(&workloads) {
-            for engine in args.contenders.engines(repeat, |_| true)? {
-                let scratch = files::scratch(&args.common.dir)?;
+            for engine in args.contest.engines(repeat, |_| true)? {
+                let scratch = files::scratch(&args.contest.dir)?;
                 let bytes = workload.records.saturating_mul(workload.row_len());
-                let room = files::ensure_room_to_load(&args.common.dir, bytes)?;
+                let room = files::ensure_room_to_load(&args.contest.dir, bytes)?;
                 let most_operations = workload.operations_that_fit(room, args.memory as u64);
                 let settings = Settings {
                     durability: Durability::Synced,
                     tuning: Tuning::Budget(args.memory),
                     value_len: workload.value_len,
-                    ringwood: args.common.ringwood,
+                    ringwood: args.contest.ringwood,
                 };
                 let dir = scratch.path().to_owned();
                 let case = Case {
@@ -58,6 +58,6 @@ pub fn run(args: &Args) -> Result<()> {
         }
     }
     report
-        .finish(&Parameters { args, definitions: &workloads }, args.common.machine())?
-        .print(args.common.json)
+        .finish(&Parameters { args, definitions: &workloads }, args.contest.machine())?
+        .print(args.contest.json)
 }

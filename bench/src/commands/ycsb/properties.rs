@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use java_properties::{LineContent, PropertiesIter};
 
 use super::standard::Standard;
-use crate::commands::flags;
+use crate::commands::parse;
 use crate::drivers::Limit;
 use crate::drivers::ycsb::{Popularity, ScanLengths, Workload};
 use crate::system::messages::say;
@@ -125,7 +125,7 @@ impl Properties {
             records: self.count("recordcount")?.unwrap_or(usual.records),
             value_len: value_len.try_into()?,
             is_ordered: self.choice("insertorder", &["hashed", "ordered"])? == "ordered",
-            clients: self.take("threadcount", flags::threads)?.unwrap_or(usual.clients),
+            clients: self.take("threadcount", parse::threads)?.unwrap_or(usual.clients),
             rate: self.count("target")?,
             limit: self.limit()?.unwrap_or(usual.limit),
         })

@@ -1,5 +1,6 @@
 //! The parts of the survey, by name. What comes before a slash is the part's group.
 
+mod command_line;
 mod conditions;
 mod opening;
 mod reads;
@@ -20,6 +21,8 @@ use crate::system::worker::Job;
 
 /// The part that runs only when it is named.
 pub const HUGE: &str = "huge";
+/// The group that needs the `ringwood` command.
+pub const COMMANDS: &str = "commands";
 /// The most bytes of rows in any other part.
 pub const MOST_BYTES: u64 = 1 << 30;
 
@@ -64,6 +67,8 @@ pub const PARTS: &[Part] = &[
     part("open", opening::all),
     part("syscalls", conditions::syscalls),
     part("busy", conditions::busy_host),
+    part("commands/1k", |session| command_line::all(session, 1000)),
+    part("commands/2M", |session| command_line::all(session, session.shrunk(2_000_000))),
 ];
 
 impl Part {
@@ -83,7 +88,7 @@ pub fn names() -> Vec<&'static str> {
 }
 
 impl Job for Case {
-    const WORKER: &'static str = "survey-worker";
+    const WORKER: &'static str = "survey";
     type Output = Vec<Line>;
 
     fn perform(self) -> Result<Vec<Line>> {

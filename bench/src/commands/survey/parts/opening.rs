@@ -20,15 +20,16 @@ pub fn open_and_get(session: &Session, database: &str, rows: u64) -> Result<Box<
 
 /// Lines for the median of five openings and of five closings.
 fn cycle(session: &mut Session, what: &str, rows: u64, database: impl Fn(usize) -> String) -> Result<()> {
-    let mut times = [[Duration::ZERO; 5]; 2];
+    let (mut openings, mut closings): (Vec<Duration>, Vec<Duration>) = Default::default();
     for turn in 0..5 {
         let start = Instant::now();
         let store = open_and_get(session, &database(turn), rows)?;
-        times[0][turn] = start.elapsed();
+        let opened = Instant::now();
         store.close()?;
-        times[1][turn] = start.elapsed() - times[0][turn];
+        closings.push(opened.elapsed());
+        openings.push(opened - start);
     }
-    for (verb, mut times) in ["open", "close"].into_iter().zip(times) {
+    for (verb, mut times) in [("open", openings), ("close", closings)] {
         times.sort_unstable();
         session.took(&format!("{verb}, {what}"), times[2]);
     }

@@ -48,7 +48,6 @@ pub fn zipfian(session: &mut Session) -> Result<()> {
 /// One thread reads while another loads: at a rate that both engines can hold, and then as fast as it can.
 pub fn reads_during_writes(session: &mut Session) -> Result<()> {
     let (store, rows, time) = (session.open_loaded()?, session.usual_rows(), session.case.time * 5);
-    session.table(&*store, rows).full_scans(time / 10)?;
     for (what, rate) in [("200,000 rows/s", Some(2e5)), ("a full-speed load", None)] {
         let plan = Plan { first_row: session.fresh_rows(), limit: Limit::Time(time), value_len: VALUE_LEN };
         let write = || match rate {

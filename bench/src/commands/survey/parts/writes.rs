@@ -65,6 +65,7 @@ pub fn updates(session: &mut Session) -> Result<()> {
 pub fn deletes(session: &mut Session) -> Result<()> {
     let (store, rows) = (session.open_aged(MAIN)?, session.usual_rows());
     session.load(&*store, rows)?;
+    session.warm_cache(session.table(&*store, rows))?;
     let mut keys: Vec<Key> = (0..rows).map(dataset::key).collect();
     keys.sort_unstable();
 
