@@ -42,6 +42,15 @@ impl Record {
             Self::LiveCopy => "live copy",
         }
     }
+
+    fn decode<T: DeserializeOwned>(
+        self,
+        meta: &Table,
+        found: ringwood::Result<Option<Value>>,
+    ) -> io::Result<Option<T>> {
+        let Some(bytes) = found? else { return Ok(None) };
+        decode(&bytes, format_args!("{:?} in {}", self.key(), meta.name())).map(Some)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -55,31 +64,23 @@ pub struct Tables {
 impl Tables {
     pub fn open(db: &Db, group: &str) -> io::Result<Self> {
         let table = |part| db.table(&format!("raft/{group}/{part}")).map_err(io::Error::from);
-        let tables = Self { db: db.clone(), meta: table("meta")?, log: table("log")?, rows: table("rows")? };
-        match tables.read_blocking(Record::Version)? {
-            Some(version) => check_version(version, format_args!("group {group:?}"))?,
-            None => {
-                db.write(tables.batch_of(Record::Version, &VERSION)?)?;
-            }
+        // The version comes first, so that no table is added to a group with another layout.
+        let meta = table("meta")?;
+        let version = Record::Version.decode(&meta, meta.get(Record::Version.key()))?;
+        check_version(version.unwrap_or(VERSION), format_args!("group {group:?}"))?;
+        let tables = Self { db: db.clone(), meta, log: table("log")?, rows: table("rows")? };
+        if version.is_none() {
+            db.write(tables.batch_of(Record::Version, &VERSION)?)?;
         }
         Ok(tables)
     }
 
     pub async fn read<T: DeserializeOwned>(&self, at: &Snapshot, record: Record) -> io::Result<Option<T>> {
-        self.decode(record, at.get_async(&self.meta, record.key()).await)
+        record.decode(&self.meta, at.get_async(&self.meta, record.key()).await)
     }
 
     pub fn read_blocking<T: DeserializeOwned>(&self, record: Record) -> io::Result<Option<T>> {
-        self.decode(record, self.meta.get(record.key()))
-    }
-
-    fn decode<T: DeserializeOwned>(
-        &self,
-        record: Record,
-        found: ringwood::Result<Option<Value>>,
-    ) -> io::Result<Option<T>> {
-        let Some(bytes) = found? else { return Ok(None) };
-        decode(&bytes, format_args!("{:?} in {}", record.key(), self.meta.name())).map(Some)
+        record.decode(&self.meta, self.meta.get(record.key()))
     }
 
     pub fn set(&self, batch: &mut Batch, record: Record, value: &impl Serialize) -> io::Result<()> {

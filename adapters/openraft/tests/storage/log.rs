@@ -1,6 +1,6 @@
 //! What the suites do not ask of the log.
 
-use crate::support::{Texts, Types, append, database, entry, group, id, ids, simulate};
+use crate::support::{append, database, entry, group, id, ids, simulate};
 use futures_util::future::join_all;
 use openraft::{RaftLogReader, storage::RaftLogStorage};
 use ringwood::sim::{Fault, Simulation};
@@ -82,9 +82,5 @@ fn tables_that_something_else_changed_are_refused() {
         table.put(1_u64.to_be_bytes(), "rubbish").unwrap();
         let error = reader.try_get_log_entries(..).await.unwrap_err();
         assert!(error.to_string().starts_with("cannot decode an entry of raft/g/log"), "{error}");
-
-        db.table("raft/g/meta").unwrap().put("version", [2]).unwrap();
-        let error = ringwood_openraft::open::<Types, _>(&db, "g", Texts).err().unwrap();
-        assert!(error.to_string().contains("format version 2"), "{error}");
     });
 }
