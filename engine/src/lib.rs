@@ -24,8 +24,42 @@
 //!
 //! Writes that are in flight together share a sync, so the way to write fast is to have many in
 //! flight: from many threads, from many tasks with [`Db::write_async`], or from one with [`Db::submit`].
+//!
+//! # Where to look
+//!
+//! | to | use |
+//! |---|---|
+//! | open a database | [`Db::open`], [`Options`] |
+//! | read and write rows | [`Table`], and a [`Cursor`] to borrow them |
+//! | change several rows at once | [`Batch`] |
+//! | read at one instant | [`Snapshot`] |
+//! | write what depends on a read | [`Db::transact`], [`Table::compare_and_swap`], [`Table::add`] |
+//! | have tuples for keys and serde types for values | [`TypedTable`], [`key`] |
+//! | hash a table's keys, expire its rows or keep its history | [`TableOptions`] |
+//! | load sorted rows | [`Table::ingest`] |
+//! | follow every commit | [`ChangeFeed`] |
+//! | back up, check and repair | [`Db::checkpoint`], [`examine`] |
+//! | see how it is running | [`Stats`], and events through `tracing` |
+//! | test a program against crashes | [`sim`] |
+//! | know what is refused | [`limits`], [`ErrorKind`] |
+//!
+//! # Async code
+//!
+//! A call that can wait for the disk has a twin whose name ends in `_async`, and an iterator has
+//! [`stream`](Iter::stream). They need no particular runtime, and never block it. Opening a database,
+//! [`Cursor`], `get_many`, `get_with` and [`Db::prepare_checkpoint`] have only their blocking forms.
+//!
+//! ```
+//! async fn visit(db: ringwood::Db) -> ringwood::Result<i64> {
+//!     let visits = db.table_async("visits").await?;
+//!     visits.add_async("home", 1).await
+//! }
+//! # let sim = ringwood::sim::Simulation::new(0);
+//! # assert_eq!(sim.block_on(visit(sim.open(ringwood::Options::new(), "data")?))?, 1);
+//! # Ok::<(), ringwood::Error>(())
+//! ```
 
-#![warn(missing_docs)]
+#![warn(missing_docs, clippy::exhaustive_enums)]
 
 // Each layer uses only those before it.
 mod base;

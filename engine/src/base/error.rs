@@ -37,6 +37,18 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a [`kind`](Error::kind) for programs and a message for people.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// # let users = db.table("users")?;
+/// use ringwood::{ErrorKind, limits::MAX_KEY};
+///
+/// let error = users.put(vec![0; MAX_KEY + 1], "").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::TooLarge);
+/// assert_eq!(error.to_string(), "a key of 65537 bytes is over the limit of 65536");
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 

@@ -2,6 +2,15 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// A commit's position in the commit order. The first commit is 1, and there are no gaps.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// # let users = db.table("users")?;
+/// let (first, second) = (users.put("ada", "1815")?, users.delete("ada")?);
+/// assert_eq!(second, ringwood::Seq::from(u64::from(first) + 1));
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Seq(u64);
 

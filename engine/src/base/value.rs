@@ -11,6 +11,17 @@ use std::{
 const INLINE: usize = 22;
 
 /// Bytes read from the database. They belong to the caller, and outlive the database.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// # let users = db.table("users")?;
+/// users.put("ada", "1815")?;
+/// let born = users.get("ada")?.unwrap();
+/// db.close()?;
+/// assert_eq!(str::from_utf8(&born), Ok("1815"));
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Value(Bytes);
 

@@ -21,6 +21,19 @@ use std::{
 ///
 /// An operation that cannot be done, such as one past the [`limits`](crate::limits), makes the whole
 /// batch fail when it is written.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// # let users = db.table("users")?;
+/// let mut batch = ringwood::Batch::new();
+/// batch.put(&users, "ada", "1815");
+/// batch.put(&users, "grace", "1906");
+/// batch.delete(&users, "ada");
+/// db.write(batch)?;
+/// assert_eq!(users.iter().count(), 1);
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Batch {
     draft: Draft,
@@ -78,6 +91,18 @@ impl Batch {
 
     /// Removes the keys in a range, at a cost that does not depend on how many there are.
     /// In a hashed table the range must lie within one partition, or be `..`.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let events = db.table("events")?;
+    /// events.ingest((0..1000u32).map(|day| (day.to_be_bytes(), "")))?;
+    /// let mut batch = ringwood::Batch::new();
+    /// batch.delete_range(&events, ..990u32.to_be_bytes());
+    /// db.write(batch)?;
+    /// assert_eq!(events.iter().count(), 10);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn delete_range(&mut self, table: &Table, range: impl KeyBounds) {
         let (start, end) = range.bounds();
         let len = |bound: Bound<&[u8]>| {

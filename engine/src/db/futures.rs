@@ -14,6 +14,18 @@ use std::{
 /// A write that has its place in the commit order. Wait for it, or `.await` it, to know that it is durable.
 ///
 /// Dropping it does not cancel the write.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// # let users = db.table("users")?;
+/// let mut batch = ringwood::Batch::new();
+/// batch.put(&users, "ada", "1815");
+/// let commit = db.submit(batch)?;
+/// let seq = commit.seq(); // known before it is durable
+/// assert_eq!(commit.wait()?, seq);
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 pub struct Commit {
     seq: Seq,
     latch: Arc<Latch>,
@@ -83,13 +95,19 @@ impl<T> fmt::Debug for Pending<T> {
 /// An iterator's rows for async code: a shard reads whatever is not in memory.
 ///
 /// ```
-/// # async fn count(users: ringwood::Table) -> ringwood::Result<usize> {
+/// # let sim = ringwood::sim::Simulation::new(0);
+/// # let db = sim.open(ringwood::Options::new(), "data")?;
+/// # let users = db.table("users")?;
+/// # users.put("grace", "1906")?;
+/// # sim.block_on(async {
 /// let (mut rows, mut bytes) = (users.prefix("gr").stream(), 0);
 /// while let Some(row) = rows.next().await {
 ///     bytes += row?.1.len();
 /// }
-/// # Ok(bytes)
-/// # }
+/// assert_eq!(bytes, 4);
+/// # Ok::<(), ringwood::Error>(())
+/// # })?;
+/// # Ok::<(), ringwood::Error>(())
 /// ```
 #[must_use = "a stream reads nothing until it is polled"]
 pub struct Rows<T = (Value, Value)>(BoxStream<'static, Result<T>>);

@@ -21,6 +21,20 @@ type Writing = BoxFuture<'static, Result<(Flushed, Vec<u8>)>>;
 ///
 /// They must come in the order that [`Table::iter`] gives, with no key twice. They replace the rows with
 /// the same keys, and leave the others. After an error it can only be dropped.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// # let words = db.table("words")?;
+/// let mut ingestion = words.ingestion()?;
+/// for word in ["ash", "beech", "oak"] {
+///     ingestion.put(word, "tree")?;
+/// }
+/// assert_eq!(words.iter().count(), 0);
+/// ingestion.finish()?;
+/// assert_eq!(words.iter().count(), 3);
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[must_use = "nothing is stored until it is finished"]
 pub struct Ingestion {
     writing: VecDeque<Writing>,

@@ -52,6 +52,20 @@ use std::{fmt, path::Path, sync::Arc};
 /// An open database. Clones share it.
 ///
 /// Dropping the last handle closes it. Tables, snapshots, iterators and futures count as handles.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// let db = ringwood::Db::open(dir.path())?;
+/// let users = db.table("users")?;
+/// std::thread::scope(|threads| {
+///     let other = threads.spawn(|| users.put("ada", "1815"));
+///     users.put("grace", "1906")?;
+///     other.join().unwrap()
+/// })?;
+/// assert_eq!(users.iter().count(), 2);
+/// db.close()?;
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Db(Arc<Shared>);
 
@@ -63,6 +77,15 @@ struct Shared {
 
 impl Db {
     /// Opens the database in `dir` with default [`Options`], creating or recovering it as needed.
+    ///
+    /// One writer has a directory open at a time. Share the `Db`, and do not open it twice.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// let db = ringwood::Db::open(dir.path())?;
+    /// assert_eq!(ringwood::Db::open(dir.path()).unwrap_err().kind(), ringwood::ErrorKind::Locked);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         Options::new().open(dir)
     }
@@ -91,6 +114,15 @@ impl Db {
     /// that stopped writes, if one did.
     ///
     /// This closes every clone, and other calls give `Closed` afterwards. It may be called again.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let users = db.table("users")?;
+    /// db.close()?;
+    /// assert_eq!(users.get("ada").unwrap_err().kind(), ringwood::ErrorKind::Closed);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn close(&self) -> Result<()> {
         self.engine().begin_close();
         self.engine().closed.wait()

@@ -50,6 +50,19 @@ impl Table {
 
     /// The rows whose tokens are in a range, in token order.
     /// A range does not wrap round the ring: one that ends before it starts is empty.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// use ringwood::{Partitioner, TableOptions};
+    ///
+    /// let users = db.table_with("users", TableOptions::new().partitioner(Partitioner::Murmur3))?;
+    /// users.put("123", "")?;
+    /// let middle = Partitioner::Murmur3.parse_token("0")?;
+    /// assert!(users.token("123")? < middle);
+    /// assert_eq!(users.token_range(..middle).count(), 1);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn token_range(&self, tokens: impl RangeBounds<Token>) -> Iter {
         self.reader().iter(self.keyspace().select_tokens((tokens.start_bound(), tokens.end_bound())))
     }
@@ -69,6 +82,20 @@ impl Table {
     /// Cuts the table into at most `parts` consecutive pieces of about equal size, for parallel scans.
     /// Together they cover every key, so there is always one. Sizes are judged by flushed rows, so a
     /// small table stays whole.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let events = db.table("events")?;
+    /// events.ingest((0..10_000u32).map(|id| (id.to_be_bytes(), [0; 100])))?;
+    /// let (parts, snapshot) = (events.split(4)?, db.snapshot());
+    /// let rows: usize = std::thread::scope(|threads| {
+    ///     let scans: Vec<_> = parts.iter().map(|part| threads.spawn(|| snapshot.part(part).count())).collect();
+    ///     scans.into_iter().map(|scan| scan.join().unwrap()).sum()
+    /// });
+    /// assert_eq!(rows, 10_000);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn split(&self, parts: usize) -> Result<Vec<TablePart>> {
         let vnodes: Vec<Vnode> = self.own_vnodes()?.into_iter().map(|(_, vnode)| vnode).collect();
         let whole = self.keyspace().all().range;

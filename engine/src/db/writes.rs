@@ -9,6 +9,23 @@ use crate::{
 
 impl Db {
     /// Commits a batch, which is durable and visible on return.
+    ///
+    /// # Errors
+    /// `NoSpace`, `TooLarge`, `InvalidInput`, `TableDropped`, `ReadOnly` and `Closed` mean that nothing was written.
+    /// After `OutcomeUnknown`, reopen the database to learn whether the batch is stored.
+    ///
+    /// # Examples
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// let (users, emails) = (db.table("users")?, db.table("emails")?);
+    /// let mut batch = ringwood::Batch::new();
+    /// batch.put(&users, "ada", "ada@example.com");
+    /// batch.put(&emails, "ada@example.com", "ada");
+    /// let seq = db.write(batch)?;
+    /// assert_eq!(db.snapshot().seq(), seq);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn write(&self, batch: Batch) -> Result<Seq> {
         Commit::from(self.admit_blocking(batch, Manner::Lead)?).wait()
     }
@@ -18,6 +35,20 @@ impl Db {
     /// The batch takes its place in the order when the future is first polled, or later under
     /// backpressure or while a table with history reads what it replaces.
     /// Dropping the future before that writes nothing, and after it cancels nothing.
+    ///
+    /// ```
+    /// # let sim = ringwood::sim::Simulation::new(0);
+    /// # let db = sim.open(ringwood::Options::new(), "data")?;
+    /// # let users = db.table("users")?;
+    /// # sim.block_on(async {
+    /// let mut batch = ringwood::Batch::new();
+    /// batch.put(&users, "ada", "1815");
+    /// let seq = db.write_async(batch).await?;
+    /// assert!(db.durable_seq() >= seq);
+    /// # Ok::<(), ringwood::Error>(())
+    /// # })?;
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn write_async(&self, batch: Batch) -> Pending<Seq> {
         let db = self.clone();
         Pending::new(async move { Commit::from(db.admit(batch, Manner::Submit).await?).await })
@@ -86,6 +117,21 @@ impl Db {
     }
 
     /// Resolves once a commit is durable. A deferred one is written at once, as if its writer were waiting.
+    ///
+    /// ```
+    /// # let sim = ringwood::sim::Simulation::new(0);
+    /// # let db = sim.open(ringwood::Options::new(), "data")?;
+    /// # let users = db.table("users")?;
+    /// # sim.block_on(async {
+    /// let mut batch = ringwood::Batch::new();
+    /// batch.put(&users, "ada", "1815");
+    /// let seq = db.write_deferred_async(batch).await?;
+    /// db.durable(seq).await?;
+    /// assert!(db.durable_seq() >= seq);
+    /// # Ok::<(), ringwood::Error>(())
+    /// # })?;
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn durable(&self, seq: Seq) -> Pending<Seq> {
         let db = self.clone();
         Pending::new(async move {

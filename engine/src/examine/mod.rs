@@ -51,17 +51,29 @@ use std::{
 };
 use survey::Survey;
 
-/// [`Examiner::verify`] with the defaults.
+/// Checks a database for damage: [`Examiner::verify`] with the defaults.
 pub fn verify(dir: impl AsRef<Path>) -> Result<Verification> {
     Examiner::new().verify(dir)
 }
 
-/// [`Examiner::salvage`] with the defaults.
+/// Copies what is readable into a new database: [`Examiner::salvage`] with the defaults.
 pub fn salvage(dir: impl AsRef<Path>, new_dir: impl AsRef<Path>) -> Result<Salvage> {
     Examiner::new().salvage(dir, new_dir)
 }
 
-/// [`Examiner::inspect`] with the defaults.
+/// Describes one file, a line at a time: [`Examiner::inspect`] with the defaults.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
+/// let mut lines = Vec::new();
+/// let findings = ringwood::examine::inspect(dir.path().join("MANIFEST"), |line| {
+///     lines.push(line.to_owned());
+///     Ok::<_, ringwood::Error>(())
+/// })?;
+/// assert!(findings.is_empty() && lines[0].starts_with("manifest of database"));
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 pub fn inspect<E: From<Error>>(
     file: impl AsRef<Path>,
     print: impl FnMut(&str) -> Result<(), E>,

@@ -1,5 +1,7 @@
 //! The part types and what each allows, stated once for the compiler and for run time.
 
+#![allow(clippy::exhaustive_enums, reason = "the part types have no values")]
+
 use std::borrow::Borrow;
 use std::fmt;
 use std::marker::PhantomData;

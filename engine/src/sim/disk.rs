@@ -2,6 +2,18 @@ use super::{Latency, world::World};
 use std::{fmt, sync::Arc};
 
 /// One disk of a [`Simulation`](super::Simulation), from [`mount`](super::Simulation::mount).
+///
+/// ```
+/// use ringwood::{ErrorKind, Options, sim::Simulation};
+///
+/// let sim = Simulation::new(1);
+/// let (disk, pages) = (sim.mount("/"), sim.open(Options::new(), "/data")?.table("pages")?);
+/// disk.set_capacity(disk.used());
+/// assert_eq!(pages.put("home", vec![1; 1 << 20]).unwrap_err().kind(), ErrorKind::NoSpace);
+/// disk.set_capacity(u64::MAX);
+/// pages.put("home", vec![1; 1 << 20])?;
+/// # Ok::<(), ringwood::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Disk {
     pub(super) world: Arc<World>,

@@ -53,6 +53,7 @@ use fault::{Strike, Trap};
 use process::Process;
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 use std::{
+    fmt,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
@@ -208,5 +209,11 @@ impl Simulation {
     /// any of those differ in this.
     pub fn digest(&self) -> u64 {
         self.world.state().record.digest
+    }
+}
+
+impl fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulation").field("elapsed", &self.elapsed()).finish_non_exhaustive()
     }
 }

@@ -40,6 +40,19 @@ pub struct Revisions {
 
 impl Table {
     /// The changes to a key that the table's [`history`](crate::TableOptions::history()) still has.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let day = std::time::Duration::from_secs(86_400);
+    /// let prices = db.table_with("prices", ringwood::TableOptions::new().history(day))?;
+    /// prices.put("tea", "2")?;
+    /// let rise = prices.put("tea", "3")?;
+    ///
+    /// let latest = prices.revisions("tea")?.last().unwrap()?;
+    /// assert_eq!((latest.seq, latest.before.as_deref()), (rise, Some(&b"2"[..])));
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
     pub fn revisions(&self, key: impl AsRef<[u8]>) -> Result<Revisions> {
         at_once(Revisions::new(self.clone(), key.as_ref().into(), Via::Caller))
     }

@@ -48,19 +48,24 @@ impl Db {
     /// [`transact`](Self::transact) for async code. The future is `Send + 'static` if `body` and its future are.
     ///
     /// ```
-    /// # async fn rename(db: ringwood::Db, users: ringwood::Table) -> ringwood::Result<()> {
-    /// db.transact_async(move |tx| {
+    /// # let sim = ringwood::sim::Simulation::new(0);
+    /// # let db = sim.open(ringwood::Options::new(), "data")?;
+    /// # sim.block_on(async {
+    /// let users = db.table_async("users").await?;
+    /// users.put_async("ada", "1815").await?;
+    /// let renamed = db.transact_async(|tx| {
     ///     let users = users.clone();
     ///     async move {
-    ///         if let Some(born) = tx.get_async(&users, "ada").await? {
-    ///             tx.delete(&users, "ada");
-    ///             tx.put(&users, "lovelace", born);
-    ///         }
-    ///         Ok(())
+    ///         let Some(born) = tx.get_async(&users, "ada").await? else { return Ok(false) };
+    ///         tx.delete(&users, "ada");
+    ///         tx.put(&users, "lovelace", born);
+    ///         Ok::<_, ringwood::Error>(true)
     ///     }
-    /// })
-    /// .await
-    /// # }
+    /// });
+    /// assert!(renamed.await?);
+    /// # Ok::<(), ringwood::Error>(())
+    /// # })?;
+    /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn transact_async<T, E, B, F>(&self, body: B) -> impl Future<Output = Result<T, E>> + use<T, E, B, F>
     where
