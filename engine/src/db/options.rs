@@ -2,7 +2,7 @@ use super::Db;
 use crate::{
     backend::{Linux, Pinning},
     base::{
-        Error, ErrorKind, Result,
+        Error, Result,
         limits::{MAX_SHARDS, MIN_MEMORY},
     },
     io::{IoPath, Platform},
@@ -49,15 +49,11 @@ impl Default for Options {
     }
 }
 
-fn invalid<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::new(ErrorKind::InvalidInput, message))
-}
-
 /// How the platform makes a path absolute.
 pub(super) type Absolute = fn(&Path) -> io::Result<PathBuf>;
 
 pub(super) fn directory(absolute: Absolute, path: &Path) -> Result<PathBuf> {
-    absolute(path).or_else(|cause| invalid(format!("cannot use {path:?} as a directory: {cause}")))
+    absolute(path).map_err(|cause| Error::invalid(format!("cannot use {path:?} as a directory: {cause}")))
 }
 
 impl Options {
@@ -143,7 +139,7 @@ impl Options {
     /// Opens the database in `dir`, creating or recovering it as needed.
     pub fn open(&self, dir: impl AsRef<Path>) -> Result<Db> {
         if self.io_path == IoPath::Simulated {
-            return invalid("a simulated database is opened with Simulation::open");
+            return Err(Error::invalid("a simulated database is opened with Simulation::open"));
         }
         let platform = Arc::new(Linux::new(self.io_path, &self.pinning)?);
         self.open_on(platform, dir.as_ref(), |path| std::path::absolute(path), false)
@@ -159,14 +155,16 @@ impl Options {
         let machine = platform.machine();
         let memory = self.memory.unwrap_or((machine.memory as usize / 4).max(MIN_MEMORY)).min(MOST_MEMORY);
         if memory < MIN_MEMORY {
-            return invalid(format!("a memory budget of {memory} bytes is below the least, which is 16 MiB"));
+            return Err(Error::invalid(format!(
+                "a memory budget of {memory} bytes is below the least, which is 16 MiB"
+            )));
         }
         let shards = self.shards.unwrap_or(machine.cpus.min(memory >> 22).min(MAX_SHARDS));
         if !(1..=MAX_SHARDS).contains(&shards) {
-            return invalid(format!("there must be from 1 to {MAX_SHARDS} shards, not {shards}"));
+            return Err(Error::invalid(format!("there must be from 1 to {MAX_SHARDS} shards, not {shards}")));
         }
         if self.sync_window.is_some_and(|window| window > LONGEST_SYNC_WINDOW) {
-            return invalid(format!("the sync window must be at most {LONGEST_SYNC_WINDOW:?}"));
+            return Err(Error::invalid(format!("the sync window must be at most {LONGEST_SYNC_WINDOW:?}")));
         }
         let paths = Paths {
             data: directory(absolute, dir)?,

@@ -49,9 +49,9 @@ impl Inventory {
             locks.push(survey.lock(&path, Sharing::Readers)?);
         }
         let log_names = survey.list(&path)?.unwrap_or_default();
-        let segments: Vec<u64> = numbered(&log_names, Numbered::Segment).collect();
+        let segments = Numbered::Segment.among(&log_names);
         let has_owner = log_names.iter().any(|name| name == LOG_OWNER);
-        let has_runs = numbered(&names, Numbered::Run).next().is_some();
+        let has_runs = !Numbered::Run.among(&names).is_empty();
         if !(has(MANIFEST) || has(RESERVE) || has_runs || has_owner || !segments.is_empty()) {
             return Err(no_database());
         }
@@ -69,7 +69,7 @@ impl Inventory {
         let flushed = owner.map(|owner| owner.flushed).unwrap_or_default();
         // The runs know more than an old copy does.
         if manifest.take_if(|manifest| manifest.tree.flushed < flushed).is_some() {
-            survey.report(&dir.join(MANIFEST), None, "it is older than the log");
+            survey.report(&dir.join(MANIFEST), None, Damage::OUTDATED_MANIFEST.0);
         }
         let (runs, blob_files) = match &manifest {
             Some(Manifest { tree, .. }) => (
@@ -103,7 +103,7 @@ impl Inventory {
             let expected = walk.frames;
             walk.search(log.next_segment, &mut visit)?;
             if walk.frames > expected {
-                survey.report(&self.dir.join(MANIFEST), None, "it is older than the log");
+                survey.report(&self.dir.join(MANIFEST), None, Damage::OUTDATED_MANIFEST.0);
             }
         }
         Ok(walk)
@@ -121,16 +121,10 @@ pub(super) fn read_manifest(survey: &Survey, path: &Path) -> Result<Option<Manif
     Ok(intact)
 }
 
-fn numbered(names: &[String], kind: Numbered) -> impl Iterator<Item = u64> {
-    let mut ids: Vec<u64> = names.iter().filter_map(|name| kind.parse(name)).collect();
-    ids.sort_unstable();
-    ids.into_iter()
-}
-
 fn find(survey: &Survey, dir: &Path, names: &[String], kind: Numbered) -> Result<BTreeMap<u64, DataFile>> {
     let read =
         |id| DataFile::alone(survey, &dir.join(kind.name(id))).map(|file| Some((id, file?))).transpose();
-    numbered(names, kind).filter_map(read).collect()
+    kind.among(names).into_iter().filter_map(read).collect()
 }
 
 fn read_owner(survey: &Survey, log: &Path) -> Result<Option<LogOwner>> {

@@ -75,6 +75,12 @@ impl<'a> Frame<'a> {
         HEADER + self.payload.len()
     }
 
+    /// Whether it can be next in a log whose last commit is `last`.
+    pub fn follows(&self, last: Seq) -> bool {
+        // A commit that bypassed the log may have come since a seal was written.
+        self.after == last || (self.payload.is_empty() && self.after < last)
+    }
+
     pub fn encode(&self, place: Place, out: &mut [u8]) {
         out[4..8].copy_from_slice(&(self.payload.len() as u32).to_le_bytes());
         out[8..16].copy_from_slice(&u64::from(self.after).to_le_bytes());

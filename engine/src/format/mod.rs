@@ -30,6 +30,11 @@ impl Damage {
     pub const CHECKSUM: Self = Self("the checksum does not match");
     pub const MALFORMED: Self = Self("the contents are malformed");
     pub const CUT_SHORT: Self = Self("the file ends too soon");
+    pub const OUTDATED_MANIFEST: Self = Self("it is older than the log");
+    pub const FOREIGN_SEGMENT: Self = Self("it is not this segment of this database's log");
+    pub const SEGMENT_LENGTH: Self = Self("its length is not the one in its header");
+    pub const OUT_OF_SEQUENCE: Self = Self("the frame does not follow the one before it");
+    pub const LOG_GAP: Self = Self("no intact frame is here, where the log goes on");
 }
 
 /// Turns [`Damage`] into an error that says where it is.

@@ -43,4 +43,11 @@ impl Numbered {
         let id = name.split_once('.')?.0.parse().ok()?;
         (self.name(id) == name).then_some(id)
     }
+
+    /// The numbers of the files of this kind among `names`, ascending.
+    pub fn among(self, names: &[String]) -> Vec<u64> {
+        let mut ids: Vec<u64> = names.iter().filter_map(|name| self.parse(name)).collect();
+        ids.sort_unstable();
+        ids
+    }
 }

@@ -107,8 +107,6 @@ pub trait AsKey<K> {
 pub trait Prefix<K> {
     /// The part that follows the prefix.
     type Next: Part;
-    /// How many parts the prefix has.
-    const PARTS: usize;
 
     #[doc(hidden)]
     fn write_prefix(&self) -> Result<Writer>;
@@ -134,7 +132,6 @@ impl<P: Part, V: AsValue<P::Value>> AsKey<P> for V {
 
 impl<P: Part> Prefix<P> for () {
     type Next = P;
-    const PARTS: usize = 0;
 
     fn write_prefix(&self) -> Result<Writer> {
         Ok(Writer::default())
@@ -150,7 +147,6 @@ macro_rules! prefixes {
     (($($Any:ident)+) [$(($P:ident $V:ident $i:tt))*] ($Next:ident $W:ident $n:tt) $($rest:tt)*) => {
         impl<$($Any: Part,)+ $($V: AsValue<$P::Value>,)*> Prefix<($($Any,)+)> for ($($V,)*) {
             type Next = $Next;
-            const PARTS: usize = $n;
 
             fn write_prefix(&self) -> Result<Writer> {
                 #[allow(unused_mut, reason = "the empty prefix writes nothing")]

@@ -79,10 +79,8 @@ impl<'a> LogReader<'a> {
                 rows.truncate(before);
                 return self.end_at(position).await.map(|()| false);
             };
-            // A commit that bypassed the log may have come since a seal was written.
-            let follows = frame.after == after || (frame.payload.is_empty() && frame.after < after);
-            if !follows || frame.begins_group != (position == self.cut) {
-                return self.damaged(position, Damage("the frame does not follow the one before it"));
+            if !frame.follows(after) || frame.begins_group != (position == self.cut) {
+                return self.damaged(position, Damage::OUT_OF_SEQUENCE);
             }
             rows.extend_from_slice(frame.payload);
             position = position.after_frame(frame.len(), size);

@@ -1,7 +1,7 @@
 use crate::{
     base::{Error, Result},
     format::{
-        DatabaseId,
+        Damage, DatabaseId,
         document::{Document, LogOwner},
         frame::SegmentHeader,
         names::{LOG_OWNER, NEW_SEGMENT, Numbered},
@@ -49,9 +49,7 @@ impl LogDir {
     /// The ids of the segments present, ascending.
     pub async fn list(&self, lane: &Lane) -> Result<Vec<u64>> {
         let names = lane.list(&self.path).await?.ok_or_else(|| Error::missing(&self.path))?;
-        let mut ids: Vec<u64> = names.iter().filter_map(|name| Numbered::Segment.parse(name)).collect();
-        ids.sort_unstable();
-        Ok(ids)
+        Ok(Numbered::Segment.among(&names))
     }
 
     pub async fn create(&self, lane: &Lane, id: u64, size: u64) -> Result<Segment> {
@@ -81,10 +79,10 @@ impl LogDir {
 
         let header = SegmentHeader::decode(&lane.read(&file, 0..BLOCK as u64).await?.1, &file.path, 0)?;
         if header.database != self.database || header.segment != id {
-            return Err(Error::corrupt(&file.path, 0, "it is not this segment of this database's log"));
+            return Err(Error::corrupt(&file.path, 0, Damage::FOREIGN_SEGMENT.0));
         }
         if header.size != file.len || !header.is_sound() {
-            return Err(Error::corrupt(&file.path, file.len, "its length is not the one in its header"));
+            return Err(Error::corrupt(&file.path, file.len, Damage::SEGMENT_LENGTH.0));
         }
         Ok(Segment { id, size: header.size, file })
     }

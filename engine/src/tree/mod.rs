@@ -4,6 +4,7 @@ mod expiry;
 mod garbage;
 mod layer;
 mod policy;
+mod range_set;
 mod record;
 mod reshape;
 mod scan;
@@ -13,8 +14,9 @@ mod view;
 mod views;
 mod vnode;
 
-pub(crate) use layer::{Content, Layer, RangeSet, Slice};
+pub(crate) use layer::{Content, Layer, Slice};
 pub(crate) use policy::{Eagerness, MergePlan, Obstacles};
+pub(crate) use range_set::RangeSet;
 pub(crate) use scan::{Purpose, Scan};
 pub(crate) use view::{SKIPS_WORTH_A_FLUSH, View};
 pub(crate) use views::{Instant, ViewRef, Views};

@@ -6,6 +6,7 @@ use crate::{
     commit::Draft,
     examine::{LostCommits, survey::Survey},
     format::{
+        Damage,
         frame::{Frame, Position},
         log_record::Stretch,
     },
@@ -129,8 +130,7 @@ impl<'a> LogWalk<'a> {
             return Ok(());
         }
         let last = *self.last.get_or_insert(frame.after);
-        // A commit that bypassed the log may have come since a seal was written.
-        let follows = frame.after == last || (frame.payload.is_empty() && frame.after < last);
+        let follows = frame.follows(last);
         if !follows || frame.begins_group == self.group.is_some() {
             self.note_break(position);
         }
@@ -162,7 +162,7 @@ impl<'a> LogWalk<'a> {
             }
             let path = self.dir.segment_path(id);
             if self.segments.binary_search(&id).is_ok() {
-                self.survey.report(&path, position.offset, "no intact frame is here, where the log goes on");
+                self.survey.report(&path, position.offset, Damage::LOG_GAP.0);
             } else {
                 self.survey.report_missing(&path);
             }
@@ -174,7 +174,7 @@ impl<'a> LogWalk<'a> {
     fn note_break(&mut self, position: Position) {
         if !self.is_in_gap {
             let path = self.dir.segment_path(position.segment);
-            self.survey.report(&path, position.offset, "the frame does not follow the one before it");
+            self.survey.report(&path, position.offset, Damage::OUT_OF_SEQUENCE.0);
         }
         (self.group, self.is_in_gap) = (None, true);
     }

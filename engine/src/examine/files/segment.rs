@@ -26,13 +26,12 @@ impl<'a> Frames<'a> {
         let mut reader = Reader::open(survey, path, 0)?;
         let header = reader.document(0..BLOCK as u64)?.and_then(|header: SegmentHeader| {
             let is_own = header.database == database && header.segment == start.segment && header.is_sound();
-            let header =
-                is_own.then_some(header).ok_or(Damage("it is not this segment of this database's log"));
+            let header = is_own.then_some(header).ok_or(Damage::FOREIGN_SEGMENT);
             reader.accept(0, header)
         });
         let size = header.as_ref().map_or(reader.len, |header| header.size);
         if size != reader.len {
-            reader.report(reader.len, Damage("its length is not the one in its header"));
+            reader.report(reader.len, Damage::SEGMENT_LENGTH);
         }
         reader.read_ahead = 4 * MAX_FRAME as u64;
         Ok(Self { reader, database, position: start, size, is_genuine: header.is_some() })

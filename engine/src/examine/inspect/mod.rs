@@ -11,6 +11,7 @@ use crate::{
     base::{Error, Key, Result, Seq},
     commit::Draft,
     format::{
+        Damage,
         document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
         envelope::Content,
         frame::{Position, SegmentHeader},
@@ -173,7 +174,7 @@ fn segment<E: From<Error>>(
     let (mut frames, mut group) = (Frames::open(survey, path, database, expected)?, None::<Vec<u8>>);
     while let Some(printed) = frames.next(None, |at, frame, next| {
         if at != expected {
-            survey.report(path, expected.offset, "no intact frame is here, where the log goes on");
+            survey.report(path, expected.offset, Damage::LOG_GAP.0);
             print(&format!("damage at {}, {} bytes", expected.offset, at.offset - expected.offset))?;
             group = None;
         }

@@ -4,6 +4,7 @@ use super::{Access, Paths, create_dirs, files::read_manifest, lock};
 use crate::{
     base::{Error, ErrorKind, Result},
     format::{
+        Damage,
         document::LogOwner,
         manifest::Manifest,
         names::{LOG_DIR, MANIFEST},
@@ -15,7 +16,7 @@ use crate::{
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 pub(super) fn outdated(dir: &Path) -> Error {
-    Error::corrupt(&dir.join(MANIFEST), 0, "it is older than the log")
+    Error::corrupt(&dir.join(MANIFEST), 0, Damage::OUTDATED_MANIFEST.0)
 }
 
 /// A log inside the data directory is remembered by a relative path, so that a copy uses its own.
