@@ -267,7 +267,7 @@ fn options_keys_and_tokens_that_do_not_fit_are_refused() {
     let hashed = TableOptions::new().partitioner(Partitioner::Md5);
     let laid_out = hashed.clone().key_layout(<(VarLong, VarLong)>::layout());
     for (options, words) in [
-        (TableOptions::new().ordered_index(true), "for hashed tables"),
+        (TableOptions::new().ordered_index(true), "in key order already"),
         (TableOptions::new().partition_parts(1), "hashing partitioner"),
         (hashed.partition_parts(1), "key layout"),
         (laid_out.clone().partition_parts(0), "from 1 to"),
