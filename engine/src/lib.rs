@@ -100,6 +100,8 @@ mod testing;
 /// Keeps the manual's examples compiling.
 #[cfg(doctest)]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/migrating.md")]
 #[doc = include_str!("../docs/keys.md")]
 #[doc = include_str!("../docs/transactions.md")]
 #[doc = include_str!("../docs/faults.md")]
