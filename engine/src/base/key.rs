@@ -169,9 +169,10 @@ pub(crate) fn separator<'a>(before: &[u8], key: &'a [u8]) -> &'a [u8] {
 #[inline]
 pub(crate) fn head(key: &[u8], skip: usize) -> u64 {
     let rest = key.get(skip..).unwrap_or_default();
-    match rest.first_chunk() {
-        Some(&bytes) => u64::from_be_bytes(bytes),
-        None => rest.iter().enumerate().fold(0, |head, (at, &byte)| head | u64::from(byte) << (56 - 8 * at)),
+    match (rest.first_chunk(), key.last_chunk()) {
+        (Some(&bytes), _) => u64::from_be_bytes(bytes),
+        (_, Some(&bytes)) => u64::from_be_bytes(bytes).unbounded_shl(64 - 8 * rest.len() as u32),
+        _ => rest.iter().enumerate().fold(0, |head, (at, &byte)| head | u64::from(byte) << (56 - 8 * at)),
     }
 }
 

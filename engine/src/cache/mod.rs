@@ -2,12 +2,15 @@
 
 mod directory;
 mod hits;
+mod preview;
 mod slots;
 mod values;
 
+pub(crate) use preview::Preview;
+
 use crate::{
     base::{
-        Result, Value,
+        Direction, Result, Value,
         sync::{AtomicU32, Mutex},
     },
     format::block::PAGE,
@@ -39,6 +42,10 @@ impl PageId {
     #[inline]
     pub fn new(file: u64, page: u32) -> Self {
         Self(file << Self::PAGE_BITS | u64::from(page))
+    }
+
+    pub fn neighbour(self, direction: Direction) -> Self {
+        Self(if direction == Direction::Forward { self.0 + 1 } else { self.0 - 1 })
     }
 }
 
@@ -135,6 +142,10 @@ impl Cache {
         });
         self.hits.add(page.is_some());
         page
+    }
+
+    pub fn preview(&self, id: PageId, steps: usize) -> Option<Preview> {
+        self.directory.find(id).map(|slot| self.slots.preview(slot, steps))
     }
 
     /// Pins a page for long, unless an eighth of the cache is pinned that way already.

@@ -1,6 +1,6 @@
 //! Page-sized slots, each guarded by a reader-writer lock that nobody ever waits for.
 
-use super::PageId;
+use super::{PageId, Preview};
 use crate::{
     base::{
         Result,
@@ -13,7 +13,7 @@ use memmap2::{MmapRaw, UncheckedAdvice};
 use std::{
     mem,
     ops::{Deref, Range},
-    ptr::NonNull,
+    ptr::{self, NonNull},
     slice,
     sync::atomic::{
         AtomicUsize,
@@ -78,6 +78,11 @@ impl Slots {
     #[inline]
     pub fn prefetch(&self, slot: usize, part: Range<usize>) {
         prefetch(self.address(slot).wrapping_add(part.start), part.len());
+    }
+
+    pub fn preview(&self, slot: usize, steps: usize) -> Preview {
+        prefetch(ptr::from_ref(self.state(slot)).cast(), 1);
+        Preview::new(self.address(slot), steps)
     }
 
     pub fn page(&self, slot: usize) -> Option<PageId> {

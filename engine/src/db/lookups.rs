@@ -17,7 +17,7 @@ use futures_util::{
 use std::sync::Arc;
 
 /// How many of one call's lookups each shard has waiting for the disk.
-const IN_FLIGHT: usize = 64;
+const IN_FLIGHT: usize = 128;
 const LOOKUPS_PER_SLICE: usize = 8;
 
 pub(super) enum Answer {

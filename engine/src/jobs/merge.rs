@@ -31,7 +31,7 @@ pub(crate) async fn merge(
     let mut scan = Scan::new(inputs.clone(), (Seq::MAX, plan.now), Purpose::Merge);
     scan.seek(plan.vnode.range.clone(), Direction::Forward);
     let (mut writer, mut rows, mut expired) = (None, 0, None);
-    while scan.next(lane).await.map_err(MergeFailure::Reading)? {
+    while scan.next_in_block() || scan.next(lane).await.map_err(MergeFailure::Reading)? {
         rows += 1;
         if rows % ROWS_PER_SLICE == 0 {
             lane.pause().await;

@@ -1,14 +1,17 @@
 use super::{Run, file::Window};
 use crate::{
     base::{Direction, KeyRange, Result},
-    cache::{Claim, Page},
+    cache::{Claim, Page, Preview},
     format::{
         block::{Block, PAGE},
-        row::{Kind, Row},
+        row::Row,
     },
     io::Lane,
 };
 use std::{ops::Range, sync::Arc};
+
+/// A scan is through a block of so few rows too soon for the next to be fetched on demand.
+const FEW_ROWS: usize = 24;
 
 /// Visits the rows of a key range in one direction.
 pub(crate) struct RunCursor {
@@ -25,6 +28,8 @@ pub(crate) struct RunCursor {
     left: Range<usize>,
     /// The range ends within the current block.
     is_last_block: bool,
+    /// Of the next block.
+    preview: Preview,
     window: Option<Window>,
     /// How far the next read goes beyond what it needs. It doubles as a scan goes on.
     read_ahead: u64,
@@ -48,6 +53,7 @@ impl RunCursor {
             block_number: 0,
             left,
             is_last_block,
+            preview: Preview::default(),
             window,
             read_ahead,
         }
@@ -59,8 +65,9 @@ impl RunCursor {
         self.row_ahead(0)
     }
 
-    #[inline]
-    fn row_ahead(&self, ahead: usize) -> Option<Row<'_>> {
+    /// A later row, if it is in the same block.
+    #[inline(always)]
+    pub fn row_ahead(&self, ahead: usize) -> Option<Row<'_>> {
         let (page, rows) = self.block.as_ref().filter(|_| ahead < self.left.len())?;
         let forward = self.direction == Direction::Forward;
         Some(Block { page, rows: *rows }.row(if forward {
@@ -70,18 +77,9 @@ impl RunCursor {
         }))
     }
 
-    /// Advances only if the next row is a put in the same block.
-    #[inline]
-    pub fn advance_to_put(&mut self) -> bool {
-        let is_put = self.row_ahead(1).is_some_and(|row| row.kind == Kind::Put);
-        if is_put {
-            self.advance();
-        }
-        is_put
-    }
-
     #[inline]
     pub fn advance(&mut self) {
+        self.preview.step();
         match self.direction {
             Direction::Forward => self.left.start += 1,
             Direction::Backward => self.left.end -= 1,
@@ -138,7 +136,7 @@ impl RunCursor {
         let index = self.index.as_deref().expect("a section is entered before its blocks");
         let place =
             self.run.block_place(self.section, self.run.section(self.section, index), self.block_number);
-        let page = match self.run.file.store.cache.get(place.id, 0..PAGE) {
+        let page = match self.run.file.store.cache.get(place.id, self.preview.fetched..PAGE) {
             Some(page) => page,
             None => {
                 let window = match self.window.take().filter(|window| window.get(&place.extent).is_some()) {
@@ -161,6 +159,9 @@ impl RunCursor {
         let first = if cuts_start { block.rows_before(start) } else { 0 };
         self.left = first..if cuts_end { block.rows_before(end) } else { block.rows };
         self.block = Some((page, place.rows));
+        let next = (!self.is_last_block && place.rows <= FEW_ROWS).then(|| place.id.neighbour(self.direction));
+        self.preview =
+            next.and_then(|next| self.run.file.store.cache.preview(next, place.rows)).unwrap_or_default();
         Ok(())
     }
 

@@ -57,11 +57,16 @@ impl StoredFile {
         Place { origin: self.origin, file: self.id, offset }
     }
 
-    /// Bytes with no claim to the cache are kept out of the kernel's too.
+    /// Whether a read goes through the kernel's page cache.
+    fn mode(&self, lane: &Lane, claim: Claim) -> Mode {
+        // A shard has many reads in flight, which are quickest straight into a cache that has room for them.
+        let has_better_home =
+            || self.kind == Numbered::Run && lane.platform().on_shard() && self.store.cache.has_spare_slots();
+        if claim == Claim::None || self.store.page_cache.is_none() || has_better_home() { Mode::Read } else { Mode::ReadCached }
+    }
+
     pub async fn read(&self, lane: &Lane, wanted: Range<u64>, claim: Claim) -> Result<Window> {
-        let store = &self.store;
-        let mode =
-            if claim == Claim::None || store.page_cache.is_none() { Mode::Read } else { Mode::ReadCached };
+        let (store, mode) = (&self.store, self.mode(lane, claim));
         let _permit = if lane.is_caller() { None } else { Some(store.reads.acquire().await) };
         let known = store.open_files.lock().get(&(self.id, mode)).cloned();
         let file = match known {

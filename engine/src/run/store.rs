@@ -17,7 +17,7 @@ use std::{
 };
 
 /// The most reads that shards have in flight for one database.
-const READ_DEPTH: usize = 128;
+const READ_DEPTH: usize = 256;
 
 /// Tells one opening of a database from any other in the process.
 #[derive(Clone, Copy, PartialEq, Eq)]

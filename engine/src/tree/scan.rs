@@ -5,9 +5,9 @@
 
 use super::{Content, View, source::Source};
 use crate::{
-    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, head},
+    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, common_prefix, head},
     cache::Claim,
-    format::row::Row,
+    format::row::{Kind, Row},
     io::Lane,
     memtable::MemtableCursor,
     run::RunCursor,
@@ -30,11 +30,14 @@ pub(crate) enum Purpose {
     Merge,
 }
 
-/// A source that is on a row, with the first sixteen bytes of that row's key.
-#[derive(Clone, Copy)]
+/// A source that is on a row.
+#[derive(Clone, Copy, Default)]
 struct Contender {
+    /// Sixteen bytes of the row's key, as a number that ascends in the direction of the scan.
     head: u128,
     source: usize,
+    /// The row is a put with its value in place and no deadline.
+    is_plain: bool,
 }
 
 pub(crate) struct Scan {
@@ -45,6 +48,8 @@ pub(crate) struct Scan {
     /// The keys beyond the current span.
     remaining: KeyRange,
     direction: Direction,
+    /// How many bytes the keys of the current span share. Heads begin after them.
+    shared: usize,
     view: Arc<View>,
     seq: Seq,
     time: Timestamp,
@@ -64,6 +69,7 @@ impl Scan {
             contenders: SmallVec::new(),
             remaining: KeyRange::default(),
             direction: Direction::Forward,
+            shared: 0,
             skipped: SmallVec::from_elem(0, view.generations.len()),
             view,
             seq,
@@ -119,11 +125,27 @@ impl Scan {
         if self.purpose == Purpose::Read { Claim::Normal } else { Claim::None }
     }
 
-    /// Moves to the next row if that is a plain value in the block at hand, as most are.
+    /// Moves to the next row if that is a plain value which takes no loading and no breaking of ties, as most are.
     #[inline]
     pub fn next_in_block(&mut self) -> bool {
-        let [only] = *self.contenders else { return false };
-        if let Source::Run(cursor) = &mut self.sources[only.source] { cursor.advance_to_put() } else { false }
+        let contenders = &mut *self.contenders;
+        let Some((&mut first, others)) = contenders.split_first_mut() else { return false };
+        let Source::Run(cursor) = &mut self.sources[first.source] else { return false };
+        let Some(row) = cursor.row_ahead(1).filter(|row| row.kind == Kind::Put) else { return false };
+        if let Some(second) = others.first() {
+            let head = head_of(row.key, self.shared, self.direction);
+            let place = others.iter().take_while(|other| other.head < head).count();
+            let is_tied =
+                second.head == first.head || others.get(place).is_some_and(|other| other.head == head);
+            if is_tied || (place > 0 && !second.is_plain) {
+                return false;
+            }
+            (0..place).for_each(|at| contenders[at] = contenders[at + 1]);
+            contenders[place] = Contender { head, is_plain: true, ..first };
+            self.wasted += 1;
+        }
+        cursor.advance();
+        true
     }
 
     /// Moves to the next row, and says whether there is one.
@@ -149,13 +171,16 @@ impl Scan {
                 }
                 self.open_span();
                 for source in 0..self.sources.len() {
-                    self.contenders.insert(0, Contender { head: 0, source });
+                    self.contenders.insert(0, Contender { source, ..Contender::default() });
                     while !self.place(0) {
                         self.sources[source].load(lane).await?;
                     }
                 }
             }
-            if self.purpose == Purpose::Merge || !self.row().is_dead(|| self.time) {
+            if self.purpose == Purpose::Merge
+                || self.contenders[0].is_plain
+                || !self.row().is_dead(|| self.time)
+            {
                 self.wasted += u64::from(self.contenders.len() > 1);
                 return Ok(true);
             }
@@ -168,9 +193,10 @@ impl Scan {
     #[inline]
     fn place(&mut self, mut at: usize) -> bool {
         let source = self.contenders[at].source;
-        self.contenders[at].head = loop {
+        self.contenders[at] = loop {
             if let Some(row) = self.sources[source].row(self.seq) {
-                break u128::from(head(row.key, 0)) << 64 | u128::from(head(row.key, 8));
+                let head = head_of(row.key, self.shared, self.direction);
+                break Contender { head, source, is_plain: row.kind == Kind::Put };
             } else if self.sources[source].needs_load() {
                 return false;
             } else if !self.sources[source].is_on_key() {
@@ -193,8 +219,10 @@ impl Scan {
     #[inline]
     fn compare_keys(&self, a: usize, b: usize) -> Ordering {
         let (a, b) = (self.contenders[a], self.contenders[b]);
-        let order = a.head.cmp(&b.head).then_with(|| self.row_of(a).key.cmp(self.row_of(b).key));
-        if self.direction == Direction::Forward { order } else { order.reverse() }
+        a.head.cmp(&b.head).then_with(|| {
+            let order = self.row_of(a).key.cmp(self.row_of(b).key);
+            if self.direction == Direction::Forward { order } else { order.reverse() }
+        })
     }
 
     fn open_span(&mut self) {
@@ -235,6 +263,7 @@ impl Scan {
             }
         }
         self.wasted += SEEK * (self.sources.len() - memtables).saturating_sub(1) as u64;
+        self.shared = common_prefix(&span.start, &span.end);
         match direction {
             Direction::Forward => self.remaining.start = span.end,
             Direction::Backward => self.remaining.end = span.start,
@@ -260,6 +289,12 @@ impl Scan {
             }
         }
     }
+}
+
+#[inline]
+fn head_of(key: &[u8], shared: usize, direction: Direction) -> u128 {
+    let head = u128::from(head(key, shared)) << 64 | u128::from(head(key, shared + 8));
+    if direction == Direction::Forward { head } else { !head }
 }
 
 impl Drop for Scan {

@@ -19,7 +19,7 @@ pub(super) enum Source {
 }
 
 impl Source {
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, seq: Seq) -> Option<Row<'_>> {
         match self {
             Self::Memtable { cursor, erased, .. } => {
