@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// Zeroing a huge page takes a tenth of this.
 const SLOW_FAULT: Duration = Duration::from_millis(1);
+/// Writers that take this long over a huge page care more for latency than for what it would save.
+const SLOW_GROWTH: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Paging {
@@ -30,18 +32,28 @@ pub(crate) fn reserve(len: usize, paging: Paging) -> Result<MmapMut> {
     Ok(map)
 }
 
-/// Faults in the huge page at `offset`, and gives the rest of the map small pages if that was slow.
+/// Chooses the pages of a map that commits wait for, as it fills.
 ///
 /// A virtual machine's host may back a huge page a small one at a time, which takes milliseconds in one
-/// piece. For memory that commits wait for, the same cost is better paid in small pieces.
-#[cold]
-pub(crate) fn probe_huge_page(map: &MmapRaw, offset: usize) {
-    let start = Instant::now();
-    if offset < map.len()
-        && map.advise_range(Advice::PopulateWrite, offset, 1).is_ok()
-        && start.elapsed() > SLOW_FAULT
-    {
-        let _ = map.advise_range(Advice::NoHugePage, offset, map.len() - offset);
+/// piece. The same cost is better paid in small pieces.
+pub(crate) struct Growth {
+    last_step: Instant,
+}
+
+impl Growth {
+    pub fn new() -> Self {
+        Self { last_step: Instant::now() }
+    }
+
+    /// Comes to the huge page at `offset`. It is used only if the map fills quickly and no earlier one was slow.
+    #[cold]
+    pub fn step(&mut self, map: &MmapRaw, offset: usize) {
+        let (start, Some(rest @ 1..)) = (Instant::now(), map.len().checked_sub(offset)) else { return };
+        if start - std::mem::replace(&mut self.last_step, start) > SLOW_GROWTH {
+            let _ = map.advise_range(Advice::NoHugePage, offset, rest.min(HUGE_PAGE));
+        } else if map.advise_range(Advice::PopulateWrite, offset, 1).is_ok() && start.elapsed() > SLOW_FAULT {
+            let _ = map.advise_range(Advice::NoHugePage, offset, rest);
+        }
     }
 }
 

@@ -6,4 +6,4 @@ mod map;
 
 pub(crate) use budget::Budget;
 pub(crate) use buffer::{BLOCK, Buffer, BufferPool};
-pub(crate) use map::{HUGE_PAGE, Paging, prefetch, probe_huge_page, reserve};
+pub(crate) use map::{Growth, HUGE_PAGE, Paging, prefetch, reserve};

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::{Result, Seq},
     format::row::{Kind, Row},
-    memory::{HUGE_PAGE, prefetch, probe_huge_page},
+    memory::{Growth, HUGE_PAGE, prefetch},
 };
 use memmap2::MmapRaw;
 use parking_lot::{Mutex, MutexGuard};
@@ -76,7 +76,12 @@ impl EntryId {
 pub(super) struct Arena {
     map: ManuallyDrop<MmapRaw>,
     spare: Arc<SpareArena>,
-    used: Mutex<usize>,
+    fill: Mutex<Fill>,
+}
+
+struct Fill {
+    used: usize,
+    growth: Growth,
 }
 
 impl Arena {
@@ -85,17 +90,17 @@ impl Arena {
         Ok(Self {
             map: ManuallyDrop::new(spare.take(capacity)?),
             spare: spare.clone(),
-            used: Mutex::new(UNIT),
+            fill: Mutex::new(Fill { used: UNIT, growth: Growth::new() }),
         })
     }
 
     /// There is one allocator at a time, and holding it is the right to change the index.
     pub fn allocator(&self) -> Allocator<'_> {
-        Allocator { arena: self, used: self.used.lock() }
+        Allocator { arena: self, fill: self.fill.lock() }
     }
 
     pub fn used(&self) -> usize {
-        *self.used.lock()
+        self.fill.lock().used
     }
 
     #[inline]
@@ -151,24 +156,25 @@ impl Arena {
 impl Drop for Arena {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
-        self.spare.give(unsafe { ManuallyDrop::take(&mut self.map) }, *self.used.get_mut());
+        self.spare.give(unsafe { ManuallyDrop::take(&mut self.map) }, self.fill.get_mut().used);
     }
 }
 
 pub(super) struct Allocator<'a> {
     arena: &'a Arena,
-    used: MutexGuard<'a, usize>,
+    fill: MutexGuard<'a, Fill>,
 }
 
 impl Allocator<'_> {
     #[inline]
     fn allocate(&mut self, len: usize, alignment: usize) -> u32 {
-        let start = self.used.next_multiple_of(alignment);
-        if *self.used / HUGE_PAGE != (start + len) / HUGE_PAGE {
-            probe_huge_page(&self.arena.map, self.used.next_multiple_of(HUGE_PAGE));
+        let Fill { used, growth } = &mut *self.fill;
+        let start = used.next_multiple_of(alignment);
+        if *used / HUGE_PAGE != (start + len) / HUGE_PAGE {
+            growth.step(&self.arena.map, used.next_multiple_of(HUGE_PAGE));
         }
-        *self.used = start + len;
-        assert!(*self.used <= self.arena.map.len(), "admission keeps a generation within its arenas");
+        *used = start + len;
+        assert!(*used <= self.arena.map.len(), "admission keeps a generation within its arenas");
         (start / UNIT) as u32
     }
 

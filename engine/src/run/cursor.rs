@@ -159,7 +159,8 @@ impl RunCursor {
         let first = if cuts_start { block.rows_before(start) } else { 0 };
         self.left = first..if cuts_end { block.rows_before(end) } else { block.rows };
         self.block = Some((page, place.rows));
-        let next = (!self.is_last_block && place.rows <= FEW_ROWS).then(|| place.id.neighbour(self.direction));
+        let next =
+            (!self.is_last_block && place.rows <= FEW_ROWS).then(|| place.id.neighbour(self.direction));
         self.preview =
             next.and_then(|next| self.run.file.store.cache.preview(next, place.rows)).unwrap_or_default();
         Ok(())

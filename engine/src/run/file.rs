@@ -62,7 +62,11 @@ impl StoredFile {
         // A shard has many reads in flight, which are quickest straight into a cache that has room for them.
         let has_better_home =
             || self.kind == Numbered::Run && lane.platform().on_shard() && self.store.cache.has_spare_slots();
-        if claim == Claim::None || self.store.page_cache.is_none() || has_better_home() { Mode::Read } else { Mode::ReadCached }
+        if claim == Claim::None || self.store.page_cache.is_none() || has_better_home() {
+            Mode::Read
+        } else {
+            Mode::ReadCached
+        }
     }
 
     pub async fn read(&self, lane: &Lane, wanted: Range<u64>, claim: Claim) -> Result<Window> {
