@@ -74,3 +74,22 @@ fn resident_memory_stays_near_the_budget() {
         assert!(grown <= BUDGET / 4 * 5, "it took {grown} bytes with a budget of {BUDGET}");
     });
 }
+
+#[test]
+fn large_values_take_their_memory_from_the_cached_pages() {
+    const BUDGET: usize = 64 * MIB;
+    isolated(|dir| {
+        let (before, options) = (peak_memory(), Options::new().memory(BUDGET).shards(2));
+        let (db, small) = open(&options, dir);
+        let large = db.table("large").unwrap();
+        load(&db, &small, 0..60_000, KIB);
+        load(&db, &large, 0..2000, 32 * KIB);
+        db.flush().unwrap();
+        assert_loaded(&small, 0..60_000, KIB);
+        assert_loaded(&large, 0..2000, 32 * KIB);
+        load(&db, &small, 0..30_000, KIB);
+        let grown = peak_memory().saturating_sub(before);
+        eprintln!("resident memory grew by {} KiB", grown / KIB);
+        assert!(grown <= BUDGET / 8 * 9, "it took {grown} bytes with a budget of {BUDGET}");
+    });
+}

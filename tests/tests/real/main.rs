@@ -8,6 +8,7 @@ mod journal;
 mod mounts;
 mod support;
 
+mod caches;
 mod checkpoints;
 mod concurrency;
 mod confinement;
