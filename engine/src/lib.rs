@@ -47,7 +47,7 @@
 //!
 //! A call that can wait for the disk has a twin whose name ends in `_async`, and an iterator has
 //! [`stream`](Iter::stream). They need no particular runtime, and never block it. Opening a database,
-//! [`Cursor`], `get_many`, `get_with` and [`Db::prepare_checkpoint`] have only their blocking forms.
+//! [`Cursor`], `get_with` and [`Db::prepare_checkpoint`] have only their blocking forms.
 //!
 //! ```
 //! async fn visit(db: ringwood::Db) -> ringwood::Result<i64> {

@@ -9,6 +9,7 @@
 //! the memtables itself, ahead of the log.
 
 mod admission;
+mod bypass;
 mod counts;
 mod draft;
 mod durability;
@@ -130,8 +131,11 @@ impl Group {
 
 impl Commits {
     pub fn new(
-        (views, budget, database): (Arc<Views>, Budget, DatabaseId),
-        (caller, lanes): (Lane, Vec<Lane>),
+        views: Arc<Views>,
+        budget: Budget,
+        database: DatabaseId,
+        caller: Lane,
+        lanes: Vec<Lane>,
         sync_window: Option<Duration>,
     ) -> Self {
         // Bounded by the room that writers ask for.

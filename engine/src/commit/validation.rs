@@ -7,7 +7,7 @@ use super::{Admitted, Commits, Draft, Manner, State, Ticket, Watch, admission::A
 use crate::{
     base::{Direction, Key, KeyRange, Result, Seq, Timestamp, after},
     io::{Activity, Lane},
-    tree::{Instant, Purpose, RangeSet, Scan, Tree, View, Views},
+    tree::{Instant, Purpose, RangeSet, Scan, View, Views},
 };
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -150,17 +150,5 @@ impl Commits {
             }
         }
         Ok(false)
-    }
-
-    /// Takes the next number for a commit that is already in `tree`, while all batches are held.
-    pub fn bypass(&self, tree: &Arc<Tree>) -> Result<()> {
-        self.announce(|state| {
-            assert!(state.last.plus(1) == tree.flushed, "nothing is admitted during a hold");
-            state.last = tree.flushed;
-            state.counts.commits += 1;
-            state.watches.trip_all();
-            state.recent.forget();
-            self.views.step_to(tree)
-        })
     }
 }

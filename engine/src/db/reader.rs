@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::{AsOf, Key, Result, Timestamp, Value},
     io::{Lane, at_once},
-    shard::Engine,
+    shard::{Engine, Via},
     tree::{Instant, Purpose, Scan, ViewRef},
 };
 use std::ops::Bound;
@@ -62,17 +62,23 @@ impl Reader<'_> {
     }
 
     pub fn get_many<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Result<Vec<Option<Value>>> {
+        self.engine().block_on(self.get_many_via(&keys.into_iter().collect::<Vec<K>>(), Via::Caller))
+    }
+
+    pub async fn get_many_via<K: AsRef<[u8]>>(&self, keys: &[K], via: Via) -> Result<Vec<Option<Value>>> {
         let (view, at) = self.view()?;
-        let keys: Vec<K> = keys.into_iter().collect();
-        let answers =
-            self.engine().block_on(look_up_all(self.table, (&view, at), &keys, LONGEST_ON_A_SHARD)?)?;
-        let value = |(answer, key): (Answer, K)| match answer {
-            Answer::Known(value) => Ok(value),
-            Answer::TooLong => {
-                at_once(view.get(&self.engine().caller, &self.table.keyspace().stored_key(key.as_ref())?, at))
-            }
-        };
-        answers.into_iter().zip(keys).map(value).collect()
+        let answers = look_up_all(self.table, (&view, at), keys, LONGEST_ON_A_SHARD)?.await?;
+        let mut values = Vec::with_capacity(keys.len());
+        for (answer, key) in answers.into_iter().zip(keys) {
+            values.push(match answer {
+                Answer::Known(value) => value,
+                Answer::TooLong => {
+                    let key = self.table.keyspace().stored_key(key.as_ref())?;
+                    view.get(self.engine().lane(via), &key, at).await?
+                }
+            });
+        }
+        Ok(values)
     }
 
     pub fn range(&self, bounds: Bounds<'_>) -> Iter {

@@ -1,5 +1,8 @@
 use super::{Batch, Cursor, Db, Iter, KeyBounds, Pending, TableOptions, keyspace::Keyspace, reader::Reader};
-use crate::base::{Result, Seq, Timestamp, Value};
+use crate::{
+    base::{Result, Seq, Timestamp, Value},
+    shard::Via,
+};
 use std::{fmt, sync::Arc, time::Duration};
 
 /// A map from keys to values, both of them bytes. Clones share it.
@@ -178,6 +181,16 @@ impl Table {
     /// ```
     pub fn get_many<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Result<Vec<Option<Value>>> {
         self.reader().get_many(keys)
+    }
+
+    /// [`get_many`](Self::get_many) for async code.
+    pub fn get_many_async<K: AsRef<[u8]>>(
+        &self,
+        keys: impl IntoIterator<Item = K>,
+    ) -> Pending<Vec<Option<Value>>> {
+        let (table, keys): (_, Vec<Value>) =
+            (self.clone(), keys.into_iter().map(|key| key.as_ref().into()).collect());
+        Pending::new(async move { table.reader().get_many_via(&keys, Via::Shard).await })
     }
 
     /// All rows, in key order. A hashed table with no ordered index gives them in token order.

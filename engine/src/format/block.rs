@@ -21,10 +21,10 @@ const EMPTY: u16 = u16::MAX;
 
 /// How a block will be read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    /// By position only, which saves hashing the keys.
-    Sequential,
-    Any,
+pub(crate) enum Lookup {
+    /// This saves hashing the keys.
+    ByPosition,
+    ByKey,
 }
 
 /// The size of an unpacked block, whose rows begin at `unpacked_len(rows, 0)`.
@@ -33,7 +33,7 @@ pub(crate) fn unpacked_len(rows: usize, row_bytes: usize) -> usize {
 }
 
 /// Checks the `rows` rows that are in place in `page`, and builds the indexes before them.
-pub(crate) fn index(page: &mut [u8], rows: usize, access: Access) -> Result<(), Damage> {
+pub(crate) fn index(page: &mut [u8], rows: usize, lookup: Lookup) -> Result<(), Damage> {
     let (indexes, body) = page.split_at_mut(unpacked_len(rows, 0));
     let (buckets, offsets) = indexes.as_chunks_mut::<2>().0.split_at_mut(2 * rows);
     buckets.fill(EMPTY.to_le_bytes());
@@ -44,7 +44,7 @@ pub(crate) fn index(page: &mut [u8], rows: usize, access: Access) -> Result<(), 
         let row = Row::take(&mut rest)?;
         row.check_stored()?;
         *slot = offset.to_le_bytes();
-        if access == Access::Any {
+        if lookup == Lookup::ByKey {
             let hash = key_hash(row.key);
             let mut bucket = first_bucket(hash, rows);
             while buckets[bucket] != EMPTY.to_le_bytes() {
@@ -119,7 +119,7 @@ impl<'a> Block<'a> {
         Row::at(self.page, unpacked_len(self.rows, offset.into()))
     }
 
-    /// Needs a block indexed for [`Access::Any`].
+    /// Needs a block indexed for [`Lookup::ByKey`].
     #[inline]
     pub fn find(&self, key: &[u8], hash: u64) -> Option<Row<'a>> {
         let mut bucket = first_bucket(hash, self.rows);

@@ -3,7 +3,7 @@
 
 use super::{
     Origin, Place,
-    block::{self, Access, Block},
+    block::{self, Block, Lookup},
     catalog::CatalogRow,
     document::{DataHeader, Document, LogOwner},
     envelope::{Envelope, Label},
@@ -45,7 +45,7 @@ pub fn wrapper(bytes: &[u8]) {
 pub fn block(rows: u8, body: &[u8]) {
     let (rows, is_sorted) = (rows.into(), block::check_rows(body, &mut Key::new()).is_ok());
     let mut page = [&vec![0; block::unpacked_len(rows, 0)], body].concat();
-    if block::index(&mut page, rows, Access::Any).is_err() {
+    if block::index(&mut page, rows, Lookup::ByKey).is_err() {
         return;
     }
     let block = Block { page: &page, rows };

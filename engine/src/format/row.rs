@@ -200,10 +200,6 @@ pub(crate) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Row<'_>> {
     std::iter::from_fn(move || Row::take(&mut bytes).ok())
 }
 
-pub(crate) fn version_key(seq: Seq) -> [u8; 8] {
-    seq.to_bytes()
-}
-
 /// Where a large value is: an envelope in a blob file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct BlobRef {

@@ -2,7 +2,7 @@
 
 use super::{
     Damage, DatabaseId, Origin, Place,
-    block::{self, Access, Block},
+    block::{self, Block, Lookup},
     catalog::CatalogRow,
     document::{Document, LogOwner},
     envelope::{Compression, Content, Envelope, HEADER, Label, Packer},
@@ -24,7 +24,7 @@ const PLACE: Place = Place { origin: Origin([7; 16]), file: 1, offset: 4096 };
 
 fn unpacked(rows: usize, body: &[u8]) -> Option<Vec<u8>> {
     let mut page = [&vec![0; block::unpacked_len(rows, 0)], body].concat();
-    block::index(&mut page, rows, Access::Any).ok().map(|()| page)
+    block::index(&mut page, rows, Lookup::ByKey).ok().map(|()| page)
 }
 
 /// The worked example in `docs/formats.md`.

@@ -37,9 +37,9 @@ pub(crate) fn at_once<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// A request that has been started. It goes on even if this is dropped.
-pub(crate) struct Pending(Either<Ready<Result<Reply>>, oneshot::Receiver<Result<Reply>>>);
+pub(crate) struct InFlight(Either<Ready<Result<Reply>>, oneshot::Receiver<Result<Reply>>>);
 
-impl Future for Pending {
+impl Future for InFlight {
     type Output = Result<Reply>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -102,13 +102,13 @@ impl Lane {
         self.buffers.take(len)
     }
 
-    pub fn start(&self, request: Request) -> Pending {
+    pub fn start(&self, request: Request) -> InFlight {
         let Some(shard) = &self.shard else {
-            return Pending(Either::Left(ready(self.platform.perform(request))));
+            return InFlight(Either::Left(ready(self.platform.perform(request))));
         };
         let (reply, receiver) = oneshot::channel();
         shard.send(Operation { request, reply });
-        Pending(Either::Right(receiver))
+        InFlight(Either::Right(receiver))
     }
 
     /// Ends a slice of work, so that the shard can see to anything more urgent.
@@ -199,7 +199,7 @@ impl Lane {
         }
     }
 
-    pub fn write(&self, file: &File, offset: u64, buffer: Buffer) -> Pending {
+    pub fn write(&self, file: &File, offset: u64, buffer: Buffer) -> InFlight {
         self.tally.bytes_written.fetch_add(buffer.len() as u64, Relaxed);
         self.start(Request::Write { file: file.clone(), offset, buffer })
     }

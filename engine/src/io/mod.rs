@@ -15,7 +15,7 @@ mod tally;
 
 pub(crate) use event::Event;
 pub(crate) use jobs::{JobQueue, Jobs};
-pub(crate) use lane::{Lane, Pending, at_once};
+pub(crate) use lane::{InFlight, Lane, at_once};
 pub(crate) use mailbox::{Mailbox, Operation};
 pub(crate) use permits::Permits;
 pub use platform::IoPath;

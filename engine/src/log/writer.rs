@@ -5,7 +5,7 @@ use crate::{
         DatabaseId,
         frame::{self, Frame, Position},
     },
-    io::{File, Lane, Pending},
+    io::{File, InFlight, Lane},
     memory::{BLOCK, Budget, Buffer},
 };
 use crossbeam_channel::Receiver;
@@ -39,7 +39,7 @@ struct Encoded {
 
 /// A group that is durable once `write` is done. Nothing else may be written until then.
 pub(crate) struct Appending {
-    pub write: Pending,
+    pub write: InFlight,
     /// How much log it takes.
     pub taken: usize,
     pub end: Position,

@@ -2,7 +2,7 @@ use super::file::StoredFile;
 use crate::{
     base::Result,
     format::document::{DataHeader, Document},
-    io::{File, Lane, Mode, Pending},
+    io::{File, InFlight, Lane, Mode},
     memory::Buffer,
 };
 
@@ -12,7 +12,7 @@ pub(super) struct Appender {
     chunk: Buffer,
     chunk_offset: u64,
     filled: usize,
-    writing: Option<Pending>,
+    writing: Option<InFlight>,
 }
 
 impl Appender {

@@ -8,7 +8,7 @@ use crate::{
     cache::{Claim, Hint, Page, PageId},
     format::{
         Damage, Locate,
-        block::{self, Access, Block},
+        block::{self, Block, Lookup},
         document::{DataHeader, Document},
         envelope::Envelope,
         manifest::RunRecord,
@@ -277,12 +277,12 @@ impl Run {
     }
 
     pub(super) fn unpack_block(&self, block: &BlockPlace, bytes: &[u8], claim: Claim) -> Result<Page> {
-        let access = if claim == Claim::None { Access::Sequential } else { Access::Any };
+        let lookup = if claim == Claim::None { Lookup::ByPosition } else { Lookup::ByKey };
         self.unpack(bytes, block.extent.start, |envelope| {
             let len = block::unpacked_len(block.rows, envelope.plain_len());
             self.file.store.cache.insert(block.id, len, claim, |page| {
                 envelope.unpack(&mut page[block::unpacked_len(block.rows, 0)..])?;
-                block::index(page, block.rows, access)
+                block::index(page, block.rows, lookup)
             })
         })
     }

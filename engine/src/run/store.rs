@@ -76,8 +76,10 @@ impl Store {
         dir: PathBuf,
         origin: Origin,
         budget: Budget,
-        (next_file, expired_through): (u64, Timestamp),
-        (machine, page_cache): (Machine, PageCache),
+        next_file: u64,
+        expired_through: Timestamp,
+        machine: Machine,
+        page_cache: PageCache,
     ) -> Result<Self> {
         static OPENINGS: AtomicU64 = AtomicU64::new(0);
         // A sixteenth of the process's descriptors leaves room for the program and for other databases.

@@ -10,12 +10,12 @@ use crate::{
     cache::{Claim, PageId},
     format::{
         Damage,
-        block::{self, Access, PAGE},
+        block::{self, Lookup, PAGE},
         document::{DataHeader, Document},
         envelope::{self, Compression, Content, Packer},
         manifest::{Expiry, Part, RunRecord},
         names::Numbered,
-        row::{Kind, Row, version_key},
+        row::{Kind, Row},
         section::SectionBuilder,
         tail::{Mark, SectionPlace, Tail},
     },
@@ -98,7 +98,7 @@ impl<'a> RunWriter<'a> {
         for &(seq, row) in versions {
             weight += row.value_len();
             let row = if Self::involves_blob(row) { self.place_blob(row, &mut buffer).await? } else { row };
-            Row { key: &version_key(seq), ..row }.encode(&mut value);
+            Row { key: &seq.to_bytes(), ..row }.encode(&mut value);
         }
         let row = Row { kind: Kind::Versions, key, value: &value };
         if self.overflows(row) {
@@ -197,7 +197,7 @@ impl<'a> RunWriter<'a> {
         self.file.pages += 1 + u32::from(self.section.blocks() == 1);
         self.warm(self.file.pages - 1, block::unpacked_len(rows, self.block.rows.len()), |page| {
             page[block::unpacked_len(rows, 0)..].copy_from_slice(&self.block.rows);
-            block::index(page, rows, Access::Any)
+            block::index(page, rows, Lookup::ByKey)
         });
         self.block.rows.clear();
         self.block.hashes.clear();

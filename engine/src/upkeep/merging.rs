@@ -10,11 +10,7 @@ use futures_util::{
     future::{Either, select},
     lock::MutexGuard,
 };
-use std::{pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
-
-/// Deadlines are looked at no more often than this, and no less often, in case the clock has been set.
-const SHORTEST_NAP: Duration = Duration::from_secs(1);
-const LONGEST_NAP: Duration = Duration::from_secs(60);
+use std::{pin::pin, sync::atomic::Ordering::SeqCst};
 
 impl Upkeep {
     /// A shard's task: takes the most urgent merge that no other shard has taken.
@@ -69,29 +65,8 @@ impl Upkeep {
         Some(plan)
     }
 
-    fn expiry_horizon(&self, ledger: &Ledger) -> Timestamp {
+    pub(super) fn expiry_horizon(&self, ledger: &Ledger) -> Timestamp {
         self.views.expiry_horizon(ledger.tree.flushed, self.lane())
-    }
-
-    /// A task: has the mergers look again as rows expire. With no deadlines ahead it never wakes.
-    pub async fn run_expirer(&self) {
-        loop {
-            let chores = self.views.chores.listen();
-            let ledger = self.ledger.lock().await;
-            let next = ledger.tree.next_expiry(self.expiry_horizon(&ledger));
-            drop(ledger);
-            let Some(next) = next else {
-                chores.await;
-                continue;
-            };
-            let lane = self.lane();
-            let due = lane.now() + next.since(lane.wall_clock()).clamp(SHORTEST_NAP, LONGEST_NAP);
-            lane.sleep_until(lane.now() + SHORTEST_NAP).await;
-            lane.wait(chores, Some(due)).await;
-            if lane.now() >= due {
-                self.views.chores.notify();
-            }
-        }
     }
 
     /// Gives up if the database closes: a merge can take seconds, and nothing depends on it.
@@ -168,29 +143,5 @@ impl Upkeep {
             self.retry.notify();
             select(ended, chores).await;
         }
-    }
-
-    /// Flushes, and merges until nothing that was dead when it began is left on disk.
-    pub async fn compact(&self) -> Result<()> {
-        let _alone = self.compacting.lock().await;
-        self.flush_all().await?;
-        let failures = self.failed_merges().await;
-        self.retry_unreadable().await;
-        let compacted = async {
-            // The first pass drops dead rows, which shows the second which blob files have dead values.
-            for _pass in 0..2 {
-                let before = self.store.next_file();
-                self.ledger.lock().await.compacting_before = Some(before);
-                self.merge_until(failures, |ledger| {
-                    ledger.tree.is_compact(before, self.expiry_horizon(ledger))
-                })
-                .await?;
-            }
-            self.sweep().await
-        };
-        let compacted = compacted.await;
-        self.ledger.lock().await.compacting_before = None;
-        self.views.chores.notify();
-        compacted
     }
 }

@@ -3,7 +3,9 @@
 //! Locks here are async, and are taken in the order `flushing`, `claiming`, `supply`, `ledger`.
 
 mod closing;
+mod compacting;
 mod counters;
+mod expiring;
 mod flushing;
 mod ingesting;
 mod ledger;
@@ -65,9 +67,12 @@ pub(crate) struct Upkeep {
 
 impl Upkeep {
     pub fn new(
-        (commits, views, store): (Arc<Commits>, Arc<Views>, Arc<Store>),
+        commits: Arc<Commits>,
+        views: Arc<Views>,
+        store: Arc<Store>,
         shards: Vec<JobQueue>,
-        (ledger, supply): (Ledger, Supply),
+        ledger: Ledger,
+        supply: Supply,
     ) -> Self {
         commits.note_depth(ledger.tree.depth());
         Self {

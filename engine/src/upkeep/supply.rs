@@ -38,7 +38,7 @@ pub(super) enum Spares {
 }
 
 impl Supply {
-    pub fn new((dir, owner): (LogDir, Option<LogOwner>), inherited: Vec<u64>, next_id: u64) -> Self {
+    pub fn new(dir: LogDir, owner: Option<LogOwner>, inherited: Vec<u64>, next_id: u64) -> Self {
         Self { dir, owner, next_id, inherited, own: VecDeque::new(), has_begun: false }
     }
 }

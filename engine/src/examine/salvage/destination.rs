@@ -44,8 +44,7 @@ impl<'a> Destination<'a> {
         let (platform, budget) = (lane.platform(), Budget::new(BUDGET, 1));
         let expired = original.manifest.as_ref().map(|manifest| manifest.expired_through).unwrap_or_default();
         let (origin, machine) = (Origin(platform.random()?), platform.machine());
-        let store =
-            Arc::new(Store::new(dir.into(), origin, budget, (1, expired), (machine, PageCache::Bypass))?);
+        let store = Arc::new(Store::new(dir.into(), origin, budget, 1, expired, machine, PageCache::Bypass)?);
         let mut files = original.runs.values().chain(original.blob_files.values());
         let bytes = files
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;

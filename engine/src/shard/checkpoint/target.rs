@@ -98,10 +98,18 @@ impl<'a> Target<'a> {
     /// Where to write files that the source does not have.
     pub fn store(&self, source: &Store) -> Result<Arc<Store>> {
         let unused = self.earlier.as_ref().map_or(0, |earlier| earlier.next_file);
-        let counters = (unused.max(source.next_file() + OWN_FILES_AHEAD), source.expired_through());
+        let next_file = unused.max(source.next_file() + OWN_FILES_AHEAD);
         let (budget, machine) = (Budget { cache: 0, ..source.budget }, self.lane.platform().machine());
-        Store::new(self.dir.clone(), self.origin, budget, counters, (machine, PageCache::Bypass))
-            .map(Arc::new)
+        Store::new(
+            self.dir.clone(),
+            self.origin,
+            budget,
+            next_file,
+            source.expired_through(),
+            machine,
+            PageCache::Bypass,
+        )
+        .map(Arc::new)
     }
 
     /// Brings the files that are not `present`, and makes the directory the database of `manifest`.

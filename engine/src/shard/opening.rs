@@ -1,0 +1,118 @@
+//! Starting an engine from what is on disk.
+
+use super::{Access, Engine, Paths, directory::Directory, recovery, tasks::Post};
+use crate::{
+    base::Result,
+    commit::Commits,
+    format::Origin,
+    io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, at_once},
+    memory::{Budget, BufferPool},
+    run::{PageCache, Store},
+    tree::{Tree, Views},
+    upkeep::{Counters, Ledger, Supply, Upkeep},
+};
+use std::{sync::Arc, time::Duration};
+
+pub(crate) struct Config {
+    pub paths: Paths,
+    pub shards: usize,
+    pub budget: Budget,
+    pub page_cache: PageCache,
+    pub sync_window: Option<Duration>,
+    /// `None` keeps what the database remembers.
+    pub change_retention: Option<u64>,
+}
+
+impl Engine {
+    pub fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Self> {
+        let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
+        let directory = at_once(Directory::open(&caller, &config.paths))?;
+        let (mut engine, posts) = Self::assemble(caller, &config, &directory)?;
+        if engine.is_read_only {
+            engine.commits.forbid_writes();
+        }
+        let started = engine.start_shards(&directory, posts);
+        if let Err(error) = started.and_then(|()| engine.block_on(recovery::replay(&engine, &directory))) {
+            // Failing first keeps closing from changing any file.
+            engine.commits.fail(&error);
+            drop(directory);
+            engine.begin_close();
+            let _ = engine.closed.wait();
+            return Err(error);
+        }
+        if let Some(bytes) = config.change_retention.filter(|_| !engine.is_read_only) {
+            engine.block_on(engine.upkeep.set_retention(bytes));
+        }
+        directory.orphans().for_each(|orphan| engine.store.discard(orphan));
+        engine.commits.quiet_bell.ring();
+        let (dir, shards) = (engine.store.dir.display(), config.shards);
+        tracing::info!(%dir, shards, io = %engine.io_path, direct_io = engine.direct_io, "opened");
+        Ok(engine)
+    }
+
+    /// An engine of the manifest's tree, whose shards are not yet running.
+    fn assemble(caller: Lane, config: &Config, directory: &Directory) -> Result<(Self, Vec<Post>)> {
+        let (platform, manifest) = (caller.platform().clone(), &directory.manifest);
+        let store = Arc::new(Store::new(
+            config.paths.data.clone(),
+            Origin(platform.random()?),
+            config.budget,
+            directory.next_file(),
+            manifest.expired_through,
+            platform.machine(),
+            config.page_cache,
+        )?);
+        let tree = Arc::new(at_once(Tree::load(&manifest.tree, &store, &caller, config.shards))?);
+        let views = Views::new(tree.clone());
+
+        let (lanes, flush_queues, errands, posts): (Vec<_>, _, _, _) = (0..config.shards)
+            .map(|_| {
+                let mailbox = Mailbox::new();
+                let lane = caller.through(mailbox.clone());
+                let ((flush_queue, flushes), (errand_queue, errands)) =
+                    (JobQueue::new(&lane), JobQueue::new(&lane));
+                (lane, flush_queue, errand_queue, Post { mailbox, flushes, errands })
+            })
+            .collect();
+        let commits = Arc::new(Commits::new(
+            views.clone(),
+            config.budget,
+            manifest.database,
+            caller.clone(),
+            lanes.clone(),
+            config.sync_window,
+        ));
+        let ledger = Ledger::new(manifest.clone(), tree, directory.reserves.clone());
+        let supply = Supply::new(
+            directory.log.clone(),
+            directory.owner.clone(),
+            directory.segments.clone(),
+            directory.next_segment(),
+        );
+        let engine = Self {
+            upkeep: Arc::new(Upkeep::new(
+                commits.clone(),
+                views.clone(),
+                store.clone(),
+                flush_queues,
+                ledger,
+                supply,
+            )),
+            commits,
+            views,
+            store,
+            log: directory.log.clone(),
+            no_io: caller.without_io(),
+            caller,
+            errands,
+            lanes,
+            io_path: IoPath::default(),
+            direct_io: directory.direct_io,
+            is_read_only: config.paths.access == Access::Read,
+            last_writer: Counters::decode(&manifest.last_writer),
+            close_bell: Arc::default(),
+            closed: Latch::new(&platform, Duration::ZERO),
+        };
+        Ok((engine, posts))
+    }
+}

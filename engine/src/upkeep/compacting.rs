@@ -1,0 +1,28 @@
+use super::Upkeep;
+use crate::base::Result;
+
+impl Upkeep {
+    /// Flushes, and merges until nothing that was dead when it began is left on disk.
+    pub async fn compact(&self) -> Result<()> {
+        let _alone = self.compacting.lock().await;
+        self.flush_all().await?;
+        let failures = self.failed_merges().await;
+        self.retry_unreadable().await;
+        let compacted = async {
+            // The first pass drops dead rows, which shows the second which blob files have dead values.
+            for _pass in 0..2 {
+                let before = self.store.next_file();
+                self.ledger.lock().await.compacting_before = Some(before);
+                self.merge_until(failures, |ledger| {
+                    ledger.tree.is_compact(before, self.expiry_horizon(ledger))
+                })
+                .await?;
+            }
+            self.sweep().await
+        };
+        let compacted = compacted.await;
+        self.ledger.lock().await.compacting_before = None;
+        self.views.chores.notify();
+        compacted
+    }
+}
