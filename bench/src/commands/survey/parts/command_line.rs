@@ -16,6 +16,7 @@ use crate::dataset::{self, Rows, VALUE_LEN};
 use crate::drivers::{calls, reads};
 use crate::engines::{Change, EngineKind, Layout, Store, Walk};
 use crate::report::Unit;
+use crate::system::counters;
 
 /// RocksDB's way to do a command's work, given the table's rows.
 type Equivalent = fn(&Session, &mut dyn Store, u64) -> Result<()>;
@@ -111,6 +112,9 @@ fn run(session: &mut Session, line: &str) -> Result<()> {
     command.current_dir(&dir).stdout(Stdio::null()).stderr(File::create(&errors)?);
     let ended = session.once(line, |_| Ok(command.spawn()?.wait4()?))?;
     ensure!(ended.status.success(), "{}: {}", ended.status, fs::read_to_string(errors)?);
-    session.line(&format!("{line}: peak memory"), Unit::Bytes, ended.rusage.maxrss as f64);
+    // The kernel starts a child's peak at its parent's, so a lower one cannot be seen.
+    if ended.rusage.maxrss > counters::peak_resident()? + (1 << 20) {
+        session.line(&format!("{line}: peak memory"), Unit::Bytes, ended.rusage.maxrss as f64);
+    }
     Ok(())
 }
