@@ -15,7 +15,7 @@ use crate::output::messages::quoted_list;
 use crate::output::progress::Progress;
 
 /// The options of every command that opens a database.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Database options")]
 pub struct Settings {
     /// Number of shards [default: the CPUs this process may use]
@@ -42,6 +42,11 @@ impl Settings {
         let options = self.log_dir.iter().fold(self.resources(), Options::log_dir);
         // Recovery replays the log, which can take a while.
         Progress::during("Opening the database", || options.access(access).open(dir))
+    }
+
+    /// For a command that reads each row once, and so would fill a cache for nothing.
+    pub fn for_one_pass(&self) -> Self {
+        Self { memory: self.memory.or(Some(ByteSize::mib(32))), ..self.clone() }
     }
 
     pub fn examiner(&self) -> Examiner {

@@ -36,7 +36,7 @@ pub struct Dump {
 
 impl Dump {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let db = settings.open(&self.dir, Access::Read)?;
+        let db = settings.for_one_pass().open(&self.dir, Access::Read)?;
         // Losing the cause's type keeps a closed pipe an error: part of a dump is of no use.
         let rows = self
             .deliver(&db)

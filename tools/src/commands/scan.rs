@@ -54,7 +54,11 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (db, table) = self.target.open(settings, Access::Read)?;
+        let (db, table) = match self.target.open(&settings.for_one_pass(), Access::Read)? {
+            // An index leads to the rows at random, and comes back to each block.
+            (_, table) if table.options().ordered_index => self.target.open(settings, Access::Read)?,
+            opened => opened,
+        };
         let keys = KeySpelling::new(self.spelling, Some(&table));
         let bounds = self.selection.bounds(&keys)?;
         if is_in_token_order(&table) && bounds == (Unbounded, Unbounded) && !self.count {
