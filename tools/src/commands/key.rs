@@ -53,13 +53,15 @@ pub enum KeyCommand {
 }
 
 fn bytes(digits: &str) -> Result<Box<[u8]>, &'static str> {
-    hex::decode(digits).map(Vec::into).map_err(|_| "expected two hexadecimal digits a byte, such as 00ff")
+    const_hex::decode(digits)
+        .map(Vec::into)
+        .map_err(|_| "expected two hexadecimal digits a byte, such as 00ff")
 }
 
 impl KeyCommand {
     pub fn run(self) -> Result<Answer> {
         let answers: Vec<String> = match self {
-            Self::Encode { types, values } => vec![hex::encode(types.encode(&values)?)],
+            Self::Encode { types, values } => vec![const_hex::encode(types.encode(&values)?)],
             Self::Decode { types, hex } => types.decode(hex)?,
             Self::Token { partitioner, hex } => vec![partitioner.token(hex).to_string()],
         };

@@ -34,7 +34,7 @@ pub fn read(rest: &mut &[u8]) -> Option<u8> {
         b't' => Some(b'\t'),
         b'n' => Some(b'\n'),
         b'r' => Some(b'\r'),
-        b'x' => hex::decode(rest.split_off(..2)?).ok()?.pop(),
+        b'x' => const_hex::decode(rest.split_off(..2)?).ok()?.pop(),
         _ => None,
     }
 }

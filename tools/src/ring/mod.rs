@@ -47,7 +47,7 @@ impl Survey {
 
     pub fn to_json(&self) -> serde_json::Value {
         let vnodes = self.vnodes.iter().map(|(_, VnodeInfo { start, shard, bytes, recent_bytes, .. })| {
-            json!({"start": hex::encode(start), "shard": shard, "bytes": bytes, "recent_bytes": recent_bytes})
+            json!({"start": const_hex::encode(start), "shard": shard, "bytes": bytes, "recent_bytes": recent_bytes})
         });
         json!({"shards": self.shards.len(), "vnodes": vnodes.collect::<Vec<serde_json::Value>>()})
     }
@@ -94,6 +94,6 @@ fn label(table: &Table, start: &[u8]) -> String {
     match start {
         [] => "(start)".to_owned(),
         _ if is_key && let Some(key) = (0..=LONGEST_FIXED_PART).find_map(padded) => key,
-        _ => format!("0x{}", hex::encode(start)),
+        _ => format!("0x{}", const_hex::encode(start)),
     }
 }

@@ -22,13 +22,13 @@ pub fn row(key: &[u8], value: &[u8], spelling: Spelling, line: &mut Vec<u8>) -> 
 /// Appends `"name": "…"`.
 pub fn member(name: &str, bytes: &[u8], spelling: Spelling, line: &mut Vec<u8>) -> Result<()> {
     if spelling.hex {
-        write!(line, r#""{name}": "{}""#, hex::encode(bytes))?;
+        write!(line, r#""{name}": "{}""#, const_hex::encode(bytes))?;
     } else if let Ok(text) = str::from_utf8(bytes) {
         write!(line, r#""{name}": "#)?;
         text.serialize(&mut Serializer::with_formatter(line, TerminalSafe))?;
     } else {
         // A JSON string holds only text, and under the usual name the digits would pass for it.
-        write!(line, r#""{name}_hex": "{}""#, hex::encode(bytes))?;
+        write!(line, r#""{name}_hex": "{}""#, const_hex::encode(bytes))?;
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ impl Spelling {
         if !self.hex {
             return Ok(Cow::Borrowed(written));
         }
-        hex::decode(written).map(Cow::Owned).map_err(|_| {
+        const_hex::decode(written).map(Cow::Owned).map_err(|_| {
             anyhow!("{} is not hexadecimal: --hex takes two digits a byte, such as 00ff.", excerpt(written))
         })
     }
@@ -39,7 +39,7 @@ impl Spelling {
     /// Appends `bytes` to `line` as printable text that no other bytes share.
     pub fn print(self, bytes: &[u8], line: &mut Vec<u8>) {
         if self.hex {
-            line.extend_from_slice(hex::encode(bytes).as_bytes());
+            line.extend_from_slice(const_hex::encode(bytes).as_bytes());
         } else {
             escape::data(bytes, line);
         }

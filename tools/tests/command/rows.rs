@@ -25,6 +25,7 @@ fn binary_data_comes_back_exactly() {
     let sandbox = Sandbox::new();
     sandbox.run("put db t 6b 00FF0a5c --hex").success();
     assert_eq!(sandbox.run("get db t 6b --hex").success(), "00ff0a5c\n");
+    assert_eq!(sandbox.run("get db t 0x6B --hex").success(), "00ff0a5c\n");
     assert_eq!(sandbox.run("get db t k").stdout, b"\0\xff\n\\\n");
 
     assert!(sandbox.command("put db t").arg(OsStr::from_bytes(b"\xfe")).arg("v").status().unwrap().success());

@@ -37,7 +37,7 @@ fn a_prefix_may_end_in_the_greatest_byte() {
 #[test]
 fn a_row_is_one_line_of_plain_text() {
     let sandbox = Sandbox::new();
-    let value = hex::encode("é\\n\n\x1b[0m\x7f\u{9b}\u{202e}");
+    let value = const_hex::encode("é\\n\n\x1b[0m\x7f\u{9b}\u{202e}");
     sandbox.run(&format!("put db t 09ff {value} --hex")).success();
     assert_eq!(
         sandbox.run("scan db t").success().split('\t').collect::<Vec<&str>>(),
