@@ -18,7 +18,8 @@ impl Db {
         self.open_table(name, None)
     }
 
-    /// [`table`](Self::table) for async code. Once polled, it goes on even if the future is dropped.
+    /// [`table`](Self::table) for async code. Once polled, it goes on even if the future is dropped,
+    /// until the database closes.
     pub fn table_async(&self, name: &str) -> Pending<Table> {
         self.open_table_async(name, None)
     }
@@ -40,7 +41,8 @@ impl Db {
         self.open_table(name, Some(options))
     }
 
-    /// [`table_with`](Self::table_with) for async code. Once polled, it goes on even if the future is dropped.
+    /// [`table_with`](Self::table_with) for async code. Once polled, it goes on even if the future is dropped,
+    /// until the database closes.
     pub fn table_with_async(&self, name: &str, options: TableOptions) -> Pending<Table> {
         self.open_table_async(name, Some(options))
     }
@@ -71,7 +73,8 @@ impl Db {
         self.engine().block_on(self.0.catalog.remove(name, Manner::Lead))
     }
 
-    /// [`drop_table`](Self::drop_table) for async code. Once polled, it goes on even if the future is dropped.
+    /// [`drop_table`](Self::drop_table) for async code. Once polled, it goes on even if the future is dropped,
+    /// until the database closes.
     pub fn drop_table_async(&self, name: &str) -> Pending<bool> {
         let (db, catalog, name) = (self.clone(), self.0.catalog.clone(), name.to_owned());
         Pending::new(async move {

@@ -35,6 +35,13 @@ impl Window {
         let skipped = position.offset.checked_sub(self.start.offset)?;
         self.bytes.get(skipped as usize..).filter(|_| position.segment == self.start.segment)
     }
+
+    /// Whether reading again could show no more of a frame at `position`.
+    fn holds_frame(&self, position: Position) -> bool {
+        let is_all_there_is = self.start.offset + self.bytes.len() as u64 >= self.segment_size;
+        self.bytes_from(position)
+            .is_some_and(|bytes| Frame::is_within(bytes) || (is_all_there_is && !bytes.is_empty()))
+    }
 }
 
 impl<'a> LogReader<'a> {
@@ -117,7 +124,7 @@ impl<'a> LogReader<'a> {
 
     /// Makes the window hold any frame that begins at `position`, and returns the segment's size.
     async fn load(&mut self, position: Position) -> Result<u64> {
-        let holds_frame = |window: &Window| window.bytes_from(position).is_some_and(Frame::is_within);
+        let holds_frame = |window: &Window| window.holds_frame(position);
         if let Some(window) = self.window.take().filter(holds_frame) {
             return Ok(self.window.insert(window).segment_size);
         }
