@@ -4,6 +4,7 @@ mod error;
 mod fences;
 mod key;
 pub mod limits;
+mod mapped;
 mod seq;
 #[cfg_attr(all(test, loom), path = "model/mod.rs")]
 pub(crate) mod sync;
@@ -16,6 +17,7 @@ pub(crate) use key::{
     Direction, Key, KeyRange, TERMINATOR, TableId, after, common_prefix, escaped, head, key_hash, separator,
     successor,
 };
+pub(crate) use mapped::Mapped;
 pub use seq::Seq;
 pub(crate) use time::{AsOf, Timestamp};
 pub use value::Value;

@@ -1,3 +1,4 @@
+use super::Mapped;
 use std::{
     borrow::Borrow,
     cmp::Ordering,
@@ -31,12 +32,12 @@ enum Bytes {
     Inline(u8, [u8; INLINE]),
     Own(Box<[u8]>),
     /// A large value is not copied out of the cache.
-    Shared(Arc<Vec<u8>>),
+    Shared(Arc<Mapped>),
 }
 
 impl Value {
     /// One whose clones are cheap.
-    pub(crate) fn shared(bytes: Vec<u8>) -> Self {
+    pub(crate) fn shared(bytes: Mapped) -> Self {
         Self(Bytes::Shared(Arc::new(bytes)))
     }
 }
@@ -92,9 +93,8 @@ impl From<Vec<u8>> for Value {
 impl From<Value> for Vec<u8> {
     fn from(value: Value) -> Self {
         match value.0 {
-            Bytes::Inline(..) => value.to_vec(),
             Bytes::Own(bytes) => bytes.into(),
-            Bytes::Shared(bytes) => Arc::unwrap_or_clone(bytes),
+            _ => value.to_vec(),
         }
     }
 }
@@ -140,7 +140,9 @@ mod tests {
     fn only_the_bytes_tell_values_apart() {
         for len in [0, INLINE, INLINE + 1] {
             let bytes: Vec<u8> = (0..len as u8).collect();
-            let forms = [Value::from(&bytes[..]), Value::from(bytes.clone()), Value::shared(bytes.clone())];
+            let mut mapped = Mapped::new(len).unwrap();
+            mapped.copy_from_slice(&bytes);
+            let forms = [Value::from(&bytes[..]), Value::from(bytes.clone()), Value::shared(mapped)];
             let set = HashSet::from(forms.clone());
             assert!(set.len() == 1 && set.contains(&bytes[..]));
             assert!(forms.iter().all(|form| *form < Value::from(&[0xff][..])));

@@ -1,6 +1,6 @@
 //! Which slot probably holds a page. The slot itself has the last word, so a race here costs a miss at most.
 
-use super::{PageId, SCRAMBLE};
+use super::PageId;
 use crate::{
     base::{Result, sync::AtomicU64},
     memory::{Paging, reserve},
@@ -28,6 +28,7 @@ impl Directory {
     /// Neighbouring pages share a bucket and take neighbouring buckets, so a file touches little of the table.
     #[inline]
     fn locate(&self, id: PageId) -> (&Bucket, u64) {
+        const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
         let start = (id.0 >> PageId::PAGE_BITS).wrapping_mul(SCRAMBLE) >> 32;
         let bucket = (start + (id.0 & ((1 << PageId::PAGE_BITS) - 1)) / 2) as usize & (self.buckets - 1);
         // SAFETY: the map holds that many aligned buckets, which are valid when zeroed and all atomics.

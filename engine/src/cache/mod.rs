@@ -1,4 +1,4 @@
-//! Unpacked pages of runs, where a hit takes no lock, and beside them large values.
+//! Pages of runs and blob files, where a hit takes no lock, and beside them long values.
 
 mod directory;
 mod hits;
@@ -10,7 +10,7 @@ pub(crate) use preview::Preview;
 
 use crate::{
     base::{
-        Direction, Result, Value,
+        Direction, Mapped, Result, Value,
         sync::{AtomicU32, Mutex},
     },
     format::block::PAGE,
@@ -26,8 +26,7 @@ use values::{ValueId, Values};
 
 /// The cache keeps this many slots however much else is charged to it.
 const FEWEST_SLOTS: usize = 16;
-/// Multiplying by this spreads a number over the high bits.
-const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// A prime, so that no short cycle of reads keeps the same page out.
 const CHEAP_MISSES_PER_SLOT: u64 = 13;
 
@@ -167,6 +166,10 @@ impl Cache {
         claim: Claim,
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
     ) -> Result<Page, E> {
+        if claim == Claim::Normal && self.values.bytes() > 0 && !self.has_spare_slots() {
+            // Otherwise values that nobody reads any more would keep their room.
+            self.values.give_way(PAGE);
+        }
         let vacant = (len <= PAGE && claim != Claim::None).then(|| self.vacate(claim)).flatten();
         let Some(mut vacant) = vacant else {
             let mut bytes = vec![0; len];
@@ -194,7 +197,11 @@ impl Cache {
     /// Whether to keep a page that is cheap to read again. A full cache keeps a few, which is enough for
     /// the hot ones to get in, and spares the rest the cost of indexing them and of evicting another.
     pub fn takes_cheap_page(&self) -> bool {
-        self.hits.own_misses().is_multiple_of(CHEAP_MISSES_PER_SLOT) || self.has_spare_slots()
+        self.is_turn_of_cheap_miss() || self.has_spare_slots()
+    }
+
+    fn is_turn_of_cheap_miss(&self) -> bool {
+        self.hits.own_misses().is_multiple_of(CHEAP_MISSES_PER_SLOT)
     }
 
     pub fn get_value(&self, id: ValueId) -> Option<Value> {
@@ -203,14 +210,28 @@ impl Cache {
         value
     }
 
-    pub fn insert_value(&self, id: ValueId, value: &Value) {
-        self.values.insert(id, value);
-        self.shrink(&mut self.clock.lock(), self.limit());
+    /// Memory for a value that is worth keeping, to be filled and passed to [`insert_value`](Self::insert_value).
+    pub fn room_for_value(&self, len: usize, is_cheap: bool) -> Option<Mapped> {
+        let is_wanted = !is_cheap || self.is_turn_of_cheap_miss() || self.values.has_room(len);
+        if !is_wanted || !self.values.could_hold(len) {
+            return None;
+        }
+        Mapped::new(len).or_else(|| {
+            self.values.give_way(usize::MAX);
+            Mapped::new(len)
+        })
     }
 
-    /// Drops some of a blob file's values, and says whether there were any.
-    pub fn forget_values(&self, file: u64) -> bool {
-        self.values.forget_some(file)
+    pub fn insert_value(&self, id: ValueId, bytes: Mapped) -> Value {
+        let value = Value::shared(bytes);
+        self.values.insert(id, &value);
+        self.shrink(&mut self.clock.lock(), self.limit());
+        value
+    }
+
+    /// Takes a blob file's values out, for the caller to drop at its own pace.
+    pub fn forget_values(&self, file: u64) -> Vec<Value> {
+        self.values.forget(file)
     }
 
     /// Gives back the memory of the slots past the limit, but for the few that are pinned.

@@ -1,127 +1,112 @@
-//! Values from blob files, unpacked and whole, so that a hit copies nothing.
+//! Long values, unpacked and whole, so that a hit copies nothing.
 
 use crate::base::Value;
+use lru::LruCache;
 use parking_lot::Mutex;
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-};
-
-const STRIPES: usize = 16;
-/// A value's share of the map, and its headers.
-const OVERHEAD: usize = 160;
-/// How many values that have been used again one eviction may pass over.
-const LONGEST_SWEEP: usize = 32;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A blob file's number, and an offset in it.
 pub(crate) type ValueId = (u64, u64);
 
+/// Each value has a map of its own, which is unmapped outside the lock.
 pub(super) struct Values {
-    stripes: [Mutex<Stripe>; STRIPES],
+    shelf: Mutex<Shelf>,
+    /// Changed only under the lock.
     bytes: AtomicUsize,
     limit: usize,
-    evictions: AtomicUsize,
 }
 
-/// A clock whose hand goes round the ids. In that order a file's values are also quick to forget.
-#[derive(Default)]
-#[repr(align(64))]
-struct Stripe {
-    entries: BTreeMap<ValueId, Entry>,
-    hand: ValueId,
-}
-
-struct Entry {
-    value: Value,
-    is_used: bool,
+struct Shelf {
+    entries: LruCache<ValueId, Value>,
+    /// What pages have asked for and not yet been given.
+    owed: usize,
 }
 
 impl Values {
     pub fn new(limit: usize) -> Self {
-        Self { stripes: Default::default(), bytes: 0.into(), limit, evictions: 0.into() }
+        Self { shelf: Mutex::new(Shelf { entries: LruCache::unbounded(), owed: 0 }), bytes: 0.into(), limit }
     }
 
     pub fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
     }
 
-    fn stripe(&self, (_, offset): ValueId) -> &Mutex<Stripe> {
-        &self.stripes[(offset.wrapping_mul(super::SCRAMBLE) >> 32) as usize % STRIPES]
+    /// One value must not sweep the cache.
+    pub fn could_hold(&self, len: usize) -> bool {
+        len <= self.limit / 8
+    }
+
+    pub fn has_room(&self, len: usize) -> bool {
+        self.bytes() + len <= self.limit
     }
 
     pub fn get(&self, id: ValueId) -> Option<Value> {
-        let mut stripe = self.stripe(id).lock();
-        let entry = stripe.entries.get_mut(&id)?;
-        entry.is_used = true;
-        Some(entry.value.clone())
+        self.shelf.lock().entries.get(&id).cloned()
     }
 
-    /// One value must not sweep the cache, so a very long one is not kept.
     pub fn insert(&self, id: ValueId, value: &Value) {
-        if value.len() > self.limit / 8 {
+        let (mut evicted, mut shelf) = (Vec::new(), self.shelf.lock());
+        evicted.extend(self.release(shelf.entries.put(id, value.clone())));
+        self.bytes.fetch_add(weight(value), Relaxed);
+        while !self.has_room(0) {
+            evicted.extend(self.evict(&mut shelf));
+        }
+    }
+
+    /// Evicts the oldest value once this much has been asked for as it takes.
+    pub fn give_way(&self, bytes: usize) {
+        if self.bytes() == 0 {
             return;
         }
-        self.bytes.fetch_add(value.len() + OVERHEAD, Relaxed);
-        let mut empty_stripes = 0;
-        while self.bytes() > self.limit && empty_stripes < STRIPES {
-            let evicted = self.stripes[self.evictions.fetch_add(1, Relaxed) % STRIPES].lock().evict();
-            empty_stripes = if evicted.is_some() { 0 } else { empty_stripes + 1 };
-            self.release(evicted);
+        let (_evicted, mut shelf);
+        shelf = self.shelf.lock();
+        shelf.owed = shelf.owed.saturating_add(bytes);
+        if shelf.entries.peek_lru().is_some_and(|(_, oldest)| weight(oldest) <= shelf.owed) {
+            shelf.owed = 0;
+            _evicted = self.evict(&mut shelf);
         }
-        let replaced =
-            self.stripe(id).lock().entries.insert(id, Entry { value: value.clone(), is_used: false });
-        self.release(replaced);
     }
 
-    /// Drops some of a file's values, and says whether there were any.
-    pub fn forget_some(&self, file: u64) -> bool {
-        let some_of = |stripe: &Mutex<Stripe>| {
-            let entries = &mut stripe.lock().entries;
-            let of_file = entries.extract_if((file, 0)..=(file, u64::MAX), |_, _| true);
-            of_file.take(16).map(|(_, entry)| entry).collect::<Vec<_>>()
-        };
-        self.stripes.iter().flat_map(some_of).map(|entry| self.release(Some(entry))).count() > 0
+    /// Takes a file's values out.
+    pub fn forget(&self, file: u64) -> Vec<Value> {
+        let entries = &mut self.shelf.lock().entries;
+        let ids: Vec<ValueId> = entries.iter().map(|(&id, _)| id).filter(|id| id.0 == file).collect();
+        ids.iter().filter_map(|id| self.release(entries.pop(id))).collect()
     }
 
-    fn release(&self, entry: Option<Entry>) {
-        self.bytes.fetch_sub(entry.map_or(0, |entry| entry.value.len() + OVERHEAD), Relaxed);
+    fn evict(&self, shelf: &mut Shelf) -> Option<Value> {
+        self.release(shelf.entries.pop_lru().map(|(_, value)| value))
+    }
+
+    fn release(&self, value: Option<Value>) -> Option<Value> {
+        value.inspect(|value| _ = self.bytes.fetch_sub(weight(value), Relaxed))
     }
 }
 
-impl Stripe {
-    fn evict(&mut self) -> Option<Entry> {
-        for _ in 0..LONGEST_SWEEP {
-            let mut ahead = self.entries.range((self.hand.0, self.hand.1 + 1)..).map(|(&id, _)| id);
-            self.hand = ahead.next().or_else(|| self.entries.keys().next().copied())?;
-            if !std::mem::take(&mut self.entries.get_mut(&self.hand)?.is_used) {
-                break;
-            }
-        }
-        self.entries.remove(&self.hand)
-    }
+fn weight(value: &Value) -> usize {
+    value.len().next_multiple_of(rustix::param::page_size())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn value(number: u64) -> Value {
-        Value::shared(vec![number as u8; 1000])
-    }
+    const LEN: usize = 64 << 10;
 
     #[test]
     fn keeps_to_its_limit_and_keeps_what_is_used() {
-        let values = Values::new(200 * (1000 + OVERHEAD));
-        for number in 0..5000 {
+        let (values, value) = (Values::new(20 * LEN), |number: u64| Value::from(vec![number as u8; LEN]));
+        for number in 0..100 {
             values.insert((1 + number % 2, number), &value(number));
-            assert_eq!(values.get((1, 0)), Some(value(0)));
-            assert!(values.bytes() <= values.limit);
+            assert!(values.get((1, 0)) == Some(value(0)));
         }
-        let kept = |file| (0..5000).filter(|&number| values.get((file, number)).is_some()).count();
-        let of_second = kept(2);
-        assert_eq!(kept(1) + of_second, 200);
+        assert_eq!(values.bytes(), 20 * LEN);
 
-        while values.forget_some(1) {}
-        assert_eq!((kept(1), kept(2), values.bytes()), (0, of_second, of_second * (1000 + OVERHEAD)));
+        values.give_way(LEN / 2);
+        assert_eq!(values.bytes(), 20 * LEN);
+        values.give_way(LEN / 2);
+        assert!(values.get((2, 81)).is_none() && values.get((1, 82)).is_some());
+
+        assert_eq!((values.forget(1).len(), values.bytes()), (10, 9 * LEN));
     }
 }

@@ -3,9 +3,10 @@
 use super::{appender::Appender, file::StoredFile, store::Store};
 use crate::{
     base::{Result, Value},
-    cache::Claim,
+    cache::{Claim, PageId},
     format::{
-        Locate,
+        Damage, Locate,
+        block::PAGE,
         envelope::{Compression, Content, Envelope, Packer},
         manifest::BlobFileRecord,
         names::Numbered,
@@ -13,10 +14,12 @@ use crate::{
     },
     io::Lane,
 };
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 /// Values of this many bytes or more go to blob files.
 pub(super) const LARGE_VALUE: usize = 2048;
+/// From this length a value is cached whole. A shorter one is not worth a map of its own.
+const LONG_VALUE: usize = 64 << 10;
 
 pub(crate) struct BlobFile {
     pub record: BlobFileRecord,
@@ -29,25 +32,81 @@ impl BlobFile {
     }
 
     fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
-        file.seal(record.size, 0);
+        file.seal(record.size, record.size.div_ceil(PAGE as u64) as u32);
         Self { record, file }
     }
 
     pub async fn read(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Value> {
-        let (cache, id) = (&self.file.store.cache, (self.file.id, blob.offset));
-        if let Some(value) = (claim != Claim::None).then(|| cache.get_value(id)).flatten() {
+        let extent = blob.offset..blob.offset.saturating_add(blob.len.into());
+        if claim == Claim::None || extent.end > self.record.size {
+            let window = Box::pin(self.file.read(lane, extent.clone(), Claim::None)).await?;
+            self.unpack(window.part(&extent), extent.start)
+        } else if blob.plain_len as usize >= LONG_VALUE {
+            self.read_whole(lane, extent).await
+        } else {
+            self.read_by_pages(lane, extent).await
+        }
+    }
+
+    async fn read_whole(&self, lane: &Lane, extent: Range<u64>) -> Result<Value> {
+        let (cache, id) = (&self.file.store.cache, (self.file.id, extent.start));
+        if let Some(value) = cache.get_value(id) {
             return Ok(value);
         }
-        let extent = blob.offset..blob.offset.saturating_add(blob.len.into());
-        let window = Box::pin(self.file.read(lane, extent.clone(), claim)).await?;
-        let envelope = Envelope::check(window.part(&extent), self.file.place(blob.offset));
-        let value = Value::shared(
-            envelope.and_then(|envelope| envelope.to_vec()).at(&self.file.path(), blob.offset)?,
-        );
-        if claim != Claim::None {
-            cache.insert_value(id, &value);
+        let window = Box::pin(self.file.read(lane, extent.clone(), Claim::Normal)).await?;
+        let value =
+            Envelope::check(window.part(&extent), self.file.place(extent.start)).and_then(|envelope| {
+                match cache.room_for_value(envelope.plain_len(), window.is_cheap()) {
+                    Some(mut room) => envelope.unpack(&mut room).map(|()| cache.insert_value(id, room)),
+                    None => envelope.to_vec().map(Value::from),
+                }
+            });
+        value.at(&self.file.path(), extent.start)
+    }
+
+    /// The cache holds the file's own bytes, page by page, so every read checks and unpacks the envelope.
+    async fn read_by_pages(&self, lane: &Lane, extent: Range<u64>) -> Result<Value> {
+        if let Some(value) = self.cached(&extent).and_then(|bytes| self.unpack(&bytes, extent.start).ok()) {
+            return Ok(value);
+        }
+        let (cache, pages) = (&self.file.store.cache, Self::pages(&extent));
+        let wanted = self.extent(pages.start).start..self.extent(pages.end - 1).end;
+        let window = Box::pin(self.file.read(lane, wanted, Claim::Normal)).await?;
+        let value = self.unpack(window.part(&extent), extent.start)?;
+        for page in if window.deserves_slot(cache) { pages } else { 0..0 } {
+            let bytes = window.part(&self.extent(page));
+            let _ = cache.insert(PageId::new(self.file.id, page), bytes.len(), Claim::Normal, |slot| {
+                slot.copy_from_slice(bytes);
+                Ok::<_, Damage>(())
+            });
         }
         Ok(value)
+    }
+
+    fn unpack(&self, bytes: &[u8], offset: u64) -> Result<Value> {
+        let value = Envelope::check(bytes, self.file.place(offset)).and_then(|envelope| envelope.to_vec());
+        value.map(Value::from).or_else(|damage| Err(damage).at(&self.file.path(), offset))
+    }
+
+    fn cached(&self, extent: &Range<u64>) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity((extent.end - extent.start) as usize);
+        for number in Self::pages(extent) {
+            let page = self.file.store.cache.get(PageId::new(self.file.id, number), 0..0)?;
+            let Range { start, end } = self.extent(number);
+            bytes.extend(
+                &page[(extent.start.max(start) - start) as usize..(extent.end.min(end) - start) as usize],
+            );
+        }
+        Some(bytes)
+    }
+
+    fn pages(extent: &Range<u64>) -> Range<u32> {
+        (extent.start / PAGE as u64) as u32..extent.end.div_ceil(PAGE as u64).max(1) as u32
+    }
+
+    fn extent(&self, page: u32) -> Range<u64> {
+        let start = u64::from(page) * PAGE as u64;
+        start..self.record.size.min(start + PAGE as u64)
     }
 }
 

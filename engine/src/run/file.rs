@@ -128,8 +128,13 @@ impl Window {
         self.get(extent).expect("a read covers all that it was asked for")
     }
 
+    /// Whether reading it again would need no device.
+    pub fn is_cheap(&self) -> bool {
+        matches!(self.bytes, Bytes::Resident(_))
+    }
+
     /// Whether to cache a page from this window.
     pub fn deserves_slot(&self, cache: &Cache) -> bool {
-        matches!(self.bytes, Bytes::Fetched(_)) || cache.takes_cheap_page()
+        !self.is_cheap() || cache.takes_cheap_page()
     }
 }

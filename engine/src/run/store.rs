@@ -155,7 +155,8 @@ impl Store {
                 self.cache.forget(id, first..pages.min(first + PAGES_PER_SLICE));
                 lane.pause().await;
             }
-            while kind == Numbered::Blobs && self.cache.forget_values(id) {
+            for value in if kind == Numbered::Blobs { self.cache.forget_values(id) } else { Vec::new() } {
+                drop(value);
                 lane.pause().await;
             }
             lane.remove(&self.dir.join(kind.name(id))).await?;

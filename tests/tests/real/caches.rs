@@ -7,16 +7,21 @@ use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
 const ROWS: usize = 60_000;
 
-/// Every fiftieth value goes to a blob file.
+/// Every fiftieth value goes to a blob file, and a few of those are long enough to be cached whole.
 fn value(number: usize) -> Vec<u8> {
-    noise(number, if number.is_multiple_of(50) { 10 * KIB } else { 300 })
+    let len = match number % 1000 {
+        0 => 100 * KIB,
+        rest if rest.is_multiple_of(50) => 10 * KIB,
+        _ => 300,
+    };
+    noise(number, len)
 }
 
 fn least_memory() -> Options {
     Options::new().memory(16 * MIB).shards(2)
 }
 
-/// Leaves 30 MB on disk, and none of it in the page cache.
+/// Leaves 35 MB on disk, and none of it in the page cache.
 fn fill(dir: &Path) {
     let (db, table) = open(&least_memory(), dir);
     table.ingest((0..ROWS).map(|number| (key(2 * number), value(number)))).unwrap();

@@ -1,8 +1,12 @@
 //! What a database takes of the machine: CPU when idle, memory and disk.
 
 use crate::{child::isolated, support::*};
-use ringwood::Options;
-use std::{thread, time::Duration};
+use ringwood::{Options, PageCache};
+use std::{
+    sync::{Barrier, Mutex},
+    thread,
+    time::Duration,
+};
 
 /// The most memory that the process has had resident, less the program's own code.
 fn peak_memory() -> usize {
@@ -75,21 +79,31 @@ fn resident_memory_stays_near_the_budget() {
     });
 }
 
+/// An allocator keeps freed memory for the thread that took it, so the readers take turns and stay alive.
 #[test]
-fn large_values_take_their_memory_from_the_cached_pages() {
+fn cached_values_keep_to_the_budget_whoever_reads_them() {
     const BUDGET: usize = 64 * MIB;
+    const READERS: usize = 4;
     isolated(|dir| {
         let (before, options) = (peak_memory(), Options::new().memory(BUDGET).shards(2));
-        let (db, small) = open(&options, dir);
-        let large = db.table("large").unwrap();
-        load(&db, &small, 0..60_000, KIB);
-        load(&db, &large, 0..2000, 32 * KIB);
+        let db = options.page_cache(PageCache::Bypass).open(dir).unwrap();
+        let tables = [(KIB, 40_000), (16 * KIB, 2000), (80 * KIB, 400)].map(|(len, rows)| {
+            let table = db.table(&len.to_string()).unwrap();
+            load(&db, &table, 0..rows, len);
+            (table, rows, len)
+        });
         db.flush().unwrap();
-        assert_loaded(&small, 0..60_000, KIB);
-        assert_loaded(&large, 0..2000, 32 * KIB);
-        load(&db, &small, 0..30_000, KIB);
+        let (turn, all_done) = (Mutex::new(()), Barrier::new(READERS));
+        let read = || {
+            let turn = turn.lock().unwrap();
+            tables.iter().for_each(|(table, rows, len)| assert_loaded(table, 0..*rows, *len));
+            drop(turn);
+            all_done.wait();
+        };
+        thread::scope(|scope| (0..READERS).for_each(|_| drop(scope.spawn(read))));
+        load(&db, &tables[0].0, 0..30_000, KIB);
         let grown = peak_memory().saturating_sub(before);
         eprintln!("resident memory grew by {} KiB", grown / KIB);
-        assert!(grown <= BUDGET / 8 * 9, "it took {grown} bytes with a budget of {BUDGET}");
+        assert!(grown <= BUDGET, "it took {grown} bytes with a budget of {BUDGET}");
     });
 }
