@@ -143,6 +143,14 @@ impl Cache {
         page
     }
 
+    pub fn holds(&self, id: PageId) -> bool {
+        self.slot_of(id).is_some()
+    }
+
+    fn slot_of(&self, id: PageId) -> Option<usize> {
+        self.directory.find(id).filter(|&slot| self.slots.page(slot) == Some(id))
+    }
+
     pub fn preview(&self, id: PageId, steps: usize) -> Option<Preview> {
         self.directory.find(id).map(|slot| self.slots.preview(slot, steps))
     }
@@ -236,6 +244,9 @@ impl Cache {
 
     /// Gives back the memory of the slots past the limit, but for the few that are pinned.
     fn shrink(&self, clock: &mut Clock, limit: usize) {
+        if limit < clock.touched {
+            self.slots.use_small_pages_from(limit);
+        }
         (limit..clock.touched).filter_map(|slot| self.take(slot)).for_each(Vacant::release_memory);
         clock.touched = clock.touched.min(limit);
     }
@@ -273,8 +284,7 @@ impl Cache {
     /// Frees the slots of pages that will never be asked for again.
     pub fn forget(&self, file: u64, pages: Range<u32>) {
         for id in pages.map(|page| PageId::new(file, page)) {
-            let slot = self.directory.find(id).filter(|&slot| self.slots.page(slot) == Some(id));
-            if let Some(slot) = slot.filter(|&slot| self.take(slot).is_some()) {
+            if let Some(slot) = self.slot_of(id).filter(|&slot| self.take(slot).is_some()) {
                 self.clock.lock().free.push(slot);
             }
         }

@@ -9,7 +9,7 @@ use crate::{
     format::block::PAGE,
     memory::{HUGE_PAGE, Paging, prefetch, reserve},
 };
-use memmap2::{MmapRaw, UncheckedAdvice};
+use memmap2::{Advice, MmapRaw, UncheckedAdvice};
 use std::{
     mem,
     ops::{Deref, Range},
@@ -103,6 +103,12 @@ impl Slots {
         }
         state.used.store(true, Relaxed);
         Some(Pinned { state: state.into(), bytes: self.address(slot), len: state.len.load(Relaxed).into() })
+    }
+
+    /// Otherwise the kernel would in time refill each huge page of released slots in which a pinned one is left.
+    pub fn use_small_pages_from(&self, slot: usize) {
+        let (pages, start) = (&self.maps()[1], slot * PAGE / HUGE_PAGE * HUGE_PAGE);
+        let _ = pages.advise_range(Advice::NoHugePage, start, pages.len() - start);
     }
 
     /// Empties a slot that nobody has pinned, and says what it held.

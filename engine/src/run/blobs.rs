@@ -66,14 +66,19 @@ impl BlobFile {
 
     /// The cache holds the file's own bytes, page by page, so every read checks and unpacks the envelope.
     async fn read_by_pages(&self, lane: &Lane, extent: Range<u64>) -> Result<Value> {
-        if let Some(value) = self.cached(&extent).and_then(|bytes| self.unpack(&bytes, extent.start).ok()) {
-            return Ok(value);
-        }
+        let is_damaged = match self.cached(&extent).map(|bytes| self.unpack(&bytes, extent.start)) {
+            Some(Ok(value)) => return Ok(value),
+            failed => failed.is_some(),
+        };
         let (cache, pages) = (&self.file.store.cache, Self::pages(&extent));
         let wanted = self.extent(pages.start).start..self.extent(pages.end - 1).end;
         let window = Box::pin(self.file.read(lane, wanted, Claim::Normal)).await?;
         let value = self.unpack(window.part(&extent), extent.start)?;
-        for page in if window.deserves_slot(cache) { pages } else { 0..0 } {
+        if !window.deserves_slot(cache) {
+            return Ok(value);
+        }
+        // A neighbouring value may have brought a page in.
+        for page in pages.filter(|&page| is_damaged || !cache.holds(PageId::new(self.file.id, page))) {
             let bytes = window.part(&self.extent(page));
             let _ = cache.insert(PageId::new(self.file.id, page), bytes.len(), Claim::Normal, |slot| {
                 slot.copy_from_slice(bytes);

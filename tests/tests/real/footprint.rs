@@ -107,3 +107,19 @@ fn cached_values_keep_to_the_budget_whoever_reads_them() {
         assert!(grown <= BUDGET, "it took {grown} bytes with a budget of {BUDGET}");
     });
 }
+
+#[test]
+fn values_that_share_a_page_cache_it_once() {
+    const ROWS: usize = 10_000;
+    const LEN: usize = 3000;
+    isolated(|dir| {
+        let (db, table) = open(&cramped(), dir);
+        load(&db, &table, 0..ROWS, LEN);
+        db.compact().unwrap();
+        drop((db, table));
+        let (before, (_, table)) = (peak_memory(), open(&Options::new().memory(256 * MIB).shards(2), dir));
+        assert_loaded(&table, 0..ROWS, LEN);
+        let grown = peak_memory().saturating_sub(before);
+        assert!(grown <= ROWS * LEN / 4 * 5, "caching {} bytes took {grown}", ROWS * LEN);
+    });
+}
