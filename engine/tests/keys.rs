@@ -355,3 +355,8 @@ fn terminated_parts_sort_like_their_values_whatever_follows() {
     }
     assert!([&b"a"[..], b"a\0", b"a\0\x02"].iter().all(|key| TerminatedBlob::decode(key).is_err()));
 }
+
+#[test]
+fn a_blob_may_be_written_with_the_prefix_that_cassandra_gives_it() {
+    assert_eq!(layout("blob").encode(&["0x61ff"]).unwrap(), layout("blob").encode(&["61ff"]).unwrap());
+}

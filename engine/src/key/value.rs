@@ -49,7 +49,7 @@ impl Value for Vec<u8> {
     type View = [u8];
 
     fn parse(text: &str) -> Outcome<Self> {
-        hex::decode(text).map_err(|_| "it is not pairs of hex digits")
+        hex::decode(text.strip_prefix("0x").unwrap_or(text)).map_err(|_| "it is not pairs of hex digits")
     }
 
     fn show(view: &[u8]) -> String {

@@ -38,9 +38,10 @@ impl Dump {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let db = settings.for_one_pass().open(&self.dir, Access::Read)?;
         // Losing the cause's type keeps a closed pipe an error: part of a dump is of no use.
-        let rows = self
-            .deliver(&db)
-            .map_err(|error| anyhow!("Cannot dump to {}: {error:#}", self.file.display()))?;
+        let rows = self.deliver(&db).map_err(|error| {
+            let name = if self.file.as_os_str() == "-" { Path::new("standard output") } else { &self.file };
+            anyhow!("Cannot dump to {}: {error:#}", name.display())
+        })?;
         messages::say(&format!(
             "Dumped {} in {}.",
             counted(rows, "row"),
