@@ -52,6 +52,15 @@ pub(crate) struct MergePlan {
     pub now: Timestamp,
 }
 
+impl MergePlan {
+    /// No row that it drops for expiring has a later deadline.
+    pub fn expires_through(&self) -> Option<Timestamp> {
+        let slices = self.vnode.layers[self.inputs.clone()].iter().filter_map(Layer::slice);
+        let due = slices.filter_map(|slice| slice.part.expiry).filter(|expiry| expiry.first <= self.now);
+        due.map(|expiry| expiry.last.min(self.now)).max()
+    }
+}
+
 impl Tree {
     /// The most urgent merge.
     pub fn plan_merge(

@@ -61,6 +61,8 @@ impl Upkeep {
             return None;
         }
         let plan = ledger.tree.plan_merge(&ledger.obstacles, eagerness, self.expiry_horizon(&ledger))?;
+        // If the clock is set back meanwhile, a reader must already know what this merge is going to drop.
+        plan.expires_through().into_iter().for_each(|deadline| self.store.note_expired(deadline));
         ledger.obstacles.merging.push(plan.vnode.range.clone());
         Some(plan)
     }

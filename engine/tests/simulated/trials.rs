@@ -59,3 +59,9 @@ fn a_kill_at_every_step() {
 fn an_io_error_at_every_step() {
     crate::for_seeds(1, |seed| strike_at_every_step(seed + 200, Fault::IoError));
 }
+
+/// This seed sets the clock back, and then reads the past, while a merge is dropping expired history.
+#[test]
+fn the_past_is_refused_once_a_merge_has_set_out_to_drop_it() {
+    passed(&Trial::new(189_814));
+}
