@@ -112,7 +112,7 @@ pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
     Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, Operation,
     Options, PastTable, Pending, Revision, Revisions, Rows, ShardLoad, Snapshot, Stats, Table, TableOptions,
-    TablePart, Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, VnodeInfo,
+    TablePart, Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, ValueEncoding, VnodeInfo,
 };
 pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};

@@ -117,8 +117,10 @@ impl Catalog {
         self.views.check_open()?;
         options.map(TableOptions::check).transpose()?;
         Ok(self.find(name).filter(|keyspace| {
-            keyspace.check_exists(self.views.visible()).is_ok()
-                && options.is_none_or(|options| *options == **keyspace.current_options())
+            let changes_nothing = |given: &TableOptions| {
+                matches!(given.change_from(&keyspace.current_options(), name), Ok(None))
+            };
+            keyspace.check_exists(self.views.visible()).is_ok() && options.is_none_or(changes_nothing)
         }))
     }
 
@@ -166,7 +168,7 @@ impl Catalog {
         put(&mut draft, &[], &CatalogRow::NextId(following));
         self.commit(draft, manner).await?;
         changing.next_id = following;
-        Ok(self.add(Keyspace::new(id, name, options)))
+        Ok(self.add(Keyspace::new(id, name, options.complete())))
     }
 
     pub async fn remove(&self, name: &str, manner: Manner) -> Result<bool> {
@@ -197,13 +199,9 @@ impl Catalog {
         Ok(self.tables.write().remove(name).is_some())
     }
 
-    async fn alter(&self, keyspace: &Keyspace, options: TableOptions, manner: Manner) -> Result<()> {
+    async fn alter(&self, keyspace: &Keyspace, given: TableOptions, manner: Manner) -> Result<()> {
         let (name, current) = (&keyspace.name, keyspace.current_options().clone());
-        if !current.can_become(&options) {
-            let message = format!("table {name:?} has {current}, which cannot be changed to {options}");
-            return Err(Error::invalid(message));
-        }
-        if *current != options {
+        if let Some(options) = given.change_from(&current, name)? {
             let mut draft = Draft::default();
             put(&mut draft, name.as_bytes(), &CatalogRow::Table(options.to_record(keyspace.id)));
             self.commit(draft, manner).await?;

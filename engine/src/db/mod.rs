@@ -42,7 +42,7 @@ pub use stats::{ShardLoad, Stats};
 pub use table::Table;
 pub use table_options::TableOptions;
 pub use transaction::Transaction;
-pub use typed::{TypedBatch, TypedIter, TypedReader, TypedTable};
+pub use typed::{TypedBatch, TypedIter, TypedReader, TypedTable, ValueEncoding};
 
 use crate::{base::Result, shard::Engine};
 use catalog::Catalog;

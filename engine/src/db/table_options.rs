@@ -1,12 +1,20 @@
+use super::ValueEncoding;
 use crate::{
     base::{Error, Result, TableId},
-    format::{Damage, catalog::TableRecord},
+    format::{
+        Damage,
+        catalog::{Setting, TableRecord},
+    },
     key::KeyLayout,
     ring::Partitioner,
 };
-use std::{fmt, time::Duration};
+use std::{fmt, str::FromStr, time::Duration};
 
 /// How a table places its keys, which is fixed when it is created, and how long it keeps things.
+///
+/// Opening a table leaves its time to live, history and value encoding alone unless they are given. The options
+/// from [`Table::options`](crate::Table::options) and from the change feed give everything, even that there is
+/// no time to live. Two sets of options are equal if their public fields are.
 ///
 /// ```
 /// use ringwood::{Partitioner, TableOptions};
@@ -21,7 +29,7 @@ use std::{fmt, time::Duration};
 /// assert_eq!(&*first, b"b");
 /// # Ok::<(), ringwood::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 #[non_exhaustive]
 pub struct TableOptions {
@@ -37,6 +45,17 @@ pub struct TableOptions {
     pub ttl: Option<Duration>,
     /// See [`history`](Self::history()).
     pub history: Option<Duration>,
+    value_encoding: Option<ValueEncoding>,
+    absent: Absent,
+}
+
+/// What becomes of an existing table's time to live and history where the options have `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Absent {
+    #[default]
+    Kept,
+    TtlRemoved,
+    Removed,
 }
 
 impl TableOptions {
@@ -68,7 +87,7 @@ impl TableOptions {
     }
 
     /// Makes rows expire this long after they are put, unless they are given a time of their own.
-    /// It can be changed or left out later, which affects only later puts.
+    /// It can be changed or [removed](Self::without_ttl) later, which affects only later puts.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -84,6 +103,12 @@ impl TableOptions {
         Self { ttl: Some(ttl), ..self }
     }
 
+    /// Removes an existing table's time to live. Rows that have a deadline keep it.
+    pub fn without_ttl(self) -> Self {
+        let absent = if self.absent == Absent::Kept { Absent::TtlRemoved } else { self.absent };
+        Self { ttl: None, absent, ..self }
+    }
+
     /// Keeps each value for this long after it is replaced or deleted, for [`Table::as_of`](crate::Table::as_of) and
     /// [`Table::revisions`](crate::Table::revisions). The time can be changed later, but not whether there is one.
     ///
@@ -93,10 +118,52 @@ impl TableOptions {
         Self { history: Some(kept_for), ..self }
     }
 
-    /// Whether a table with these options could be given the others.
-    pub(super) fn can_become(&self, other: &Self) -> bool {
-        self.history.is_some() == other.history.is_some()
-            && *other == Self { ttl: other.ttl, history: other.history, ..self.clone() }
+    /// How a [`TypedTable`](crate::TypedTable) stores its values. It needs a key layout, and is fixed once the
+    /// table has one. Read it with [`given_value_encoding`](Self::given_value_encoding).
+    pub fn value_encoding(self, encoding: ValueEncoding) -> Self {
+        Self { value_encoding: Some(encoding), ..self }
+    }
+
+    /// The [`value_encoding`](Self::value_encoding), if there is one.
+    pub fn given_value_encoding(&self) -> Option<ValueEncoding> {
+        self.value_encoding
+    }
+
+    /// These options as a table's own, in which what is absent is known to be.
+    pub(super) fn complete(self) -> Self {
+        Self { absent: Absent::Removed, ..self }
+    }
+
+    /// What a table that has the `current` options is left with when it is opened with these.
+    /// `None` if they change nothing.
+    pub(super) fn change_from(&self, current: &Self, table: &str) -> Result<Option<Self>> {
+        let (ttl, history) = match self.absent {
+            Absent::Kept => (self.ttl.or(current.ttl), self.history.or(current.history)),
+            Absent::TtlRemoved => (self.ttl, self.history.or(current.history)),
+            Absent::Removed => (self.ttl, self.history),
+        };
+        let value_encoding = current.value_encoding.or(self.value_encoding);
+        let new = Self { ttl, history, value_encoding, ..self.clone() }.complete();
+
+        if new.placement() != current.placement() || new.history.is_some() != current.history.is_some() {
+            let message = format!("table {table:?} has {current}, which cannot be changed to {self}");
+            return Err(Error::invalid(message));
+        }
+        if let (Some(stored), Some(given)) = (current.value_encoding, self.value_encoding)
+            && stored != given
+        {
+            return Err(Error::invalid(format!(
+                "table {table:?} has its values in {stored}, which opening it cannot change to {given}"
+            )));
+        }
+        new.check()?;
+        let is_change = new != *current || new.value_encoding != current.value_encoding;
+        Ok(is_change.then_some(new))
+    }
+
+    /// All that decides where a key is stored.
+    fn placement(&self) -> impl PartialEq {
+        (self.partitioner, &self.key_layout, self.partition_parts, self.ordered_index)
     }
 
     /// How many table numbers it takes: its own, then its index's and its history's.
@@ -115,31 +182,34 @@ impl TableOptions {
     }
 
     pub(crate) fn to_record(&self, id: TableId) -> TableRecord {
-        TableRecord {
-            id,
-            partitioner: self.partitioner.to_string(),
-            key_layout: self.key_layout.as_ref().map(ToString::to_string),
-            partition_parts: self.partition_parts.map(|parts| parts as u32),
-            ordered_index: self.ordered_index,
-            ttl: self.ttl,
-            history: self.history,
-        }
+        let settings = [
+            self.is_hashed().then(|| Setting::Partitioner(self.partitioner.to_string())),
+            self.key_layout.as_ref().map(|layout| Setting::KeyLayout(layout.to_string())),
+            self.partition_parts.map(|parts| Setting::PartitionParts(parts as u32)),
+            self.ordered_index.then_some(Setting::OrderedIndex),
+            self.ttl.map(Setting::Ttl),
+            self.history.map(Setting::History),
+            self.value_encoding.map(|encoding| Setting::ValueEncoding(encoding.to_string())),
+        ];
+        TableRecord { id, settings: settings.into_iter().flatten().collect() }
     }
 
     pub(crate) fn from_record(record: &TableRecord) -> Result<Self, Damage> {
-        let options = Self {
-            partitioner: record.partitioner.parse().map_err(|_| Damage::MALFORMED)?,
-            key_layout: record
-                .key_layout
-                .as_deref()
-                .map(str::parse)
-                .transpose()
-                .map_err(|_| Damage::MALFORMED)?,
-            partition_parts: record.partition_parts.map(|parts| parts as usize),
-            ordered_index: record.ordered_index,
-            ttl: record.ttl,
-            history: record.history,
-        };
+        fn parse<T: FromStr>(spelled: &str) -> Result<T, Damage> {
+            spelled.parse().map_err(|_| Damage::MALFORMED)
+        }
+        let mut options = Self::new().complete();
+        for setting in &record.settings {
+            match setting {
+                Setting::Partitioner(name) => options.partitioner = parse(name)?,
+                Setting::KeyLayout(layout) => options.key_layout = Some(parse(layout)?),
+                Setting::PartitionParts(parts) => options.partition_parts = Some(*parts as usize),
+                Setting::OrderedIndex => options.ordered_index = true,
+                Setting::Ttl(ttl) => options.ttl = Some(*ttl),
+                Setting::History(kept_for) => options.history = Some(*kept_for),
+                Setting::ValueEncoding(name) => options.value_encoding = Some(parse(name)?),
+            }
+        }
         let is_sound = options.check().is_ok() && record.id.0.checked_add(options.ids()).is_some();
         if is_sound { Ok(options) } else { Err(Damage::MALFORMED) }
     }
@@ -158,6 +228,9 @@ impl TableOptions {
             _ if self.ttl.is_some() && self.history.is_some() => {
                 "a table cannot have both ttl and history".into()
             }
+            (_, None) if self.value_encoding.is_some() => {
+                "value_encoding needs a key layout, as every typed table has".into()
+            }
             (Some(_), _) if !is_hashed => "partition_parts needs a hashing partitioner".into(),
             (Some(_), None) => "partition_parts needs a key layout, which says where the parts end".into(),
             (Some(parts), Some(most)) if !(1..=most).contains(&parts) => {
@@ -173,12 +246,22 @@ impl TableOptions {
     }
 }
 
+impl PartialEq for TableOptions {
+    fn eq(&self, other: &Self) -> bool {
+        self.placement() == other.placement() && self.ttl == other.ttl && self.history == other.history
+    }
+}
+
+impl Eq for TableOptions {}
+
 impl fmt::Display for TableOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "partitioner {}", self.partitioner)?;
         self.key_layout.iter().try_for_each(|layout| write!(f, ", key layout {layout}"))?;
         self.partition_parts.iter().try_for_each(|parts| write!(f, ", partition parts {parts}"))?;
         f.write_str(if self.ordered_index { ", ordered index" } else { "" })?;
+        // Postcard is not shown, since it is presumed of some tables that hold plain bytes.
+        f.write_str(if self.value_encoding == Some(ValueEncoding::Cbor) { ", cbor values" } else { "" })?;
         self.ttl.iter().try_for_each(|ttl| write!(f, ", ttl {ttl:?}"))?;
         self.history.iter().try_for_each(|history| write!(f, ", history {history:?}"))
     }

@@ -24,8 +24,8 @@ impl Db {
         self.open_table_async(name, None)
     }
 
-    /// Opens or creates a table. An existing one is given the times to live and of history in `options`;
-    /// it is an `InvalidInput` error if it differs in anything else.
+    /// Opens or creates a table. An existing one takes the time to live or of history that `options` gives, and
+    /// otherwise keeps its own. It is an `InvalidInput` error if it places its keys in another way.
     ///
     /// ```
     /// use ringwood::{ErrorKind, Partitioner, TableOptions};

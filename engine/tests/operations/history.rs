@@ -95,7 +95,7 @@ fn what_history_cannot_do_is_refused() {
         table.ingest([("k", "v")]).err(),
         table.as_of(99.into()).err(),
         plain.as_of(1.into()).err(),
-        db.table_with("t", TableOptions::new()).err(),
+        db.table_with("t", plain.options()).err(),
         db.table_with("plain", kept_for(9)).err(),
     ];
     assert_eq!(refusals.map(|error| error.unwrap().kind()), [ErrorKind::InvalidInput; 6]);

@@ -8,6 +8,7 @@ mod grouping;
 mod machine;
 mod partitioners;
 mod support;
+mod table_options;
 mod trials;
 mod typed;
 mod vnodes;

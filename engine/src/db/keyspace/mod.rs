@@ -29,7 +29,7 @@ pub(super) enum Write<'a> {
 pub(super) struct Keyspace {
     pub id: TableId,
     pub name: Arc<str>,
-    /// As they were at opening. The times in them may have changed since.
+    /// As they were at opening. The times and the value encoding may have changed since.
     pub options: TableOptions,
     current_options: ArcSwap<TableOptions>,
     has_ttl: AtomicBool,

@@ -1,8 +1,39 @@
-//! Values as postcard bytes.
+//! Values as bytes.
 
 use crate::base::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
-use std::any::type_name;
+use std::{any::type_name, fmt, str::FromStr};
+
+/// How a [`TypedTable`](super::TypedTable) stores its values. It is stored with the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ValueEncoding {
+    /// CBOR, with the names of fields and variants. New typed tables have it unless they ask for another.
+    Cbor,
+    /// The [`postcard`] format, which is smaller and faster since it holds no names or types.
+    Postcard,
+}
+
+impl fmt::Display for ValueEncoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cbor => "cbor",
+            Self::Postcard => "postcard",
+        })
+    }
+}
+
+impl FromStr for ValueEncoding {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "cbor" => Ok(Self::Cbor),
+            "postcard" => Ok(Self::Postcard),
+            _ => Err(Error::invalid(format!("the value encoding {name:?} is not cbor or postcard"))),
+        }
+    }
+}
 
 pub(super) fn encode<V: Serialize>(value: &V) -> Result<Vec<u8>> {
     postcard::to_allocvec(value)

@@ -6,6 +6,7 @@ mod iter;
 mod reader;
 
 pub use batch::TypedBatch;
+pub use encoding::ValueEncoding;
 pub use iter::TypedIter;
 pub use reader::TypedReader;
 
