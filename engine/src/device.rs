@@ -15,7 +15,7 @@
 use crate::{
     backend::{Linux, Pinning},
     base::{Error, Result},
-    io::{File, IoPath, JobQueue, Lane, Mailbox, Mode, Platform, Time, at_once, block_on},
+    io::{File, IoPath, JobQueue, Lane, Location, Mailbox, Mode, Platform, Time, at_once, block_on},
     memory::{BLOCK, BufferPool},
     shard::{Crew, Executor},
 };
@@ -24,7 +24,7 @@ use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use std::{
     fmt,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -62,7 +62,7 @@ pub struct Pattern {
 
 /// A scratch file, and a shard that works on it. Dropping it deletes the file.
 pub struct Device {
-    path: PathBuf,
+    path: Location,
     len: u64,
     io_path: IoPath,
     caller: Lane,
@@ -88,7 +88,8 @@ impl Device {
 
     async fn fill(&self) -> Result<()> {
         const STEP: usize = 1 << 20;
-        let file = self.caller.open(self.path.clone(), Mode::Create).await?;
+        self.caller.remove(&self.path).await?;
+        let file = self.caller.open(&self.path, Mode::Create).await?;
         for offset in (0..self.len).step_by(STEP) {
             // Some devices store zeros, or blocks that repeat, without writing them.
             let mut buffer =
@@ -106,7 +107,7 @@ impl Device {
 
     /// Whether the file bypasses the page cache.
     pub fn is_direct(&self) -> Result<bool> {
-        at_once(self.caller.open(self.path.clone(), Mode::Read)).map(|file| file.is_direct)
+        at_once(self.caller.open(&self.path, Mode::Read)).map(|file| file.is_direct)
     }
 
     /// Keeps a pattern going for `time`, and returns the latency of each operation.
@@ -123,7 +124,7 @@ impl Device {
             Transfer::WriteThenSync | Transfer::Write => Mode::Overwrite,
             Transfer::RandomRead => Mode::Read,
         };
-        let file = at_once(self.caller.open(self.path.clone(), mode))?;
+        let file = at_once(self.caller.open(&self.path, mode))?;
         let job = self.shard.run(async move |lane| {
             let stream =
                 Stream { pattern, file, until: lane.now().saturating_add(time), written: AtomicU64::new(0) };
@@ -179,6 +180,6 @@ impl Drop for Device {
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Device").field(&self.path).finish()
+        f.debug_tuple("Device").field(&self.path.path()).finish()
     }
 }

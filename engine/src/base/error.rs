@@ -55,7 +55,13 @@ pub struct Error(Arc<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    may_pass: bool,
+    /// What the system said, if the error is its own.
+    system: Option<SystemError>,
+}
+
+struct SystemError {
+    kind: io::ErrorKind,
+    code: Option<i32>,
 }
 
 impl Error {
@@ -66,7 +72,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Details { kind, message: message.into(), may_pass: kind == ErrorKind::NoSpace }))
+        Self(Arc::new(Details { kind, message: message.into(), system: None }))
     }
 
     #[cold]
@@ -96,14 +102,19 @@ impl Error {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => ErrorKind::NoSpace,
             _ => ErrorKind::Io,
         };
-        let is_shortage = matches!(cause.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM));
+        let system = Some(SystemError { kind: cause.kind(), code: cause.raw_os_error() });
         let message = format!("cannot {action}: {cause}");
-        Self(Arc::new(Details { kind, message, may_pass: is_shortage || kind == ErrorKind::NoSpace }))
+        Self(Arc::new(Details { kind, message, system }))
     }
 
     /// Whether disk space, descriptors or memory ran short, which harms nothing and may not last.
     pub(crate) fn may_pass(&self) -> bool {
-        self.0.may_pass
+        let code = self.0.system.as_ref().and_then(|system| system.code);
+        self.is_no_space() || matches!(code, Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+    }
+
+    pub(crate) fn is_denied(&self) -> bool {
+        self.0.system.as_ref().is_some_and(|system| system.kind == io::ErrorKind::PermissionDenied)
     }
 
     pub(crate) fn is_no_space(&self) -> bool {

@@ -5,6 +5,7 @@ mod fences;
 mod key;
 pub mod limits;
 mod mapped;
+mod process;
 mod seq;
 #[cfg_attr(all(test, loom), path = "model/mod.rs")]
 pub(crate) mod sync;
@@ -18,6 +19,7 @@ pub(crate) use key::{
     successor,
 };
 pub(crate) use mapped::Mapped;
+pub(crate) use process::ProcessId;
 pub use seq::Seq;
 pub(crate) use time::{AsOf, Timestamp};
 pub use value::Value;

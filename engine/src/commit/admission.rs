@@ -8,6 +8,7 @@ use crate::{
     log::room_for,
     memtable::Generation,
 };
+use parking_lot::MutexGuard;
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
@@ -37,25 +38,33 @@ pub(crate) enum Manner {
 /// One writer's way through admission.
 pub(super) struct Attempt {
     draft: Draft,
-    manner: Manner,
+    pub manner: Manner,
     ticket: Ticket,
     /// From this time on it is declined.
     pub deadline: Option<Timestamp>,
     /// The supplier's round when it first asked for disk space.
-    asked: Option<u64>,
+    pub asked: Option<u64>,
 }
 
-enum Verdict {
+pub(super) enum Verdict {
     Admitted(Admitted),
     /// Its condition does not hold.
     Declined,
-    Wait(Option<Time>),
+    /// Another writer has precedence on its keys, until this time at the latest.
+    Held(Option<Time>),
+    /// It needs memory or log that there is not, or it is being paced until this time.
+    NoRoom(Option<Time>),
 }
 
 impl Attempt {
     pub fn new(mut draft: Draft, manner: Manner, ticket: Ticket) -> Self {
         draft.seal();
         Self { draft, manner, ticket, deadline: None, asked: None }
+    }
+
+    /// Moves the batch out, for as long as it waits in line.
+    pub fn take(&mut self) -> Self {
+        Self { draft: std::mem::take(&mut self.draft), ..*self }
     }
 }
 
@@ -69,39 +78,47 @@ impl Commits {
     }
 
     pub fn submit_blocking(&self, draft: Draft, manner: Manner) -> Result<Admitted> {
-        let mut attempt = Attempt::new(draft, manner, Ticket::NONE);
-        match self.try_admit(&mut attempt, None)? {
-            Verdict::Admitted(admitted) => Ok(admitted),
-            _ => block_on(self.caller.platform(), self.wait_to_admit(&mut attempt, None)).map(unconditional),
+        let (mut attempt, platform) = (Attempt::new(draft, manner, Ticket::NONE), self.caller.platform());
+        if manner == Manner::Lead {
+            platform.check_may_block()?;
         }
+        if let Verdict::Admitted(admitted) = self.try_admit(&mut attempt, None)? {
+            return Ok(admitted);
+        }
+        platform.check_may_block()?;
+        block_on(platform, self.wait_to_admit(&mut attempt, None)).map(unconditional)
     }
 
     /// Gives the batch its number, unless the condition does not hold at that very point in the order.
     pub(super) async fn admit(
         &self,
         attempt: &mut Attempt,
-        condition: Option<Condition<'_>>,
+        condition: Option<&Condition<'_>>,
     ) -> Result<Option<Admitted>> {
         match self.try_admit(attempt, condition)? {
             Verdict::Admitted(admitted) => Ok(Some(admitted)),
             Verdict::Declined => Ok(None),
-            Verdict::Wait(_) => Box::pin(self.wait_to_admit(attempt, condition)).await,
+            Verdict::Held(_) | Verdict::NoRoom(_) => Box::pin(self.wait_to_admit(attempt, condition)).await,
         }
     }
 
     async fn wait_to_admit(
         &self,
         attempt: &mut Attempt,
-        condition: Option<Condition<'_>>,
+        condition: Option<&Condition<'_>>,
     ) -> Result<Option<Admitted>> {
         self.caller.note(Activity::Stall);
         let began = self.caller.now();
         let admitted = loop {
             let changed = self.progress.listen();
-            match self.try_admit(attempt, condition)? {
+            let mut verdict = self.try_admit(attempt, condition)?;
+            if let Verdict::NoRoom(_) = verdict {
+                verdict = self.wait_in_line(attempt, condition).await?;
+            }
+            match verdict {
                 Verdict::Admitted(admitted) => break Some(admitted),
                 Verdict::Declined => break None,
-                Verdict::Wait(deadline) => self.lanes[0].wait(changed, deadline).await,
+                Verdict::Held(until) | Verdict::NoRoom(until) => self.lanes[0].wait(changed, until).await,
             }
         };
         let stalled = self.caller.now() - began;
@@ -109,12 +126,28 @@ impl Commits {
         Ok(admitted)
     }
 
-    fn try_admit(&self, attempt: &mut Attempt, condition: Option<Condition<'_>>) -> Result<Verdict> {
+    /// Nobody overtakes a writer that is waiting for room, or a stream of small batches could starve a large one.
+    fn try_admit(&self, attempt: &mut Attempt, condition: Option<&Condition<'_>>) -> Result<Verdict> {
+        self.views.check_process()?;
+        self.stop_on_panic(|| {
+            let state = self.state.lock();
+            if state.line.is_empty() {
+                return self.decide(state, attempt, condition);
+            }
+            state.check_admits(&attempt.draft.tables).map(|()| Verdict::NoRoom(None))
+        })
+    }
+
+    pub(super) fn decide<'a>(
+        &'a self,
+        mut guard: MutexGuard<'a, State>,
+        attempt: &mut Attempt,
+        condition: Option<&Condition<'_>>,
+    ) -> Result<Verdict> {
         let manner = attempt.manner;
-        let mut guard = self.state.lock();
         // This comes first, so that nobody catches up with a huge batch.
         if guard.queued >= self.budget.queue {
-            return guard.check_admits(&attempt.draft.tables).map(|()| Verdict::Wait(None));
+            return guard.check_admits(&attempt.draft.tables).map(|()| Verdict::NoRoom(None));
         }
         if manner == Manner::Defer {
             guard = self.catch_up(guard);
@@ -130,7 +163,7 @@ impl Commits {
             return Ok(Verdict::Declined);
         }
         if let Some(wait) = self.hold_back(state, attempt)? {
-            return Ok(Verdict::Wait(wait));
+            return Ok(wait);
         }
         let (draft, seq) = (&mut attempt.draft, state.last.plus(1));
         if let Some((tables, dropped_at)) = draft.dropped.as_deref() {
@@ -165,18 +198,19 @@ impl Commits {
 
     /// Whether a commit to this table would be refused, whatever its size.
     pub fn check_admits(&self, table: TableId) -> Result<()> {
+        self.views.check_process()?;
         self.state.lock().check_admits(&[table])
     }
 
-    /// Refuses the batch, or says until when at the latest it must wait, or makes room for it.
-    fn hold_back(&self, state: &mut State, attempt: &mut Attempt) -> Result<Option<Option<Time>>> {
+    /// Refuses the batch, or says why it must wait, or makes room for it.
+    fn hold_back(&self, state: &mut State, attempt: &mut Attempt) -> Result<Option<Verdict>> {
         let draft = &attempt.draft;
         if let Some(until) = state.watches.hold(&draft.rows, attempt.ticket, &self.caller) {
             // It joins the queue, or holds that begin later could keep it waiting for ever.
             if attempt.ticket == Ticket::NONE {
                 attempt.ticket = state.watches.next_ticket();
             }
-            return Ok(Some(until));
+            return Ok(Some(Verdict::Held(until)));
         }
 
         let needed = room_for(draft.rows.len());
@@ -190,11 +224,11 @@ impl Commits {
         };
         match fit {
             Fit::Yes => Ok(None),
-            Fit::Later(deadline) => Ok(Some(deadline)),
+            Fit::Later(deadline) => Ok(Some(Verdict::NoRoom(deadline))),
             Fit::NoSpace => {
                 state.space.ask(draft, needed, &mut attempt.asked)?;
                 self.space_bell.ring();
-                Ok(Some(None))
+                Ok(Some(Verdict::NoRoom(None)))
             }
         }
     }
@@ -275,7 +309,7 @@ impl Commits {
 }
 
 impl State {
-    fn check_admits(&self, tables: &[TableId]) -> Result<()> {
+    pub(super) fn check_admits(&self, tables: &[TableId]) -> Result<()> {
         match &self.stopped {
             Some(error) => Err(error.clone()),
             None if tables.iter().all(|table| self.tables.binary_search(table).is_ok()) => Ok(()),

@@ -9,6 +9,7 @@ use crate::{
 impl Commits {
     /// Joins the waiters of a commit that has been admitted, so that it is written without delay.
     pub fn hasten(&self, seq: Seq, manner: Manner) -> Result<Admitted> {
+        self.views.check_process()?;
         let settled = || Ok(Admitted { seq, latch: self.settled.clone() });
         if seq <= self.views.durable() {
             return settled();
@@ -24,12 +25,15 @@ impl Commits {
         let group = state.groups.iter_mut().find(|group| seq <= group.last()).expect("it has been admitted");
         group.add_waiter();
         let latch = group.latch.clone();
-        self.dispatch(state, manner);
-        Ok(Admitted { seq, latch })
+        self.stop_on_panic(|| {
+            self.dispatch(state, manner);
+            Ok(Admitted { seq, latch })
+        })
     }
 
     /// Waits for a commit that need not have been admitted yet, unless it never can be.
     pub async fn wait_until_durable(&self, seq: Seq) -> Result<()> {
+        self.views.check_process()?;
         self.wait_for(|state| match (&state.failure, &state.stopped) {
             _ if seq <= self.views.durable() => Some(Ok(())),
             (_, Some(stopped)) if seq > state.last => Some(Err(stopped.clone())),

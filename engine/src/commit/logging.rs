@@ -4,7 +4,7 @@ use super::{Commits, Flight, Log, Manner, State, gather::AMPLE};
 use crate::{
     base::{Result, Seq},
     format::frame::Position,
-    io::{Lane, Time, at_once},
+    io::{Lane, Time, at_once, shield},
     log::{Appending, LogWriter, room_for},
     memory::BLOCK,
 };
@@ -106,7 +106,7 @@ impl Commits {
     async fn write(&self, lane: &Lane, mut turn: Turn) {
         loop {
             let (flight, started) = (turn.flight.take(), lane.now());
-            let written = match self.append(lane, &mut turn, flight.as_ref()).await {
+            let written = match self.append(lane, &mut turn, flight.as_ref(), started).await {
                 Ok(written) => written,
                 Err(error) => {
                     self.fail(&error);
@@ -130,14 +130,17 @@ impl Commits {
                 None
             };
             drop(state);
-            if ended - started > SLOW_WRITE {
-                tracing::warn!(bytes = written.0, time = ?(ended - started), "a write to the log was slow");
-            }
             if needs_shard && lane.is_caller() {
                 self.log_bell.ring();
             }
             self.help_apply(&flight);
             self.land(&flight);
+            // A subscriber may use the database, so it hears of this only once the group is out of the way.
+            if ended - started > SLOW_WRITE {
+                shield(
+                    || tracing::warn!(bytes = written.0, time = ?(ended - started), "a write to the log was slow"),
+                );
+            }
             let Some(next) = next else { return };
             turn = next;
         }
@@ -149,7 +152,9 @@ impl Commits {
         lane: &Lane,
         turn: &mut Turn,
         flight: Option<&Arc<Flight>>,
+        now: Time,
     ) -> Result<(usize, Position)> {
+        turn.writer.check_presence(lane, now).await?;
         let rows = flight.map_or(&[][..], |flight| &flight.group.rows);
         let applying = async {
             // A shard starts the write during the pause. Either way, it overlaps the work on the rows.

@@ -20,6 +20,7 @@ mod logging;
 mod recent;
 mod space;
 mod validation;
+mod waiting;
 mod watch;
 
 pub(crate) use admission::{Admitted, Manner};
@@ -32,7 +33,7 @@ pub(crate) use watch::{Ticket, Watch};
 use crate::{
     base::{Error, ErrorKind, Result, Seq, TableId},
     format::{DatabaseId, frame::Position},
-    io::{Activity, Bell, Event, Lane, Latch, Time},
+    io::{Activity, Bell, Event, Lane, Latch, Line, Location, Time, shield},
     log::{LogWriter, Segment},
     memory::Budget,
     memtable::Generation,
@@ -46,7 +47,13 @@ use generations::Generations;
 use parking_lot::Mutex;
 use recent::RecentWrites;
 use space::Space;
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
+use waiting::Waiter;
 use watch::Watches;
 
 pub(crate) struct Commits {
@@ -59,6 +66,7 @@ pub(crate) struct Commits {
     inboxes: Vec<Inbox>,
     segments: Sender<Segment>,
     log_bell: Bell,
+    line_bell: Bell,
     /// Stands for any commit that is durable already.
     settled: Arc<Latch>,
     /// Notified whenever a writer that had to wait, or anyone waiting for `durable`, should look again.
@@ -71,6 +79,8 @@ pub(crate) struct Commits {
 
 struct State {
     last: Seq,
+    /// Writers that wait for room. The first is `None` while its case is being decided.
+    line: Line<Option<Waiter>>,
     /// Admitted and not yet written. The last may still grow.
     groups: VecDeque<Group>,
     /// Being written or applied, in commit order.
@@ -134,6 +144,7 @@ impl Commits {
         views: Arc<Views>,
         budget: Budget,
         database: DatabaseId,
+        manifest: Location,
         caller: Lane,
         lanes: Vec<Lane>,
         sync_window: Option<Duration>,
@@ -142,10 +153,11 @@ impl Commits {
         let (segments, supply) = crossbeam_channel::unbounded();
         let state = State {
             last: views.visible(),
+            line: Line::default(),
             groups: VecDeque::new(),
             flights: VecDeque::new(),
             queued: 0,
-            log: Log::Idle(LogWriter::new(database, &budget, supply)),
+            log: Log::Idle(LogWriter::new(database, manifest, &budget, supply)),
             log_end: None,
             unsealed: None,
             gather: Gather::new(sync_window),
@@ -170,6 +182,7 @@ impl Commits {
             lanes,
             segments,
             log_bell: Bell::default(),
+            line_bell: Bell::default(),
             progress: Event::default(),
             space_bell: Bell::default(),
             quiet_bell: Bell::default(),
@@ -208,9 +221,10 @@ impl Commits {
     /// Stops writes until the database is reopened. A failed write or sync is never tried again: the
     /// kernel may have dropped the data and report success the second time.
     pub fn fail(&self, cause: &Error) {
+        let mut is_news = false;
         let pending: Vec<Arc<Latch>> = self.announce(|state| {
-            if state.failure.is_none() {
-                tracing::error!(%cause, "writes are stopped until the database is reopened");
+            is_news = state.failure.is_none();
+            if is_news {
                 let message = format!("writes are stopped until the database is reopened: {cause}");
                 state.stopped.get_or_insert(Error::new(ErrorKind::ReadOnly, message));
                 state.failure = Some(cause.clone());
@@ -221,7 +235,22 @@ impl Commits {
         });
         let unknown = outcome_unknown(cause);
         pending.iter().for_each(|latch| latch.set(Err(unknown.clone())));
+        self.dismiss_line();
         self.views.chores.notify();
+        if is_news {
+            shield(|| tracing::error!(%cause, "writes are stopped until the database is reopened"));
+        }
+    }
+
+    /// A caller that panics here may hold the log or have applied half a group. Nobody is left waiting for it.
+    #[inline]
+    fn stop_on_panic<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            let cause = Error::new(ErrorKind::Io, "a thread panicked while it was committing");
+            self.fail(&cause);
+            self.announce(|state| state.log = Log::Ended);
+            Err(outcome_unknown(&cause))
+        })
     }
 
     /// What stopped writes, if a failure has.
@@ -230,6 +259,7 @@ impl Commits {
     }
 
     pub fn check_writable(&self) -> Result<()> {
+        self.views.check_process()?;
         self.state.lock().stopped.clone().map_or(Ok(()), Err)
     }
 
@@ -247,6 +277,7 @@ impl Commits {
             state.gather.give_up();
             state.groups.iter_mut().for_each(|group| group.idles_until = None);
         });
+        self.dismiss_line();
         self.log_bell.ring();
     }
 

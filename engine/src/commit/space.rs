@@ -45,6 +45,10 @@ impl Space {
         self.room.saturating_sub(self.promised + BLOCK)
     }
 
+    pub fn round(&self) -> u64 {
+        self.round
+    }
+
     pub fn is_low(&self) -> bool {
         self.available() < self.low_water
     }

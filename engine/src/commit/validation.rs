@@ -3,14 +3,14 @@
 //! A few keys are looked up under the admission lock. Anything more is checked outside
 //! it, up to a commit from which a watch takes over.
 
-use super::{Admitted, Commits, Draft, Manner, State, Ticket, Watch, admission::Attempt};
+use super::{Admitted, Commits, Draft, Manner, State, Ticket, admission::Attempt, watch::WatchId};
 use crate::{
     base::{Direction, Key, KeyRange, Result, Seq, Timestamp, after},
     io::{Activity, Lane},
     tree::{Instant, Purpose, RangeSet, Scan, View, Views},
 };
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 const MOST_KEYS_UNDER_THE_LOCK: usize = 16;
 
@@ -38,18 +38,24 @@ impl Reads {
     }
 }
 
-#[derive(Clone, Copy)]
 pub(super) enum Condition<'a> {
     /// The memtables show that no commit after this one has changed these keys.
-    Unchanged(&'a [Key], Seq),
-    Untripped(&'a Watch<'a>),
+    Unchanged(Cow<'a, [Key]>, Seq),
+    Untripped(WatchId),
 }
 
 impl Condition<'_> {
-    /// Whether it can be seen to hold without catching up.
-    pub fn plainly_holds(self, state: &mut State) -> bool {
+    pub fn to_owned(&self) -> Condition<'static> {
         match self {
-            Self::Unchanged(keys, since) => {
+            Self::Unchanged(keys, since) => Condition::Unchanged(keys.to_vec().into(), *since),
+            Self::Untripped(watch) => Condition::Untripped(*watch),
+        }
+    }
+
+    /// Whether it can be seen to hold without catching up.
+    pub fn plainly_holds(&self, state: &mut State) -> bool {
+        match *self {
+            Self::Unchanged(ref keys, since) => {
                 since == state.last || state.recent.rule_out(keys, since, state.last)
             }
             Self::Untripped(watch) => !state.watches.is_tripped(watch),
@@ -57,9 +63,9 @@ impl Condition<'_> {
     }
 
     /// Settles a doubt, once the memtables have caught up.
-    pub fn holds(self, views: &Views) -> bool {
-        match self {
-            Self::Unchanged(keys, since) => {
+    pub fn holds(&self, views: &Views) -> bool {
+        match *self {
+            Self::Unchanged(ref keys, since) => {
                 let is_unchanged =
                     |view: &View, key| !view.generations.iter().any(|each| each.changes_key(key, since));
                 views.current().is_ok_and(|view| {
@@ -74,6 +80,7 @@ impl Condition<'_> {
 impl Commits {
     /// Holds all that has been admitted, durable or not. Nothing read at it may reach the caller until it is.
     pub async fn head(&self) -> Result<Instant> {
+        self.views.check_process()?;
         self.caught_up(|state| {
             state.stopped.clone().map_or_else(|| Ok(self.views.instant(Some(state.last), &self.caller)), Err)
         })
@@ -87,10 +94,12 @@ impl Commits {
         (reads, instant): (&Reads, &Instant),
         lane: &Lane,
     ) -> Result<Option<Admitted>> {
+        self.views.check_process()?;
         let (mut attempt, since) = (Attempt::new(draft, manner, ticket), instant.moment.seq);
         attempt.deadline = reads.deadline;
         if reads.ranges.is_empty() && reads.keys.len() <= MOST_KEYS_UNDER_THE_LOCK {
-            let admitted = self.admit(&mut attempt, Some(Condition::Unchanged(&reads.keys, since))).await?;
+            let unchanged = Condition::Unchanged(Cow::Borrowed(&reads.keys), since);
+            let admitted = self.admit(&mut attempt, Some(&unchanged)).await?;
             if admitted.is_some() || self.views.current()?.tree.flushed <= since {
                 return Ok(admitted);
             }
@@ -115,7 +124,7 @@ impl Commits {
         if has_changed {
             Ok(None)
         } else {
-            self.admit(&mut attempt, Some(Condition::Untripped(&watch))).await
+            self.admit(&mut attempt, Some(&Condition::Untripped(watch.id))).await
         }
     }
 

@@ -20,6 +20,7 @@ impl Ticket {
 }
 
 struct Entry {
+    number: u64,
     keys: RangeSet,
     /// Batches with a later ticket wait until this time before they write to the keys.
     hold: Option<(Ticket, Time)>,
@@ -30,12 +31,20 @@ struct Entry {
 pub(super) struct Watches {
     entries: Slab<Entry>,
     tickets: u64,
+    begun: u64,
+}
+
+/// A slot is used again, so the number tells its watches apart.
+#[derive(Clone, Copy)]
+pub(super) struct WatchId {
+    slot: usize,
+    number: u64,
 }
 
 /// Lasts until it is dropped.
 pub(crate) struct Watch<'a> {
     commits: &'a Commits,
-    slot: usize,
+    pub(super) id: WatchId,
     holds: bool,
 }
 
@@ -76,8 +85,9 @@ impl Watches {
         self.entries.iter_mut().for_each(|(_, entry)| entry.is_tripped = true);
     }
 
-    pub fn is_tripped(&self, watch: &Watch<'_>) -> bool {
-        self.entries[watch.slot].is_tripped
+    /// One that has ended vouches for nothing.
+    pub fn is_tripped(&self, watch: WatchId) -> bool {
+        self.entries.get(watch.slot).is_none_or(|entry| entry.number != watch.number || entry.is_tripped)
     }
 }
 
@@ -98,15 +108,20 @@ impl Commits {
     }
 
     pub(super) fn watch(&self, state: &mut State, keys: RangeSet, hold: Option<(Ticket, Time)>) -> Watch<'_> {
-        let slot = state.watches.entries.insert(Entry { keys, hold, is_tripped: false });
-        Watch { commits: self, slot, holds: hold.is_some() }
+        state.watches.begun += 1;
+        let number = state.watches.begun;
+        let slot = state.watches.entries.insert(Entry { number, keys, hold, is_tripped: false });
+        Watch { commits: self, id: WatchId { slot, number }, holds: hold.is_some() }
     }
 }
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
+        if self.commits.views.check_process().is_err() {
+            return;
+        }
         let mut state = self.commits.state.lock();
-        let _entry = state.watches.entries.remove(self.slot);
+        let _entry = state.watches.entries.remove(self.id.slot);
         // A slab is walked to its high-water mark, which plain writes must not go on paying for.
         if state.watches.entries.is_empty() {
             state.watches.entries.clear();

@@ -68,7 +68,7 @@ impl Catalog {
         while at_once(scan.next(lane))? {
             let (key, value) = (&scan.row().key[1..], at_once(scan.value(lane))?);
             let loaded = CatalogRow::decode(&value).and_then(|row| self.load_row(&mut changing, key, row));
-            loaded.map_err(|_| Damage("the list of tables is malformed")).at(&engine.store.dir, 0)?;
+            loaded.map_err(|_| Damage("the list of tables is malformed")).at(engine.store.dir.path(), 0)?;
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
 use crate::{
-    base::{Result, Seq, Value},
+    base::{ProcessId, Result, Seq, Value},
     commit::Admitted,
     io::Latch,
 };
@@ -30,6 +30,7 @@ pub struct Commit {
     seq: Seq,
     latch: Arc<Latch>,
     slot: Option<usize>,
+    process: ProcessId,
 }
 
 impl Commit {
@@ -40,13 +41,14 @@ impl Commit {
 
     /// Blocks until it is durable and visible, and with it every earlier commit.
     pub fn wait(&self) -> Result<Seq> {
+        self.process.check()?;
         self.latch.wait().map(|()| self.seq)
     }
 }
 
 impl From<Admitted> for Commit {
     fn from(Admitted { seq, latch }: Admitted) -> Self {
-        Self { seq, latch, slot: None }
+        Self { seq, latch, slot: None, process: ProcessId::current() }
     }
 }
 
@@ -54,7 +56,8 @@ impl Future for Commit {
     type Output = Result<Seq>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Seq>> {
-        let Self { seq, latch, slot } = self.get_mut();
+        let Self { seq, latch, slot, process } = self.get_mut();
+        process.check()?;
         latch.poll(slot, context).map_ok(|()| *seq)
     }
 }
@@ -70,11 +73,11 @@ impl fmt::Debug for Commit {
 /// It counts as a handle, and dropping a database's last handle waits for it to close.
 /// [`close_async`](crate::Db::close_async) first, and there is nothing left to wait for.
 #[must_use = "a future does nothing until it is awaited"]
-pub struct Pending<T>(BoxFuture<'static, Result<T>>);
+pub struct Pending<T>(BoxFuture<'static, Result<T>>, ProcessId);
 
 impl<T> Pending<T> {
     pub(super) fn new(future: impl Future<Output = Result<T>> + Send + 'static) -> Self {
-        Self(Box::pin(future))
+        Self(Box::pin(future), ProcessId::current())
     }
 }
 
@@ -82,6 +85,7 @@ impl<T> Future for Pending<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        self.1.check()?;
         self.0.as_mut().poll(context)
     }
 }

@@ -7,6 +7,7 @@ use super::Table;
 use crate::{
     base::{AsOf, Key, Result, Value},
     io::Lane,
+    shard::Via,
     tree::View,
 };
 use futures_util::{
@@ -22,8 +23,8 @@ const LOOKUPS_PER_SLICE: usize = 8;
 
 pub(super) enum Answer {
     Known(Option<Value>),
-    /// The value is longer than was asked for, and has not been read.
-    TooLong,
+    /// Left for the caller to read, as a value is that is longer than was asked for.
+    Unread,
 }
 
 /// Starts the lookups. The answers are in the order of the keys.
@@ -32,6 +33,7 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
     (view, at): (&Arc<View>, AsOf),
     keys: impl IntoIterator<Item = K>,
     longest: usize,
+    via: Via,
 ) -> Result<BoxFuture<'static, Result<Vec<Answer>>>> {
     let (engine, mut answers, mut missed) = (table.db().engine(), Vec::new(), Vec::new());
     for key in keys {
@@ -39,16 +41,17 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
         let in_memory = look_up(view, &engine.no_io, &key, at, longest).now_or_never();
         answers.push(in_memory.and_then(Result::ok).unwrap_or_else(|| {
             missed.push((answers.len(), key));
-            Answer::TooLong
+            Answer::Unread
         }));
     }
-    if missed.is_empty() {
+    // A shard that blocked on lookups would be waiting for itself, so its caller is left to read them one by one.
+    if missed.is_empty() || (via == Via::Caller && engine.caller.platform().on_shard()) {
         return Ok(ready(Ok(answers)).boxed());
     }
     let shares = missed.chunks(missed.len().div_ceil(engine.lanes.len())).zip(engine.errands.iter().rev());
     let errands = shares.map(|(keys, shard)| {
         let (view, keys) = (view.clone(), keys.to_vec());
-        shard.run(move |lane| look_up_share(view, lane, keys, at, longest))
+        shard.read(move |lane| look_up_share(view, lane, keys, at, longest))
     });
     let errands = try_join_all(errands.collect::<Vec<_>>());
     Ok(Box::pin(async move {
@@ -81,7 +84,7 @@ async fn look_up_share(
 
 async fn look_up(view: &View, lane: &Lane, key: &[u8], at: AsOf, longest: usize) -> Result<Answer> {
     Ok(match view.locate(lane, key, at).await? {
-        Some((located, _)) if located.unfetched_len() > longest => Answer::TooLong,
+        Some((located, _)) if located.unfetched_len() > longest => Answer::Unread,
         Some((located, _)) => Answer::Known(Some(located.fetch(lane).await?)),
         None => Answer::Known(None),
     })

@@ -124,7 +124,7 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn close(&self) -> Result<()> {
-        self.engine().begin_close();
+        self.engine().begin_close()?;
         self.engine().closed.wait()
     }
 
@@ -132,7 +132,7 @@ impl Db {
     pub fn close_async(&self) -> Pending<()> {
         let db = self.clone();
         Pending::new(async move {
-            db.engine().begin_close();
+            db.engine().begin_close()?;
             db.engine().closed.outcome().await
         })
     }
@@ -140,16 +140,13 @@ impl Db {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.engine.begin_close();
-        // Waking a task can drop it, and with it the last handle, on the very shard that has to close.
-        if !self.engine.caller.platform().on_shard() {
-            let _ = self.engine.closed.wait();
-        }
+        // Neither a forked child nor a shard, which may drop the last handle as it wakes a task, waits here.
+        let _ = self.engine.begin_close().and_then(|()| self.engine.closed.wait());
     }
 }
 
 impl fmt::Debug for Db {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Db").field(&self.engine().store.dir).finish()
+        f.debug_tuple("Db").field(&self.engine().store.dir.path()).finish()
     }
 }

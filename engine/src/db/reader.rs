@@ -62,17 +62,17 @@ impl Reader<'_> {
     }
 
     pub fn get_many<K: AsRef<[u8]>>(&self, keys: impl IntoIterator<Item = K>) -> Result<Vec<Option<Value>>> {
-        self.engine().block_on(self.get_many_via(&keys.into_iter().collect::<Vec<K>>(), Via::Caller))
+        self.engine().block_on_read(self.get_many_via(&keys.into_iter().collect::<Vec<K>>(), Via::Caller))
     }
 
     pub async fn get_many_via<K: AsRef<[u8]>>(&self, keys: &[K], via: Via) -> Result<Vec<Option<Value>>> {
         let (view, at) = self.view()?;
-        let answers = look_up_all(self.table, (&view, at), keys, LONGEST_ON_A_SHARD)?.await?;
+        let answers = look_up_all(self.table, (&view, at), keys, LONGEST_ON_A_SHARD, via)?.await?;
         let mut values = Vec::with_capacity(keys.len());
         for (answer, key) in answers.into_iter().zip(keys) {
             values.push(match answer {
                 Answer::Known(value) => value,
-                Answer::TooLong => {
+                Answer::Unread => {
                     let key = self.table.keyspace().stored_key(key.as_ref())?;
                     view.get(self.engine().lane(via), &key, at).await?
                 }

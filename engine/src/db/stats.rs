@@ -18,7 +18,7 @@ use std::{collections::BTreeSet, ops::Deref, sync::Arc, time::Duration};
 /// assert_eq!((stats.commits, stats.shard_loads.len()), (2, stats.shards));
 /// # Ok::<(), ringwood::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Stats {
     /// How the shards reach the disk.
@@ -79,6 +79,9 @@ impl Stats {
     }
 
     pub(super) fn of(engine: &Engine) -> Self {
+        if let Err(failure) = engine.views.check_process() {
+            return Self { failure: Some(failure), ..Self::default() };
+        }
         let tree = engine
             .views
             .current()

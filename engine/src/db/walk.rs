@@ -178,8 +178,8 @@ impl Walk {
             });
         }
         let keys = self.looked_up.iter().map(|row| self.key_at(&row.position));
-        let answers = look_up_all(&self.table, self.scan.moment(), keys, SMALL_VALUE)?;
-        let answers = if via == Via::Caller { engine.block_on(answers) } else { answers.await }?;
+        let answers = look_up_all(&self.table, self.scan.moment(), keys, SMALL_VALUE, via)?;
+        let answers = if via == Via::Caller { engine.block_on_read(answers) } else { answers.await }?;
         for (row, answer) in self.looked_up.iter_mut().zip(answers) {
             row.value = if let Answer::Known(value) = answer { value } else { None };
         }

@@ -135,6 +135,7 @@ impl Db {
     pub fn durable(&self, seq: Seq) -> Pending<Seq> {
         let db = self.clone();
         Pending::new(async move {
+            db.engine().views.check_process()?;
             let commits = &db.engine().commits;
             if seq > commits.last() {
                 return commits.wait_until_durable(seq).await.map(|()| seq);

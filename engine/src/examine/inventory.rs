@@ -13,9 +13,9 @@ use crate::{
         manifest::Manifest,
         names::{LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
     },
-    io::{File, Sharing},
     log::LogDir,
     memory::BLOCK,
+    shard::DirLock,
 };
 use std::{
     collections::BTreeMap,
@@ -29,14 +29,14 @@ pub(super) struct Inventory {
     pub blob_files: BTreeMap<u64, DataFile>,
     pub log: LogDir,
     segments: Vec<u64>,
-    _locks: Vec<File>,
+    _locks: Vec<DirLock>,
 }
 
 impl Inventory {
     pub fn take(survey: &Survey, dir: PathBuf, log_dir: Option<PathBuf>) -> Result<Self> {
         let no_database = || Error::invalid(format!("there is no database in {}", dir.display()));
         survey.list(&dir)?.ok_or_else(no_database)?;
-        let mut locks = vec![survey.lock(&dir, Sharing::Readers)?];
+        let mut locks = vec![survey.lock(&dir)?];
         let names = survey.list(&dir)?.unwrap_or_default();
         let has = |wanted: &str| names.iter().any(|name| name == wanted);
         if !has(MANIFEST) && has(UNFINISHED) {
@@ -46,7 +46,7 @@ impl Inventory {
         let known = manifest.as_ref().map_or_else(|| dir.join(LOG_DIR), |manifest| manifest.log_path(&dir));
         let path = log_dir.unwrap_or(known);
         if path != dir && survey.list(&path)?.is_some() {
-            locks.push(survey.lock(&path, Sharing::Readers)?);
+            locks.push(survey.lock(&path)?);
         }
         let log_names = survey.list(&path)?.unwrap_or_default();
         let segments = Numbered::Segment.among(&log_names);
@@ -80,7 +80,8 @@ impl Inventory {
                 (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)
             }
         };
-        Ok(Self { dir, manifest, runs, blob_files, log: LogDir { path, database }, segments, _locks: locks })
+        let log = LogDir { location: path.as_path().into(), database };
+        Ok(Self { dir, manifest, runs, blob_files, log, segments, _locks: locks })
     }
 
     /// A walk of the log that begins after commit `last`.

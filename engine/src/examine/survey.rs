@@ -2,9 +2,9 @@ use super::Finding;
 use crate::{
     base::Result,
     format::Damage,
-    io::{File, Lane, Platform, Sharing, at_once},
+    io::{Lane, Platform, Sharing, at_once},
     memory::BufferPool,
-    shard::lock,
+    shard::DirLock,
 };
 use std::{cell::RefCell, collections::BTreeSet, path::Path, sync::Arc};
 
@@ -38,13 +38,13 @@ impl Survey {
 
     /// The names in a directory, in order.
     pub fn list(&self, dir: &Path) -> Result<Option<Vec<String>>> {
-        let mut names = at_once(self.lane.list(dir))?;
+        let mut names = at_once(self.lane.list(&dir.into()))?;
         names.iter_mut().for_each(|names| names.sort_unstable());
         Ok(names)
     }
 
-    pub fn lock(&self, dir: &Path, sharing: Sharing) -> Result<File> {
-        at_once(lock(&self.lane, dir, sharing))
+    pub fn lock(&self, dir: &Path) -> Result<DirLock> {
+        at_once(DirLock::take(&self.lane, &dir.into(), Sharing::Readers))
     }
 
     pub fn findings(&self) -> Vec<Finding> {

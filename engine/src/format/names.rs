@@ -2,6 +2,8 @@
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
 pub(crate) const RESERVE: &str = "RESERVE";
+/// An empty file, which openings lock.
+pub(crate) const LOCK: &str = "LOCK";
 /// In a checkpoint that has no manifest yet.
 pub(crate) const UNFINISHED: &str = "UNFINISHED";
 /// The default log directory, inside the data directory.

@@ -1,3 +1,4 @@
+use super::shield;
 use crate::base::sync::{AtomicU64, Mutex};
 use slab::Slab;
 use std::{
@@ -32,7 +33,7 @@ impl Event {
         self.notifications.fetch_add(1, SeqCst);
         let woken = std::mem::take(&mut *wakers);
         drop(wakers);
-        woken.into_iter().for_each(|(_, waker)| waker.wake());
+        woken.into_iter().for_each(|(_, waker)| shield(|| waker.wake()));
     }
 }
 

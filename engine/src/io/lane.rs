@@ -1,6 +1,8 @@
-use super::{Activity, File, Mailbox, Mode, Operation, Platform, Reply, Request, Sharing, Tally, Time};
+use super::{
+    Activity, File, JobQueue, Mailbox, Operation, Permit, Platform, Replier, Reply, Request, Tally, Time,
+};
 use crate::{
-    base::{AsOf, Error, ErrorKind, Result, Timestamp},
+    base::{AsOf, Error, Result, Timestamp},
     memory::{BLOCK, Buffer, BufferPool},
 };
 use futures_channel::oneshot;
@@ -11,7 +13,6 @@ use futures_util::{
 use std::{
     future::poll_fn,
     ops::Range,
-    path::{Path, PathBuf},
     pin::{Pin, pin},
     sync::{Arc, atomic::Ordering::Relaxed},
     task::{Context, Poll, Waker},
@@ -24,6 +25,9 @@ pub(crate) struct Lane {
     platform: Arc<dyn Platform>,
     buffers: Arc<BufferPool>,
     shard: Option<Arc<Mailbox>>,
+    /// Set on a lane that callers' futures use. They may be parked, so this does what needs a permit for them.
+    proxy: Option<Arc<JobQueue>>,
+    permit: Option<Arc<Permit>>,
     tally: Arc<Tally>,
 }
 
@@ -54,11 +58,25 @@ impl Future for InFlight {
 
 impl Lane {
     pub fn caller(platform: Arc<dyn Platform>, buffers: Arc<BufferPool>) -> Self {
-        Self { platform, buffers, shard: None, tally: Arc::default() }
+        Self { platform, buffers, shard: None, proxy: None, permit: None, tally: Arc::default() }
     }
 
     pub fn through(&self, shard: Arc<Mailbox>) -> Self {
         Self { shard: Some(shard), ..self.clone() }
+    }
+
+    /// The lane by which callers' futures reach the shard that works through `queue`.
+    pub fn for_callers(queue: &JobQueue) -> Self {
+        Self { proxy: Some(Arc::new(queue.clone())), ..queue.lane.clone() }
+    }
+
+    pub fn proxy(&self) -> Option<&JobQueue> {
+        self.proxy.as_deref()
+    }
+
+    /// A lane whose requests keep the permit until the last of them is done.
+    pub fn holding(&self, permit: Permit) -> Self {
+        Self { permit: Some(Arc::new(permit)), ..self.clone() }
     }
 
     /// A lane on which all I/O fails at once, for finding out what can be done without any.
@@ -70,6 +88,11 @@ impl Lane {
 
     pub fn is_caller(&self) -> bool {
         self.shard.is_none()
+    }
+
+    /// Whether every request would fail.
+    pub fn is_cut_off(&self) -> bool {
+        self.shard.as_ref().is_some_and(|shard| shard.is_closed())
     }
 
     pub fn platform(&self) -> &Arc<dyn Platform> {
@@ -106,7 +129,7 @@ impl Lane {
         let Some(shard) = &self.shard else {
             return InFlight(Either::Left(ready(self.platform.perform(request))));
         };
-        let (reply, receiver) = oneshot::channel();
+        let (reply, receiver) = Replier::new(self.permit.clone());
         shard.send(Operation { request, reply });
         InFlight(Either::Right(receiver))
     }
@@ -144,19 +167,6 @@ impl Lane {
         }
     }
 
-    pub async fn try_open(&self, path: PathBuf, mode: Mode) -> Result<Option<File>> {
-        self.start(Request::Open { path, mode }).await.map(Reply::into_file)
-    }
-
-    /// Opens a file that the database cannot do without.
-    pub async fn open(&self, path: PathBuf, mode: Mode) -> Result<File> {
-        self.try_open(path.clone(), mode).await?.ok_or_else(|| Error::missing(&path))
-    }
-
-    pub async fn lock(&self, dir: &Path, sharing: Sharing) -> Result<Option<File>> {
-        self.start(Request::Lock { dir: dir.into(), sharing }).await.map(Reply::into_file)
-    }
-
     /// Reads at least `wanted`, and returns the bytes with the offset that they begin at.
     pub async fn read(&self, file: &File, wanted: Range<u64>) -> Result<(u64, Buffer)> {
         let cut_short = |at| Error::corrupt(&file.path, at, "the file ends too soon");
@@ -183,20 +193,12 @@ impl Lane {
         wanted: Range<u64>,
         around: Option<Range<u64>>,
     ) -> Option<Vec<u8>> {
-        let is_cut_off = self.shard.as_ref().is_some_and(|shard| shard.is_closed());
-        if is_cut_off || file.is_direct || wanted.is_empty() || wanted.end > file.len {
+        if file.is_direct || wanted.is_empty() || wanted.end > file.len {
             return None;
         }
         let bytes = self.platform.read_resident(file, wanted, around)?;
         self.tally.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
         Some(bytes)
-    }
-
-    pub async fn read_file(&self, path: &Path) -> Result<Option<Buffer>> {
-        match self.try_open(path.into(), Mode::Read).await? {
-            Some(file) => Ok(Some(self.read(&file, 0..file.len).await?.1)),
-            None => Ok(None),
-        }
     }
 
     pub fn write(&self, file: &File, offset: u64, buffer: Buffer) -> InFlight {
@@ -218,73 +220,8 @@ impl Lane {
         Ok(())
     }
 
-    /// Durably puts a file of `bytes` and zeros at `path`, by way of `draft`: a crash leaves the old file
-    /// or the new one. After an error that may pass, the old one is certain.
-    pub async fn replace(&self, (draft, path): (&Path, &Path), bytes: &[u8], len: u64) -> Result<()> {
-        let replaced = async {
-            let file = self.open(draft.into(), Mode::Create).await?;
-            self.write_padded(&file, bytes, len).await?;
-            self.sync(&file).await?;
-            self.rename(draft, path).await
-        };
-        let replaced = replaced.await;
-        if replaced.is_err() {
-            let _ = self.remove(draft).await;
-        }
-        replaced
-    }
-
     pub async fn sync(&self, file: &File) -> Result<()> {
         self.start(Request::Sync { file: file.clone() }).await.map(drop)
-    }
-
-    pub async fn sync_dir(&self, dir: &Path) -> Result<()> {
-        self.sync_open_dir(self.try_open(dir.into(), Mode::Directory).await?).await
-    }
-
-    /// A failure never invites a retry, because what a failed sync dropped is unknown.
-    async fn sync_open_dir(&self, dir: Option<File>) -> Result<()> {
-        let Some(dir) = dir else { return Ok(()) };
-        let synced = self.start(Request::SyncDir { dir }).await;
-        synced.map(drop).map_err(|error| Error::new(ErrorKind::Io, error.to_string()))
-    }
-
-    pub async fn create_dir(&self, dir: &Path) -> Result<()> {
-        self.start(Request::CreateDir { dir: dir.into() }).await.map(drop)
-    }
-
-    /// Renames within one directory, durably.
-    pub async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        // Opening can fail for want of descriptors, which must not happen once the name has changed.
-        let dir = self.try_open(to.parent().unwrap_or(to).into(), Mode::Directory).await?;
-        self.start(Request::Rename { from: from.into(), to: to.into() }).await?;
-        self.sync_open_dir(dir).await
-    }
-
-    /// Gives a file a second name, and says whether the filesystem could.
-    pub async fn link(&self, from: &Path, to: &Path) -> Result<bool> {
-        let reply = self.start(Request::Link { from: from.into(), to: to.into() }).await?;
-        Ok(matches!(reply, Reply::Done))
-    }
-
-    pub async fn remove(&self, path: &Path) -> Result<()> {
-        self.start(Request::Remove { path: path.into() }).await.map(drop)
-    }
-
-    pub async fn list(&self, dir: &Path) -> Result<Option<Vec<String>>> {
-        let reply = self.start(Request::List { dir: dir.into() }).await?;
-        Ok(if let Reply::Names(names) = reply { Some(names) } else { None })
-    }
-
-    pub async fn free_space(&self, dir: &Path) -> Result<u64> {
-        let reply = self.start(Request::FreeSpace { dir: dir.into() }).await?;
-        Ok(if let Reply::Bytes(bytes) = reply { bytes } else { u64::MAX })
-    }
-}
-
-impl Reply {
-    fn into_file(self) -> Option<File> {
-        if let Self::File(file) = self { Some(file) } else { None }
     }
 }
 

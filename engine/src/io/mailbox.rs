@@ -1,4 +1,4 @@
-use super::{Reply, Request, Time};
+use super::{Permit, Reply, Request, Time, shield};
 use crate::base::{
     Result,
     sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, Receiver, Sender, unbounded},
@@ -6,6 +6,7 @@ use crate::base::{
 use futures_channel::oneshot;
 use std::{
     collections::BTreeMap,
+    iter,
     sync::{Arc, OnceLock, atomic::Ordering::SeqCst},
     task::{Wake, Waker},
 };
@@ -13,7 +14,31 @@ use std::{
 /// A request on its way through a shard. Dropping it tells the sender that the database is closed.
 pub(crate) struct Operation {
     pub request: Request,
-    pub reply: oneshot::Sender<Result<Reply>>,
+    pub reply: Replier,
+}
+
+pub(crate) struct Replier {
+    sender: oneshot::Sender<Result<Reply>>,
+    /// Kept until the request is done, even if nobody waits for it any more.
+    _permit: Option<Arc<Permit>>,
+}
+
+impl Replier {
+    pub fn new(permit: Option<Arc<Permit>>) -> (Self, oneshot::Receiver<Result<Reply>>) {
+        let (sender, receiver) = oneshot::channel();
+        (Self { sender, _permit: permit }, receiver)
+    }
+
+    pub fn send(self, outcome: Result<Reply>) {
+        shield(|| drop(self.sender.send(outcome)));
+    }
+}
+
+impl Operation {
+    /// Whether it would change nothing, and nobody wants its answer.
+    fn is_withdrawn(&self) -> bool {
+        matches!(self.request, Request::Read { .. }) && self.reply.sender.is_canceled()
+    }
 }
 
 const ASLEEP: u32 = 1 << 31;
@@ -68,7 +93,7 @@ impl Mailbox {
     }
 
     pub fn receive(&self) -> Option<Operation> {
-        self.operations.1.try_recv().ok()
+        iter::from_fn(|| self.operations.1.try_recv().ok()).find(|operation| !operation.is_withdrawn())
     }
 
     /// Wakes `waker` at `time`, unless the returned timer is cancelled first.
@@ -97,7 +122,7 @@ impl Mailbox {
             }
             let waker = first.remove();
             drop(timers);
-            waker.wake();
+            shield(|| waker.wake());
         }
     }
 

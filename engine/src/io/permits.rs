@@ -1,29 +1,45 @@
+use super::{Line, Place};
 use futures_channel::oneshot;
 use parking_lot::Mutex;
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 /// A semaphore that serves its waiters in order, and wakes them outside its lock.
-pub(crate) struct Permits(Mutex<(usize, VecDeque<oneshot::Sender<Permit>>)>);
+///
+/// Only a shard's own tasks may wait on it. A caller's future could be given a permit and never be polled again.
+pub(crate) struct Permits(Mutex<State>);
+
+struct State {
+    free: usize,
+    waiters: Line<oneshot::Sender<Permit>>,
+}
 
 pub(crate) struct Permit(Option<Arc<Permits>>);
 
+/// Leaves the line when it is dropped.
+struct Waiter<'a>(&'a Permits, Place);
+
 impl Permits {
     pub fn new(count: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new((count, VecDeque::new()))))
+        Arc::new(Self(Mutex::new(State { free: count, waiters: Line::default() })))
     }
 
     pub async fn acquire(self: &Arc<Self>) -> Permit {
-        let handed = {
-            let (free, waiters) = &mut *self.0.lock();
-            if *free > 0 {
-                *free -= 1;
+        let (_waiter, handed) = {
+            let mut state = self.0.lock();
+            if state.free > 0 {
+                state.free -= 1;
                 return Permit(Some(self.clone()));
             }
             let (sender, handed) = oneshot::channel();
-            waiters.push_back(sender);
-            handed
+            (Waiter(self, state.waiters.join(sender)), handed)
         };
-        handed.await.expect("a waiter leaves the queue only with a permit")
+        handed.await.expect("a waiter is taken from the line only to be given a permit")
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        let _sender = self.0.0.lock().waiters.leave(self.1);
     }
 }
 
@@ -31,9 +47,12 @@ impl Drop for Permit {
     fn drop(&mut self) {
         while let Some(permits) = self.0.take() {
             let mut state = permits.0.lock();
-            let Some(waiter) = state.1.pop_front() else { return state.0 += 1 };
+            let Some(waiter) = state.waiters.first().and_then(|first| state.waiters.leave(first)) else {
+                state.free += 1;
+                return;
+            };
             drop(state);
-            // A waiter that has given up hands the permit straight back.
+            // A waiter that has just given up hands the permit straight back.
             self.0 = waiter.send(Self(Some(permits))).err().and_then(|mut permit| permit.0.take());
         }
     }

@@ -1,5 +1,5 @@
-use super::{Activity, File, Mailbox, Reply, Request};
-use crate::base::{Result, Timestamp};
+use super::{Activity, File, LineEvent, Mailbox, Reply, Request};
+use crate::base::{Error, Result, Timestamp};
 use std::{
     fmt,
     ops::Range,
@@ -77,8 +77,16 @@ pub(crate) trait Platform: Send + Sync {
     /// Whether this thread is a shard's, and so must not wait for one.
     fn on_shard(&self) -> bool;
 
+    /// A caller's code runs on a shard in a `tracing` subscriber or a waker.
+    fn check_may_block(&self) -> Result<()> {
+        const REFUSAL: &str = "a call that waits for the engine cannot be made on one of its own threads";
+        if self.on_shard() { Err(Error::invalid(REFUSAL)) } else { Ok(()) }
+    }
+
     /// Lets a simulation see which paths it reaches.
     fn note(&self, _: Activity) {}
+
+    fn note_line(&self, _: LineEvent) {}
 }
 
 /// A shard's logic.

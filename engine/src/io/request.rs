@@ -1,3 +1,4 @@
+use super::{Location, Status};
 use crate::{
     base::{Error, Result},
     memory::Buffer,
@@ -16,6 +17,8 @@ pub(crate) struct OpenFile {
     pub path: PathBuf,
     /// The length when it was opened.
     pub len: u64,
+    /// Tells it from a file that has since taken its name.
+    pub inode: u64,
     /// Whether it bypasses the page cache, so that transfers must be aligned to whole blocks.
     pub is_direct: bool,
     /// Belongs to the platform that opened the file.
@@ -24,7 +27,7 @@ pub(crate) struct OpenFile {
 
 impl OpenFile {
     pub fn directory(path: &Path, handle: impl Any + Send + Sync) -> File {
-        Arc::new(Self { path: path.into(), len: 0, is_direct: false, handle: Box::new(handle) })
+        Arc::new(Self { path: path.into(), len: 0, inode: 0, is_direct: false, handle: Box::new(handle) })
     }
 }
 
@@ -33,16 +36,18 @@ pub(crate) enum Mode {
     Read,
     /// Opens a file that will never change, to read it through the kernel's page cache.
     ReadCached,
-    /// Makes an empty file to write, replacing any of that name.
+    /// Makes an empty file to write, and fails if the name is taken.
     Create,
     Overwrite,
     /// Opens a file to overwrite. Each write is durable when it completes.
     WriteThrough,
     /// Opens a directory to sync it. One that this process cannot have changed counts as absent.
     Directory,
+    /// Opens a directory to reach its files from.
+    Anchor,
 }
 
-/// Who else may hold a directory's lock.
+/// Who else may hold a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sharing {
     Nobody,
@@ -69,48 +74,70 @@ pub(crate) enum Request {
     },
     /// Replies with the file, or `Absent`.
     Open {
-        path: PathBuf,
+        path: Location,
         mode: Mode,
     },
-    /// Replies with a file that holds the directory's lock, or `Absent` if another holds it.
+    /// Replies with a file that holds the directory's lock, or `Busy`.
     Lock {
-        dir: PathBuf,
+        dir: Location,
         sharing: Sharing,
+    },
+    /// Locks a file against other mounts of its filesystem. Replies as `Lock` does, or `Absent`.
+    LockFile {
+        path: Location,
+        sharing: Sharing,
+        /// The file is to be made, and finding it there counts as `Busy`.
+        creates: bool,
+    },
+    /// Replies with the status, or `Absent`.
+    Inspect {
+        path: Location,
     },
     /// Replies with the names in a directory, or `Absent`.
     List {
-        dir: PathBuf,
+        dir: Location,
     },
     /// Makes any missing parents too, and succeeds if the directory exists already.
     CreateDir {
-        dir: PathBuf,
+        dir: Location,
+    },
+    /// Makes a directory no more open than its location's permissions, if this process may.
+    Restrict {
+        dir: Location,
+    },
+    /// Makes everything on a directory's filesystem durable.
+    SyncFilesystem {
+        dir: Location,
     },
     /// Makes a directory's entries durable.
     SyncDir {
         dir: File,
     },
     Rename {
-        from: PathBuf,
-        to: PathBuf,
+        from: Location,
+        to: Location,
     },
     /// Makes a hard link, or replies `Absent` if there can be none between these places.
     Link {
-        from: PathBuf,
-        to: PathBuf,
+        from: Location,
+        to: Location,
     },
     /// Succeeds if the file is absent already.
     Remove {
-        path: PathBuf,
+        path: Location,
     },
     /// Replies with the bytes that can still be written to the directory's filesystem.
     FreeSpace {
-        dir: PathBuf,
+        dir: Location,
     },
 }
 
 pub(crate) enum Reply {
     Done,
     Absent,
+    /// Another holds the lock.
+    Busy,
+    Status(Status),
     Buffer(Buffer),
     File(File),
     Names(Vec<String>),
@@ -137,7 +164,12 @@ impl fmt::Display for Request {
             Self::Sync { file } => write!(f, "sync {}", file.path.display()),
             Self::Open { path, mode: Mode::Create } => write!(f, "create {}", path.display()),
             Self::Open { path, .. } => write!(f, "open {}", path.display()),
-            Self::Lock { dir, .. } => write!(f, "lock {}", dir.display()),
+            Self::Lock { dir: path, .. } | Self::LockFile { path, .. } => {
+                write!(f, "lock {}", path.display())
+            }
+            Self::Inspect { path } => write!(f, "look up {}", path.display()),
+            Self::Restrict { dir } => write!(f, "set the mode of {}", dir.display()),
+            Self::SyncFilesystem { dir } => write!(f, "sync the filesystem of {}", dir.display()),
             Self::List { dir } => write!(f, "list {}", dir.display()),
             Self::CreateDir { dir } => write!(f, "create {}", dir.display()),
             Self::SyncDir { dir } => write!(f, "sync {}", dir.path.display()),

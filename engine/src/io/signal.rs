@@ -7,6 +7,7 @@ use crate::base::{
 };
 use std::{
     future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
     sync::{
         Arc,
@@ -51,6 +52,11 @@ impl Wake for Flag {
     }
 }
 
+/// Runs a caller's code, such as a waker. The panic hook reports its panic, which then harms nobody else.
+pub(crate) fn shield(callers_code: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(callers_code));
+}
+
 /// Runs a future on this thread.
 pub(crate) fn block_on<T>(platform: &Arc<dyn Platform>, future: impl Future<Output = T>) -> T {
     let flag = Arc::new(Flag::new(platform));
@@ -85,12 +91,15 @@ impl Latch {
         let _ = self.outcome.set(outcome);
         self.flag.raise();
         let wakers = std::mem::take(&mut *self.wakers.lock());
-        wakers.into_iter().for_each(Waker::wake);
+        wakers.into_iter().for_each(|waker| shield(|| waker.wake()));
     }
 
     pub fn wait(&self) -> Result<()> {
-        if self.outcome.get().is_none() && !self.patience.is_zero() {
-            self.flag.platform.linger(self.patience, &|| self.outcome.get().is_some());
+        if self.outcome.get().is_none() {
+            self.flag.platform.check_may_block()?;
+            if !self.patience.is_zero() {
+                self.flag.platform.linger(self.patience, &|| self.outcome.get().is_some());
+            }
         }
         loop {
             match self.outcome.get() {
@@ -103,14 +112,16 @@ impl Latch {
     /// `slot` remembers where this waiter's waker is, so that polling again replaces it.
     pub fn poll(&self, slot: &mut Option<usize>, context: &Context<'_>) -> Poll<Result<()>> {
         if self.outcome.get().is_none() {
+            // Cloning and dropping a waker run the caller's code, so both are done outside the lock.
+            let mut waker = context.waker().clone();
             let mut wakers = self.wakers.lock();
             // `set` takes the wakers after it stores the outcome, so under the lock this is decisive.
             if self.outcome.get().is_none() {
                 match *slot {
-                    Some(slot) => wakers[slot].clone_from(context.waker()),
+                    Some(slot) => std::mem::swap(&mut wakers[slot], &mut waker),
                     None => {
                         *slot = Some(wakers.len());
-                        wakers.push(context.waker().clone());
+                        wakers.push(waker);
                     }
                 }
                 return Poll::Pending;

@@ -70,7 +70,7 @@ impl<'a> LogReader<'a> {
 
     /// The file and offset of a position, for an error.
     pub fn locate(&self, position: Position) -> (PathBuf, u64) {
-        (self.dir.segment_path(position.segment), position.offset)
+        (self.dir.segment_path(position.segment).path().into(), position.offset)
     }
 
     /// Appends to `rows` the next group, which must follow commit `after`. Returns false at the end.

@@ -6,31 +6,32 @@ use crate::{
         frame::SegmentHeader,
         names::{LOG_OWNER, NEW_SEGMENT, Numbered},
     },
-    io::{Activity, File, Lane, Mode},
+    io::{Activity, File, Lane, Location, Mode},
     memory::BLOCK,
 };
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// A segment that is ready for frames: every block is allocated and written, and its name is durable.
 /// A synced write to it then needs no journal commit, which would double its time.
 pub(crate) struct Segment {
     pub id: u64,
     pub size: u64,
+    pub location: Location,
     pub file: File,
 }
 
 /// The directory that holds a database's log.
 #[derive(Clone)]
 pub(crate) struct LogDir {
-    pub path: PathBuf,
+    pub location: Location,
     pub database: DatabaseId,
 }
 
 impl LogDir {
     /// The database that a log directory belongs to.
-    pub async fn owner(lane: &Lane, dir: &Path) -> Result<Option<LogOwner>> {
+    pub async fn owner(lane: &Lane, dir: &Location) -> Result<Option<LogOwner>> {
         let path = dir.join(LOG_OWNER);
-        lane.read_file(&path).await?.map(|bytes| LogOwner::decode(&bytes, &path, 0)).transpose()
+        lane.read_file(&path).await?.map(|bytes| LogOwner::decode(&bytes, path.path(), 0)).transpose()
     }
 
     pub fn foreign(dir: &Path) -> Error {
@@ -38,45 +39,49 @@ impl LogDir {
     }
 
     pub async fn claim(&self, lane: &Lane, owner: &LogOwner) -> Result<()> {
-        let paths = (self.path.join(NEW_SEGMENT), self.path.join(LOG_OWNER));
-        lane.replace((&paths.0, &paths.1), &owner.encode(), 0).await
+        lane.replace(&self.draft(), &self.location.join(LOG_OWNER), &owner.encode(), 0).await.map(drop)
     }
 
-    pub fn segment_path(&self, id: u64) -> PathBuf {
-        self.path.join(Numbered::Segment.name(id))
+    fn draft(&self) -> Location {
+        self.location.join(NEW_SEGMENT)
+    }
+
+    pub fn segment_path(&self, id: u64) -> Location {
+        self.location.join(Numbered::Segment.name(id))
     }
 
     /// The ids of the segments present, ascending.
     pub async fn list(&self, lane: &Lane) -> Result<Vec<u64>> {
-        let names = lane.list(&self.path).await?.ok_or_else(|| Error::missing(&self.path))?;
+        let names = lane.list(&self.location).await?.ok_or_else(|| Error::missing(self.location.path()))?;
         Ok(Numbered::Segment.among(&names))
     }
 
     pub async fn create(&self, lane: &Lane, id: u64, size: u64) -> Result<Segment> {
         let header = SegmentHeader { database: self.database, segment: id, size };
-        lane.replace((&self.path.join(NEW_SEGMENT), &self.segment_path(id)), &header.encode(), size).await?;
+        lane.replace(&self.draft(), &self.segment_path(id), &header.encode(), size).await?;
         self.ready(lane, id, size).await
     }
 
     /// Gives a flushed segment a new id, under which none of its old frames passes its checksum.
     pub async fn recycle(&self, lane: &Lane, old: u64, id: u64, size: u64) -> Result<Segment> {
         // The header changes first, so that no segment that may be read has another's header.
-        let file = lane.open(self.segment_path(old), Mode::WriteThrough).await?;
+        let file = lane.open(&self.segment_path(old), Mode::WriteThrough).await?;
         lane.write_padded(&file, &SegmentHeader { database: self.database, segment: id, size }.encode(), 0)
             .await?;
-        lane.rename(&file.path, &self.segment_path(id)).await?;
+        lane.rename(&self.segment_path(old), &self.segment_path(id)).await?;
         lane.note(Activity::SegmentRecycling);
         self.ready(lane, id, size).await
     }
 
     async fn ready(&self, lane: &Lane, id: u64, size: u64) -> Result<Segment> {
-        Ok(Segment { id, size, file: lane.open(self.segment_path(id), Mode::WriteThrough).await? })
+        let location = self.segment_path(id);
+        Ok(Segment { id, size, file: lane.open(&location, Mode::WriteThrough).await?, location })
     }
 
     /// Opens a segment to read it.
     pub(super) async fn open(&self, lane: &Lane, id: u64) -> Result<Segment> {
-        let file = lane.open(self.segment_path(id), Mode::Read).await?;
-
+        let location = self.segment_path(id);
+        let file = lane.open(&location, Mode::Read).await?;
         let header = SegmentHeader::decode(&lane.read(&file, 0..BLOCK as u64).await?.1, &file.path, 0)?;
         if header.database != self.database || header.segment != id {
             return Err(Error::corrupt(&file.path, 0, Damage::FOREIGN_SEGMENT.0));
@@ -84,6 +89,6 @@ impl LogDir {
         if header.size != file.len || !header.is_sound() {
             return Err(Error::corrupt(&file.path, file.len, Damage::SEGMENT_LENGTH.0));
         }
-        Ok(Segment { id, size: header.size, file })
+        Ok(Segment { id, size: header.size, location, file })
     }
 }

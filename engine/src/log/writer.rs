@@ -5,10 +5,14 @@ use crate::{
         DatabaseId,
         frame::{self, Frame, Position},
     },
-    io::{File, InFlight, Lane},
+    io::{File, InFlight, Lane, Location, Time},
     memory::{BLOCK, Budget, Buffer},
 };
 use crossbeam_channel::Receiver;
+use std::time::Duration;
+
+/// Writes to a deleted file succeed, so the log looks this often at whether its files still have their names.
+const PRESENCE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The most log that a group of `len` bytes can take, with the seal that may follow it.
 pub(crate) fn room_for(len: usize) -> usize {
@@ -19,6 +23,8 @@ pub(crate) fn room_for(len: usize) -> usize {
 /// The right to append to the log. Whoever holds it writes: a shard, or a caller who has borrowed it.
 pub(crate) struct LogWriter {
     database: DatabaseId,
+    manifest: Location,
+    next_presence_check: Time,
     longest_frame: usize,
     supply: Receiver<Segment>,
     current: Option<Segment>,
@@ -46,9 +52,11 @@ pub(crate) struct Appending {
 }
 
 impl LogWriter {
-    pub fn new(database: DatabaseId, budget: &Budget, supply: Receiver<Segment>) -> Self {
+    pub fn new(database: DatabaseId, manifest: Location, budget: &Budget, supply: Receiver<Segment>) -> Self {
         Self {
             database,
+            manifest,
+            next_presence_check: Time::ZERO,
             longest_frame: budget.group.min(frame::MAX_FRAME),
             supply,
             current: None,
@@ -59,6 +67,22 @@ impl LogWriter {
 
     pub fn position(&self) -> Option<Position> {
         self.position
+    }
+
+    /// Fails if the database has been deleted, unless that was looked into a moment before `now`.
+    pub async fn check_presence(&mut self, lane: &Lane, now: Time) -> Result<()> {
+        if now < self.next_presence_check {
+            return Ok(());
+        }
+        self.next_presence_check = now + PRESENCE_INTERVAL;
+        let segment = self.segment();
+        Box::pin(lane.check_present(&segment.location, Some(&segment.file))).await?;
+        Box::pin(lane.check_present(&self.manifest, None)).await
+    }
+
+    /// The segment that the next frame goes in.
+    fn segment(&mut self) -> &Segment {
+        self.current.get_or_insert_with(|| self.supply.try_recv().expect("room was reserved"))
     }
 
     /// Begins to append the group that follows commit `after`, and returns with its last frame in flight.
@@ -86,10 +110,11 @@ impl LogWriter {
 
     /// The next frame, which takes the group on from `start`.
     fn encode(&mut self, lane: &Lane, after: Seq, group: &[u8], start: usize) -> Result<Encoded> {
-        let segment = self.current.get_or_insert_with(|| self.supply.try_recv().expect("room was reserved"));
-        let position = *self.position.get_or_insert(Position::start_of(segment.id));
-        assert_eq!(position.segment, segment.id, "segments are supplied in order");
-        let room = self.longest_frame.min((segment.size - position.offset) as usize) - frame::HEADER;
+        let &Segment { id, size, ref file, .. } = self.segment();
+        let file = file.clone();
+        let position = *self.position.get_or_insert(Position::start_of(id));
+        assert_eq!(position.segment, id, "segments are supplied in order");
+        let room = self.longest_frame.min((size - position.offset) as usize) - frame::HEADER;
         let covered = group.len().min(start + room);
         let payload = &group[start..covered];
         let frame = Frame { after, begins_group: start == 0, ends_group: covered == group.len(), payload };
@@ -98,7 +123,7 @@ impl LogWriter {
         frame.encode(position.place(self.database), &mut buffer);
         buffer.pad_from(frame.len());
 
-        let (file, end) = (segment.file.clone(), position.after_frame(frame.len(), segment.size));
+        let end = position.after_frame(frame.len(), size);
         self.position = Some(end);
         self.current.take_if(|segment| segment.id != end.segment);
         Ok(Encoded { file, offset: position.offset, buffer, covered, end })

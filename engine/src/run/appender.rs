@@ -18,7 +18,7 @@ pub(super) struct Appender {
 impl Appender {
     pub async fn create(lane: &Lane, stored: &StoredFile) -> Result<Self> {
         let chunk = lane.buffer(stored.store.budget.chunk)?;
-        let file = lane.open(stored.path(), Mode::Create).await?;
+        let file = lane.open(&stored.location(), Mode::Create).await?;
         let mut appender = Self { file, chunk, chunk_offset: 0, filled: 0, writing: None };
         appender.append(lane, &DataHeader { origin: stored.origin, file: stored.id }.encode()).await?;
         Ok(appender)

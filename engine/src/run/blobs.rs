@@ -23,7 +23,7 @@ const LONG_VALUE: usize = 64 << 10;
 
 pub(crate) struct BlobFile {
     pub record: BlobFileRecord,
-    file: StoredFile,
+    file: Arc<StoredFile>,
 }
 
 impl BlobFile {
@@ -33,7 +33,7 @@ impl BlobFile {
 
     fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
         file.seal(record.size, record.size.div_ceil(PAGE as u64) as u32);
-        Self { record, file }
+        Self { record, file: Arc::new(file) }
     }
 
     pub async fn read(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Value> {

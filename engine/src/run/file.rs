@@ -2,10 +2,10 @@
 
 use super::{Store, store::Trash};
 use crate::{
-    base::Result,
+    base::{Error, Result},
     cache::{Cache, Claim},
     format::{Origin, Place, names::Numbered},
-    io::{Lane, Mode},
+    io::{File, Lane, Location, Mode},
     memory::Buffer,
 };
 use std::{
@@ -49,8 +49,12 @@ impl StoredFile {
         (self.size, self.pages) = (size, pages);
     }
 
-    pub fn path(&self) -> PathBuf {
+    pub fn location(&self) -> Location {
         self.store.dir.join(self.kind.name(self.id))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.location().path().into()
     }
 
     pub fn place(&self, offset: u64) -> Place {
@@ -69,28 +73,55 @@ impl StoredFile {
         }
     }
 
-    pub async fn read(&self, lane: &Lane, wanted: Range<u64>, claim: Claim) -> Result<Window> {
-        let (store, mode) = (&self.store, self.mode(lane, claim));
-        let _permit = if lane.is_caller() { None } else { Some(store.reads.acquire().await) };
-        let known = store.open_files.lock().get(&(self.id, mode)).cloned();
-        let file = match known {
-            Some(file) => file,
-            None => {
-                let file = lane.open(self.path(), mode).await?;
-                let _evicted = store.open_files.lock().push((self.id, mode), file.clone());
-                file
+    pub async fn read(self: &Arc<Self>, lane: &Lane, wanted: Range<u64>, claim: Claim) -> Result<Window> {
+        if lane.is_cut_off() {
+            return Err(Error::closed());
+        }
+        let mode = self.mode(lane, claim);
+        let known =
+            if lane.is_caller() { Some(self.open(lane, mode).await?) } else { self.already_open(mode) };
+        if let Some(window) = known.as_ref().and_then(|file| self.read_resident(lane, file, &wanted)) {
+            return Ok(window);
+        }
+        let (offset, buffer) = match (known.filter(|_| lane.is_caller()), lane.proxy()) {
+            (Some(file), _) => lane.read(&file, wanted).await?,
+            (None, None) => self.read_in_turn(lane, mode, wanted).await?,
+            (None, Some(shard)) => {
+                let file = self.clone();
+                shard.read(async move |lane| file.read_in_turn(&lane, mode, wanted).await).await?
             }
         };
-        if wanted.end.saturating_sub(wanted.start) <= LONGEST_RESIDENT {
-            let all_fit = store.page_cache.is_some_and(|room| store.stored_bytes.load(Relaxed) <= room);
-            let around = wanted.start / NEIGHBOURHOOD * NEIGHBOURHOOD
-                ..wanted.end.min(file.len).next_multiple_of(NEIGHBOURHOOD);
-            if let Some(bytes) = lane.read_resident(&file, wanted.clone(), all_fit.then_some(around)) {
-                return Ok(Window { offset: wanted.start, bytes: Bytes::Resident(bytes) });
-            }
-        }
-        let (offset, buffer) = lane.read(&file, wanted).await?;
         Ok(Window { offset, bytes: Bytes::Fetched(buffer) })
+    }
+
+    /// A read on a shard, which has only so many in flight.
+    async fn read_in_turn(&self, lane: &Lane, mode: Mode, wanted: Range<u64>) -> Result<(u64, Buffer)> {
+        let lane = lane.holding(self.store.reads.acquire().await);
+        lane.read(&self.open(&lane, mode).await?, wanted).await
+    }
+
+    fn already_open(&self, mode: Mode) -> Option<File> {
+        self.store.open_files.lock().get(&(self.id, mode)).cloned()
+    }
+
+    async fn open(&self, lane: &Lane, mode: Mode) -> Result<File> {
+        if let Some(file) = self.already_open(mode) {
+            return Ok(file);
+        }
+        let file = lane.open(&self.location(), mode).await?;
+        self.store.keep_open((self.id, mode), &file);
+        Ok(file)
+    }
+
+    fn read_resident(&self, lane: &Lane, file: &File, wanted: &Range<u64>) -> Option<Window> {
+        if wanted.end.saturating_sub(wanted.start) > LONGEST_RESIDENT {
+            return None;
+        }
+        let all_fit = self.store.page_cache.is_some_and(|room| self.store.stored_bytes.load(Relaxed) <= room);
+        let start = wanted.start / NEIGHBOURHOOD * NEIGHBOURHOOD;
+        let around = start..wanted.end.min(file.len).next_multiple_of(NEIGHBOURHOOD);
+        let bytes = lane.read_resident(file, wanted.clone(), all_fit.then_some(around))?;
+        Some(Window { offset: wanted.start, bytes: Bytes::Resident(bytes) })
     }
 }
 

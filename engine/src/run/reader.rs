@@ -44,7 +44,7 @@ pub(crate) struct Run {
     pub weight: u64,
     /// Each blob file that rows refer to, by ascending id, with the bytes referred to.
     pub blobs: Box<[(Arc<BlobFile>, u64)]>,
-    pub(super) file: StoredFile,
+    pub(super) file: Arc<StoredFile>,
     pub(super) fences: Fences,
     pub(super) sections: Box<[SectionPlace]>,
 }
@@ -82,7 +82,7 @@ impl Run {
         record: RunRecord,
         blob_file: impl Fn(u64) -> Option<Arc<BlobFile>>,
     ) -> Result<Self> {
-        let file = StoredFile::new(store, Numbered::Run, record.id, record.origin);
+        let file = Arc::new(StoredFile::new(store, Numbered::Run, record.id, record.origin));
         let extent = record.tail_offset..record.size;
         let tail = Tail::decode(
             file.read(lane, extent.clone(), Claim::Index).await?.part(&extent),
@@ -98,7 +98,7 @@ impl Run {
                 "it is not the run that the manifest names",
             ));
         }
-        Self::new(file, record, tail, blob_file)
+        Self::new(Arc::into_inner(file).expect("the read has ended"), record, tail, blob_file)
     }
 
     pub(super) fn new(
@@ -115,7 +115,8 @@ impl Run {
         file.seal(record.size, pages);
         let kept = tail.sections.iter().map(|_| OnceLock::new()).collect();
         let (fences, sections, marks) = (Fences::new(tail.fences), tail.sections.into(), tail.marks.into());
-        let run = Self { kept, record, marks, weight: tail.weight, blobs, file, fences, sections };
+        let run =
+            Self { kept, record, marks, weight: tail.weight, blobs, file: Arc::new(file), fences, sections };
         run.file.store.cache.charge(run.resident_bytes());
         Ok(run)
     }

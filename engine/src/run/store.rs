@@ -2,14 +2,13 @@ use crate::{
     base::{Result, Timestamp},
     cache::Cache,
     format::{Origin, names::Numbered},
-    io::{Bell, File, Lane, Machine, Mode, Permits},
+    io::{Bell, File, Lane, Location, Machine, Mode, Permits},
     memory::Budget,
 };
 use lru::LruCache;
 use parking_lot::Mutex;
 use std::{
     num::NonZero,
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -37,7 +36,7 @@ pub enum PageCache {
 
 /// What all runs and blob files of a database share.
 pub(crate) struct Store {
-    pub dir: PathBuf,
+    pub dir: Location,
     /// That of the files which this opening writes.
     pub origin: Origin,
     pub opening: OpeningId,
@@ -53,6 +52,8 @@ pub(crate) struct Store {
     pub(super) reads: Arc<Permits>,
     next_file: AtomicU64,
     trash: Mutex<Vec<Trash>>,
+    /// Files, of any kind, that could not be deleted.
+    leftovers: Mutex<Vec<Location>>,
     in_demand: AtomicBool,
     expired_through: Mutex<Timestamp>,
 }
@@ -73,7 +74,7 @@ impl Trash {
 
 impl Store {
     pub fn new(
-        dir: PathBuf,
+        dir: Location,
         origin: Origin,
         budget: Budget,
         next_file: u64,
@@ -98,6 +99,7 @@ impl Store {
             reads: Permits::new(READ_DEPTH.min(2 * files).min(budget.spare_buffers >> 14)),
             next_file: AtomicU64::new(next_file),
             trash: Mutex::default(),
+            leftovers: Mutex::default(),
             in_demand: AtomicBool::new(false),
             expired_through: Mutex::new(expired_through),
         })
@@ -143,7 +145,16 @@ impl Store {
         self.trash_bell.ring();
     }
 
-    /// Deletes the files that have been discarded.
+    /// Deletes a file, or else leaves it to the next emptying of the trash.
+    pub async fn delete(&self, lane: &Lane, file: Location) {
+        if let Err(error) = lane.remove(&file).await {
+            tracing::warn!(%error, "a file could not be deleted, which will be tried again");
+            self.leftovers.lock().push(file);
+            self.trash_bell.ring();
+        }
+    }
+
+    /// Deletes the files that have been discarded. Those that fail are kept for the next call.
     pub async fn empty_trash(&self, lane: &Lane) -> Result<()> {
         const PAGES_PER_SLICE: u32 = 256;
         while let Some(Trash { id, kind, pages }) = { self.trash.lock().pop() } {
@@ -159,12 +170,29 @@ impl Store {
                 drop(value);
                 lane.pause().await;
             }
-            lane.remove(&self.dir.join(kind.name(id))).await?;
+            self.delete(lane, self.dir.join(kind.name(id))).await;
         }
-        Ok(())
+        let (leftovers, mut outcome) = (std::mem::take(&mut *self.leftovers.lock()), Ok(()));
+        for file in leftovers {
+            if let Err(error) = lane.remove(&file).await {
+                self.leftovers.lock().push(file);
+                outcome = Err(error);
+            }
+        }
+        outcome
+    }
+
+    pub(super) fn keep_open(&self, key: (u64, Mode), file: &File) {
+        let (_evicted, mut open_files);
+        open_files = self.open_files.lock();
+        // A read may race with closing, after which nothing would close the file.
+        if self.dir.resolve().is_ok() {
+            _evicted = open_files.push(key, file.clone());
+        }
     }
 
     pub fn close_files(&self) {
+        self.dir.release();
         self.open_files.lock().clear();
     }
 }

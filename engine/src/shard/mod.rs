@@ -8,7 +8,9 @@ mod recovery;
 mod tasks;
 
 pub use directory::Access;
-pub(crate) use directory::{Paths, create_dirs, lock, manifest_of_copy, unfinished};
+pub(crate) use directory::{
+    DirLock, Paths, has_remains, lock_copy, manifest_of_copy, permissions_of, unfinished,
+};
 pub(crate) use executor::{Crew, Executor};
 
 pub(crate) use opening::Config;
@@ -16,7 +18,7 @@ pub(crate) use opening::Config;
 use crate::{
     base::Result,
     commit::Commits,
-    io::{Bell, IoPath, JobQueue, Lane, Latch, block_on},
+    io::{Bell, IoPath, JobQueue, Lane, Latch, at_once, block_on},
     log::LogDir,
     run::Store,
     tree::Views,
@@ -75,15 +77,24 @@ impl Engine {
         self.errands[self.errands.len() - 1].run(job)
     }
 
-    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+    pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
+        self.views.check_process()?;
+        self.caller.platform().check_may_block()?;
         // Most calls need not wait, and then need nothing to be woken by.
         let mut future = std::pin::pin!(future);
         future.as_mut().now_or_never().unwrap_or_else(|| block_on(self.caller.platform(), future))
     }
 
+    /// As [`block_on`](Self::block_on) for a read, which on a shard's thread does all of its own I/O.
+    pub fn block_on_read<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.caller.platform().on_shard() { at_once(future) } else { self.block_on(future) }
+    }
+
     /// Closing goes on by itself from here, and ends by setting `closed`.
-    pub fn begin_close(&self) {
+    pub fn begin_close(&self) -> Result<()> {
+        self.views.check_process()?;
         self.commits.stop_admitting();
         self.close_bell.ring();
+        Ok(())
     }
 }

@@ -4,8 +4,8 @@ use super::{Access, Engine, Paths, directory::Directory, recovery, tasks::Post};
 use crate::{
     base::Result,
     commit::Commits,
-    format::Origin,
-    io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, at_once},
+    format::{Origin, names::MANIFEST},
+    io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, at_once, block_on},
     memory::{Budget, BufferPool},
     run::{PageCache, Store},
     tree::{Tree, Views},
@@ -25,23 +25,24 @@ pub(crate) struct Config {
 
 impl Engine {
     pub fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Self> {
+        platform.check_may_block()?;
         let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
-        let directory = at_once(Directory::open(&caller, &config.paths))?;
+        let mut directory = at_once(Directory::open(&caller, &config.paths))?;
         let (mut engine, posts) = Self::assemble(caller, &config, &directory)?;
         if engine.is_read_only {
             engine.commits.forbid_writes();
+        } else {
+            at_once(directory.claim(&engine.caller))?;
         }
-        let started = engine.start_shards(&directory, posts);
+        let started = engine.start_shards(std::mem::take(&mut directory.locks), posts);
         if let Err(error) = started.and_then(|()| engine.block_on(recovery::replay(&engine, &directory))) {
             // Failing first keeps closing from changing any file.
             engine.commits.fail(&error);
-            drop(directory);
-            engine.begin_close();
-            let _ = engine.closed.wait();
+            let _ = engine.begin_close().and_then(|()| engine.closed.wait());
             return Err(error);
         }
         if let Some(bytes) = config.change_retention.filter(|_| !engine.is_read_only) {
-            engine.block_on(engine.upkeep.set_retention(bytes));
+            block_on(engine.caller.platform(), engine.upkeep.set_retention(bytes));
         }
         directory.orphans().for_each(|orphan| engine.store.discard(orphan));
         engine.commits.quiet_bell.ring();
@@ -54,7 +55,7 @@ impl Engine {
     fn assemble(caller: Lane, config: &Config, directory: &Directory) -> Result<(Self, Vec<Post>)> {
         let (platform, manifest) = (caller.platform().clone(), &directory.manifest);
         let store = Arc::new(Store::new(
-            config.paths.data.clone(),
+            directory.location.clone(),
             Origin(platform.random()?),
             config.budget,
             directory.next_file(),
@@ -65,7 +66,7 @@ impl Engine {
         let tree = Arc::new(at_once(Tree::load(&manifest.tree, &store, &caller, config.shards))?);
         let views = Views::new(tree.clone());
 
-        let (lanes, flush_queues, errands, posts): (Vec<_>, _, _, _) = (0..config.shards)
+        let (lanes, flush_queues, errands, posts): (Vec<_>, _, Vec<_>, _) = (0..config.shards)
             .map(|_| {
                 let mailbox = Mailbox::new();
                 let lane = caller.through(mailbox.clone());
@@ -77,12 +78,14 @@ impl Engine {
         let commits = Arc::new(Commits::new(
             views.clone(),
             config.budget,
-            manifest.database,
+            directory.log.database,
+            directory.location.join(MANIFEST),
             caller.clone(),
-            lanes.clone(),
+            lanes,
             config.sync_window,
         ));
-        let ledger = Ledger::new(manifest.clone(), tree, directory.reserves.clone());
+        let ledger =
+            Ledger::new(manifest.clone(), directory.manifest_file.clone(), tree, directory.reserves.clone());
         let supply = Supply::new(
             directory.log.clone(),
             directory.owner.clone(),
@@ -104,8 +107,8 @@ impl Engine {
             log: directory.log.clone(),
             no_io: caller.without_io(),
             caller,
+            lanes: errands.iter().map(Lane::for_callers).collect(),
             errands,
-            lanes,
             io_path: IoPath::default(),
             direct_io: directory.direct_io,
             is_read_only: config.paths.access == Access::Read,

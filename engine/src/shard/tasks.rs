@@ -1,6 +1,6 @@
 //! Which tasks run on which shard.
 
-use super::{Crew, Engine, Executor, directory::Directory};
+use super::{Crew, DirLock, Engine, Executor};
 use crate::{
     base::Result,
     io::{Jobs, Mailbox},
@@ -16,9 +16,9 @@ pub(super) struct Post {
 }
 
 impl Engine {
-    pub(super) fn start_shards(&mut self, directory: &Directory, posts: Vec<Post>) -> Result<()> {
+    pub(super) fn start_shards(&mut self, locks: Vec<DirLock>, posts: Vec<Post>) -> Result<()> {
         let (commits, views) = (self.commits.clone(), self.views.clone());
-        let (store, locks, closed) = (self.store.clone(), directory.locks.clone(), self.closed.clone());
+        let (store, log, closed) = (self.store.clone(), self.log.location.clone(), self.closed.clone());
         let crew = Crew::new(
             posts.iter().map(|post| post.mailbox.clone()).collect(),
             move |error| {
@@ -27,6 +27,7 @@ impl Engine {
             },
             move |outcome| {
                 store.close_files();
+                log.release();
                 drop(locks);
                 closed.set(outcome);
             },
@@ -50,13 +51,19 @@ impl Engine {
         let (is_last, is_read_only) = (shard == self.lanes.len() - 1, self.is_read_only);
         if is_last && !is_read_only {
             executor.add_foreground(upkeep, async move |upkeep| upkeep.run_supplier().await);
+            let lane = self.lanes[shard].clone();
+            executor.add_foreground(commits, async move |commits| commits.run_line(&lane).await);
         }
         executor.add_background(upkeep, async move |_| errands.for_each_concurrent(None, |job| job).await);
         if is_last {
             let (bell, crew) = (self.close_bell.clone(), crew.clone());
             executor.add_background(upkeep, async move |upkeep| {
                 bell.rung().await;
-                crew.dismiss(if is_read_only { upkeep.close_unchanged() } else { upkeep.close().await });
+                crew.dismiss(if is_read_only {
+                    upkeep.close_unchanged().await
+                } else {
+                    upkeep.close().await
+                });
             });
         }
         if is_last && !is_read_only {

@@ -23,6 +23,7 @@
 //! | a crash, or a request that fails or lies | [`inject`](Simulation::inject) or [`schedule`](Simulation::schedule) a [`Fault`] |
 //! | a disk that is full, slow or separate | [`mount`](Simulation::mount) it, and set the [`Disk`] up |
 //! | rot | [`damage`](Simulation::damage) |
+//! | a directory that is moved or deleted | [`rename`](Simulation::rename), [`remove`](Simulation::remove) |
 //! | a clock that jumps | [`set_wall_clock`](Simulation::set_wall_clock) |
 //! | concurrent callers | join their futures in [`block_on`](Simulation::block_on) |
 //!
@@ -183,6 +184,17 @@ impl Simulation {
     /// Changes a file's bytes behind the database's back, as rot would. Says whether the file exists.
     pub fn damage(&self, path: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) -> bool {
         self.world.state().storage.damage(&absolute(path), change)
+    }
+
+    /// Renames a file or a directory, durably, as another program would. Says whether it could:
+    /// `from` must exist, and `to` must be a free name in a directory that does.
+    pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> bool {
+        self.world.state().storage.move_entry(&absolute(from), &absolute(to))
+    }
+
+    /// Deletes a file, or a directory with all that is in it, durably. Says whether there was one.
+    pub fn remove(&self, path: impl AsRef<Path>) -> bool {
+        self.world.state().storage.delete_entry(&absolute(path))
     }
 
     /// How many I/O requests the disks have taken.

@@ -3,9 +3,11 @@
 use super::world::World;
 use crate::{
     base::{Error, Result, Timestamp},
-    io::{Activity, IoPath, Machine, Mailbox, Operation, Platform, Reply, Request, Time, Worker},
+    io::{
+        Activity, IoPath, LineEvent, Machine, Mailbox, Operation, Platform, Replier, Reply, Request, Time,
+        Worker,
+    },
 };
-use futures_channel::oneshot;
 use rand::RngExt;
 use std::{
     sync::{
@@ -36,7 +38,7 @@ impl Platform for Process {
     }
 
     fn perform(&self, request: Request) -> Result<Reply> {
-        let (reply, mut receiver) = oneshot::channel();
+        let (reply, mut receiver) = Replier::new(None);
         self.world.state().start(Operation { request, reply }, self.life, self.now());
         loop {
             self.world.step();
@@ -86,6 +88,12 @@ impl Platform for Process {
     /// A database that is dropped by a panic must not wait either: a deadlock would panic again, and abort.
     fn on_shard(&self) -> bool {
         thread::panicking() || self.world.state().is_in_turn
+    }
+
+    fn note_line(&self, event: LineEvent) {
+        if let Some(events) = &mut self.world.state().record.line_events {
+            events.push(event);
+        }
     }
 
     fn note(&self, activity: Activity) {

@@ -1,7 +1,7 @@
 //! What has happened in a simulation.
 
 use super::{RequestKind, fault::Strike};
-use crate::io::{Activity, Request, Time};
+use crate::io::{Activity, LineEvent, Request, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 #[derive(Default)]
@@ -12,6 +12,8 @@ pub(super) struct Record {
     pub strikes: Vec<Strike>,
     pub activities: [u64; Activity::ALL.len()],
     pub digest: u64,
+    /// Kept only if somebody takes them.
+    pub line_events: Option<Vec<LineEvent>>,
 }
 
 impl Record {
@@ -21,7 +23,7 @@ impl Record {
             Request::Write { offset, buffer, .. } => [*offset, crc32fast::hash(buffer).into()],
             Request::Read { offset, buffer, .. } => [*offset, buffer.len() as u64],
             Request::Open { path, .. } | Request::Remove { path } | Request::Rename { to: path, .. } => {
-                [0, crc32fast::hash(path.as_os_str().as_encoded_bytes()).into()]
+                [0, crc32fast::hash(path.path().as_os_str().as_encoded_bytes()).into()]
             }
             _ => [0, 0],
         };

@@ -201,6 +201,10 @@ impl State {
         if life != self.life {
             return Err(io::Error::other("the simulated process has crashed"));
         }
+        // The kernel answers these from its caches, so a fault that is meant for the disk passes them by.
+        if matches!(request, Request::Inspect { .. }) {
+            return self.storage.perform(request);
+        }
         self.record.note(request, now);
         let kind = RequestKind::of(request);
         let Some(Trap { fault, .. }) = self.trap.take_if(|trap| trap.springs_on(kind)) else {

@@ -15,7 +15,7 @@ mod views;
 mod vnode;
 
 pub(crate) use layer::{Content, Layer, Slice};
-pub(crate) use policy::{Eagerness, MergePlan, Obstacles};
+pub(crate) use policy::{Eagerness, MOST_LAYERS, MergePlan, Obstacles, Unreadable};
 pub(crate) use range_set::RangeSet;
 pub(crate) use scan::{Purpose, Scan};
 pub(crate) use view::{SKIPS_WORTH_A_FLUSH, View};

@@ -1,7 +1,10 @@
 //! Which layers to merge, and when.
 
 use super::{Layer, Tree, Usage, Vnode};
-use crate::base::{KeyRange, Seq, Timestamp};
+use crate::{
+    base::{KeyRange, Seq, Timestamp},
+    io::Time,
+};
 use std::{collections::BTreeSet, ops::Range, sync::atomic::Ordering::Relaxed};
 
 /// A layer is merged once the layers above it hold this many times its rows. So each merge multiplies
@@ -10,6 +13,9 @@ const GROWTH: u64 = 6;
 const FEWEST_LAYERS: usize = 6;
 /// Beyond each multiple of this many layers, less growth will do.
 const DEEP: usize = 8;
+/// A vnode with more layers than this always has a merge due, whatever their sizes. Closing and the pace of
+/// writers wait for that.
+pub(crate) const MOST_LAYERS: usize = 16;
 /// Each range delete takes room in the manifest. A vnode keeps this many, and one more for each so much
 /// weight, so that a range delete's share of the merge that clears them is the same at any size.
 const FEWEST_HOLES: u64 = 128;
@@ -39,8 +45,15 @@ pub(crate) enum Eagerness {
 pub(crate) struct Obstacles {
     /// Vnodes that are being merged.
     pub merging: Vec<KeyRange>,
-    /// Layers that could not be read: those in a range, up to an age. Merges go on above them.
-    pub unreadable: Vec<(KeyRange, Seq)>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// Layers that could not be read: those in a range, up to an age. Merges go on above them.
+pub(crate) struct Unreadable {
+    pub range: KeyRange,
+    pub age: Seq,
+    /// When to try them again, unless they are damaged.
+    pub retry_at: Option<Time>,
 }
 
 pub(crate) struct MergePlan {
@@ -79,8 +92,8 @@ impl Tree {
             .iter()
             .filter(|vnode| !vnode.layers.is_empty() && !obstacles.merging.contains(&vnode.range));
         let due = free.filter_map(|vnode| {
-            let unreadable = obstacles.unreadable.iter().filter(|(range, _)| range.overlaps(&vnode.range));
-            let age = unreadable.map(|&(_, age)| age).max();
+            let unreadable = obstacles.unreadable.iter().filter(|layers| layers.range.overlaps(&vnode.range));
+            let age = unreadable.map(|layers| layers.age).max();
             let floor = vnode.layers.partition_point(|layer| Some(layer.age) <= age);
             let reasons = match eagerness {
                 Eagerness::Compact(before) => [vnode.first_to_compact(&usage, before, now), None, None],
@@ -90,7 +103,8 @@ impl Tree {
                     vnode.first_in_readers_way(eagerness),
                 ],
             };
-            let firsts = reasons.into_iter().chain([vnode.first_outgrown(floor)]).flatten();
+            let firsts =
+                reasons.into_iter().chain([vnode.first_outgrown(floor), vnode.first_too_deep()]).flatten();
             Some((vnode, firsts.filter(|&first| first >= floor).min()?))
         });
         let (vnode, first) = due.max_by_key(|(vnode, _)| {
@@ -163,6 +177,11 @@ impl Vnode {
         };
         let total: f64 = self.layers.iter().map(excess).sum();
         self.layers.iter().position(|layer| total > 0.0 && excess(layer) > 0.0)
+    }
+
+    /// Layers that shrink steadily never outgrow one another, so the top ones are merged, which costs least.
+    fn first_too_deep(&self) -> Option<usize> {
+        (self.layers.len() > MOST_LAYERS).then(|| self.layers.len() - FEWEST_LAYERS)
     }
 
     /// The oldest layer from `floor` up that those above it have outgrown.

@@ -51,7 +51,7 @@ impl Tree {
                 Arc::new(Run::open(store, lane, run, |id| blob_files.get(&id).cloned()).await?),
             );
         }
-        let vnodes = vnodes(record, &runs).ok_or(Damage::MALFORMED).at(&store.dir.join(MANIFEST), 0)?;
+        let vnodes = vnodes(record, &runs).ok_or(Damage::MALFORMED).at(store.dir.join(MANIFEST).path(), 0)?;
         Ok(Self::new(record.flushed, vnodes, shards))
     }
 }

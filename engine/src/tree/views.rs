@@ -2,7 +2,7 @@
 
 use super::{RangeSet, Tree, View};
 use crate::{
-    base::{AsOf, Error, Result, Seq, Timestamp},
+    base::{AsOf, Error, ProcessId, Result, Seq, Timestamp},
     io::{Event, Lane},
     memtable::Generation,
 };
@@ -24,6 +24,7 @@ pub(crate) struct Views {
     /// `None` once closed.
     current: ArcSwapOption<View>,
     closed: AtomicBool,
+    process: ProcessId,
     /// Governs reads. It is ahead of `durable` only after a deferred write.
     visible: OwnLine<AtomicU64>,
     /// Governs acknowledgements, flushes and the change feed.
@@ -76,6 +77,7 @@ impl Views {
         Arc::new(Self {
             current,
             closed: AtomicBool::new(false),
+            process: ProcessId::current(),
             visible,
             durable,
             moments: Mutex::default(),
@@ -106,6 +108,7 @@ impl Views {
 
     #[inline]
     pub fn current(&self) -> Result<ViewRef> {
+        self.check_process()?;
         Some(self.current.load()).filter(|view| view.is_some()).map(ViewRef).ok_or_else(Error::closed)
     }
 
@@ -127,7 +130,13 @@ impl Views {
     }
 
     #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        self.process.check()
+    }
+
+    #[inline]
     pub fn check_open(&self) -> Result<()> {
+        self.check_process()?;
         if self.closed.load(Relaxed) { Err(Error::closed()) } else { Ok(()) }
     }
 
@@ -160,12 +169,16 @@ impl Views {
 
     /// Holds the present: the visible commits, or those up to `applied` while no more can be admitted.
     pub fn instant(self: &Arc<Self>, applied: Option<Seq>, clock: &Lane) -> Instant {
+        let new_moment = |seq| Arc::new(Moment { seq, settled: OnceLock::new(), views: self.clone() });
+        if !self.process.is_current() {
+            return Instant { moment: new_moment(self.visible()), time: Timestamp::default() };
+        }
         // The watermark and the clock are read under the lock, so a flush or a merge either knows of this
         // moment or is before it.
         let mut moments = self.moments.lock();
         let (seq, time) = (applied.unwrap_or_else(|| self.visible()), clock.wall_clock());
         let moment = moments.get(&seq).and_then(|(moment, _)| moment.upgrade()).unwrap_or_else(|| {
-            let moment = Arc::new(Moment { seq, settled: OnceLock::new(), views: self.clone() });
+            let moment = new_moment(seq);
             moments.insert(seq, (Arc::downgrade(&moment), time));
             moment
         });
@@ -222,6 +235,9 @@ impl Moment {
 
 impl Drop for Moment {
     fn drop(&mut self) {
+        if !self.views.process.is_current() {
+            return;
+        }
         let mut moments = self.views.moments.lock();
         if moments.get(&self.seq).is_some_and(|(moment, _)| moment.strong_count() == 0) {
             moments.remove(&self.seq);

@@ -1,22 +1,23 @@
 use super::{Need, Upkeep, supply::Spares};
-use crate::{base::Result, format::frame::Position};
+use crate::{
+    base::Result,
+    format::{frame::Position, names::LOG_OWNER},
+    tree::MOST_LAYERS,
+};
 use std::sync::atomic::Ordering::SeqCst;
-
-/// Closing waits for merges while a vnode has more layers than this. Otherwise a program that only
-/// ever opens the database for a moment would add layers without end.
-const CLOSING_DEPTH: usize = 16;
 
 impl Upkeep {
     /// Waits for the admitted commits, and leaves the files tidy. Returns any failure since opening.
     /// Everything is durable beforehand, so a full disk is no failure here.
     pub async fn close(&self) -> Result<()> {
         let end = self.commits.end_log().await;
-        if self.commits.check_health().is_ok() {
+        if self.check_present().await.is_ok() {
             let _ = self.flush_if_worthwhile().await;
             let failures = self.failed_merges().await;
             self.retry_unreadable().await;
+            // Otherwise a program that only ever opens the database for a moment would add layers without end.
             let _ = self
-                .merge_until(failures, |ledger| end.is_none() || ledger.tree.depth() <= CLOSING_DEPTH)
+                .merge_until(failures, |ledger| end.is_none() || ledger.tree.depth() <= MOST_LAYERS)
                 .await;
         }
         self.end_merges().await;
@@ -31,11 +32,21 @@ impl Upkeep {
         if has_written {
             let _ = self.restore_reserves(&mut *self.ledger.lock().await).await;
         }
+        self.ledger.lock().await.manifest_file = None;
         self.commits.check_health()
     }
 
+    /// Stops writes if the database's files have been deleted or replaced, so that closing says so.
+    async fn check_present(&self) -> Result<()> {
+        self.commits.check_health()?;
+        let log_owner = self.supply.lock().await.dir.location.join(LOG_OWNER);
+        self.note_outcome(self.lane().check_present(&log_owner, None).await)?;
+        self.check_manifest_present(self.lane(), &*self.ledger.lock().await).await
+    }
+
     /// Closes a database that was opened read-only.
-    pub fn close_unchanged(&self) -> Result<()> {
+    pub async fn close_unchanged(&self) -> Result<()> {
+        self.ledger.lock().await.manifest_file = None;
         self.views.close();
         self.commits.release_memory();
         self.commits.check_health()

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed, time::Duration};
 
 /// What one opening of a database has done.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counters {
     /// Batches admitted.
@@ -37,7 +37,7 @@ pub struct Counters {
 }
 
 /// A distribution, to within 1%. It is all zeros until there is a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Percentiles<T> {
     /// The median.

@@ -6,15 +6,17 @@ use crate::{
     format::{
         document::Document, frame::Position, log_record::LogRecord, manifest::Manifest, names::MANIFEST,
     },
-    io::{Activity, Lane},
+    io::{Activity, File, Lane, Location},
     ring::Ring,
     tree::{Obstacles, Tree, Vnode},
 };
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 pub(crate) struct Ledger {
     /// As it is on disk.
     pub(super) manifest: Manifest,
+    /// Held open, so that no other file can take its inode and pass for it.
+    pub(super) manifest_file: Option<File>,
     /// The size of the manifest that the reserve must allow for.
     pub(super) manifest_size: u64,
     /// The manifest's tree. Holding it keeps its files out of the trash.
@@ -31,6 +33,8 @@ pub(crate) struct Ledger {
     pub(super) compacting_before: Option<u64>,
     /// How many merges have failed, and why the last did.
     pub(super) merge_failures: (u64, Option<Error>),
+    /// How many have failed to read since one last succeeded with nothing set aside.
+    pub(super) read_failures: u32,
     pub(super) is_closed: bool,
 }
 
@@ -42,21 +46,22 @@ pub(super) enum Need {
     Vital,
 }
 
-pub(crate) async fn write_manifest(lane: &Lane, dir: &Path, manifest: &Manifest) -> Result<()> {
-    write_encoded(lane, dir, &manifest.encode()).await
+pub(crate) async fn write_manifest(lane: &Lane, dir: &Location, manifest: &Manifest) -> Result<()> {
+    write_encoded(lane, dir, &manifest.encode()).await.map(drop)
 }
 
-async fn write_encoded(lane: &Lane, dir: &Path, manifest: &[u8]) -> Result<()> {
+async fn write_encoded(lane: &Lane, dir: &Location, manifest: &[u8]) -> Result<File> {
     let path = dir.join(MANIFEST);
-    lane.replace((&path.with_extension("new"), &path), manifest, 0).await
+    lane.replace(&path.with_extension("new"), &path, manifest, 0).await
 }
 
 impl Ledger {
-    pub fn new(manifest: Manifest, tree: Arc<Tree>, reserves: Vec<Reserve>) -> Self {
+    pub fn new(manifest: Manifest, manifest_file: File, tree: Arc<Tree>, reserves: Vec<Reserve>) -> Self {
         Self {
             log: manifest.log.clone(),
             manifest_size: manifest.encode().len() as u64,
             manifest,
+            manifest_file: Some(manifest_file),
             tree,
             doubtful: None,
             reserves,
@@ -64,6 +69,7 @@ impl Ledger {
             erased_through: Seq::default(),
             compacting_before: None,
             merge_failures: (0, None),
+            read_failures: 0,
             is_closed: false,
         }
     }
@@ -102,6 +108,7 @@ impl Upkeep {
             return Err(Error::closed());
         }
         self.commits.check_health()?;
+        self.check_manifest_present(lane, ledger).await?;
         let dir = &self.store.dir;
         if !Arc::ptr_eq(&tree, &ledger.tree) {
             // The new files' names must be durable before a manifest that needs them is.
@@ -129,14 +136,22 @@ impl Upkeep {
             written = write_encoded(lane, dir, &bytes).await;
         }
         match &written {
-            Ok(()) => {
+            Ok(file) => {
+                ledger.manifest_file = Some(file.clone());
                 self.log.store(Arc::new(log.clone()));
                 (ledger.manifest, ledger.log, ledger.tree) = (manifest, log, tree);
             }
             Err(error) if error.may_pass() => {}
             Err(_) => ledger.doubtful = Some(tree),
         }
-        self.note_outcome(written)
+        self.note_outcome(written).map(drop)
+    }
+
+    /// Stops writes if the directory no longer holds this database.
+    pub(super) async fn check_manifest_present(&self, lane: &Lane, ledger: &Ledger) -> Result<()> {
+        self.note_outcome(
+            lane.check_present(&self.store.dir.join(MANIFEST), ledger.manifest_file.as_ref()).await,
+        )
     }
 
     /// Makes `vnodes`, reshaped, the durable tree. Readers see it after [`publish`](Self::publish).

@@ -1,10 +1,10 @@
-use super::{Ledger, Need, Upkeep};
+use super::{Ledger, Need, Upkeep, retry_delay};
 use crate::{
-    base::{Error, Result, Timestamp},
+    base::{Error, ErrorKind, Result, Timestamp},
     io::{Activity, Lane},
     jobs::{MergeFailure, merge},
     ring::ShardId,
-    tree::{Eagerness, MergePlan, Slice},
+    tree::{Eagerness, MergePlan, Slice, Unreadable},
 };
 use futures_util::{
     future::{Either, select},
@@ -19,7 +19,10 @@ impl Upkeep {
         loop {
             let chores = self.views.chores.listen();
             let Some(plan) = self.claim_merge().await else {
-                chores.await;
+                let ledger = self.ledger.lock().await;
+                let retry_at = ledger.obstacles.unreadable.iter().filter_map(|layers| layers.retry_at).min();
+                drop(ledger);
+                lane.wait(chores, retry_at).await;
                 continue;
             };
             let output = self.write_merge(lane, &plan).await;
@@ -47,6 +50,16 @@ impl Upkeep {
     async fn claim_merge(&self) -> Option<MergePlan> {
         let _claiming = self.claiming.lock().await;
         let mut ledger = self.ledger.lock().await;
+        let now = self.lane().now();
+        ledger.obstacles.unreadable.retain(|layers| layers.retry_at.is_none_or(|time| now < time));
+        let plan = self.next_merge(&ledger)?;
+        // If the clock is set back meanwhile, a reader must already know what this merge is going to drop.
+        plan.expires_through().into_iter().for_each(|deadline| self.store.note_expired(deadline));
+        ledger.obstacles.merging.push(plan.vnode.range.clone());
+        Some(plan)
+    }
+
+    fn next_merge(&self, ledger: &Ledger) -> Option<MergePlan> {
         if self.stop_merging.0.load(SeqCst) || self.commits.check_health().is_err() {
             return None;
         }
@@ -60,11 +73,7 @@ impl Upkeep {
         if ledger.manifest.checkpoint_of.is_some() && ledger.compacting_before.is_none() {
             return None;
         }
-        let plan = ledger.tree.plan_merge(&ledger.obstacles, eagerness, self.expiry_horizon(&ledger))?;
-        // If the clock is set back meanwhile, a reader must already know what this merge is going to drop.
-        plan.expires_through().into_iter().for_each(|deadline| self.store.note_expired(deadline));
-        ledger.obstacles.merging.push(plan.vnode.range.clone());
-        Some(plan)
+        ledger.tree.plan_merge(&ledger.obstacles, eagerness, self.expiry_horizon(ledger))
     }
 
     pub(super) fn expiry_horizon(&self, ledger: &Ledger) -> Timestamp {
@@ -84,8 +93,14 @@ impl Upkeep {
             Either::Left((Err(MergeFailure::Reading(error)), _)) if !error.may_pass() => {
                 tracing::error!(%error, "a merge could not read its input, which is set aside");
                 lane.note(Activity::MergeSetAside);
-                let unreadable = (plan.vnode.range.clone(), plan.vnode.layers[plan.inputs.end - 1].age);
-                self.ledger.lock().await.obstacles.unreadable.push(unreadable);
+                let ledger = &mut *self.ledger.lock().await;
+                let may_be_passing = error.kind() != ErrorKind::Corrupt;
+                ledger.obstacles.unreadable.push(Unreadable {
+                    range: plan.vnode.range.clone(),
+                    age: plan.vnode.layers[plan.inputs.end - 1].age,
+                    retry_at: may_be_passing.then(|| lane.now() + retry_delay(ledger.read_failures)),
+                });
+                ledger.read_failures = ledger.read_failures.saturating_add(1);
                 Err(error)
             }
             Either::Left((Err(MergeFailure::Reading(error) | MergeFailure::Writing(error)), _)) => {
@@ -109,6 +124,9 @@ impl Upkeep {
         match &committed {
             Ok(()) => {
                 lane.note(Activity::Merge);
+                if ledger.obstacles.unreadable.is_empty() {
+                    ledger.read_failures = 0;
+                }
                 tracing::debug!(layers = plan.inputs.len(), depth = ledger.tree.depth(), "merged");
                 self.publish(&ledger);
             }
@@ -140,6 +158,10 @@ impl Upkeep {
                 _ if is_done(&ledger) => return Ok(()),
                 (count, Some(error)) if *count > failures => return Err(error.clone()),
                 _ if self.stop_merging.0.load(SeqCst) => return Err(Error::closed()),
+                _ if ledger.obstacles.merging.is_empty() && self.next_merge(&ledger).is_none() => {
+                    debug_assert!(!ledger.obstacles.unreadable.is_empty(), "no merge leads to the goal");
+                    return Err(Error::new(ErrorKind::Io, "the merges that are left cannot be made"));
+                }
                 _ => drop(ledger),
             }
             self.retry.notify();

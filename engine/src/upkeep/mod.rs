@@ -40,6 +40,11 @@ use std::{
 /// A database is idle once it has had no commit for this long.
 const IDLE_AFTER: Duration = Duration::from_millis(500);
 
+/// Longer each time, so that a database on a full or failing disk is as good as idle.
+fn retry_delay(failures: u32) -> Duration {
+    Duration::from_millis(250 << failures.min(8))
+}
+
 pub(crate) struct Upkeep {
     commits: Arc<Commits>,
     views: Arc<Views>,
@@ -118,22 +123,23 @@ impl Upkeep {
         }
     }
 
-    /// Waits longer each time, so that a database on a full disk is as good as idle.
     async fn back_off(&self, lane: &Lane, failures: u32) {
-        let delay = Duration::from_millis(250 << failures.min(8));
-        lane.wait(self.retry.listen(), Some(lane.now() + delay)).await;
+        lane.wait(self.retry.listen(), Some(lane.now() + retry_delay(failures))).await;
     }
 
+    /// A file that cannot be deleted puts no data at risk, so writes go on.
     async fn sweep(&self) -> Result<()> {
         let _alone = self.sweeping.lock().await;
-        self.note_outcome(self.store.empty_trash(self.lane()).await)
+        self.store.empty_trash(self.lane()).await
     }
 
     /// A task: deletes files as the last use of each ends.
     pub async fn run_sweeper(&self) {
+        let mut failures = 0;
         loop {
-            self.store.trash_bell.rung().await;
-            let _ = self.sweep().await;
+            let retry_at = (failures > 0).then(|| self.lane().now() + retry_delay(failures));
+            self.lane().wait(self.store.trash_bell.rung(), retry_at).await;
+            failures = if self.sweep().await.is_ok() { 0 } else { failures + 1 };
         }
     }
 

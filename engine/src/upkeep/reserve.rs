@@ -7,28 +7,27 @@ use crate::{
         document::{Document, ReserveHeader},
         names::RESERVE,
     },
-    io::{Activity, Lane, Mode},
+    io::{Activity, Lane, Location, Mode},
     tree::Tree,
 };
-use std::path::{Path, PathBuf};
 
 /// Flushes and merges may use a reserve that has been spent, but for this many of its eight segments' worth.
 const SEGMENTS_FOR_DELETES: u64 = 5;
 
 #[derive(Clone)]
 pub(crate) struct Reserve {
-    dir: PathBuf,
+    dir: Location,
     size: u64,
 }
 
 impl Reserve {
-    pub async fn find(lane: &Lane, dir: &Path) -> Result<Self> {
-        let size = lane.try_open(dir.join(RESERVE), Mode::Read).await?.map_or(0, |file| file.len);
-        Ok(Self { dir: dir.into(), size })
+    pub async fn find(lane: &Lane, dir: &Location) -> Result<Self> {
+        let size = lane.try_open(&dir.join(RESERVE), Mode::Read).await?.map_or(0, |file| file.len);
+        Ok(Self { dir: dir.clone(), size })
     }
 
     /// Where it is grown. What a crash leaves there holds space that nothing would give back.
-    pub fn draft(&self) -> PathBuf {
+    pub fn draft(&self) -> Location {
         self.dir.join(RESERVE).with_extension("new")
     }
 
@@ -49,7 +48,7 @@ impl Reserve {
 
     async fn grow(&mut self, lane: &Lane, size: u64) -> Result<()> {
         if self.size < size {
-            lane.replace((&self.draft(), &self.dir.join(RESERVE)), &ReserveHeader.encode(), size).await?;
+            lane.replace(&self.draft(), &self.dir.join(RESERVE), &ReserveHeader.encode(), size).await?;
             self.size = size;
         }
         Ok(())

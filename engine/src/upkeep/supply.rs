@@ -20,7 +20,7 @@ const MOST_STRETCHES: usize = 8;
 const MERGES_OF_ROOM: usize = 2;
 
 pub(crate) struct Supply {
-    dir: LogDir,
+    pub(super) dir: LogDir,
     owner: Option<LogOwner>,
     pub(super) next_id: u64,
     /// Segments from earlier openings. A killed process's last write may still be on its way to one,
@@ -235,7 +235,7 @@ impl Upkeep {
         drop(supply);
         let _alone = self.sweeping.lock().await;
         for path in paths {
-            self.note_outcome(self.lane().remove(&path).await)?;
+            self.store.delete(self.lane(), path).await;
         }
         Ok(())
     }

@@ -76,5 +76,6 @@ fn a_waker_may_drop_the_write_that_it_wakes() {
     assert!(task.0.lock().unwrap().poll_unpin(&mut Context::from_waker(&task.clone().into())).is_pending());
     drop(task);
     table.put("key", vec![0; 1 << 20]).unwrap();
-    assert!(table.get("abandoned").unwrap().is_none());
+    // It was woken by being admitted, which dropping it does not undo.
+    assert_eq!(table.get("abandoned").unwrap().unwrap().len(), 4 << 20);
 }

@@ -103,6 +103,7 @@ impl ChangeFeed {
     /// The next commit, if there is one within `timeout`.
     pub fn wait(&mut self, timeout: Duration) -> Result<Option<CommittedBatch>> {
         let engine = self.db.engine();
+        engine.views.check_process()?;
         let (lane, next) = (engine.lane(Via::Shard), self.after.plus(1));
         let timer = lane.sleep_until(lane.now().saturating_add(timeout));
         let waiting = async {
@@ -154,11 +155,12 @@ impl ChangeFeed {
         let mut decoder = Decoder::new(&self.db.0.catalog);
         let kept = retained(log, self.after)?.kept.iter().find(|kept| kept.last == next);
         if let Some(table) = kept.and_then(|kept| kept.ingested) {
-            decoder.add_ingestion(table).at(&engine.store.dir, 0)?;
+            decoder.add_ingestion(table).at(engine.store.dir.path(), 0)?;
             self.ready.push_back(decoder.finish(next));
             return Ok(());
         }
-        let missing = || Error::corrupt(&engine.log.path, 0, format!("commit {next} is not in the log"));
+        let missing =
+            || Error::corrupt(engine.log.location.path(), 0, format!("commit {next} is not in the log"));
         let stretch =
             *log.all_stretches().filter(|stretch| stretch.after < next).last().ok_or_else(missing)?;
         let (start, mut seq) = self.place.unwrap_or_default().max((stretch.start, stretch.after));

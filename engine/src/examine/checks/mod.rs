@@ -56,7 +56,7 @@ pub(super) fn verify(survey: &Survey, inventory: &Inventory) -> Result<Verificat
 
 /// A reserve that is absent has been spent.
 fn check_reserves(survey: &Survey, inventory: &Inventory) -> Result<()> {
-    for dir in [&inventory.dir, &inventory.log.path] {
+    for dir in [&inventory.dir, inventory.log.location.path()] {
         if survey.list(dir)?.is_some_and(|names| names.iter().any(|name| name == RESERVE)) {
             Reader::open(survey, &dir.join(RESERVE), 0)?.document::<ReserveHeader>(0..BLOCK as u64)?;
         }

@@ -118,7 +118,7 @@ impl<'a> LogWalk<'a> {
     fn frames_of(&self, id: u64, start: Position) -> Result<Frames<'a>> {
         Frames::open(
             self.survey,
-            &self.dir.segment_path(id),
+            self.dir.segment_path(id).path(),
             self.dir.database,
             start.max(Position::start_of(id)),
         )
@@ -144,7 +144,7 @@ impl<'a> LogWalk<'a> {
         self.group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
         let Some(rows) = self.group.take_if(|_| frame.ends_group) else { return Ok(()) };
         let (mut draft, path) = (Draft::default(), self.dir.segment_path(position.segment));
-        if self.survey.accept(&path, position.offset, draft.extend_from_log(rows.clone())).is_none() {
+        if self.survey.accept(path.path(), position.offset, draft.extend_from_log(rows.clone())).is_none() {
             self.is_in_gap = true;
             return Ok(());
         }
@@ -162,9 +162,9 @@ impl<'a> LogWalk<'a> {
             }
             let path = self.dir.segment_path(id);
             if self.segments.binary_search(&id).is_ok() {
-                self.survey.report(&path, position.offset, Damage::LOG_GAP.0);
+                self.survey.report(path.path(), position.offset, Damage::LOG_GAP.0);
             } else {
-                self.survey.report_missing(&path);
+                self.survey.report_missing(path.path());
             }
             (self.group, self.is_in_gap) = (None, true);
         }
@@ -174,7 +174,7 @@ impl<'a> LogWalk<'a> {
     fn note_break(&mut self, position: Position) {
         if !self.is_in_gap {
             let path = self.dir.segment_path(position.segment);
-            self.survey.report(&path, position.offset, Damage::OUT_OF_SEQUENCE.0);
+            self.survey.report(path.path(), position.offset, Damage::OUT_OF_SEQUENCE.0);
         }
         (self.group, self.is_in_gap) = (None, true);
     }

@@ -27,7 +27,7 @@ pub(in crate::examine) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn open(survey: &'a Survey, path: &Path, read_ahead: u64) -> Result<Self> {
-        let file = at_once(survey.lane.try_open(path.into(), Mode::Read))?;
+        let file = at_once(survey.lane.try_open(&path.into(), Mode::Read))?;
         if file.is_none() {
             survey.report_missing(path);
         }
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
     }
 
     fn load(&mut self, extent: Range<u64>) -> Result<(u64, Buffer)> {
-        let file = at_once(self.survey.lane.open(self.path.clone(), Mode::Read))?;
+        let file = at_once(self.survey.lane.open(&self.path.as_path().into(), Mode::Read))?;
         match at_once(self.survey.lane.read(&file, extent.clone())) {
             Err(error) if !error.may_pass() => self.load_by_block(&file, extent),
             outcome => outcome,

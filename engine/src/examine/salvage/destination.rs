@@ -4,10 +4,10 @@ use crate::{
     base::{Error, ErrorKind, KeyRange, Result, Seq},
     examine::{files::Reader, inventory::Inventory, stack::Stack, survey::Survey},
     format::{DatabaseId, Origin, names::MANIFEST, row::Row},
-    io::{File, Lane, Sharing, at_once},
+    io::{Lane, Location, at_once},
     memory::Budget,
     run::{PageCache, RunWriter, Store},
-    shard::{create_dirs, manifest_of_copy, unfinished},
+    shard::{DirLock, has_remains, lock_copy, manifest_of_copy, permissions_of, unfinished},
     tree::{Content, Layer, Slice, Tree, Vnode},
     upkeep::write_manifest,
 };
@@ -24,32 +24,31 @@ pub(super) struct Destination<'a> {
     shards: usize,
     mark_spacing: u64,
     largest_pile: usize,
-    _lock: File,
+    _lock: DirLock,
 }
 
 impl<'a> Destination<'a> {
     pub fn claim(survey: &'a Survey, original: &Inventory, dir: &Path, memory: usize) -> Result<Self> {
         let (lane, shown) = (&survey.lane, dir.display());
-        if dir.starts_with(&original.dir) || dir.starts_with(&original.log.path) {
+        if dir.starts_with(&original.dir) || dir.starts_with(original.log.location.path()) {
             return Err(Error::invalid(format!(
                 "{shown} is inside the database, which salvage does not change"
             )));
         }
-        at_once(create_dirs(lane, dir))?;
-        let lock = survey.lock(dir, Sharing::Nobody)?;
-        if survey.list(dir)?.is_some_and(|names| !names.is_empty()) {
-            return Err(Error::invalid(format!("{shown} is not empty")));
-        }
+        let permissions = at_once(permissions_of(lane, &original.dir.as_path().into()))?;
+        let (dir, lock) =
+            at_once(take_vacant(lane, &Location::from(dir).with_permissions(Some(permissions))))?;
 
         let (platform, budget) = (lane.platform(), Budget::new(BUDGET, 1));
         let expired = original.manifest.as_ref().map(|manifest| manifest.expired_through).unwrap_or_default();
         let (origin, machine) = (Origin(platform.random()?), platform.machine());
-        let store = Arc::new(Store::new(dir.into(), origin, budget, 1, expired, machine, PageCache::Bypass)?);
+        let store =
+            Arc::new(Store::new(dir.clone(), origin, budget, 1, expired, machine, PageCache::Bypass)?);
         let mut files = original.runs.values().chain(original.blob_files.values());
         let bytes = files
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;
         let mark_spacing = Tree::of_layers(vec![]).mark_spacing(bytes, machine.cpus, budget.smallest_vnode);
-        at_once(unfinished::mark(lane, dir))?;
+        at_once(unfinished::mark(lane, &dir))?;
         // The log and the indexes each have one.
         Ok(Self { lane, store, shards: machine.cpus, mark_spacing, largest_pile: memory / 2, _lock: lock })
     }
@@ -62,7 +61,7 @@ impl<'a> Destination<'a> {
         if stack.pile.size > self.largest_pile {
             let mut output = self.output();
             stack.pile.rows(&KeyRange::all()).try_for_each(|row| output.add(row))?;
-            stack.replace_pile(&self.store.dir, output.finish()?);
+            stack.replace_pile(self.store.dir.path(), output.finish()?);
         }
         Ok(())
     }
@@ -98,6 +97,20 @@ impl<'a> Destination<'a> {
             unfinished::unmark(lane, dir).await
         });
     }
+}
+
+/// Takes any directory in which a new database could be made.
+async fn take_vacant(lane: &Lane, dir: &Location) -> Result<(Location, DirLock)> {
+    let (dir, mut lock) = lock_copy(lane, dir).await?;
+    if lane.inspect(&dir.join(MANIFEST)).await?.is_some()
+        || unfinished::is_marked(lane, &dir).await?
+        || has_remains(lane, &dir).await?
+    {
+        return Err(Error::invalid(format!("{} is not empty: it holds a database's files", dir.display())));
+    }
+    lock.complete(lane, &dir).await?;
+    lane.restrict(&dir).await?;
+    Ok((dir, lock))
 }
 
 /// Writes ascending rows as a series of runs.

@@ -1,6 +1,6 @@
 //! Mail and wake-ups race a shard that is falling asleep or closing. One that is lost is a deadlock.
 
-use super::{MAIL, Mailbox, Operation, Reply, Request, Time};
+use super::{MAIL, Mailbox, Operation, Replier, Reply, Request, Time};
 use crate::base::{
     Result,
     sync::{AtomicBool, check, spawn},
@@ -33,8 +33,8 @@ fn with_doorbell() -> (Arc<Mailbox>, Arc<Notify>) {
 }
 
 fn send(mailbox: &Arc<Mailbox>) -> oneshot::Receiver<Result<Reply>> {
-    let (reply, receiver) = oneshot::channel();
-    mailbox.send(Operation { request: Request::List { dir: "".into() }, reply });
+    let (reply, receiver) = Replier::new(None);
+    mailbox.send(Operation { request: Request::List { dir: std::path::Path::new("").into() }, reply });
     receiver
 }
 

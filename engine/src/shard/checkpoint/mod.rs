@@ -3,12 +3,12 @@
 mod target;
 mod unflushed;
 
-use super::{Engine, manifest_of_copy};
+use super::{Engine, manifest_of_copy, permissions_of};
 use crate::{
     base::{Error, Result, Seq},
     commit::Commits,
     format::{DatabaseId, manifest::Manifest},
-    io::{Lane, at_once},
+    io::{Lane, Location, at_once},
     run::Store,
     tree::{Tree, Views},
     upkeep::Upkeep,
@@ -50,7 +50,8 @@ impl Engine {
 
 impl Source {
     async fn claim<'a>(&self, lane: &'a Lane, dir: PathBuf) -> Result<Target<'a>> {
-        if dir == self.store.dir {
+        let dir = Location::from(&*dir);
+        if dir.path() == self.store.dir.path() {
             return Err(Error::invalid("a database cannot be its own checkpoint"));
         }
         if !self.is_read_only && self.views.current()?.tree.flushed < self.commits.last() {
@@ -58,7 +59,8 @@ impl Source {
                 |error: Error| Error::new(error.kind(), format!("a checkpoint needs a flush, but {error}"));
             self.commits.check_writable().map_err(unflushed)?;
         }
-        Target::claim(lane, dir, self.database).await
+        let permissions = permissions_of(lane, &self.store.dir).await?;
+        Target::claim(lane, &dir.with_permissions(Some(permissions)), self.database).await
     }
 
     async fn checkpoint(&self, lane: &Lane, dir: PathBuf) -> Result<Seq> {

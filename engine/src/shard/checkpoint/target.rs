@@ -7,22 +7,16 @@ use crate::{
         document::Document,
         envelope::Checker,
         manifest::{Manifest, NamedFile, TreeRecord},
-        names::Numbered,
+        names::{MANIFEST, Numbered},
         tail::Tail,
     },
-    io::{File, Lane, Mode, Sharing},
+    io::{Lane, Location, Mode},
     memory::Budget,
     run::{PageCache, Store},
-    shard::directory::{
-        Access, Paths, check_creation, create_dirs, data_files, lock, settled_manifest, unfinished,
-    },
+    shard::directory::{DirLock, data_files, has_remains, lock_copy, settled_manifest, unfinished},
     upkeep::write_manifest,
 };
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 /// The files that only a checkpoint has are numbered this far past the source's, so that the next checkpoint,
 /// which replaces them, brings none of the same name.
@@ -32,19 +26,19 @@ type FileName = (u64, Numbered);
 
 pub(super) struct Target<'a> {
     lane: &'a Lane,
-    pub dir: PathBuf,
+    pub dir: Location,
     pub database: DatabaseId,
     /// That of the files which are written here, and not brought from the source.
     origin: Origin,
     earlier: Option<Manifest>,
-    _lock: File,
+    _lock: DirLock,
 }
 
-fn path(dir: &Path, &(id, kind): &FileName) -> PathBuf {
+fn path(dir: &Location, &(id, kind): &FileName) -> Location {
     dir.join(kind.name(id))
 }
 
-fn occupied(dir: &Path) -> Error {
+fn occupied(dir: &Location) -> Error {
     Error::invalid(format!(
         "{} holds a database that is not an unchanged checkpoint of this one",
         dir.display()
@@ -53,22 +47,22 @@ fn occupied(dir: &Path) -> Error {
 
 impl<'a> Target<'a> {
     /// Checks that the directory may be overwritten by a checkpoint of `source`.
-    pub async fn claim(lane: &'a Lane, dir: PathBuf, source: DatabaseId) -> Result<Self> {
-        create_dirs(lane, &dir).await?;
-        let lock = lock(lane, &dir, Sharing::Nobody).await?;
+    pub async fn claim(lane: &'a Lane, dir: &Location, source: DatabaseId) -> Result<Self> {
+        let (dir, mut lock) = lock_copy(lane, dir).await?;
         let earlier = settled_manifest(lane, &dir).await?;
         let database = match &earlier {
             Some(earlier) if earlier.checkpoint_of == Some(source) => earlier.database,
             Some(_) => return Err(occupied(&dir)),
-            None => {
-                if !unfinished::is_marked(lane, &dir).await? {
-                    let paths = Paths { data: dir.clone(), log: None, access: Access::Create };
-                    check_creation(lane, &paths, &data_files(lane, &dir).await?).await?;
-                }
-                unfinished::mark(lane, &dir).await?;
-                DatabaseId(lane.platform().random()?)
+            None if !unfinished::is_marked(lane, &dir).await? && has_remains(lane, &dir).await? => {
+                return Err(Error::missing(dir.join(MANIFEST).path()));
             }
+            None => DatabaseId(lane.platform().random()?),
         };
+        lock.complete(lane, &dir).await?;
+        lane.restrict(&dir).await?;
+        if earlier.is_none() {
+            unfinished::mark(lane, &dir).await?;
+        }
         Ok(Self { lane, dir, database, origin: Origin(lane.platform().random()?), earlier, _lock: lock })
     }
 
@@ -85,7 +79,7 @@ impl<'a> Target<'a> {
         }
         let mut present = BTreeSet::new();
         for file in data_files(lane, dir).await? {
-            let size = lane.open(path(dir, &file), Mode::Read).await?.len;
+            let size = lane.open(&path(dir, &file), Mode::Read).await?.len;
             if earlier.get(&file).is_some_and(|named| named.size == size) {
                 present.insert(file);
             } else {
@@ -115,11 +109,12 @@ impl<'a> Target<'a> {
     /// Brings the files that are not `present`, and makes the directory the database of `manifest`.
     pub async fn fill(&self, source: &Store, manifest: &Manifest, present: BTreeSet<FileName>) -> Result<()> {
         let (lane, dir, wanted) = (self.lane, &self.dir, manifest.tree.files());
+        let may_link = self.may_link().await?;
         for (file, &named) in &wanted {
             let (from, to) = (path(&source.dir, file), path(dir, file));
             let is_here = present.contains(file) || named.header.origin == self.origin;
-            if !is_here && !lane.link(&from, &to).await? {
-                copy(lane, (&from, &to), named, source.budget.chunk).await?;
+            if !(is_here || may_link && lane.link(&from, &to).await?) {
+                copy(lane, &from, &to, named, source.budget.chunk).await?;
             }
         }
         lane.sync_dir(dir).await?;
@@ -129,11 +124,17 @@ impl<'a> Target<'a> {
         }
         unfinished::unmark(lane, dir).await
     }
+
+    /// A link has the mode of its original, which may rely on its directory to keep others out.
+    async fn may_link(&self) -> Result<bool> {
+        let both = self.dir.permissions().zip(self.lane.inspect(&self.dir).await?);
+        Ok(both.is_some_and(|(source, dir)| source.guards_as_well(dir)))
+    }
 }
 
 /// Reads and checks each chunk while the one before is written, so that damage never replaces a good backup.
-async fn copy(lane: &Lane, (from, to): (&Path, &Path), named: NamedFile, chunk: usize) -> Result<()> {
-    let (from, to) = (lane.open(from.into(), Mode::Read).await?, lane.open(to.into(), Mode::Create).await?);
+async fn copy(lane: &Lane, from: &Location, to: &Location, named: NamedFile, chunk: usize) -> Result<()> {
+    let (from, to) = (lane.open(from, Mode::Read).await?, lane.open(to, Mode::Create).await?);
     let (mut checker, mut tail, mut writing) =
         (Checker::new(named.header.place(named.header.end())), Vec::new(), None);
     for offset in (0..named.size).step_by(chunk) {

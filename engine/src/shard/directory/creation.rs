@@ -1,45 +1,51 @@
 //! How a directory becomes a database: empty, or as a copy.
 
-use super::{Access, Paths, create_dirs, pairing::remembered, unfinished};
+use super::{
+    Access, DirLock, Paths,
+    files::{create_dirs, data_files, sync_ancestors},
+    pairing::remembered,
+    unfinished,
+};
 use crate::{
     base::{Error, Result},
     format::{
         DatabaseId,
         manifest::{Manifest, TreeRecord},
-        names::{LOG_DIR, MANIFEST, Numbered},
+        names::{LOG_DIR, MANIFEST},
     },
-    io::Lane,
+    io::{Lane, Location, Sharing},
     log::LogDir,
     run::Store,
     upkeep::{Reserve, write_manifest},
 };
 use std::os::unix::ffi::OsStrExt;
 
-/// With no manifest, any other trace of a database means that the manifest has been lost.
-pub(in crate::shard) async fn check_creation(
-    lane: &Lane,
-    paths: &Paths,
-    files: &[(u64, Numbered)],
-) -> Result<()> {
-    if unfinished::is_marked(lane, &paths.data).await? {
+/// Whether a directory with no manifest holds any other trace of a database.
+pub(crate) async fn has_remains(lane: &Lane, dir: &Location) -> Result<bool> {
+    Ok(!data_files(lane, dir).await?.is_empty()
+        || LogDir::owner(lane, &dir.join(LOG_DIR)).await?.is_some()
+        || Reserve::find(lane, dir).await?.exists())
+}
+
+/// Whether a database may be made in `dir`, which has no manifest. Any remains mean that one has been lost.
+pub(super) async fn check_creation(lane: &Lane, dir: &Location, paths: &Paths) -> Result<()> {
+    let lost_manifest = || Error::missing(dir.join(MANIFEST).path());
+    if unfinished::is_marked(lane, dir).await? {
         return Err(Error::invalid(format!(
             "{} is a checkpoint, salvage or restore that was never finished",
-            paths.data.display()
+            dir.display()
         )));
     }
-    if !files.is_empty()
-        || LogDir::owner(lane, &paths.data.join(LOG_DIR)).await?.is_some()
-        || Reserve::find(lane, &paths.data).await?.exists()
-    {
-        return Err(Error::missing(&paths.data.join(MANIFEST)));
+    if has_remains(lane, dir).await? {
+        return Err(lost_manifest());
     }
     if paths.access != Access::Create {
-        return Err(Error::invalid(format!("there is no database in {}", paths.data.display())));
+        return Err(Error::invalid(format!("there is no database in {}", dir.display())));
     }
     let Some(log) = &paths.log else { return Ok(()) };
-    match LogDir::owner(lane, log).await? {
+    match LogDir::owner(lane, &dir.join(log)).await? {
         Some(owner) if owner.data_dir.as_deref() == Some(paths.data.as_os_str().as_bytes()) => {
-            Err(Error::missing(&paths.data.join(MANIFEST)))
+            Err(lost_manifest())
         }
         Some(_) => Err(LogDir::foreign(log)),
         None => Ok(()),
@@ -47,11 +53,18 @@ pub(in crate::shard) async fn check_creation(
 }
 
 /// The manifest comes first, so that a crash leaves either no database or one that can be finished.
-pub(super) async fn create(lane: &Lane, paths: &Paths) -> Result<Manifest> {
-    create_dirs(lane, &paths.data).await?;
+pub(super) async fn create(lane: &Lane, dir: &Location, paths: &Paths) -> Result<Manifest> {
+    sync_ancestors(lane, dir).await?;
     let log_dir = paths.log.as_ref().and_then(|log| remembered(&paths.data, log));
     let manifest = Manifest { log_dir, ..Manifest::empty(DatabaseId(lane.platform().random()?)) };
-    write_manifest(lane, &paths.data, &manifest).await.map(|()| manifest)
+    write_manifest(lane, dir, &manifest).await.map(|()| manifest)
+}
+
+/// Makes, anchors and locks the directory of a copy, whose location has the permissions of its source.
+pub(crate) async fn lock_copy(lane: &Lane, dir: &Location) -> Result<(Location, DirLock)> {
+    let dir = create_dirs(lane, dir).await?;
+    let lock = DirLock::take(lane, &dir, Sharing::Nobody).await?;
+    Ok((dir, lock))
 }
 
 /// The manifest of a copy that is all in `tree`. Its first opening gives it a log, and its change feed begins there.

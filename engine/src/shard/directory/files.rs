@@ -1,46 +1,49 @@
-//! Making, locking and listing a directory.
+//! Making and listing a directory.
 
 use crate::{
-    base::{Error, ErrorKind, Result},
+    base::{Error, Result},
     format::{
         document::Document,
         manifest::Manifest,
         names::{MANIFEST, Numbered},
     },
-    io::{File, Lane, Sharing},
+    io::{Lane, Location, Mode, Permissions},
 };
-use std::{path::Path, time::Duration};
 
-/// The lock of a process that was killed can outlive it for a moment.
-const LOCK_PATIENCE: Duration = Duration::from_millis(300);
-
-/// Creates a directory and any missing parents, durably. Even a parent that exists may have been made
-/// by an earlier attempt that died before syncing it.
-pub(crate) async fn create_dirs(lane: &Lane, dir: &Path) -> Result<()> {
+/// Creates a directory and any missing parents, durably, and anchors it.
+pub(crate) async fn create_dirs(lane: &Lane, dir: &Location) -> Result<Location> {
     lane.create_dir(dir).await?;
-    for parent in dir.ancestors().skip(1) {
-        lane.sync_dir(parent).await?;
+    let dir = anchor(lane, dir).await?;
+    sync_ancestors(lane, &dir).await.map(|()| dir)
+}
+
+pub(super) async fn anchor(lane: &Lane, dir: &Location) -> Result<Location> {
+    lane.anchor(dir).await?.ok_or_else(|| Error::missing(dir.path()))
+}
+
+/// Even a parent that exists may have been made by an earlier attempt that died before syncing it.
+pub(super) async fn sync_ancestors(lane: &Lane, dir: &Location) -> Result<()> {
+    let mut parent = dir.clone();
+    for _ in dir.path().ancestors().skip(1) {
+        parent = parent.parent();
+        match lane.try_open(&parent, Mode::Directory).await {
+            Ok(opened) => lane.sync_open_dir(opened).await?,
+            // Landlock, or a mode such as 1733, lets a process make a directory in one that it cannot open.
+            Err(error) if error.is_denied() => return lane.sync_filesystem(dir).await,
+            Err(error) => return Err(error),
+        }
     }
     Ok(())
 }
 
-pub(crate) async fn lock(lane: &Lane, dir: &Path, sharing: Sharing) -> Result<File> {
-    let deadline = lane.now() + LOCK_PATIENCE;
-    loop {
-        match lane.lock(dir, sharing).await? {
-            Some(lock) => return Ok(lock),
-            None if lane.now() < deadline => lane.sleep_until(lane.now() + LOCK_PATIENCE / 30).await,
-            None => {
-                let message =
-                    format!("{} is in use: the database is open in this process or another", dir.display());
-                return Err(Error::new(ErrorKind::Locked, message));
-            }
-        }
-    }
+/// The owner and modes of the database in `dir`, or of the one that is to be made there.
+pub(crate) async fn permissions_of(lane: &Lane, dir: &Location) -> Result<Permissions> {
+    let status = lane.inspect(dir).await?.ok_or_else(|| Error::missing(dir.path()))?;
+    Ok(Permissions::of_database(status, lane.inspect(&dir.join(MANIFEST)).await?))
 }
 
 /// The runs and blob files in a directory.
-pub(in crate::shard) async fn data_files(lane: &Lane, dir: &Path) -> Result<Vec<(u64, Numbered)>> {
+pub(in crate::shard) async fn data_files(lane: &Lane, dir: &Location) -> Result<Vec<(u64, Numbered)>> {
     let names = lane.list(dir).await?.unwrap_or_default();
     let parse = |name: &String| {
         [Numbered::Run, Numbered::Blobs].into_iter().find_map(|kind| Some((kind.parse(name)?, kind)))
@@ -48,13 +51,13 @@ pub(in crate::shard) async fn data_files(lane: &Lane, dir: &Path) -> Result<Vec<
     Ok(names.iter().filter_map(parse).collect())
 }
 
-pub(super) async fn read_manifest(lane: &Lane, dir: &Path) -> Result<Option<Manifest>> {
+pub(super) async fn read_manifest(lane: &Lane, dir: &Location) -> Result<Option<Manifest>> {
     let path = dir.join(MANIFEST);
-    lane.read_file(&path).await?.map(|bytes| Manifest::decode(&bytes, &path, 0)).transpose()
+    lane.read_file(&path).await?.map(|bytes| Manifest::decode(&bytes, path.path(), 0)).transpose()
 }
 
 /// The manifest, made durable: its writer may have died between a rename and its sync.
-pub(in crate::shard) async fn settled_manifest(lane: &Lane, dir: &Path) -> Result<Option<Manifest>> {
+pub(in crate::shard) async fn settled_manifest(lane: &Lane, dir: &Location) -> Result<Option<Manifest>> {
     let Some(manifest) = read_manifest(lane, dir).await? else { return Ok(None) };
     lane.sync_dir(dir).await?;
     Ok(Some(manifest))

@@ -3,16 +3,17 @@
 mod access;
 mod creation;
 mod files;
+mod lock;
 mod pairing;
 pub(crate) mod unfinished;
 mod versions;
 
 pub use access::Access;
 pub(crate) use access::Paths;
-pub(super) use creation::check_creation;
-pub(crate) use creation::manifest_of_copy;
-pub(crate) use files::{create_dirs, lock};
+pub(crate) use creation::{has_remains, lock_copy, manifest_of_copy};
+pub(crate) use files::permissions_of;
 pub(super) use files::{data_files, settled_manifest};
+pub(crate) use lock::DirLock;
 
 use crate::{
     base::{Error, Result, Seq},
@@ -21,22 +22,25 @@ use crate::{
         frame::Position,
         log_record::{LogRecord, Stretch},
         manifest::Manifest,
-        names::{LOG_OWNER, NEW_SEGMENT, Numbered},
+        names::{LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered},
     },
-    io::{File, Lane, Mode},
+    io::{File, Lane, Location, Mode},
     log::{LogDir, LogReader},
     run::Trash,
     upkeep::Reserve,
 };
-use creation::create;
+use creation::{check_creation, create};
 use pairing::{find_log, outdated};
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 use versions::check_versions;
 
 /// A locked database directory, as it was found.
 pub(super) struct Directory {
-    pub locks: Vec<File>,
+    pub location: Location,
+    /// The data directory's, and then the log's.
+    pub locks: Vec<DirLock>,
     pub manifest: Manifest,
+    pub manifest_file: File,
     pub log: LogDir,
     /// Only a reader, of a database that has never been written to, goes on without a log.
     pub owner: Option<LogOwner>,
@@ -49,43 +53,67 @@ pub(super) struct Directory {
 
 impl Directory {
     pub async fn open(lane: &Lane, paths: &Paths) -> Result<Self> {
-        let dir = &paths.data;
-        if lane.list(dir).await?.is_none() {
-            // A mistyped log directory must not leave an empty data directory behind.
-            check_creation(lane, paths, &[]).await?;
-            lane.create_dir(dir).await?;
-        }
-        let mut locks = vec![lock(lane, dir, paths.access.sharing()).await?];
-        let files = data_files(lane, dir).await?;
-        let mut manifest = match settled_manifest(lane, dir).await? {
-            Some(manifest) => manifest,
+        let named = Location::from(&*paths.data);
+        let dir = match lane.anchor(&named).await? {
+            Some(dir) => dir,
             None => {
-                check_creation(lane, paths, &files).await?;
-                create(lane, paths).await?
+                // A mistyped log directory must not leave an empty data directory behind.
+                check_creation(lane, &named, paths).await?;
+                lane.create_dir(&named).await?;
+                files::anchor(lane, &named).await?
             }
         };
-        check_versions(lane, dir).await?;
-        check_versions(lane, &paths.log.clone().unwrap_or_else(|| manifest.log_path(dir))).await?;
-        let (log, owner) = find_log(lane, paths, &mut manifest, &mut locks).await?;
-        let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
-        let direct_io =
-            lane.try_open(log.path.join(LOG_OWNER), Mode::Read).await?.is_some_and(|file| file.is_direct);
-        let mut reserves = vec![Reserve::find(lane, dir).await?];
-        if manifest.log_dir.is_some() && log.path != *dir {
-            reserves.push(Reserve::find(lane, &log.path).await?);
-        }
-        let directory = Self { locks, segments, manifest, log, owner, reserves, direct_io, files };
-        directory.check_files(lane, dir).await?;
-        if paths.access != Access::Read {
-            let _ = lane.remove(&directory.log.path.join(NEW_SEGMENT)).await;
-            for reserve in &directory.reserves {
-                let _ = lane.remove(&reserve.draft()).await;
+        let mut locks = vec![DirLock::take(lane, &dir, paths.access.sharing()).await?];
+        let permissions = permissions_of(lane, &dir).await?;
+        let dir = dir.with_permissions(Some(permissions));
+        let files = data_files(lane, &dir).await?;
+        let mut manifest = match settled_manifest(lane, &dir).await? {
+            Some(manifest) => manifest,
+            None => {
+                check_creation(lane, &dir, paths).await?;
+                locks[0].complete(lane, &dir).await?;
+                create(lane, &dir, paths).await?
             }
+        };
+        check_versions(lane, &dir).await?;
+        let log_path = paths.log.clone().unwrap_or_else(|| manifest.log_path(&paths.data));
+        check_versions(lane, &dir.join(&log_path)).await?;
+        let (log, owner) = find_log(lane, &dir, paths, &mut manifest, &mut locks).await?;
+        let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
+        let owner_file = lane.try_open(&log.location.join(LOG_OWNER), Mode::Read).await?;
+        let direct_io = owner_file.is_some_and(|file| file.is_direct);
+        let mut reserves = vec![Reserve::find(lane, &dir).await?];
+        if manifest.log_dir.is_some() && log_path != paths.data {
+            reserves.push(Reserve::find(lane, &log.location).await?);
         }
-        Ok(directory)
+        let directory = Self {
+            manifest_file: lane.open(&dir.join(MANIFEST), Mode::Read).await?,
+            location: dir,
+            locks,
+            segments,
+            manifest,
+            log,
+            owner,
+            reserves,
+            direct_io,
+            files,
+        };
+        directory.check_files(lane).await.map(|()| directory)
     }
 
-    async fn check_files(&self, lane: &Lane, dir: &Path) -> Result<()> {
+    /// Takes the directory for writing, once every file is known to be of a version that this release reads.
+    pub async fn claim(&mut self, lane: &Lane) -> Result<()> {
+        self.locks[0].complete(lane, &self.location).await?;
+        // These only hold space, and are removed again before their names are used.
+        let _ = lane.remove(&self.log.location.join(NEW_SEGMENT)).await;
+        for reserve in &self.reserves {
+            let _ = lane.remove(&reserve.draft()).await;
+        }
+        Ok(())
+    }
+
+    async fn check_files(&self, lane: &Lane) -> Result<()> {
+        let dir = self.location.path();
         let present: BTreeSet<_> = self.files.iter().collect();
         if let Some(file) =
             self.manifest.tree.blob_files.iter().find(|file| !present.contains(&(file.id, Numbered::Blobs)))

@@ -1,6 +1,9 @@
 //! Finding a database's log, and checking that the two belong together.
 
-use super::{Access, Paths, create_dirs, files::read_manifest, lock};
+use super::{
+    Access, DirLock, Paths,
+    files::{create_dirs, read_manifest},
+};
 use crate::{
     base::{Error, ErrorKind, Result},
     format::{
@@ -9,7 +12,7 @@ use crate::{
         manifest::Manifest,
         names::{LOG_DIR, MANIFEST},
     },
-    io::{File, Lane, Sharing},
+    io::{Lane, Location, Sharing},
     log::LogDir,
     upkeep::write_manifest,
 };
@@ -27,36 +30,37 @@ pub(super) fn remembered(data: &Path, log: &Path) -> Option<Vec<u8>> {
 
 pub(super) async fn find_log(
     lane: &Lane,
+    dir: &Location,
     paths: &Paths,
     manifest: &mut Manifest,
-    locks: &mut Vec<File>,
+    locks: &mut Vec<DirLock>,
 ) -> Result<(LogDir, Option<LogOwner>)> {
     let known = manifest.log_path(&paths.data);
-    let log =
-        LogDir { path: paths.log.clone().unwrap_or_else(|| known.clone()), database: manifest.database };
+    let path = paths.log.clone().unwrap_or_else(|| known.clone());
+    let mut log = LogDir { location: dir.join(&path), database: manifest.database };
     // Until the first write there is no log to lose, and the creation may not have been finished.
     let is_unwritten = manifest.log.next_segment == 0;
-    let missing = || {
-        Error::new(ErrorKind::Corrupt, format!("the database's log is missing from {}", log.path.display()))
-    };
+    let missing =
+        || Error::new(ErrorKind::Corrupt, format!("the database's log is missing from {}", path.display()));
     if is_unwritten && paths.access == Access::Read {
         return Ok((log, None));
     }
-    if is_unwritten {
-        create_dirs(lane, &log.path).await?;
-    }
-    lane.list(&log.path).await?.ok_or_else(missing)?;
-    if log.path != paths.data {
-        locks.push(lock(lane, &log.path, paths.access.sharing()).await?);
+    log.location = if is_unwritten {
+        create_dirs(lane, &log.location).await?
+    } else {
+        lane.anchor(&log.location).await?.ok_or_else(missing)?
+    };
+    if path != paths.data {
+        locks.push(DirLock::take(lane, &log.location, paths.access.sharing()).await?);
     }
     // A log inside the data directory goes wherever that is copied or moved to.
-    let data_dir = (!log.path.starts_with(&paths.data)).then(|| paths.data.as_os_str().as_bytes().to_vec());
-    let found = LogDir::owner(lane, &log.path).await?;
+    let data_dir = (!path.starts_with(&paths.data)).then(|| paths.data.as_os_str().as_bytes().to_vec());
+    let found = LogDir::owner(lane, &log.location).await?;
     let flushed = found.as_ref().map(|found| found.flushed).unwrap_or_default();
     let owner = LogOwner { database: log.database, data_dir, flushed };
     match found {
-        Some(found) if found == owner => lane.sync_dir(&log.path).await?,
-        Some(found) if found.database != owner.database => return Err(LogDir::foreign(&log.path)),
+        Some(found) if found == owner => lane.sync_dir(&log.location).await?,
+        Some(found) if found.database != owner.database => return Err(LogDir::foreign(&path)),
         Some(found) => {
             check_not_shared(lane, &log, &found).await?;
             if paths.access != Access::Read {
@@ -69,9 +73,9 @@ pub(super) async fn find_log(
     if manifest.tree.flushed < flushed {
         return Err(outdated(&paths.data));
     }
-    if log.path != known && paths.access != Access::Read {
-        manifest.log_dir = remembered(&paths.data, &log.path);
-        write_manifest(lane, &paths.data, manifest).await?;
+    if path != known && paths.access != Access::Read {
+        manifest.log_dir = remembered(&paths.data, &path);
+        write_manifest(lane, dir, manifest).await?;
     }
     Ok((log, Some(owner)))
 }
@@ -82,13 +86,13 @@ async fn check_not_shared(lane: &Lane, log: &LogDir, owner: &LogOwner) -> Result
     let Some(original) = owner.data_dir.as_ref().map(|path| Path::new(OsStr::from_bytes(path))) else {
         return Ok(());
     };
-    let Some(manifest) = read_manifest(lane, original).await? else { return Ok(()) };
+    let Some(manifest) = read_manifest(lane, &original.into()).await? else { return Ok(()) };
     // We hold the log's lock, so if the other directory is locked, it is ours under another name.
     if manifest.database == log.database
-        && manifest.log_path(original) == log.path
-        && lane.lock(original, Sharing::Nobody).await?.is_some()
+        && manifest.log_path(original) == log.location.path()
+        && lane.lock(&original.into(), Sharing::Nobody).await?.is_some()
     {
-        let (log, original) = (log.path.display(), original.display());
+        let (log, original) = (log.location.display(), original.display());
         return Err(Error::invalid(format!(
             "{log} is the log of {original}; a copy of that database needs its own copy of the log"
         )));

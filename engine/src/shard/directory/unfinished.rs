@@ -7,19 +7,18 @@ use crate::{
         document::{Document, Unfinished},
         names::UNFINISHED,
     },
-    io::{Lane, Mode},
+    io::{Lane, Location, Mode},
 };
-use std::path::Path;
 
-pub(crate) async fn mark(lane: &Lane, dir: &Path) -> Result<()> {
+pub(crate) async fn mark(lane: &Lane, dir: &Location) -> Result<()> {
     let marker = dir.join(UNFINISHED);
-    lane.replace((&marker.with_extension("new"), &marker), &Unfinished.encode(), 0).await
+    lane.replace(&marker.with_extension("new"), &marker, &Unfinished.encode(), 0).await.map(drop)
 }
 
-pub(crate) async fn is_marked(lane: &Lane, dir: &Path) -> Result<bool> {
-    Ok(lane.try_open(dir.join(UNFINISHED), Mode::Read).await?.is_some())
+pub(crate) async fn is_marked(lane: &Lane, dir: &Location) -> Result<bool> {
+    Ok(lane.try_open(&dir.join(UNFINISHED), Mode::Read).await?.is_some())
 }
 
-pub(crate) async fn unmark(lane: &Lane, dir: &Path) -> Result<()> {
+pub(crate) async fn unmark(lane: &Lane, dir: &Location) -> Result<()> {
     lane.remove(&dir.join(UNFINISHED)).await
 }

@@ -13,13 +13,14 @@ pub(super) use harm::used_len;
 
 use super::{RequestKind, Rng};
 use crate::{
-    io::{File, Mode, OpenFile, Reply, Request, Sharing, Time},
+    io::{File, Location, Mode, OpenFile, Reply, Request, Sharing, Status, Time},
     memory::{BLOCK, Buffer},
 };
 use device::{Device, Transfer};
-use names::{DirId, Inode, Names, Node};
+use names::{DirId, Inode, Names, Node, ROOT};
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
@@ -65,6 +66,19 @@ fn dir_id(dir: &File) -> DirId {
     id
 }
 
+fn resolve(location: &Location) -> io::Result<(DirId, &Path)> {
+    location.resolve().map(|at| (at.base.as_ref().map_or(ROOT, dir_id), at.path))
+}
+
+fn number(node: &Node) -> u64 {
+    if let Node::File(inode) = node { inode.number } else { 0 }
+}
+
+/// Everything belongs to one user.
+fn status(node: &Node) -> Reply {
+    Reply::Status(Status { inode: number(node), user: 0, group: 0, mode: 0o700 })
+}
+
 pub(super) fn writes_through(file: &File) -> bool {
     handle(file).mode == Mode::WriteThrough
 }
@@ -88,7 +102,7 @@ impl Storage {
 
     /// Returns the device at `path`, which is new unless one was mounted there before.
     pub fn mount(&mut self, path: &Path) -> usize {
-        let dir = self.names.create_dir(path).expect("a disk is mounted on a directory");
+        let dir = self.names.create_dir(ROOT, path).expect("a disk is mounted on a directory");
         let parents: Vec<DirId> = path.ancestors().skip(1).filter_map(|dir| self.names.dir(dir)).collect();
         if parents.first().is_some_and(|&parent| self.names.device(parent) == self.names.device(dir)) {
             assert!(self.names.list(dir).is_empty(), "a disk is mounted on an empty directory");
@@ -123,24 +137,30 @@ impl Storage {
             Request::Sync { file } => inode(file).contents.lock().sync(),
             Request::Open { path, mode } => return self.open(path, *mode),
             Request::Lock { dir, sharing } => return self.lock(dir, *sharing),
+            // There is one mount, so the directory's lock is enough.
+            Request::LockFile { .. } => return Ok(Reply::Absent),
+            Request::Inspect { path } => return Ok(self.find(path)?.map_or(Reply::Absent, status)),
             Request::List { dir } => {
                 return Ok(self
-                    .names
-                    .dir(dir)
+                    .find_dir(dir)
                     .map_or(Reply::Absent, |dir| Reply::Names(self.names.list(dir))));
             }
-            Request::CreateDir { dir } => drop(self.names.create_dir(dir)?),
+            Request::CreateDir { dir } => {
+                let (base, path) = resolve(dir)?;
+                self.names.create_dir(base, path)?;
+            }
+            Request::Restrict { .. } => {}
+            Request::SyncFilesystem { .. } => unreachable!("every simulated directory can be opened"),
             Request::SyncDir { dir } => self.names.sync(dir_id(dir)),
             Request::Rename { from, to } => self.rename(from, to)?,
             Request::Link { from, to } => return self.link(from, to),
-            Request::Remove { path } => self
-                .names
-                .locate(path)
-                .into_iter()
-                .for_each(|(dir, name)| self.names.edit(dir, Some(name), None)),
+            Request::Remove { path } => {
+                if let (Some(_), Ok((dir, name))) = (self.find(path)?, self.locate(path)) {
+                    self.names.edit(dir, Some(name), None);
+                }
+            }
             Request::FreeSpace { dir } => {
-                let dir = self.names.dir(dir).ok_or(ErrorKind::NotFound)?;
-                return Ok(Reply::Bytes(self.free_space(self.names.device(dir))));
+                return Ok(Reply::Bytes(self.free_space(self.names.device(self.find_dir(dir)?))));
             }
         }
         Ok(Reply::Done)
@@ -183,70 +203,95 @@ impl Storage {
         if excess == 0 { Ok(()) } else { Err(ErrorKind::StorageFull.into()) }
     }
 
-    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        let node = self.names.find(from).ok_or(ErrorKind::NotFound)?.clone();
-        let ((source, old), (target, new)) = (self.names.locate(from)?, self.names.locate(to)?);
+    fn find(&self, location: &Location) -> io::Result<Option<&Node>> {
+        resolve(location).map(|(base, path)| self.names.find_from(base, path))
+    }
+
+    fn find_dir(&self, location: &Location) -> io::Result<DirId> {
+        if let Some(&Node::Dir(dir)) = self.find(location)? {
+            Ok(dir)
+        } else {
+            Err(ErrorKind::NotFound.into())
+        }
+    }
+
+    /// The directory that a file is in, and its name there.
+    fn locate<'a>(&self, location: &'a Location) -> io::Result<(DirId, &'a OsStr)> {
+        resolve(location).and_then(|(base, path)| self.names.locate_from(base, path))
+    }
+
+    fn rename(&mut self, from: &Location, to: &Location) -> io::Result<()> {
+        let node = self.find(from)?.ok_or(ErrorKind::NotFound)?.clone();
+        let ((source, old), (target, new)) = (self.locate(from)?, self.locate(to)?);
         assert_eq!(source, target, "only renames within a directory are simulated");
-        self.note_name(to, &node);
+        self.note_name(to.path(), &node);
         self.names.edit(target, Some(old), Some((new, node)));
         Ok(())
     }
 
-    fn link(&mut self, from: &Path, to: &Path) -> io::Result<Reply> {
-        let inode = self.names.file(from).ok_or(ErrorKind::NotFound)?.clone();
-        let (dir, name) = self.names.locate(to)?;
-        if self.names.find(to).is_some() {
+    fn link(&mut self, from: &Location, to: &Location) -> io::Result<Reply> {
+        let Some(Node::File(inode)) = self.find(from)?.cloned() else {
+            return Err(ErrorKind::NotFound.into());
+        };
+        let (dir, name) = self.locate(to)?;
+        if self.find(to)?.is_some() {
             return Err(ErrorKind::AlreadyExists.into());
         } else if self.names.device(dir) != inode.device {
             return Ok(Reply::Absent);
         }
         let node = Node::File(inode);
-        self.note_name(to, &node);
+        self.note_name(to.path(), &node);
         self.names.edit(dir, None, Some((name, node)));
         Ok(Reply::Done)
     }
 
-    fn open(&mut self, path: &Path, mode: Mode) -> io::Result<Reply> {
+    fn open(&mut self, location: &Location, mode: Mode) -> io::Result<Reply> {
         if mode == Mode::Create {
-            self.create(path)?;
+            self.create(location)?;
         }
-        Ok(self
-            .names
-            .find(path)
-            .cloned()
-            .map_or(Reply::Absent, |node| Reply::File(self.hand_out(path, node, mode))))
+        let node = self.find(location)?.cloned();
+        Ok(node.map_or(Reply::Absent, |node| Reply::File(self.hand_out(location.path(), node, mode))))
     }
 
-    /// A file that exists is emptied, under all its names.
-    fn create(&mut self, path: &Path) -> io::Result<()> {
+    fn create(&mut self, location: &Location) -> io::Result<()> {
         self.changes += 1;
-        if let Some(inode) = self.names.file(path) {
-            std::mem::take(&mut *inode.contents.lock());
-            return Ok(());
+        if self.find(location)?.is_some() {
+            return Err(ErrorKind::AlreadyExists.into());
         }
-        let (dir, name) = self.names.locate(path)?;
+        let (dir, name) = self.locate(location)?;
         self.inodes += 1;
         let inode = Inode { number: self.inodes, device: self.names.device(dir), contents: <_>::default() };
         self.names.edit(dir, None, Some((name, Node::File(Arc::new(inode)))));
         Ok(())
     }
 
-    fn hand_out(&mut self, path: &Path, node: Node, mode: Mode) -> File {
-        let len = if let Node::File(inode) = &node { inode.contents.lock().bytes().len() as u64 } else { 0 };
-        let handle = Box::new(Handle { node, mode, _descriptor: self.descriptors.clone() });
-        self.most_open_files = self.most_open_files.max(self.open_files());
-        Arc::new(OpenFile { path: path.into(), len, is_direct: mode != Mode::Directory, handle })
+    /// Moves a file or a directory, durably, as another program would. Says whether it could.
+    pub fn move_entry(&mut self, from: &Path, to: &Path) -> bool {
+        self.names.move_entry(from, to).is_some()
     }
 
-    fn lock(&mut self, path: &Path, sharing: Sharing) -> io::Result<Reply> {
-        let dir = self.names.dir(path).ok_or(ErrorKind::NotFound)?;
+    /// Deletes a file, or a directory with all that is in it, durably. Says whether there was one.
+    pub fn delete_entry(&mut self, path: &Path) -> bool {
+        self.names.delete_entry(path).is_some()
+    }
+
+    fn hand_out(&mut self, path: &Path, node: Node, mode: Mode) -> File {
+        let len = if let Node::File(inode) = &node { inode.contents.lock().bytes().len() as u64 } else { 0 };
+        let inode = number(&node);
+        let handle = Box::new(Handle { node, mode, _descriptor: self.descriptors.clone() });
+        self.most_open_files = self.most_open_files.max(self.open_files());
+        Arc::new(OpenFile { path: path.into(), len, inode, is_direct: mode != Mode::Directory, handle })
+    }
+
+    fn lock(&mut self, location: &Location, sharing: Sharing) -> io::Result<Reply> {
+        let dir = self.find_dir(location)?;
         if let Some((holder, held)) = self.locks.get(&dir)
             && let Some(holder) = holder.upgrade()
         {
             let is_shared = [*held, sharing] == [Sharing::Readers; 2];
-            return Ok(if is_shared { Reply::File(holder) } else { Reply::Absent });
+            return Ok(if is_shared { Reply::File(holder) } else { Reply::Busy });
         }
-        let lock = self.hand_out(path, Node::Dir(dir), Mode::Directory);
+        let lock = self.hand_out(location.path(), Node::Dir(dir), Mode::Directory);
         self.locks.insert(dir, (Arc::downgrade(&lock), sharing));
         Ok(Reply::File(lock))
     }

@@ -8,11 +8,12 @@ use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
     io::{self, ErrorKind},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
 pub(super) type DirId = usize;
+pub(super) const ROOT: DirId = 0;
 type Entries = BTreeMap<OsString, Node>;
 
 pub(super) struct Inode {
@@ -33,8 +34,11 @@ struct Edit {
     added: Option<(OsString, Node)>,
 }
 
-#[derive(Default)]
 struct Dir {
+    /// Itself, so that a search that goes nowhere has something to find.
+    node: Node,
+    /// It may still be open, but nothing can be made in it.
+    is_deleted: bool,
     device: usize,
     entries: Entries,
     durable: Entries,
@@ -51,13 +55,30 @@ impl Edit {
     }
 }
 
+impl Dir {
+    fn new(id: DirId, device: usize) -> Self {
+        let (entries, durable, unsynced) = Default::default();
+        Self { node: Node::Dir(id), is_deleted: false, device, entries, durable, unsynced }
+    }
+}
+
+fn steps(path: &Path) -> impl Iterator<Item = &OsStr> {
+    path.components()
+        .filter(|step| !matches!(step, Component::RootDir | Component::CurDir))
+        .map(Component::as_os_str)
+}
+
 impl Names {
     pub fn new() -> Self {
-        Self(vec![Dir::default()])
+        Self(vec![Dir::new(ROOT, 0)])
     }
 
     pub fn find(&self, path: &Path) -> Option<&Node> {
-        path.iter().skip(1).try_fold(&Node::Dir(0), |node, name| match node {
+        self.find_from(ROOT, path)
+    }
+
+    pub fn find_from(&self, base: DirId, path: &Path) -> Option<&Node> {
+        steps(path).try_fold(&self.0[base].node, |node, name| match node {
             Node::Dir(dir) => self.0[*dir].entries.get(name),
             Node::File(_) => None,
         })
@@ -73,7 +94,14 @@ impl Names {
 
     /// The directory that a path is in, and its name there.
     pub fn locate<'a>(&self, path: &'a Path) -> io::Result<(DirId, &'a OsStr)> {
-        Ok(path.parent().and_then(|dir| self.dir(dir)).zip(path.file_name()).ok_or(ErrorKind::NotFound)?)
+        self.locate_from(ROOT, path)
+    }
+
+    pub fn locate_from<'a>(&self, base: DirId, path: &'a Path) -> io::Result<(DirId, &'a OsStr)> {
+        match (path.parent().and_then(|dir| self.find_from(base, dir)), path.file_name()) {
+            (Some(&Node::Dir(dir)), Some(name)) if !self.0[dir].is_deleted => Ok((dir, name)),
+            _ => Err(ErrorKind::NotFound.into()),
+        }
     }
 
     pub fn device(&self, dir: DirId) -> usize {
@@ -96,17 +124,46 @@ impl Names {
     }
 
     /// Makes any missing parents too.
-    pub fn create_dir(&mut self, path: &Path) -> io::Result<DirId> {
-        path.iter().skip(1).try_fold(0, |parent, name| match self.0[parent].entries.get(name) {
+    pub fn create_dir(&mut self, base: DirId, path: &Path) -> io::Result<DirId> {
+        steps(path).try_fold(base, |parent, name| match self.0[parent].entries.get(name) {
             Some(Node::Dir(dir)) => Ok(*dir),
             Some(Node::File(_)) => Err(ErrorKind::NotADirectory.into()),
+            None if self.0[parent].is_deleted => Err(ErrorKind::NotFound.into()),
             None => {
                 let dir = self.0.len();
-                self.0.push(Dir { device: self.device(parent), ..Dir::default() });
+                self.0.push(Dir::new(dir, self.device(parent)));
                 self.edit(parent, None, Some((name, Node::Dir(dir))));
                 Ok(dir)
             }
         })
+    }
+
+    /// Fails if `to` is taken, or is inside `from`.
+    pub fn move_entry(&mut self, from: &Path, to: &Path) -> Option<()> {
+        let node = self.find(from).filter(|_| self.find(to).is_none() && !to.starts_with(from))?.clone();
+        let ((source, old), (target, new)) = (self.locate(from).ok()?, self.locate(to).ok()?);
+        self.edit(source, Some(old), None);
+        self.edit(target, None, Some((new, node)));
+        self.sync(source);
+        self.sync(target);
+        Some(())
+    }
+
+    pub fn delete_entry(&mut self, path: &Path) -> Option<()> {
+        let (node, (parent, name)) = (self.find(path)?.clone(), self.locate(path).ok()?);
+        self.edit(parent, Some(name), None);
+        self.sync(parent);
+        self.delete_below(&node);
+        Some(())
+    }
+
+    fn delete_below(&mut self, node: &Node) {
+        let &Node::Dir(dir) = node else { return };
+        let emptied = Dir { is_deleted: true, ..Dir::new(dir, self.device(dir)) };
+        std::mem::replace(&mut self.0[dir], emptied)
+            .entries
+            .values()
+            .for_each(|child| self.delete_below(child));
     }
 
     pub fn sync(&mut self, dir: DirId) {
@@ -125,7 +182,7 @@ impl Names {
 
     /// Calls `visit` with each name of each file, in order of path.
     pub fn visit<'a>(&'a self, mut visit: impl FnMut(&Path, &OsStr, &'a Arc<Inode>)) {
-        self.visit_below(0, &mut PathBuf::from("/"), &mut visit);
+        self.visit_below(ROOT, &mut PathBuf::from("/"), &mut visit);
     }
 
     fn visit_below<'a>(

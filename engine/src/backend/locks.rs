@@ -1,0 +1,121 @@
+//! Locks that keep other openings out, and that a forked child does not inherit.
+//!
+//! Both kinds belong to an open file description, which a child shares with its parent. So the child closes
+//! its copies at once: otherwise it would keep the lock after the parent had been killed.
+
+use crate::{base::ProcessId, io::Sharing};
+use rustix::fs::{FlockOperation, flock};
+use std::{
+    cell::Cell,
+    fs::File,
+    io,
+    os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd},
+    sync::{Mutex, MutexGuard, Once, PoisonError},
+};
+
+/// The descriptors of this process's locks. This is the standard mutex, because a child can safely unlock it.
+static DESCRIPTORS: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static HELD_OVER_FORK: Cell<Option<MutexGuard<'static, Vec<RawFd>>>> = const { Cell::new(None) };
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    /// `flock`, which is all that a directory takes. Network and FUSE filesystems keep it to one mount.
+    Directory,
+    /// A record lock on a file, which they pass on to the server.
+    File,
+}
+
+pub(super) struct Lock {
+    descriptor: RawFd,
+    kind: Kind,
+    process: ProcessId,
+}
+
+impl Lock {
+    /// Locks what `open` opens, or returns `None` if another holds it.
+    pub fn take(
+        kind: Kind,
+        sharing: Sharing,
+        open: impl FnOnce() -> io::Result<File>,
+    ) -> io::Result<Option<Self>> {
+        watch_forks();
+        let mut descriptors = descriptors();
+        let lock = Self { descriptor: open()?.into_raw_fd(), kind, process: ProcessId::current() };
+        descriptors.push(lock.descriptor);
+        drop(descriptors);
+        match lock.set(Some(sharing)) {
+            Ok(()) => Ok(Some(lock)),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `None` unlocks.
+    fn set(&self, sharing: Option<Sharing>) -> io::Result<()> {
+        let (whole, record) = match sharing {
+            Some(Sharing::Nobody) => (FlockOperation::NonBlockingLockExclusive, libc::F_WRLCK),
+            Some(Sharing::Readers) => (FlockOperation::NonBlockingLockShared, libc::F_RDLCK),
+            None => (FlockOperation::NonBlockingUnlock, libc::F_UNLCK),
+        };
+        // SAFETY: only `drop` closes the descriptor in the process that took the lock.
+        let descriptor = unsafe { BorrowedFd::borrow_raw(self.descriptor) };
+        match self.kind {
+            Kind::Directory => Ok(flock(descriptor, whole)?),
+            Kind::File => set_record_lock(descriptor, record),
+        }
+    }
+}
+
+fn set_record_lock(file: BorrowedFd<'_>, lock_type: libc::c_int) -> io::Result<()> {
+    let whole_file =
+        libc::flock { l_type: lock_type as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
+    // SAFETY: the command reads one `flock`, and keeps no pointer.
+    let status = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &raw const whole_file) };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if !self.process.is_current() {
+            return;
+        }
+        // `posix_spawn` runs no fork handler, and its child shares the description until it executes.
+        let _ = self.set(None);
+        let mut descriptors = descriptors();
+        descriptors.retain(|&other| other != self.descriptor);
+        // SAFETY: the lock owns the descriptor, and nothing else refers to it now.
+        unsafe { rustix::io::close(self.descriptor) };
+    }
+}
+
+fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
+    DESCRIPTORS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn watch_forks() {
+    static WATCHING: Once = Once::new();
+    // SAFETY: the handlers last as long as the program, and the child's makes only async-signal-safe calls.
+    WATCHING.call_once(|| {
+        _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
+    });
+}
+
+extern "C" fn before_fork() {
+    let _ = HELD_OVER_FORK.try_with(|held| held.set(Some(descriptors())));
+}
+
+extern "C" fn in_parent() {
+    let _ = HELD_OVER_FORK.try_with(Cell::take);
+}
+
+extern "C" fn in_child() {
+    ProcessId::note_fork();
+    let Ok(Some(mut descriptors)) = HELD_OVER_FORK.try_with(Cell::take) else { return };
+    for descriptor in descriptors.drain(..) {
+        // SAFETY: its lock belongs to the parent, so nothing in this process will use or close it again.
+        unsafe { rustix::io::close(descriptor) };
+    }
+}

@@ -1,0 +1,115 @@
+//! The line of writers that wait for room.
+//!
+//! A shard admits them, in order. If each admitted itself when its turn came, one whose future was parked
+//! would hold up all the rest.
+
+use super::{
+    Commits, Manner,
+    admission::{Attempt, Verdict},
+    validation::Condition,
+};
+use crate::{
+    base::{Error, Result},
+    io::{Lane, LineEvent, Place, Time, shield},
+};
+use futures_channel::oneshot;
+
+pub(super) struct Waiter {
+    attempt: Attempt,
+    condition: Option<Condition<'static>>,
+    answer: oneshot::Sender<(Attempt, Result<Verdict>)>,
+}
+
+/// Withdraws a batch that has not been admitted by the time that this is dropped.
+struct InLine<'a>(&'a Commits, Place);
+
+impl Drop for InLine<'_> {
+    fn drop(&mut self) {
+        let Self(commits, place) = self;
+        if commits.views.check_process().is_err() {
+            return;
+        }
+        let waiter = commits.state.lock().line.leave(*place);
+        if waiter.is_some() {
+            commits.progress.notify();
+        }
+    }
+}
+
+/// What the shard found at the head of the line.
+enum Head {
+    Nobody,
+    Answered,
+    /// It has no room until there is progress, or until this time.
+    Waits(Option<Time>),
+}
+
+impl Commits {
+    /// The verdict is never `NoRoom`.
+    pub(super) async fn wait_in_line(
+        &self,
+        attempt: &mut Attempt,
+        condition: Option<&Condition<'_>>,
+    ) -> Result<Verdict> {
+        let (answer, answered) = oneshot::channel();
+        let mut waiter =
+            Waiter { attempt: attempt.take(), condition: condition.map(Condition::to_owned), answer };
+        // A shard must not block on the log.
+        if waiter.attempt.manner == Manner::Lead {
+            waiter.attempt.manner = Manner::Submit;
+        }
+        let in_line = {
+            let mut state = self.state.lock();
+            state.check_admits(&[])?;
+            // One refusal of disk space then answers everyone who was waiting for it.
+            waiter.attempt.asked.get_or_insert(state.space.round());
+            InLine(self, state.line.join(Some(waiter)))
+        };
+        self.caller.platform().note_line(LineEvent::Joined(in_line.1));
+        self.line_bell.ring();
+        let stopped = |_| self.check_writable().err().unwrap_or_else(Error::closed);
+        let (returned, verdict) = answered.await.map_err(stopped)?;
+        *attempt = returned;
+        verdict
+    }
+
+    /// A shard's task: admits the waiting writers as room is made.
+    pub async fn run_line(&self, lane: &Lane) {
+        loop {
+            let changed = self.progress.listen();
+            match self.serve_first() {
+                Head::Nobody => self.line_bell.rung().await,
+                Head::Answered => lane.pause().await,
+                Head::Waits(until) => lane.wait(changed, until).await,
+            }
+        }
+    }
+
+    fn serve_first(&self) -> Head {
+        let mut state = self.state.lock();
+        let Some(place) = state.line.first() else { return Head::Nobody };
+        // Deciding may let go of the lock, so the place stays in the line to keep newcomers behind it.
+        let mut waiter = state.line.get_mut(place).and_then(Option::take).expect("one task serves the line");
+        let verdict = self.decide(state, &mut waiter.attempt, waiter.condition.as_ref());
+        let mut state = self.state.lock();
+        if let (&Ok(Verdict::NoRoom(until)), Some(entry)) = (&verdict, state.line.get_mut(place)) {
+            *entry = Some(waiter);
+            return Head::Waits(until);
+        }
+        state.line.leave(place);
+        drop(state);
+        if let Ok(Verdict::Admitted(admitted)) = &verdict {
+            self.caller.platform().note_line(LineEvent::Admitted(place, admitted.seq));
+        }
+        if !matches!(verdict, Ok(Verdict::NoRoom(_))) {
+            shield(|| drop(waiter.answer.send((waiter.attempt, verdict))));
+        }
+        Head::Answered
+    }
+
+    /// Has every waiting writer find out why no more is admitted.
+    pub(super) fn dismiss_line(&self) {
+        let waiters = self.state.lock().line.take_all();
+        waiters.into_iter().for_each(|waiter| shield(|| drop(waiter)));
+    }
+}

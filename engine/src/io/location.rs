@@ -1,0 +1,95 @@
+use super::{File, Permissions};
+use parking_lot::Mutex;
+use std::{
+    io,
+    path::{self, Path, PathBuf},
+    sync::Arc,
+};
+
+/// Where a file or a directory is, or is to be made.
+///
+/// One that is below an *anchor* is reached from that open directory and not by its path. So renaming the
+/// directory, or pointing a link at another, cannot turn a database's requests on a neighbour's files.
+#[derive(Clone)]
+pub(crate) struct Location {
+    /// For messages, and for the system if there is no anchor.
+    path: PathBuf,
+    anchor: Option<Arc<Anchor>>,
+    permissions: Option<Permissions>,
+}
+
+struct Anchor {
+    path: PathBuf,
+    /// `None` once it has been released.
+    dir: Mutex<Option<File>>,
+}
+
+/// A location as a platform takes it.
+pub(crate) struct Resolved<'a> {
+    /// The directory that `path` begins at, unless it is absolute.
+    pub base: Option<File>,
+    pub path: &'a Path,
+}
+
+impl Location {
+    /// This directory, reached from now on through `dir`.
+    pub(super) fn anchored_at(&self, dir: File) -> Self {
+        let anchor = Anchor { path: self.path.clone(), dir: Mutex::new(Some(dir)) };
+        Self { anchor: Some(Arc::new(anchor)), ..self.clone() }
+    }
+
+    /// Gives these permissions to whatever is made here or below.
+    pub fn with_permissions(self, permissions: Option<Permissions>) -> Self {
+        Self { permissions, ..self }
+    }
+
+    pub fn permissions(&self) -> Option<Permissions> {
+        self.permissions
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn display(&self) -> path::Display<'_> {
+        self.path.display()
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> Self {
+        self.moved_to(self.path.join(name))
+    }
+
+    pub fn with_extension(&self, extension: &str) -> Self {
+        self.moved_to(self.path.with_extension(extension))
+    }
+
+    pub fn parent(&self) -> Self {
+        self.moved_to(self.path.parent().unwrap_or(&self.path).into())
+    }
+
+    fn moved_to(&self, path: PathBuf) -> Self {
+        let anchor = self.anchor.clone().filter(|anchor| path.starts_with(&anchor.path));
+        Self { path, anchor, permissions: self.permissions }
+    }
+
+    pub fn resolve(&self) -> io::Result<Resolved<'_>> {
+        let Some(anchor) = &self.anchor else { return Ok(Resolved { base: None, path: &self.path }) };
+        let base = anchor.dir.lock().clone().ok_or_else(|| io::Error::other("the database is closed"))?;
+        let below = self.path.strip_prefix(&anchor.path).expect("a location keeps only an anchor above it");
+        let path = if below.as_os_str().is_empty() { Path::new(".") } else { below };
+        Ok(Resolved { base: Some(base), path })
+    }
+
+    /// Closes the anchor's descriptor, for every location that shares it.
+    pub fn release(&self) {
+        if let Some(anchor) = &self.anchor {
+            let _dir = anchor.dir.lock().take();
+        }
+    }
+}
+
+impl From<&Path> for Location {
+    fn from(path: &Path) -> Self {
+        Self { path: path.into(), anchor: None, permissions: None }
+    }
+}
