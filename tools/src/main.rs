@@ -9,10 +9,13 @@
 mod cli;
 mod commands;
 mod database;
+mod draft;
 mod dump;
+mod duplicates;
 mod input;
 mod keys;
 mod output;
+mod permissions;
 mod pipeline;
 mod plan;
 mod ring;

@@ -10,6 +10,8 @@ use crate::output::messages::counted;
 
 /// Large enough that a commit's fixed cost vanishes, small enough for the smallest memory budget.
 const BATCH_BYTES: usize = 256 << 10;
+/// Bounds the rows in flight, however small they are.
+const BATCH_ROWS: usize = 16 << 10;
 /// Enough to keep reading while a slow disk syncs.
 const MAX_IN_FLIGHT: usize = 32;
 
@@ -72,6 +74,11 @@ impl Pipeline {
             .map(|()| self.batch.put_until(&self.table, key, value, deadline))
     }
 
+    /// How many rows are durable, and so can be read from the table.
+    pub fn stored(&self) -> u64 {
+        self.tally.stored
+    }
+
     /// Commits the remaining rows.
     pub fn drain(&mut self) -> ringwood::Result<()> {
         let submitted = self.submit();
@@ -89,7 +96,8 @@ impl Pipeline {
 
     /// A large row travels alone, so it cannot push a batch over the engine's limit.
     fn make_room(&mut self, size: usize) -> ringwood::Result<()> {
-        if self.batch.size() + size > BATCH_BYTES { self.submit() } else { Ok(()) }
+        let is_full = self.batch.size() + size > BATCH_BYTES || self.batch.len() == BATCH_ROWS;
+        if is_full { self.submit() } else { Ok(()) }
     }
 
     fn health(&self) -> ringwood::Result<()> {
@@ -102,13 +110,17 @@ impl Pipeline {
         if batch.is_empty() {
             return Ok(());
         }
-        if self.in_flight.len() == MAX_IN_FLIGHT {
+        while self.in_flight.len() == MAX_IN_FLIGHT || self.is_oldest_durable() {
             self.settle_oldest();
         }
         self.health()?;
         let rows = batch.len() as u64;
         self.in_flight.push_back((self.db.submit(batch)?, rows));
         Ok(())
+    }
+
+    fn is_oldest_durable(&self) -> bool {
+        self.in_flight.front().is_some_and(|(commit, _)| commit.seq() <= self.db.durable_seq())
     }
 
     fn settle_oldest(&mut self) {

@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt as _};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use atomic_write_file::AtomicWriteFile;
+use atomic_write_file::unix::OpenOptionsExt as _;
 use clap::Args;
 use ringwood::{Access, Db};
 
@@ -15,6 +17,7 @@ use crate::database::Settings;
 use crate::dump::{DatabaseHeading, MAGIC, Row, TableHeading, Writer};
 use crate::output::messages::{self, counted};
 use crate::output::progress::Progress;
+use crate::permissions::{self, Audience, PRIVATE_FILE};
 
 const EXAMPLES: &str = "\
 A dump holds every table's options and current rows, with their deadlines. It holds no history.
@@ -36,9 +39,10 @@ pub struct Dump {
 
 impl Dump {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let default_mode = permissions::under_umask(0o666);
         let db = settings.for_one_pass().open(&self.dir, Access::Read)?;
         // Losing the cause's type keeps a closed pipe an error: part of a dump is of no use.
-        let rows = self.deliver(&db).map_err(|error| {
+        let rows = self.deliver(&db, default_mode).map_err(|error| {
             let name = if self.file.as_os_str() == "-" { Path::new("standard output") } else { &self.file };
             anyhow!("Cannot dump to {}: {error:#}", name.display())
         })?;
@@ -51,21 +55,39 @@ impl Dump {
         Ok(Answer::Yes)
     }
 
-    fn deliver(&self, db: &Db) -> Result<u64> {
+    fn deliver(&self, db: &Db, default_mode: u32) -> Result<u64> {
         if self.file == Path::new("-") {
             ensure!(!io::stdout().is_terminal(), "A dump is binary. Name a file, or redirect the output.");
-            return write(db, File::from(io::stdout().as_fd().try_clone_to_owned()?));
+            return self.write_to_open(db, File::from(io::stdout().as_fd().try_clone_to_owned()?));
         }
-        if fs::metadata(&self.file).is_ok_and(|found| !found.is_file()) {
-            return write(db, File::options().write(true).open(&self.file)?);
+        let earlier = fs::metadata(&self.file).ok();
+        if earlier.as_ref().is_some_and(|found| !found.is_file()) {
+            return self.write_to_open(db, File::options().write(true).open(&self.file)?);
         }
-        // An earlier dump stays whole until this one is. The draft has no name, so being killed leaves nothing.
-        let path = self.file.canonicalize().or_else(|_| std::path::absolute(&self.file))?;
+        let path = permissions::canonical(&self.file)?;
         check_replaceable(&path)?;
-        let mut draft = AtomicWriteFile::open(&path)?;
+        let audience = Audience::of_database(&self.dir)?.leaving(&self.dir, &path)?;
+        // An earlier dump stays whole until this one is. The draft has no name, so being killed leaves nothing.
+        let mut draft = AtomicWriteFile::options()
+            .mode(PRIVATE_FILE)
+            .preserve_mode(false)
+            .try_preserve_owner(earlier.as_ref().is_some_and(|earlier| audience.includes(earlier.uid())))
+            .open(&path)?;
+        audience.limit(draft.as_file(), earlier.as_ref().map_or(default_mode, permissions::mode_of))?;
         let rows = write(db, &mut draft)?;
         draft.commit()?;
         Ok(rows)
+    }
+
+    /// Writes to a pipe, a device, or a file that the shell has made with no regard for the database's mode.
+    fn write_to_open(&self, db: &Db, out: File) -> Result<u64> {
+        let metadata = out.metadata()?;
+        if metadata.is_file() {
+            let audience =
+                Audience::of_database(&self.dir)?.leaving(&self.dir, &permissions::path_of(&out))?;
+            audience.limit(&out, permissions::mode_of(&metadata))?;
+        }
+        write(db, out)
     }
 }
 

@@ -1,24 +1,22 @@
 //! `ringwood restore`
 
-use std::fs;
-use std::io::{self, BufReader, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::io::{BufReader, Read};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Args;
-use ringwood::{Access, Db, Ingestion, Options};
+use ringwood::{Access, Db, Ingestion};
 
 use super::Answer;
 use crate::database::Settings;
+use crate::draft::Draft;
 use crate::dump::{Reader, Record, Row, TableHeading};
 use crate::input::Source;
 use crate::output::messages::counted;
 use crate::output::progress::Progress;
 use crate::output::results;
+use crate::permissions;
 use crate::pipeline::Pipeline;
-
-/// Inside the new directory, which becomes a database only by a checkpoint of this one.
-const WORKSHOP: &str = "unfinished-restore";
 
 const EXAMPLES: &str = "\
 A dump that is cut short or altered is refused, and leaves no database.
@@ -31,7 +29,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Restore {
-    /// Where to make the database; it must be empty or absent
+    /// Where to make the database; it must not hold one
     new_dir: PathBuf,
     /// The dump, or - for standard input
     file: PathBuf,
@@ -51,65 +49,17 @@ impl Restore {
 
     fn restore(&self, source: Source, settings: &Settings) -> Result<String> {
         let progress = Progress::bytes("Restoring", source.size());
+        let audience = source.audience(&permissions::canonical(&self.new_dir)?)?;
         let (reader, database) = Reader::new(BufReader::new(source.bytes(&progress)))?;
-        let mut workshop = Workshop::claim(&self.new_dir)?;
-        let db = workshop.open(settings.resources().change_retention(database.change_retention))?;
+        let mut draft = Draft::claim(&self.new_dir, audience.as_ref())?;
+        let db = draft.open(settings.resources().change_retention(database.change_retention))?;
         let rows = fill(&db, reader)?;
-        db.checkpoint(&self.new_dir)?;
+        draft.publish(&db)?;
         Ok(format!(
             "Restored {} in {}.",
             counted(rows, "row"),
             counted(db.table_names().len() as u64, "table")
         ))
-    }
-}
-
-/// Dropping it removes what has been put in the new directory for its sake, and then the directory too
-/// if that was made for it and holds nothing else.
-struct Workshop<'a> {
-    dir: &'a Path,
-    path: PathBuf,
-    markers: Vec<PathBuf>,
-    is_dir_new: bool,
-}
-
-impl<'a> Workshop<'a> {
-    fn claim(dir: &'a Path) -> Result<Self> {
-        let (path, shown) = (dir.join(WORKSHOP), dir.display());
-        let is_dir_new = match fs::read_dir(dir).map(Iterator::count) {
-            Ok(0) => false,
-            Ok(1 | 2) if path.exists() => {
-                bail!("{shown} holds a restore that has not finished. If it has stopped, remove it.")
-            }
-            Ok(_) => bail!("{shown} is not empty."),
-            Err(error) if error.kind() == ErrorKind::NotFound => true,
-            Err(error) => bail!("Cannot use {shown}: {error}"),
-        };
-        fs::create_dir_all(dir)
-            .and_then(|()| fs::create_dir(&path))
-            .with_context(|| format!("Cannot use {shown}"))?;
-        Ok(Self { dir, path, markers: Vec::new(), is_dir_new })
-    }
-
-    /// Opens the database to fill. Until its checkpoint, the new directory refuses to open.
-    fn open(&mut self, options: Options) -> Result<Db> {
-        let db = options.open(&self.path)?;
-        let before = self.entries()?;
-        db.prepare_checkpoint(self.dir)?;
-        self.markers.extend(self.entries()?.into_iter().filter(|entry| !before.contains(entry)));
-        Ok(db)
-    }
-
-    fn entries(&self) -> io::Result<Vec<PathBuf>> {
-        fs::read_dir(self.dir)?.map(|entry| Ok(entry?.path())).collect()
-    }
-}
-
-impl Drop for Workshop<'_> {
-    fn drop(&mut self) {
-        let _: io::Result<()> = fs::remove_dir_all(&self.path)
-            .and_then(|()| self.markers.iter().try_for_each(fs::remove_file))
-            .and_then(|()| if self.is_dir_new { fs::remove_dir(self.dir) } else { Ok(()) });
     }
 }
 

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use smallvec::SmallVec;
 
 use super::layout::Layout;
 use super::lines::Lines;
 use super::{Row, Rows, at_line, column};
-use crate::output::messages::excerpt;
+use crate::output::messages::{self, counted, excerpt};
 
 const CONVERT: &str = "JSON Lines has one whole object a line";
 
@@ -37,38 +38,90 @@ pub fn recognize(name: &str, mut preview: Lines) -> Result<bool> {
 pub struct JsonLines<'a> {
     lines: Lines,
     layout: &'a Layout,
+    /// Whether any row so far has the `--value` field.
+    has_value: bool,
+    /// The rows so far that lack it.
+    lacking: Option<Lacking>,
+}
+
+struct Lacking {
+    rows: u64,
+    first_line: u64,
+    /// Lists the fields that the first of them has.
+    message: String,
 }
 
 impl<'a> JsonLines<'a> {
-    pub fn new(lines: Lines, layout: &'a Layout) -> Self {
-        Self { lines, layout }
+    pub fn new(mut lines: Lines, layout: &'a Layout) -> Result<Self> {
+        let preview = lines.preview()?;
+        // Only a file that ends here can be judged before its rows are stored.
+        if lines.is_all_read() && layout.value.is_some() {
+            Self::over(preview, layout).look_for_value()?;
+        }
+        Ok(Self::over(lines, layout))
     }
 
-    fn parse<'t>(&self, text: &'t str, line: u64) -> Result<Row<'t>> {
-        let object: Object<'t> = serde_json::from_str(text).map_err(|error| explain(text, &error))?;
-        let key = column::find_all(object.names(), &self.layout.key)?.into_iter().map(|position| {
-            let part = object.0[position].1.get();
-            if part.starts_with(['{', '[']) || part == "null" {
-                bail!("The key is {}, and must be a string, a number or a boolean.", excerpt(part));
+    fn over(lines: Lines, layout: &'a Layout) -> Self {
+        Self { lines, layout, has_value: false, lacking: None }
+    }
+
+    fn look_for_value(mut self) -> Result<()> {
+        while !self.has_value && self.lines.advance_to_unmarked_content()? {
+            // A bad line is reported when its turn comes.
+            if self.row().is_err() {
+                return Ok(());
             }
-            content(part)
-        });
-        let key = key.collect::<Result<_>>()?;
-        let value = match &self.layout.value {
-            Some(name) => content(object.field(name)?)?,
-            None => Cow::from(text.trim_ascii().as_bytes()),
+        }
+        self.check_value_exists()
+    }
+
+    /// The row of the current line.
+    fn row(&mut self) -> Result<Row<'_>> {
+        let (line, text) = (self.lines.number(), self.lines.text()?);
+        let mut parse = || -> Result<Row<'_>> {
+            let object: Object<'_> = serde_json::from_str(text).map_err(|error| explain(text, &error))?;
+            let mut row = object.key(&self.layout.key, line)?;
+            let Some(name) = &self.layout.value else {
+                row.value = text.trim_ascii().as_bytes().into();
+                return Ok(row);
+            };
+            if let Some(json) = object.field(name)? {
+                self.has_value = true;
+                row.value = content(json)?;
+            } else {
+                let first =
+                    || Lacking { rows: 0, first_line: line, message: column::missing(object.names(), name) };
+                self.lacking.get_or_insert_with(first).rows += 1;
+            }
+            Ok(row)
         };
-        Ok(Row { line, key, value })
+        parse().with_context(|| at_line(line))
+    }
+
+    /// A field that no row has is a mistyped name.
+    fn check_value_exists(&self) -> Result<()> {
+        match &self.lacking {
+            Some(Lacking { first_line, message, .. }) if !self.has_value => {
+                bail!("{}: {message} No later row has it either.", at_line(*first_line))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl Rows for JsonLines<'_> {
     fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        if !self.lines.advance_to_content()? {
-            return Ok(None);
+        if self.lines.advance_to_unmarked_content()? {
+            return self.row().map(Some);
         }
-        let line = self.lines.number();
-        self.parse(self.lines.text()?, line).map(Some).with_context(|| at_line(line))
+        self.check_value_exists()?;
+        if let Some(Lacking { rows, first_line, .. }) = self.lacking.take() {
+            messages::note(&format!(
+                "The value is empty in {} without the --value field, first at line {first_line}.",
+                counted(rows, "row")
+            ));
+        }
+        Ok(None)
     }
 }
 
@@ -110,9 +163,26 @@ impl<'t> Object<'t> {
         self.0.iter().map(|(name, _)| &*name.0)
     }
 
-    fn field(&self, wanted: &str) -> Result<&'t str> {
-        let position = column::find(self.names(), wanted)?;
-        Ok(self.0[position].1.get())
+    fn field(&self, wanted: &str) -> Result<Option<&'t str>> {
+        Ok(column::position(self.names(), wanted)?.map(|position| self.0[position].1.get()))
+    }
+
+    /// A row with the key that `options` name, and an empty value.
+    fn key(&self, options: &[String], line: u64) -> Result<Row<'t>> {
+        let mut row = Row { line, key: SmallVec::new(), value: Cow::default(), missing_key: None };
+        let unfit =
+            |part| format!("The key is {}, and must be a string, a number or a boolean.", excerpt(part));
+        for name in column::listed(self.names(), options) {
+            let mut cell = Cow::default();
+            match self.field(name)? {
+                None => row.missing_key = Some(column::missing(self.names(), name)),
+                Some("null") => row.missing_key = Some(unfit("null")),
+                Some(part) if part.starts_with(['{', '[']) => bail!(unfit(part)),
+                Some(part) => cell = content(part)?,
+            }
+            row.key.push(cell);
+        }
+        Ok(row)
     }
 }
 

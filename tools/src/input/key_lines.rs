@@ -33,11 +33,16 @@ impl KeyLines {
 
 impl Rows for KeyLines {
     fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        if !self.lines.advance_to_content()? {
+        if !self.lines.advance_to_unmarked_content()? {
             return Ok(None);
         }
         let text = self.lines.text()?;
         let key = Cow::from(if self.trim { text.trim() } else { text }.as_bytes());
-        Ok(Some(Row { line: self.lines.number(), key: smallvec![key], value: Cow::default() }))
+        Ok(Some(Row {
+            line: self.lines.number(),
+            key: smallvec![key],
+            value: Cow::default(),
+            missing_key: None,
+        }))
     }
 }

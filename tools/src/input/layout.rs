@@ -24,6 +24,9 @@ pub struct Layout {
     /// Ignore this many lines at the top
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(super) skip_lines: u64,
+    /// Lines that repeat the header are rows, and not the start of another export
+    #[arg(long)]
+    pub(super) single_header: bool,
     /// Quotation marks in cells are ordinary characters
     #[arg(long)]
     pub(super) literal_quotes: bool,

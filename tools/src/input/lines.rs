@@ -9,6 +9,9 @@ use ringwood::limits::{MAX_KEY, MAX_VALUE};
 
 use super::at_line;
 
+/// Some programs start a file with this, so it is also found where files have been joined.
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 /// The size of a read, and of a preview.
 const CHUNK: usize = 256 << 10;
 /// The longest row. Without a bound, one stray quotation mark would pull a whole file into memory.
@@ -71,6 +74,33 @@ impl Lines {
         })
     }
 
+    /// Whether a preview taken now would reach the end of the stream.
+    pub fn is_all_read(&self) -> bool {
+        self.stream.is_none()
+    }
+
+    /// Drops a byte-order mark from the window's start, if `next` comes after it.
+    pub fn drop_byte_order_mark_before(&mut self, next: &[u8]) {
+        if self.bytes().strip_prefix(BYTE_ORDER_MARK.as_bytes()).is_some_and(|rest| rest.starts_with(next)) {
+            self.window.start += BYTE_ORDER_MARK.len();
+        }
+    }
+
+    /// Moves to the next line that is not blank, in a format where a byte-order mark is never data.
+    pub fn advance_to_unmarked_content(&mut self) -> Result<bool> {
+        while self.advance()? {
+            self.drop_byte_order_mark_before(b"");
+            if !self.is_blank() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_blank(&self) -> bool {
+        self.bytes().trim_ascii_start().is_empty()
+    }
+
     /// Moves on until the next line is the one after `line`.
     pub fn skip_through(&mut self, line: u64) -> Result<()> {
         while self.last_line < line && self.advance()? {}
@@ -80,7 +110,7 @@ impl Lines {
     /// Moves to the next line that is not blank, and tells whether there was one.
     pub fn advance_to_content(&mut self) -> Result<bool> {
         while self.advance()? {
-            if !self.bytes().trim_ascii_start().is_empty() {
+            if !self.is_blank() {
                 return Ok(true);
             }
         }

@@ -28,6 +28,8 @@ pub struct Row<'a> {
     pub key: SmallVec<[Cow<'a, [u8]>; 2]>,
     /// The value column, or the whole row as a JSON object.
     pub value: Cow<'a, [u8]>,
+    /// Why a cell of the key is empty, where the row does not have it at all.
+    pub missing_key: Option<String>,
 }
 
 /// A file's rows in order, each borrowed from the reader's buffers.

@@ -16,6 +16,7 @@ use super::key_lines::KeyLines;
 use super::layout::{Format, Layout};
 use super::lines::Lines;
 use crate::output::progress::Progress;
+use crate::permissions::{self, Audience};
 
 pub struct Source {
     file: File,
@@ -42,6 +43,15 @@ impl Source {
         self.file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
     }
 
+    /// Who can read the file, for a copy at the canonical path `copy`. A pipe does not say.
+    pub fn audience(&self, copy: &Path) -> io::Result<Option<Audience>> {
+        let metadata = self.file.metadata()?;
+        if !metadata.is_file() {
+            return Ok(None);
+        }
+        Audience::of_file(&metadata).leaving(&permissions::path_of(&self.file), copy).map(Some)
+    }
+
     /// The bytes as they are.
     pub fn bytes(self, progress: &Progress) -> impl io::Read + use<> {
         progress.track(self.file)
@@ -58,6 +68,7 @@ impl Source {
             .strip_bom(true)
             .build(progress.track(self.file));
         let mut lines = Lines::new(text);
+        let start = lines.preview()?;
         lines.skip_through(layout.skip_lines)?;
 
         let mut preview = lines.preview()?;
@@ -72,9 +83,9 @@ impl Source {
             (format, _) => format == Some(Format::Jsonl),
         };
         Ok(if is_json {
-            Box::new(JsonLines::new(lines, layout))
+            Box::new(JsonLines::new(lines, layout)?)
         } else {
-            Box::new(Delimited::new(lines, layout)?)
+            Box::new(Delimited::new(lines, start, layout)?)
         })
     }
 }

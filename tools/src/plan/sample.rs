@@ -38,9 +38,11 @@ impl Sample {
         let mut random = Rng::with_seed(0);
         let (mut kept, mut fits) = (Vec::<Kept>::new(), Vec::<Fit>::new());
         let (mut total, mut empty, mut one_in, mut key_bytes) = (0_u64, 0_u64, 1_u64, 0_usize);
+        let mut missing_key = None;
         while let Some(row) = rows.next_row()? {
             if row.key.iter().any(|cell| cell.is_empty()) {
                 empty += 1;
+                missing_key = missing_key.or(row.missing_key);
                 continue;
             }
             total += 1;
@@ -64,7 +66,7 @@ impl Sample {
                 one_in *= 2;
             }
         }
-        ensure!(!kept.is_empty(), "It has no keys.");
+        ensure!(!kept.is_empty(), missing_key.unwrap_or_else(|| "It has no keys.".into()));
         if empty > 0 {
             messages::note(&format!("Left out {} with an empty key.", counted(empty, "row")));
         }

@@ -54,3 +54,23 @@ fn other_kinds_of_json_are_explained() {
 fn the_format_can_be_stated() {
     assert_loads("{id},v\n1,a\n", "--key {id} --value v --format csv", &[("1", "a")]);
 }
+
+#[test]
+fn a_field_that_a_row_lacks_is_an_empty_cell() {
+    let file = "{\"id\":1}\n{\"id\":2,\"v\":\"a\"}\n{\"id\":3}\n";
+    let notes = assert_loads(file, "--key id --value v", &[("1", ""), ("2", "a"), ("3", "")]);
+    assert!(notes.contains("2 rows without the --value field, first at line 1"), "{notes}");
+
+    let file = "{\"v\":1}\n{\"id\":null,\"v\":2}\n{\"id\":3,\"v\":3}\n";
+    assert_loads(file, "--key id --value v --empty-keys skip", &[("3", "3")]);
+}
+
+#[test]
+fn a_value_field_that_no_row_has_is_an_error() {
+    assert_refused("{\"id\":1,\"name\":2}\n", "--key id --value nmae", &["no column \"nmae\"", "\"name\""]);
+    let long: String = (0..40_000).map(|id| format!("{{\"id\":{id}}}\n")).collect();
+    Sandbox::new()
+        .load(&long, "--key id --value v")
+        .assert_error(&["no column \"v\"", "40000 rows are stored"]);
+    Sandbox::new().load(long + "{\"id\":0,\"v\":1}\n", "--key id --value v").success();
+}

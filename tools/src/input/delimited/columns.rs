@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::records::Records;
+use super::records::Record;
 use crate::output::messages::{counted, excerpt};
 
 struct Column {
@@ -22,8 +22,8 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// Reads the names from the current record.
-    pub fn new(header: &Records) -> Result<Self> {
+    /// Reads the names from the header.
+    pub fn new(header: &Record) -> Result<Self> {
         let columns = header.cells().map(str::trim).enumerate().map(|(position, cell)| {
             let named = !cell.is_empty();
             let name = if named { cell.to_owned() } else { format!("column {}", position + 1) };
@@ -46,7 +46,7 @@ impl Columns {
     }
 
     /// Refuses a record whose cells may have slipped out of their columns.
-    pub fn check_fit(&mut self, record: &Records) -> Result<()> {
+    pub fn check_fit(&mut self, record: &Record) -> Result<()> {
         let (width, expected) = (record.width(), self.columns.len());
         let usual = *self.row_width.get_or_insert(width);
         if width == expected {
@@ -64,7 +64,7 @@ impl Columns {
     }
 
     /// Writes the record as a JSON object of strings, in the file's order.
-    pub fn write_json(&self, record: &Records, out: &mut Vec<u8>) -> Result<()> {
+    pub fn write_json(&self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
         out.clear();
         for (column, cell) in self.columns.iter().zip(record.cells()) {
             if column.named || !cell.is_empty() {

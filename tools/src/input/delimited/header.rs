@@ -11,7 +11,7 @@ use crate::input::{at_line, column};
 
 const SEPARATORS: &[u8] = b",\t;|";
 /// How many records to look at.
-const REACH: usize = 100;
+pub const REACH: usize = 100;
 
 /// Where the header is, and how to split it.
 #[derive(Clone, Copy)]
@@ -68,19 +68,20 @@ fn gather(mut records: Records, separator: u8, candidates: &mut Vec<Candidate>) 
         if !records.advance()? {
             break;
         }
+        let record = records.current();
         if let Some(candidate) = previous.take().map(|index| &mut candidates[index]) {
-            candidate.heads_a_table = records.width() > 1 && records.width() == candidate.cells.len();
+            candidate.heads_a_table = record.width() > 1 && record.width() == candidate.cells.len();
         }
-        let filled = records.cells().filter(|cell| !cell.trim().is_empty()).count();
+        let filled = record.filled();
         if filled >= 2 * fullest_above {
             previous = Some(candidates.len());
             candidates.push(Candidate {
-                header: Header { line: records.line(), separator },
-                cells: records.cells().map(str::to_owned).collect(),
+                header: Header { line: record.line, separator },
+                cells: record.cells().map(str::to_owned).collect(),
                 heads_a_table: false,
             });
         }
-        if !records.cell(0).starts_with('#') {
+        if !record.cell(0).starts_with('#') {
             fullest_above = fullest_above.max(filled);
         }
     }

@@ -1,13 +1,15 @@
 //! CSV, TSV and their kin: a header, then one record a row.
 
+mod body;
 mod columns;
 mod header;
 mod records;
 
 use anyhow::{Context, Result};
 
+use self::body::{Body, Heading};
 use self::columns::Columns;
-use self::records::Records;
+use self::records::{Record, Records};
 use super::layout::Layout;
 use super::lines::Lines;
 use super::{Row, Rows, at_line, column};
@@ -17,7 +19,7 @@ use crate::output::messages;
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 pub struct Delimited {
-    records: Records,
+    body: Body,
     columns: Columns,
     key: Vec<usize>,
     value: ValueSource,
@@ -32,7 +34,8 @@ enum ValueSource {
 }
 
 impl Delimited {
-    pub fn new(mut lines: Lines, layout: &Layout) -> Result<Self> {
+    /// `start` is a preview of the whole file, with any lines that `lines` has skipped.
+    pub fn new(mut lines: Lines, start: Lines, layout: &Layout) -> Result<Self> {
         let header = header::locate(&mut lines, layout)?;
         let mut top = lines.preview()?;
         if top.advance_to_content()? && top.number() < header.line {
@@ -41,17 +44,22 @@ impl Delimited {
         lines.skip_through(header.line - 1)?;
         let mut records = Records::new(lines, header.separator, layout);
         records.advance()?;
-        if records.width() > 1 && records.cells().skip(1).all(|name| name.starts_with(' ')) {
+        let names = records.current().clone();
+        if names.width() > 1 && names.cells().skip(1).all(|name| name.starts_with(' ')) {
             messages::note(
                 "The header has a space after each separator. Cells keep theirs, unless you pass --trim.",
             );
         }
-        Self::under_header(records, layout).with_context(|| at_line(header.line))
+        let titles = titles(Records::new(start, header.separator, layout), header.line);
+        let heading = (!layout.single_header).then(|| Heading { titles, header: names.clone() });
+        Self::under_header(&names, Body::new(records, heading), layout).with_context(|| at_line(header.line))
     }
 
-    fn under_header(records: Records, layout: &Layout) -> Result<Self> {
-        let columns = Columns::new(&records)?;
-        let key = column::find_all(columns.names(), &layout.key)?.into_vec();
+    fn under_header(header: &Record, body: Body, layout: &Layout) -> Result<Self> {
+        let columns = Columns::new(header)?;
+        let key = column::listed(columns.names(), &layout.key)
+            .map(|name| column::find(columns.names(), name))
+            .collect::<Result<_>>()?;
         let value = match &layout.value {
             Some(name) => ValueSource::Column(column::find(columns.names(), name)?),
             None => {
@@ -59,32 +67,44 @@ impl Delimited {
                 ValueSource::WholeRow(Vec::new())
             }
         };
-        Ok(Self { records, columns, key, value, totals_line: None })
+        Ok(Self { body, columns, key, value, totals_line: None })
     }
+}
+
+/// The records above the header. They were not asked for, so one that is malformed only ends the list.
+fn titles(mut records: Records, header_line: u64) -> Vec<Record> {
+    let mut titles = Vec::new();
+    while titles.len() < header::REACH
+        && records.advance().unwrap_or(false)
+        && records.current().line < header_line
+    {
+        titles.push(records.current().clone());
+    }
+    titles
 }
 
 impl Rows for Delimited {
     fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        if !self.records.advance()? {
+        let Some(record) = self.body.next()? else {
             if let Some(line) = self.totals_line.take() {
                 messages::note(&format!(
                     "Line {line} looks like a row of totals. It is loaded like any other."
                 ));
             }
             return Ok(None);
-        }
-        let line = self.records.line();
-        let label = self.records.cell(0).trim_end_matches(':');
+        };
+        let line = record.line;
+        let label = record.cell(0).trim_end_matches(':');
         self.totals_line = TOTALS.iter().any(|word| label.eq_ignore_ascii_case(word)).then_some(line);
-        self.columns.check_fit(&self.records).with_context(|| at_line(line))?;
+        self.columns.check_fit(record).with_context(|| at_line(line))?;
         let value: &[u8] = match &mut self.value {
-            ValueSource::Column(position) => self.records.cell(*position).as_bytes(),
+            ValueSource::Column(position) => record.cell(*position).as_bytes(),
             ValueSource::WholeRow(json) => {
-                self.columns.write_json(&self.records, json)?;
+                self.columns.write_json(record, json)?;
                 json
             }
         };
-        let key = self.key.iter().map(|&position| self.records.cell(position).as_bytes().into()).collect();
-        Ok(Some(Row { line, key, value: value.into() }))
+        let key = self.key.iter().map(|&position| record.cell(position).as_bytes().into()).collect();
+        Ok(Some(Row { line, key, value: value.into(), missing_key: None }))
     }
 }

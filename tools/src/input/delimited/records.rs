@@ -7,9 +7,46 @@ use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use crate::input::at_line;
 use crate::input::layout::Layout;
-use crate::input::lines::Lines;
+use crate::input::lines::{BYTE_ORDER_MARK, Lines};
 
 const LITERAL_QUOTES: &str = "If quotation marks are ordinary text in this file, pass --literal-quotes.";
+
+/// The cells of one line, or of several if a quoted cell spans them.
+#[derive(Clone, Default)]
+pub struct Record {
+    /// The line that it starts on.
+    pub line: u64,
+    trim: bool,
+    text: String,
+    /// Within `text`.
+    cells: Vec<Range<usize>>,
+}
+
+impl Record {
+    /// The number of cells.
+    pub fn width(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The number of cells that are not blank.
+    pub fn filled(&self) -> usize {
+        self.cells().filter(|cell| !cell.trim_start().is_empty()).count()
+    }
+
+    /// One cell; empty beyond the record's end.
+    pub fn cell(&self, position: usize) -> &str {
+        let cell = self.cells.get(position).map_or("", |cell| &self.text[cell.clone()]);
+        if self.trim { cell.trim() } else { cell }
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.width()).map(|position| self.cell(position))
+    }
+
+    fn is_blank(&self) -> bool {
+        self.cells().all(|cell| cell.trim_start_matches(BYTE_ORDER_MARK).trim_start().is_empty())
+    }
+}
 
 /// A cursor over the records that have something in them.
 pub struct Records {
@@ -17,12 +54,9 @@ pub struct Records {
     separator: u8,
     /// `None` where quotation marks are ordinary text.
     parser: Option<Reader>,
-    trim: bool,
     /// The parser's output.
     unquoted: Vec<u8>,
-    /// The current record's text, and its cells within that.
-    text: String,
-    cells: Vec<Range<usize>>,
+    current: Record,
 }
 
 impl Records {
@@ -33,46 +67,34 @@ impl Records {
             parser.read_field(b"\n", &mut [0]);
             parser
         });
-        let (unquoted, text, cells) = Default::default();
-        Self { lines, separator, parser, trim: layout.trim, unquoted, text, cells }
+        let current = Record { trim: layout.trim, ..Record::default() };
+        Self { lines, separator, parser, unquoted: Vec::new(), current }
     }
 
-    /// The line that the current record starts on.
-    pub fn line(&self) -> u64 {
-        self.lines.number()
-    }
-
-    /// The current record's number of cells.
-    pub fn width(&self) -> usize {
-        self.cells.len()
-    }
-
-    /// One cell of the current record; empty beyond its end.
-    pub fn cell(&self, position: usize) -> &str {
-        let cell = self.cells.get(position).map_or("", |cell| &self.text[cell.clone()]);
-        if self.trim { cell.trim() } else { cell }
-    }
-
-    pub fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.width()).map(|position| self.cell(position))
+    pub fn current(&self) -> &Record {
+        &self.current
     }
 
     /// Moves to the next record, and tells whether there was one.
     pub fn advance(&mut self) -> Result<bool> {
         while self.lines.advance_to_content()? {
-            self.text.clear();
-            self.cells.clear();
+            let Record { line, text, cells, .. } = &mut self.current;
+            *line = self.lines.number();
+            text.clear();
+            cells.clear();
             match &mut self.parser {
                 Some(parser) if memchr::memchr(b'"', self.lines.bytes()).is_some() => {
-                    unquote(parser, &mut self.lines, &mut self.unquoted, &mut self.cells)?;
+                    // A joined export's mark would hide the quotation mark that opens its first cell.
+                    self.lines.drop_byte_order_mark_before(b"\"");
+                    unquote(parser, &mut self.lines, &mut self.unquoted, cells)?;
                     let written = self.lines.text()?;
-                    check_quotes(written.as_bytes(), &self.unquoted, &self.cells)
-                        .with_context(|| at_line(self.lines.number()))?;
-                    self.text.push_str(str::from_utf8(&self.unquoted)?);
+                    check_quotes(written.as_bytes(), &self.unquoted, cells)
+                        .with_context(|| at_line(*line))?;
+                    text.push_str(str::from_utf8(&self.unquoted)?);
                 }
                 _ => self.split()?,
             }
-            if self.cells().any(|cell| !cell.trim_start().is_empty()) {
+            if !self.current.is_blank() {
                 return Ok(true);
             }
         }
@@ -81,10 +103,11 @@ impl Records {
 
     /// Splits a line without quoting, as most are, several times faster than the parser would.
     fn split(&mut self) -> Result<()> {
-        self.text.push_str(self.lines.text()?);
+        let Record { text, cells, .. } = &mut self.current;
+        text.push_str(self.lines.text()?);
         let mut start = 0;
-        for end in memchr::memchr_iter(self.separator, self.text.as_bytes()).chain([self.text.len()]) {
-            self.cells.push(start..end);
+        for end in memchr::memchr_iter(self.separator, text.as_bytes()).chain([text.len()]) {
+            cells.push(start..end);
             start = end + 1;
         }
         Ok(())
