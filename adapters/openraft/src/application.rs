@@ -15,14 +15,21 @@ pub trait Application<C: RaftTypeConfig>: Send + Sync + 'static {
     /// out again after a crash, on the same `rows`.
     ///
     /// # Errors
-    /// An error stops the group on this node, and so do changes past [`MAX_KEY`](crate::MAX_KEY) or
-    /// [`ringwood::limits`]. To refuse a command, change nothing and say so in the response.
+    /// An error stops the group on this node. To refuse a command, change nothing and say so in the response.
     fn apply(
         &mut self,
         command: C::D,
         rows: &View,
         changes: &mut Changes,
     ) -> impl Future<Output = io::Result<C::R>> + Send;
+
+    /// The response to a command whose changes are past [`MAX_KEY`](crate::MAX_KEY) or [`ringwood::limits`].
+    /// Every node leaves out all of its changes, and goes on.
+    ///
+    /// With `None` there is no response, which openraft reports to that client alone as `Fatal::Stopped`.
+    fn response_past_limit(&mut self, _cause: io::Error) -> Option<C::R> {
+        None
+    }
 }
 
 /// Finds the command in a log entry. Only a program with its own entry type implements this.

@@ -6,10 +6,10 @@
 //!
 //! The running checksum also catches frames that are lost, repeated or out of order.
 
-use crate::encoding::{decode, encode, invalid_data};
+use crate::encoding::{decode_named, invalid_data};
 use crc32fast::Hasher;
 use futures_util::{AsyncRead, AsyncReadExt};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use std::io;
 
 /// Room for the largest row, after the rows that share its frame.
@@ -19,11 +19,10 @@ const MAX_FRAME: usize = ringwood::limits::MAX_VALUE + (16 << 20);
 pub struct FrameWriter(Hasher);
 
 impl FrameWriter {
-    pub fn frame(&mut self, record: &impl Serialize) -> io::Result<Vec<u8>> {
-        let bytes = encode(record)?;
+    pub fn frame(&mut self, bytes: &[u8]) -> io::Result<Vec<u8>> {
         let len = u32::try_from(bytes.len()).map_err(io::Error::other)?;
-        self.0.update(&bytes);
-        Ok([&len.to_le_bytes(), &self.0.clone().finalize().to_le_bytes(), &bytes[..]].concat())
+        self.0.update(bytes);
+        Ok([&len.to_le_bytes(), &self.0.clone().finalize().to_le_bytes(), bytes].concat())
     }
 }
 
@@ -48,7 +47,7 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
         if self.checksum.clone().finalize() != checksum {
             return Err(invalid_data("the snapshot is damaged: a checksum does not match"));
         }
-        decode(&bytes, "the snapshot")
+        decode_named(&bytes, "the snapshot")
     }
 
     async fn word(&mut self) -> io::Result<u32> {

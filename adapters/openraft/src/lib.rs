@@ -30,6 +30,7 @@ mod machine;
 struct Manual;
 
 pub use application::{Application, IntoCommand};
+pub use encoding::{check_command, decode, encode};
 pub use log::{LogReader, LogStore};
 pub use machine::{SnapshotBuilder, StateMachine};
 pub use rows::{Changes, MAX_KEY, View};

@@ -1,7 +1,7 @@
 //! The Raft log and the vote.
 
 use crate::{
-    encoding::{decode, encode, invalid_data},
+    encoding::{decode_named, encode, invalid_data},
     tables::{Record, Tables},
 };
 use openraft::{
@@ -70,6 +70,8 @@ impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
         self.tables().persist(self.tables().batch_of(Record::Vote, vote)?).await
     }
 
+    /// It is only a hint, as openraft allows where `apply` is durable, and a sync here would stall the whole node.
+    /// The `apply` that follows makes it durable before any client is answered.
     async fn save_committed(&mut self, committed: Option<LogIdOf<C>>) -> io::Result<()> {
         self.tables().publish(self.tables().batch_of(Record::Committed, &committed)?).await.map(drop)
     }
@@ -102,19 +104,19 @@ impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
         let start = last_log_id.map_or(Unbounded, |id| Excluded(id.index().to_be_bytes()));
         let mut batch = Batch::new();
         batch.delete_range(&self.tables().log, (start, Unbounded));
-        self.tables().publish(batch).await.map(drop)
+        self.tables().persist(batch).await
     }
 
     async fn purge(&mut self, log_id: LogIdOf<C>) -> io::Result<()> {
         let mut batch = self.tables().batch_of(Record::Purged, &log_id)?;
         batch.delete_range(&self.tables().log, ..=log_id.index().to_be_bytes());
-        self.tables().publish(batch).await.map(drop)
+        self.tables().persist(batch).await
     }
 }
 
 impl<C: RaftTypeConfig> LogReader<C> {
     fn decode(&self, bytes: &Value) -> io::Result<C::Entry> {
-        decode(bytes, format_args!("an entry of {}", self.tables.log.name()))
+        decode_named(bytes, format_args!("an entry of {}", self.tables.log.name()))
     }
 
     /// The entries in a range at one instant, up to the first that brings their size to `most_bytes`.

@@ -2,7 +2,7 @@
 
 use crate::{
     application::{Application, IntoCommand},
-    rows::Changes,
+    rows::{Changes, CopyId},
     snapshot::SnapshotData,
     state::State,
     tables::Record,
@@ -14,6 +14,7 @@ use openraft::{
     storage::{EntryResponder, RaftStateMachine},
     type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf},
 };
+use ringwood::Seq;
 use std::io;
 
 /// One group's [`RaftStateMachine`], from [`open`](crate::open).
@@ -36,6 +37,48 @@ impl<C: RaftTypeConfig, A> StateMachine<C, A> {
     }
 }
 
+/// An entry whose changes can be read, and may not be durable yet.
+struct Applied<R> {
+    seq: Seq,
+    response: Option<R>,
+}
+
+impl<C, A> StateMachine<C, A>
+where
+    C: RaftTypeConfig<R: Default>,
+    C::Entry: IntoCommand<C::D>,
+    A: Application<C>,
+{
+    async fn apply_entry(&mut self, entry: C::Entry, live: CopyId) -> io::Result<Applied<C::R>> {
+        let (tables, log_id, membership) = (&self.state.tables, entry.log_id(), entry.get_membership());
+        let membership =
+            membership.map(|members| StoredMembershipOf::<C>::new(Some(log_id.clone()), members));
+        let progress = || {
+            let mut batch = tables.batch_of(Record::Applied, &Some(log_id.clone()))?;
+            if let Some(membership) = &membership {
+                tables.set(&mut batch, Record::Membership, membership)?;
+            }
+            io::Result::Ok(batch)
+        };
+        let mut changes = Changes::new(&tables.rows, live);
+        changes.batch = progress()?;
+        let response = match entry.into_command() {
+            Some(command) => self.application.apply(command, &self.state.view_of(live), &mut changes).await?,
+            None => C::R::default(),
+        };
+        match tables.publish(changes.batch).await {
+            // The limits are constants, so every node refuses the same commands. Any other cause of this
+            // error fails the next write too.
+            Err(cause) if cause.kind() == io::ErrorKind::InvalidInput => {
+                let seq = tables.publish(progress()?).await?;
+                tracing::warn!(table = tables.rows.name(), %log_id, %cause, "left out a command's changes");
+                Ok(Applied { seq, response: self.application.response_past_limit(cause) })
+            }
+            written => Ok(Applied { seq: written?, response: Some(response) }),
+        }
+    }
+}
+
 impl<C, A> RaftStateMachine<C> for StateMachine<C, A>
 where
     C: RaftTypeConfig<R: Default>,
@@ -55,26 +98,20 @@ where
         S: Stream<Item = io::Result<EntryResponder<C>>> + Unpin + Send,
     {
         self.state.staging.sweep().await?;
-        let (tables, live) = (&self.state.tables, self.state.view().await?.copy);
+        let live = self.state.hide_writes().await?;
+        let (mut last_write, mut answers) = (None, Vec::new());
         while let Some((entry, responder)) = entries.try_next().await? {
-            let (log_id, mut changes) = (Some(entry.log_id()), Changes::new(&tables.rows, live));
-            tables.set(&mut changes.batch, Record::Applied, &log_id)?;
-            if let Some(membership) = entry.get_membership() {
-                let membership = StoredMembershipOf::<C>::new(log_id, membership);
-                tables.set(&mut changes.batch, Record::Membership, &membership)?;
-            }
-            let response = match entry.into_command() {
-                Some(command) => {
-                    self.application.apply(command, &self.state.view_of(live), &mut changes).await?
-                }
-                None => C::R::default(),
-            };
-            // No sync is needed. The entry is durable on a quorum, and a crash that takes its changes back
-            // takes back `Applied` and any later purge too, so the entry is applied again.
-            tables.publish(changes.batch).await?;
-            if let Some(responder) = responder {
-                responder.send(response);
-            }
+            let Applied { seq, response } = self.apply_entry(entry, live).await?;
+            last_write = Some(seq);
+            answers.extend(responder.zip(response));
+        }
+        // openraft asks that what is answered be durable. The entries of one call share a sync.
+        if let Some(seq) = last_write {
+            self.state.tables.durable(seq).await?;
+        }
+        self.state.show_writes();
+        for (responder, response) in answers {
+            responder.send(response);
         }
         Ok(())
     }

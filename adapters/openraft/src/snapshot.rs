@@ -4,7 +4,13 @@
 //! version │ snapshot meta │ rows │ rows │ … │ no rows, which marks the end
 //! ```
 
-use crate::{frames::FrameWriter, rows::View, staging::Staged, tables::VERSION};
+use crate::{
+    encoding::{encode, encode_plainly},
+    frames::FrameWriter,
+    rows::View,
+    staging::Staged,
+    tables::VERSION,
+};
 use futures_util::{Stream, TryStreamExt, stream};
 use openraft::{
     RaftTypeConfig, Snapshot,
@@ -65,11 +71,12 @@ impl<C: RaftTypeConfig> Chunks<C> {
     /// The next chunk, and the rest unless that was the last.
     async fn read(mut self) -> io::Result<(Vec<u8>, Option<Self>)> {
         if let Some(meta) = self.head.take() {
-            return Ok(([self.frames.frame(&VERSION)?, self.frames.frame(&meta)?].concat(), Some(self)));
+            let head = [self.frames.frame(&encode(&VERSION)?)?, self.frames.frame(&encode(&meta)?)?];
+            return Ok((head.concat(), Some(self)));
         }
         let page = self.pages.read().await?;
         let rows: Vec<_> = page.iter().map(|(key, value)| (Bytes::new(key), Bytes::new(value))).collect();
-        Ok((self.frames.frame(&rows)?, (!page.is_empty()).then_some(self)))
+        Ok((self.frames.frame(&encode_plainly(&rows)?)?, (!page.is_empty()).then_some(self)))
     }
 }
 

@@ -13,6 +13,8 @@ use openraft::{
     RaftTypeConfig, SnapshotMeta,
     type_config::alias::{SnapshotMetaOf, SnapshotOf},
 };
+use parking_lot::Mutex;
+use ringwood::Snapshot;
 use std::{io, marker::PhantomData, pin::pin, sync::Arc};
 
 /// What the rest of a program needs of a [`StateMachine`](crate::StateMachine) once openraft owns it:
@@ -21,19 +23,39 @@ use std::{io, marker::PhantomData, pin::pin, sync::Arc};
 pub struct State<C> {
     pub(crate) tables: Tables,
     pub(crate) staging: Arc<Staging>,
+    /// What readers get while later changes to the rows are not yet durable.
+    held: Arc<Mutex<Option<Snapshot>>>,
     config: PhantomData<C>,
 }
 
 impl<C: RaftTypeConfig> State<C> {
     pub(crate) fn recover(tables: Tables) -> io::Result<Self> {
         let live = tables.read_blocking(Record::LiveCopy)?.unwrap_or_default();
-        Ok(Self { staging: Staging::recover(tables.clone(), live)?, tables, config: PhantomData })
+        let staging = Staging::recover(tables.clone(), live)?;
+        Ok(Self { tables, staging, held: Arc::default(), config: PhantomData })
     }
 
-    /// The rows as this node has applied them so far. For a linearizable read, first await
+    /// The rows as this node has durably applied them. For a linearizable read, first await
     /// [`Raft::ensure_linearizable`](openraft::Raft::ensure_linearizable).
     pub async fn view(&self) -> io::Result<View> {
-        let at = self.tables.db.snapshot();
+        // Taken under the lock, so that no `apply` can begin in between.
+        let at = self.held.lock().as_ref().map_or_else(|| self.tables.db.snapshot(), Snapshot::clone);
+        self.view_at(at).await
+    }
+
+    /// Keeps readers at the present rows until [`show_writes`](Self::show_writes), and gives the live copy.
+    /// After a failure they stay there.
+    pub(crate) async fn hide_writes(&self) -> io::Result<CopyId> {
+        let now = self.tables.db.snapshot();
+        self.held.lock().get_or_insert_with(|| now.clone());
+        Ok(self.view_at(now).await?.copy)
+    }
+
+    pub(crate) fn show_writes(&self) {
+        *self.held.lock() = None;
+    }
+
+    async fn view_at(&self, at: Snapshot) -> io::Result<View> {
         let copy = self.tables.read(&at, Record::LiveCopy).await?.unwrap_or_default();
         Ok(View { at, table: self.tables.rows.clone(), copy })
     }
@@ -59,7 +81,11 @@ impl<C: RaftTypeConfig> State<C> {
 
     /// The rows, and the position in the log that they are the result of.
     pub(crate) async fn snapshot(&self) -> io::Result<SnapshotData<C>> {
-        let view = self.view().await?;
+        let view = self.view_at(self.tables.db.snapshot()).await?;
+        // Only an `apply` that failed or was cancelled leaves changes to wait for.
+        if self.held.lock().is_some() {
+            self.tables.durable(view.at.seq()).await?;
+        }
         let meta = SnapshotMeta {
             last_log_id: self.tables.read(&view.at, Record::Applied).await?.flatten(),
             last_membership: self.tables.read(&view.at, Record::Membership).await?.unwrap_or_default(),
@@ -83,10 +109,12 @@ impl<C: RaftTypeConfig> State<C> {
         let mut batch = self.tables.batch_of(Record::LiveCopy, &staged.copy)?;
         self.tables.set(&mut batch, Record::Applied, &meta.last_log_id)?;
         self.tables.set(&mut batch, Record::Membership, &meta.last_membership)?;
-        batch.delete_range(&self.tables.rows, self.view().await?.copy.range(..));
+        batch.delete_range(&self.tables.rows, self.hide_writes().await?.range(..));
         // Even a write that fails or is cancelled may have made the copy live.
         staged.keep();
-        self.tables.persist(batch).await
+        self.tables.persist(batch).await?;
+        self.show_writes();
+        Ok(())
     }
 
     /// Adds a page to a copy, and says whether more are to come.

@@ -10,7 +10,7 @@
 //! All three are in one database, where a crash leaves a prefix of the writes. That one fact orders votes
 //! with appends, and keeps a purge from outliving the state that made its entries needless.
 
-use crate::encoding::{decode, encode, invalid_data};
+use crate::encoding::{decode_named, encode, invalid_data};
 use ringwood::{Batch, Db, Seq, Snapshot, Table, Value};
 use serde::{Serialize, de::DeserializeOwned};
 use std::io;
@@ -49,7 +49,7 @@ impl Record {
         found: ringwood::Result<Option<Value>>,
     ) -> io::Result<Option<T>> {
         let Some(bytes) = found? else { return Ok(None) };
-        decode(&bytes, format_args!("{:?} in {}", self.key(), meta.name())).map(Some)
+        decode_named(&bytes, format_args!("{:?} in {}", self.key(), meta.name())).map(Some)
     }
 }
 
@@ -83,12 +83,17 @@ impl Tables {
         record.decode(&self.meta, self.meta.get(record.key()))
     }
 
-    pub fn set(&self, batch: &mut Batch, record: Record, value: &impl Serialize) -> io::Result<()> {
+    pub fn set(
+        &self,
+        batch: &mut Batch,
+        record: Record,
+        value: &(impl Serialize + DeserializeOwned),
+    ) -> io::Result<()> {
         batch.put(&self.meta, record.key(), encode(value)?);
         Ok(())
     }
 
-    pub fn batch_of(&self, record: Record, value: &impl Serialize) -> io::Result<Batch> {
+    pub fn batch_of(&self, record: Record, value: &(impl Serialize + DeserializeOwned)) -> io::Result<Batch> {
         let mut batch = Batch::new();
         self.set(&mut batch, record, value)?;
         Ok(batch)
@@ -97,6 +102,11 @@ impl Tables {
     /// Returns once the batch can be read. It is durable no later than any write that follows it.
     pub async fn publish(&self, batch: Batch) -> io::Result<Seq> {
         self.db.write_deferred_async(batch).await.map_err(io::Error::from)
+    }
+
+    /// Returns once a published batch is durable.
+    pub async fn durable(&self, seq: Seq) -> io::Result<()> {
+        self.db.durable(seq).await.map(drop).map_err(io::Error::from)
     }
 
     /// Returns once the batch is durable, and with it every write before.

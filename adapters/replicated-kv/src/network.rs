@@ -1,4 +1,4 @@
-//! Calls to other nodes: MessagePack over HTTP, at `/raft/NODE/GROUP/CALL`.
+//! Calls to other nodes: the adapter's encoding over HTTP, at `/raft/NODE/GROUP/CALL`.
 
 use crate::store::Types;
 use anyhow::{Result, ensure};
@@ -20,7 +20,7 @@ use openraft::{
     },
     type_config::alias::{SnapshotOf, VoteOf},
 };
-use ringwood_openraft::SnapshotData;
+use ringwood_openraft::{SnapshotData, decode, encode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeSet, time::Duration};
 use tokio::time::timeout;
@@ -104,12 +104,11 @@ impl Peer {
     async fn call<R: DeserializeOwned>(
         &self,
         name: &str,
-        message: impl Serialize,
+        message: impl Serialize + DeserializeOwned,
     ) -> Result<R, RPCError<Types>> {
         let call = async move {
-            let request =
-                Request::post(format!("{}/{name}", self.url)).body(rmp_serde::to_vec(&message)?.into())?;
-            Ok(rmp_serde::from_slice(&self.network.send(request, CALL_TIMEOUT).await?)?)
+            let request = Request::post(format!("{}/{name}", self.url)).body(encode(&message)?.into())?;
+            Ok(decode(&self.network.send(request, CALL_TIMEOUT).await?)?)
         };
         call.await.map_err(|error| unreachable(&error).into())
     }
@@ -124,7 +123,7 @@ impl Peer {
         let request = Request::post(format!("{}/snapshot", self.url))
             .header(VOTE_HEADER, serde_json::to_string(&vote)?)
             .body(Body::from_stream(data.into_chunks()))?;
-        Ok(rmp_serde::from_slice(&self.network.send(request, limit).await?)?)
+        Ok(decode(&self.network.send(request, limit).await?)?)
     }
 }
 

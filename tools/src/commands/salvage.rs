@@ -28,7 +28,7 @@ Examples:
 pub struct Salvage {
     /// The damaged database's directory
     dir: PathBuf,
-    /// Where to make the new database; it must be empty or absent
+    /// Where to make the new database; it must not hold one
     new_dir: PathBuf,
     #[command(flatten)]
     spelling: Spelling,

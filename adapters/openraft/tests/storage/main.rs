@@ -2,7 +2,10 @@
 
 mod compatibility;
 mod crashes;
+mod durability;
+mod limits;
 mod log;
+mod proposals;
 mod snapshots;
 mod suites;
 mod support;

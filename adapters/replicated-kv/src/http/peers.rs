@@ -71,9 +71,9 @@ async fn snapshot(
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
-    Ok(rmp_serde::from_slice(body).map_err(bad_request)?)
+    Ok(ringwood_openraft::decode(body).map_err(bad_request)?)
 }
 
-fn encode<T: Serialize>(outcome: Result<T, impl Display>) -> Reply<Vec<u8>> {
-    Ok(rmp_serde::to_vec(&outcome.map_err(unavailable)?).map_err(unavailable)?)
+fn encode<T: Serialize + DeserializeOwned>(outcome: Result<T, impl Display>) -> Reply<Vec<u8>> {
+    Ok(ringwood_openraft::encode(&outcome.map_err(unavailable)?).map_err(unavailable)?)
 }
