@@ -201,6 +201,11 @@ impl Commits {
         }
     }
 
+    /// Refuses batches that name a table, as if it had been dropped.
+    pub fn forbid_table(&self, table: TableId) {
+        self.state.lock().tables.retain(|&allowed| allowed != table);
+    }
+
     /// Changes the state, and has everyone who is waiting look again.
     fn announce<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let result = change(&mut self.state.lock());

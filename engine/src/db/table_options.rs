@@ -161,6 +161,12 @@ impl TableOptions {
         Ok(is_change.then_some(new))
     }
 
+    /// Options that open a table which has these, and leave all else alone.
+    pub(super) fn placement_only(self) -> Self {
+        let Self { partitioner, key_layout, partition_parts, ordered_index, .. } = self;
+        Self { partitioner, key_layout, partition_parts, ordered_index, ..Self::new() }
+    }
+
     /// All that decides where a key is stored.
     fn placement(&self) -> impl PartialEq {
         (self.partitioner, &self.key_layout, self.partition_parts, self.ordered_index)

@@ -1,7 +1,7 @@
 //! What the databases hold. Their deadlines are long past or centuries away.
 
 use ringwood::{
-    Db, Iter, Operation, Partitioner, Result, Table, TableOptions, TypedTable, Value,
+    Db, Iter, Operation, Partitioner, Result, Table, TableOptions, TypedTable, Value, ValueEncoding,
     key::{Desc, KeyLayout, TimeUuid, Uuid, VarString},
 };
 use serde::{Deserialize, Serialize};
@@ -197,6 +197,13 @@ fn check_typed(db: &Db) {
         let expected: Vec<_> = posts.iter().map(|&n| ((user.to_owned(), post_id(n)), post(n))).collect();
         assert_eq!(timeline.prefix((user,)).collect::<Result<Vec<_>>>().unwrap(), expected);
     }
+}
+
+/// Converts the typed table, whose rows must read as before.
+pub fn check_conversion(db: &Db) {
+    db.convert_table::<Post>("timeline").unwrap();
+    assert_eq!(timeline(db).unwrap().raw().options().given_value_encoding(), Some(ValueEncoding::Cbor));
+    check_typed(db);
 }
 
 fn check_history(db: &Db) {

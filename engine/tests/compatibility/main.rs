@@ -69,6 +69,7 @@ fn exercise(files: &Files) {
         assert_eq!(contents::rows(db.table("new").unwrap().iter()), [contents::row("key", "value")]);
         db.compact().and_then(|()| db.close()).unwrap();
     }
+    contents::check_conversion(&Db::open(dir).unwrap());
 }
 
 #[test]

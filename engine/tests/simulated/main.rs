@@ -3,6 +3,7 @@
 mod amplification;
 mod crashes;
 mod damage;
+mod deadlines;
 mod disk_space;
 mod grouping;
 mod machine;
@@ -11,6 +12,8 @@ mod support;
 mod table_options;
 mod trials;
 mod typed;
+mod typed_encodings;
+mod typed_values;
 mod vnodes;
 
 /// Runs `test` for each seed, naming the one that fails. `SEEDS=5000` runs so many, and `SEED=7` runs

@@ -3,6 +3,7 @@
 use crate::support::DIR;
 use ringwood::{
     Batch, Db, ErrorKind, Options, Partitioner, Result, TableOptions, TypedIter, TypedReader, TypedTable,
+    ValueEncoding,
     key::{Desc, FixedLong, Key, Str, VarLong},
     sim::Simulation,
 };
@@ -139,9 +140,10 @@ fn another_key_type_is_refused() {
 }
 
 #[test]
-fn a_value_that_does_not_decode_exactly_is_an_error() {
+fn a_postcard_value_that_does_not_decode_exactly_is_an_error() {
     let (sim, db) = open();
-    let pairs: TypedTable<Str, (u8, u8)> = db.typed_table("t", TableOptions::new()).unwrap();
+    let compact = TableOptions::new().value_encoding(ValueEncoding::Postcard);
+    let pairs: TypedTable<Str, (u8, u8)> = db.typed_table("t", compact).unwrap();
     pairs.put("whole", &(1, 2)).unwrap();
     for (key, bytes) in [("long", &[1, 2, 3][..]), ("short", &[1]), ("empty", &[])] {
         pairs.raw().put(key, bytes).unwrap();

@@ -1,6 +1,9 @@
 //! Transactions of one key.
 
-use super::contest::{Contest, Sight, Try};
+use super::{
+    Found,
+    contest::{Contest, Sight, Try},
+};
 use crate::{
     base::{Error, Key, Result, Timestamp, Value},
     commit::{Manner, Reads},
@@ -9,11 +12,9 @@ use crate::{
 };
 use smallvec::smallvec;
 
-/// A key's value and deadline.
-type Found = Option<(Value, Option<Timestamp>)>;
-
 impl Table {
     /// Gives a key the value `new` if it has the value `expected`, and says whether it had. `None` is no row.
+    /// A row that is there keeps its deadline, and a new one takes the table's time to live.
     ///
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();
@@ -82,7 +83,7 @@ impl Table {
         let matches = found.as_ref().map(|(value, _)| &**value) == expected;
         match new {
             _ if !matches => {}
-            Some(new) => batch.put(self, key, new),
+            Some(new) => batch.put_row(self, key, new, self.deadline_after_update(&found)),
             None => batch.delete(self, key),
         }
         matches
@@ -91,19 +92,27 @@ impl Table {
     fn increase(&self, key: &[u8], found: Found, amount: i64, batch: &mut Batch) -> Result<i64> {
         let invalid =
             |fault: String| Error::invalid(format!("cannot add to {:?}: {fault}", Value::from(key)));
-        let (before, deadline) = match found {
-            Some((value, deadline)) => {
+        let before = match &found {
+            Some((value, _)) => {
                 let not_a_counter =
                     |_| invalid(format!("its value has {} bytes, and a counter's has 8", value.len()));
-                (i64::from_le_bytes((*value).try_into().map_err(not_a_counter)?), deadline)
+                i64::from_le_bytes((**value).try_into().map_err(not_a_counter)?)
             }
-            None => (0, self.default_deadline()),
+            None => 0,
         };
         let total = before
             .checked_add(amount)
             .ok_or_else(|| invalid(format!("{before} + {amount} is out of range")))?;
-        batch.put_row(self, key, &total.to_le_bytes(), deadline);
+        batch.put_row(self, key, &total.to_le_bytes(), self.deadline_after_update(&found));
         Ok(total)
+    }
+
+    /// A live row keeps its deadline, or its lack of one, through any update in place.
+    fn deadline_after_update(&self, found: &Found) -> Option<Timestamp> {
+        match found {
+            Some((_, deadline)) => *deadline,
+            None => self.default_deadline(),
+        }
     }
 
     fn update<T>(&self, key: &[u8], decide: impl Fn(Found, &mut Batch) -> Result<T>) -> Result<T> {

@@ -10,15 +10,22 @@ mod work;
 
 use super::{Batch, Commit, Db, Iter, KeyBounds, Pending, Snapshot, Table, keyspace::with_prefix};
 use crate::{
-    base::{Error, ErrorKind, Key, Result, Seq, Value},
+    base::{Error, ErrorKind, Key, Result, Seq, Timestamp, Value},
     commit::{Manner, Reads},
     io::{Lane, at_once},
     shard::Via,
 };
 use contest::Contest;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 use work::Work;
+
+/// A key's value and deadline, if it has a live row.
+type Found = Option<(Value, Option<Timestamp>)>;
 
 /// Reads and writes across any tables that take effect as if nothing else happened meanwhile, or not at all.
 ///
@@ -77,14 +84,51 @@ impl Transaction {
 
     /// A key's value.
     pub fn get(&self, table: &Table, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
-        at_once(self.read(table, table.keyspace().stored_key(key.as_ref()), Via::Caller))
+        at_once(self.read(table, table.keyspace().stored_key(key.as_ref()), Via::Caller)).map(value_of)
     }
 
     /// [`get`](Self::get) for async code. It sees the writes made before it is first polled.
     pub fn get_async(&self, table: &Table, key: impl AsRef<[u8]>) -> Pending<Option<Value>> {
         let (transaction, table, key) =
             (self.share(), table.clone(), table.keyspace().stored_key(key.as_ref()));
-        Pending::new(async move { transaction.read(&table, key, Via::Shard).await })
+        Pending::new(async move { transaction.read(&table, key, Via::Shard).await.map(value_of) })
+    }
+
+    /// A key's value, and when it expires if it ever does.
+    ///
+    /// A put replaces the whole row, with its deadline. To change the value and keep the deadline:
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let carts = db.table("carts")?;
+    /// carts.put_with_ttl("ada", "tea", std::time::Duration::from_secs(3600))?;
+    /// db.transact(|tx| {
+    ///     if let Some((cart, deadline)) = tx.get_with_deadline(&carts, "ada")? {
+    ///         tx.put_until(&carts, "ada", [&cart[..], b", milk"].concat(), deadline);
+    ///     }
+    ///     Ok::<_, ringwood::Error>(())
+    /// })?;
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn get_with_deadline(
+        &self,
+        table: &Table,
+        key: impl AsRef<[u8]>,
+    ) -> Result<Option<(Value, Option<SystemTime>)>> {
+        at_once(self.read(table, table.keyspace().stored_key(key.as_ref()), Via::Caller))
+            .map(with_system_time)
+    }
+
+    /// [`get_with_deadline`](Self::get_with_deadline) for async code, as [`get_async`](Self::get_async) is.
+    pub fn get_with_deadline_async(
+        &self,
+        table: &Table,
+        key: impl AsRef<[u8]>,
+    ) -> Pending<Option<(Value, Option<SystemTime>)>> {
+        let (transaction, table, key) =
+            (self.share(), table.clone(), table.keyspace().stored_key(key.as_ref()));
+        Pending::new(async move { transaction.read(&table, key, Via::Shard).await.map(with_system_time) })
     }
 
     /// As [`Table::get_many`].
@@ -100,16 +144,16 @@ impl Transaction {
     }
 
     /// What its own writes leave of a stored key. If they do not touch it, the key counts as read.
-    async fn read(&self, table: &Table, key: Result<Key>, via: Via) -> Result<Option<Value>> {
+    pub(super) async fn read(&self, table: &Table, key: Result<Key>, via: Via) -> Result<Found> {
         let (key, reader) = (key?, self.snapshot().reader(table)?);
         if let Some(own) = self.work()?.own(&key, self.snapshot().instant.time)? {
             return Ok(own);
         }
-        let (value, deadline) = reader.row(table.db().engine().lane(via), &key).await?.unzip();
+        let found = reader.row(table.db().engine().lane(via), &key).await?;
         let reads = &mut self.work()?.reads;
         reads.keys.push(key);
-        reads.note_deadline(deadline.flatten());
-        Ok(value)
+        reads.note_deadline(found.as_ref().and_then(|&(_, deadline)| deadline));
+        Ok(found)
     }
 
     /// As [`Table::iter`].
@@ -136,6 +180,17 @@ impl Transaction {
     /// As [`Batch::put_with_ttl`].
     pub fn put_with_ttl(&self, table: &Table, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>, ttl: Duration) {
         self.edit(|batch| batch.put_with_ttl(table, key, value, ttl));
+    }
+
+    /// As [`Batch::put_until`].
+    pub fn put_until(
+        &self,
+        table: &Table,
+        key: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+        deadline: Option<SystemTime>,
+    ) {
+        self.edit(|batch| batch.put_until(table, key, value, deadline));
     }
 
     /// As [`Batch::delete`].
@@ -191,6 +246,14 @@ impl Transaction {
             None => (contest.wait_for(db.engine().commits.last())?.into(), false),
         })
     }
+}
+
+fn value_of(found: Found) -> Option<Value> {
+    found.map(|(value, _)| value)
+}
+
+fn with_system_time(found: Found) -> Option<(Value, Option<SystemTime>)> {
+    found.map(|(value, deadline)| (value, deadline.map(Into::into)))
 }
 
 fn verdict(waited: Result<Seq>, has_won: bool) -> Result<Seq> {

@@ -1,6 +1,6 @@
 //! A transaction's iterators: they show its own writes, and note how far they have read.
 
-use super::Transaction;
+use super::{Transaction, value_of};
 use crate::{
     base::{Direction, Key, KeyRange, Result, Timestamp},
     db::{
@@ -48,7 +48,7 @@ impl Scanning {
         let work = self.transaction.work()?;
         let own = work.before(self.mark, self.transaction.snapshot().instant.time)?;
         let Some(position) = own.first(range, direction) else { return Ok(None) };
-        let value = own.get(&self.stored_key(&position)?);
+        let value = own.get(&self.stored_key(&position)?).map(value_of);
         Ok(Some((position, value)))
     }
 }

@@ -1,7 +1,8 @@
 //! What a transaction has written and read so far.
 
+use super::Found;
 use crate::{
-    base::{Direction, Key, KeyRange, Result, Timestamp, Value},
+    base::{Direction, Key, KeyRange, Result, Timestamp},
     commit::Reads,
     db::Batch,
     format::row::{Kind, Row},
@@ -59,7 +60,7 @@ impl Work {
     }
 
     /// What all the writes so far leave of a stored key, if they touch it.
-    pub fn own(&mut self, key: &[u8], time: Timestamp) -> Result<Option<Option<Value>>> {
+    pub fn own(&mut self, key: &[u8], time: Timestamp) -> Result<Option<Found>> {
         let mark = self.mark()?;
         Ok(self.before(mark, time)?.get(key))
     }
@@ -78,14 +79,14 @@ impl OwnWrites<'_> {
     }
 
     /// What the writes leave of a stored key, if they touch it.
-    pub fn get(&self, key: &[u8]) -> Option<Option<Value>> {
+    pub fn get(&self, key: &[u8]) -> Option<Found> {
         let written = self.work.offsets.get(key).and_then(|offsets| self.visible(offsets).last());
         let erased = self.work.erasures.covering(key, (self.rows.len() as u64).into());
         let Some(&offset) = written.filter(|&&offset| Some(stamp(offset)) > erased) else {
             return erased.map(|_| None);
         };
         let row = Row::at(self.rows, offset);
-        Some((!row.is_dead(|| self.time)).then(|| row.plain().value.into()))
+        Some((!row.is_dead(|| self.time)).then(|| (row.plain().value.into(), row.deadline())))
     }
 
     /// The first stored key in `range` that has been put or deleted.

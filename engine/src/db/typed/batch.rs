@@ -1,11 +1,14 @@
-use super::{TypedTable, encoding::encode};
+use super::TypedTable;
 use crate::{
     base::Result,
     db::{Batch, Table},
     key::{AsKey, Key, Ordered, PartRange, Prefix, prefix_bounds},
 };
 use serde::Serialize;
-use std::{fmt, time::Duration};
+use std::{
+    fmt,
+    time::{Duration, SystemTime},
+};
 
 /// Adds changes to one typed table to a [`Batch`]. A key or value that cannot be encoded makes the whole
 /// batch fail when it is written.
@@ -42,14 +45,20 @@ impl Batch {
 impl<K: Key, V: Serialize> TypedBatch<'_, K, V> {
     /// Sets a key's value.
     pub fn put(&mut self, key: impl AsKey<K>, value: &V) {
-        let row = K::encode(key).and_then(|key| Ok((key, encode(value)?)));
+        let row = self.encode(key, value);
         self.add(row, |batch, table, (key, value)| batch.put(table, key, value));
     }
 
     /// Sets a key's value for a time, as [`Batch::put_with_ttl`] does.
     pub fn put_with_ttl(&mut self, key: impl AsKey<K>, value: &V, ttl: Duration) {
-        let row = K::encode(key).and_then(|key| Ok((key, encode(value)?)));
+        let row = self.encode(key, value);
         self.add(row, |batch, table, (key, value)| batch.put_with_ttl(table, key, value, ttl));
+    }
+
+    /// Sets a key's value until a time, or with `None` for good, as [`Batch::put_until`] does.
+    pub fn put_until(&mut self, key: impl AsKey<K>, value: &V, deadline: Option<SystemTime>) {
+        let row = self.encode(key, value);
+        self.add(row, |batch, table, (key, value)| batch.put_until(table, key, value, deadline));
     }
 
     /// Removes a key, if it is there.
@@ -66,6 +75,10 @@ impl<K: Key, V: Serialize> TypedBatch<'_, K, V> {
     /// Removes the rows that [`range`](super::TypedReader::range) gives, as [`Batch::delete_range`] does.
     pub fn delete_range<P: Prefix<K, Next: Ordered>>(&mut self, prefix: P, range: impl PartRange<P::Next>) {
         self.add(K::range(prefix, range), Batch::delete_range);
+    }
+
+    fn encode(&self, key: impl AsKey<K>, value: &V) -> Result<(Vec<u8>, Vec<u8>)> {
+        Ok((K::encode(key)?, self.table.codec().encode(value)?))
     }
 
     fn add<T>(&mut self, encoded: Result<T>, operation: impl FnOnce(&mut Batch, &Table, T)) {

@@ -1,8 +1,12 @@
 //! Values as bytes.
 
-use crate::base::{Error, Result};
+use super::cbor;
+use crate::{
+    base::{Error, Result, Value},
+    db::Table,
+};
 use serde::{Serialize, de::DeserializeOwned};
-use std::{any::type_name, fmt, str::FromStr};
+use std::{any::type_name, fmt, str::FromStr, sync::Arc};
 
 /// How a [`TypedTable`](super::TypedTable) stores its values. It is stored with the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,7 +15,15 @@ pub enum ValueEncoding {
     /// CBOR, with the names of fields and variants. New typed tables have it unless they ask for another.
     Cbor,
     /// The [`postcard`] format, which is smaller and faster since it holds no names or types.
+    /// It is for types that [never change](super::TypedTable#postcard).
     Postcard,
+}
+
+impl ValueEncoding {
+    /// The encoding that a stored value appears to have.
+    pub(super) fn of(value: &[u8]) -> Self {
+        if value.starts_with(cbor::MAGIC) { Self::Cbor } else { Self::Postcard }
+    }
 }
 
 impl fmt::Display for ValueEncoding {
@@ -35,19 +47,56 @@ impl FromStr for ValueEncoding {
     }
 }
 
-pub(super) fn encode<V: Serialize>(value: &V) -> Result<Vec<u8>> {
-    postcard::to_allocvec(value)
-        .map_err(|cause| Error::invalid(format!("cannot encode a {}: {cause}", type_name::<V>())))
+/// Encodes and decodes one table's values, and names the table when it cannot.
+#[derive(Clone)]
+pub(super) struct Codec {
+    table: Arc<str>,
+    encoding: ValueEncoding,
 }
 
-/// A failure is not `Corrupt`: the bytes have passed their checksum, so it is the type that is wrong.
-pub(super) fn decode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V> {
-    // Postcard alone would take the leading fields of a longer type for a whole value.
-    let cause: String = match postcard::take_from_bytes(bytes) {
-        Ok((value, [])) => return Ok(value),
-        Ok((_, rest)) => format!("it ends after {} of the {} bytes", bytes.len() - rest.len(), bytes.len()),
-        Err(cause) => cause.to_string(),
-    };
-    let message = format!("cannot decode a stored value as {}: {cause}", type_name::<V>());
-    Err(Error::invalid(message))
+impl Codec {
+    pub fn new(table: &Table, encoding: ValueEncoding) -> Self {
+        Self { table: table.keyspace().name.clone(), encoding }
+    }
+
+    pub fn encode<V: Serialize>(&self, value: &V) -> Result<Vec<u8>> {
+        let encoded = match self.encoding {
+            ValueEncoding::Cbor => cbor::to_vec(value).map_err(|cause| cause.to_string()),
+            ValueEncoding::Postcard => postcard::to_allocvec(value).map_err(|cause| cause.to_string()),
+        };
+        encoded.map_err(|cause| {
+            Error::invalid(format!(
+                "cannot encode a {} for table {:?}: {cause}",
+                type_name::<V>(),
+                self.table
+            ))
+        })
+    }
+
+    /// A failure is not `Corrupt`: the bytes have passed their checksum, so it is the type that is wrong.
+    pub fn decode<V: DeserializeOwned>(&self, bytes: &[u8]) -> Result<V> {
+        let decoded = match self.encoding {
+            ValueEncoding::Cbor => cbor::from_slice(bytes).map_err(|cause| cause.to_string()),
+            ValueEncoding::Postcard => from_postcard(bytes),
+        };
+        decoded.map_err(|cause| {
+            let (table, type_name) = (&self.table, type_name::<V>());
+            Error::invalid(format!("cannot decode a value of table {table:?} as {type_name}: {cause}"))
+        })
+    }
+
+    pub fn decode_found<V: DeserializeOwned>(&self, value: Option<Value>) -> Result<Option<V>> {
+        value.map(|value| self.decode(&value)).transpose()
+    }
+}
+
+/// Postcard alone would take the leading fields of a longer type for a whole value.
+fn from_postcard<V: DeserializeOwned>(bytes: &[u8]) -> Result<V, String> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((value, [])) => Ok(value),
+        Ok((_, rest)) => {
+            Err(format!("it ends after {} of the {} bytes", bytes.len() - rest.len(), bytes.len()))
+        }
+        Err(cause) => Err(cause.to_string()),
+    }
 }

@@ -1,4 +1,4 @@
-use super::encoding::decode;
+use super::encoding::Codec;
 use crate::{
     base::{Result, Value},
     db::{Iter, Rows},
@@ -13,12 +13,13 @@ use std::{fmt, iter::FusedIterator, marker::PhantomData};
 #[must_use = "an iterator reads nothing until it is iterated"]
 pub struct TypedIter<K, V> {
     rows: Iter,
+    codec: Codec,
     types: PhantomData<fn(K) -> V>,
 }
 
 impl<K: Key, V: DeserializeOwned> TypedIter<K, V> {
-    pub(super) fn new(rows: Iter) -> Self {
-        Self { rows, types: PhantomData }
+    pub(super) fn new(rows: Iter, codec: Codec) -> Self {
+        Self { rows, codec, types: PhantomData }
     }
 
     /// As [`Iter::stream`].
@@ -27,7 +28,7 @@ impl<K: Key, V: DeserializeOwned> TypedIter<K, V> {
         K: 'static,
         V: 'static,
     {
-        Rows::new(self.rows.stream().map(Self::decode_row))
+        Rows::new(self.rows.stream().map(move |row| Self::decode_row(&self.codec, row)))
     }
 
     /// As [`Iter::stream_back`].
@@ -36,12 +37,12 @@ impl<K: Key, V: DeserializeOwned> TypedIter<K, V> {
         K: 'static,
         V: 'static,
     {
-        Rows::new(self.rows.stream_back().map(Self::decode_row))
+        Rows::new(self.rows.stream_back().map(move |row| Self::decode_row(&self.codec, row)))
     }
 
-    fn decode_row(row: Result<(Value, Value)>) -> Result<(K::Value, V)> {
+    fn decode_row(codec: &Codec, row: Result<(Value, Value)>) -> Result<(K::Value, V)> {
         let (key, value) = row?;
-        Ok((K::decode(key)?, decode(&value)?))
+        Ok((K::decode(key)?, codec.decode(&value)?))
     }
 }
 
@@ -49,7 +50,7 @@ impl<K: Key, V: DeserializeOwned> Iterator for TypedIter<K, V> {
     type Item = Result<(K::Value, V)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.rows.next().map(Self::decode_row)
+        self.rows.next().map(|row| Self::decode_row(&self.codec, row))
     }
 
     fn last(mut self) -> Option<Self::Item> {
@@ -59,7 +60,7 @@ impl<K: Key, V: DeserializeOwned> Iterator for TypedIter<K, V> {
 
 impl<K: Key, V: DeserializeOwned> DoubleEndedIterator for TypedIter<K, V> {
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.rows.next_back().map(Self::decode_row)
+        self.rows.next_back().map(|row| Self::decode_row(&self.codec, row))
     }
 }
 

@@ -1,8 +1,11 @@
 //! Tables with tuple keys and serde values, on top of tables of bytes.
 
 mod batch;
+mod cbor;
+mod conversion;
 mod encoding;
 mod iter;
+mod opening;
 mod reader;
 
 pub use batch::TypedBatch;
@@ -10,11 +13,12 @@ pub use encoding::ValueEncoding;
 pub use iter::TypedIter;
 pub use reader::TypedReader;
 
-use super::{Batch, Db, Pending, Snapshot, Table, TableOptions, Transaction};
+use super::{Batch, Pending, Snapshot, Table, Transaction};
 use crate::{
-    base::{Error, Result, Seq},
+    base::{Result, Seq},
     key::{AsKey, Key},
 };
+use encoding::Codec;
 use reader::Source;
 use serde::Serialize;
 use std::{fmt, ops::Deref};
@@ -44,52 +48,53 @@ use std::{fmt, ops::Deref};
 ///
 /// # Changing the value's type
 ///
-/// The key's layout is stored with the table, but the value's type is not. Values are in the
-/// [`postcard`] format, which holds fields in order, with no names or types.
+/// Values are stored as CBOR, with the names of their fields and variants, and are matched to `V` by those names.
+/// A read gives the stored value, or an `InvalidInput` error that names the table. The row is unharmed.
 ///
-/// - It is safe to rename fields and variants, and to add variants at the end of an enum. So make `V`
-///   an enum of its versions if it may have to change.
-/// - Adding, removing, reordering or retyping fields needs every row to be rewritten.
-/// - A value that is not exactly one `V`, with no bytes missing or left over, is an `InvalidInput` error.
-///   But bytes that happen to fit both types cannot be told apart: the `u32` 2 reads as the `i32` 1.
-/// - Serde's `flatten`, `untagged`, `tag` and `skip_serializing_if` need a format that describes itself,
-///   and must not be used.
+/// | change to `V` | an older row |
+/// |---|---|
+/// | reorder fields, or reorder or add variants | reads |
+/// | add a field that is an `Option` or has `#[serde(default)]` | reads |
+/// | wrap a type in an `Option` or a newtype | reads |
+/// | change a number's type | reads if the new type holds it exactly; a float is never an integer |
+/// | rename a field or variant | reads with `#[serde(alias = "old")]`, and is otherwise an error |
+/// | remove a field, or mark it `skip_deserializing` | is an error, unless the field stays as `#[serde(default, skip_serializing)] old: IgnoredAny` |
+/// | change a tuple's length, or a tuple to a struct | is an error |
+/// | anything else | [`copy_into`](Self::copy_into) rewrites the rows as a new type |
+///
+/// The elements of a tuple have no names, so two that change places are noticed only if their types differ.
+///
+/// `serde_json::Value`, nested options, maps with any keys, and serde's `tag`, `untagged`, `flatten` and
+/// `skip_serializing_if` can all be stored. A put is refused if the value is nested more than 256 levels deep, or if a
+/// tagged or flattened type has a 128-bit integer or two fields of one name, since serde could not read it back.
+/// A put sees only `V`'s `Serialize`, so it cannot tell if `Deserialize` disagrees, as when a skipped field has no
+/// `default`. Such a row gives an error until the type is corrected.
+///
+/// Serde itself, and not the table, matches the contents of internally tagged, untagged and flattened types. There it
+/// skips unknown fields unless the type has `#[serde(deny_unknown_fields)]`, and rounds numbers to fit a float.
+/// An untagged enum reads as its first variant that fits, and cannot hold a 128-bit integer.
+///
+/// A `Vec<u8>` is an array of numbers to serde, and takes up to two bytes for each. `serde_bytes` stores it as it is.
+///
+/// # Postcard
+///
+/// Tables made with [`ValueEncoding::Postcard`], and those made by release 0.1.0, hold fields in order with no
+/// names or types. [`Db::convert_table`](super::Db::convert_table) converts them. Until then:
+///
+/// - Fields and variants may be renamed, and variants added at the end of an enum. After any other change to `V`,
+///   bytes that happen to fit are misread: the `u32` 2 reads as the `i32` 1.
+/// - `serde_json::Value`, `tag`, `untagged`, `flatten` and `skip_serializing_if` cannot be read back.
 pub struct TypedTable<K, V>(TypedReader<K, V>);
 
-impl Db {
-    /// Opens or creates a typed table, as [`table_with`](Self::table_with) does with `K`'s layout among
-    /// the options. So it is an error if the table exists with another key type.
-    pub fn typed_table<K: Key, V>(&self, name: &str, options: TableOptions) -> Result<TypedTable<K, V>> {
-        self.table_with(name, with_layout::<K>(options)?).map(TypedTable::new)
-    }
-
-    /// [`typed_table`](Self::typed_table) for async code, as [`table_with_async`](Self::table_with_async) is.
-    pub fn typed_table_async<K: Key, V>(
-        &self,
-        name: &str,
-        options: TableOptions,
-    ) -> Pending<TypedTable<K, V>> {
-        let table = with_layout::<K>(options).map(|options| self.table_with_async(name, options));
-        Pending::new(async move { table?.await.map(TypedTable::new) })
-    }
-}
-
-fn with_layout<K: Key>(options: TableOptions) -> Result<TableOptions> {
-    let layout = K::layout();
-    if let Some(other) = options.key_layout.as_ref().filter(|&other| *other != layout) {
-        return Err(Error::invalid(format!(
-            "the options have key layout {other}, but the key type's is {layout}"
-        )));
-    }
-    Ok(options.key_layout(layout))
-}
-
 impl<K, V> TypedTable<K, V> {
-    fn new(table: Table) -> Self {
-        Self(TypedReader::new(table, Source::Latest))
+    fn new(table: Table, encoding: ValueEncoding) -> Self {
+        let codec = Codec::new(&table, encoding);
+        Self(TypedReader::new(table, codec, Source::Latest))
     }
 
     /// The same table as bytes, which has its name, options, tokens and vnodes.
+    ///
+    /// Its values are in the table's [`ValueEncoding`], and it does not check those that it is given.
     pub fn raw(&self) -> &Table {
         &self.0.table
     }
@@ -108,7 +113,7 @@ impl<K, V> TypedTable<K, V> {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn at(&self, snapshot: &Snapshot) -> TypedReader<K, V> {
-        TypedReader::new(self.raw().clone(), Source::Snapshot(snapshot.clone()))
+        self.with_source(Source::Snapshot(snapshot.clone()))
     }
 
     /// The table as a transaction sees it. Write to it there with [`Transaction::write`].
@@ -128,7 +133,7 @@ impl<K, V> TypedTable<K, V> {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn within(&self, transaction: &Transaction) -> TypedReader<K, V> {
-        TypedReader::new(self.raw().clone(), Source::Transaction(transaction.share().into()))
+        self.with_source(Source::Transaction(transaction.share().into()))
     }
 }
 

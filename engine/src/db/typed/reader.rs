@@ -1,16 +1,19 @@
-use super::{TypedIter, encoding::decode};
+use super::{TypedIter, encoding::Codec};
 use crate::{
     base::{Result, Value},
     db::{Iter, Pending, Snapshot, Table, Transaction},
+    io::at_once,
     key::{AsKey, ByteBounds, Key, Ordered, PartRange, Prefix, prefix_bounds},
+    shard::Via,
 };
 use serde::de::DeserializeOwned;
-use std::{fmt, marker::PhantomData, ops::Bound, sync::Arc};
+use std::{fmt, marker::PhantomData, ops::Bound, sync::Arc, time::SystemTime};
 
 /// The reads of a [`TypedTable`](super::TypedTable): of its latest rows, or [`at`](super::TypedTable::at)
 /// a snapshot, or [`within`](super::TypedTable::within) a transaction.
 pub struct TypedReader<K, V> {
     pub(super) table: Table,
+    codec: Codec,
     source: Source,
     types: PhantomData<fn(K) -> V>,
 }
@@ -23,8 +26,16 @@ pub(super) enum Source {
 }
 
 impl<K, V> TypedReader<K, V> {
-    pub(super) fn new(table: Table, source: Source) -> Self {
-        Self { table, source, types: PhantomData }
+    pub(super) fn new(table: Table, codec: Codec, source: Source) -> Self {
+        Self { table, codec, source, types: PhantomData }
+    }
+
+    pub(super) fn with_source(&self, source: Source) -> Self {
+        Self::new(self.table.clone(), self.codec.clone(), source)
+    }
+
+    pub(super) fn codec(&self) -> &Codec {
+        &self.codec
     }
 }
 
@@ -32,7 +43,7 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
     /// A key's value.
     pub fn get(&self, key: impl AsKey<K>) -> Result<Option<V>> {
         let key = K::encode(key)?;
-        decode_found(match &self.source {
+        self.codec.decode_found(match &self.source {
             Source::Snapshot(snapshot) => snapshot.get(&self.table, key)?,
             Source::Transaction(transaction) => transaction.get(&self.table, key)?,
             Source::Latest => self.table.get(key)?,
@@ -46,7 +57,34 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
             Source::Transaction(transaction) => transaction.get_async(&self.table, key),
             Source::Latest => self.table.get_async(key),
         });
-        Pending::new(async move { decode_found(lookup?.await?) })
+        let codec = self.codec.clone();
+        Pending::new(async move { codec.decode_found(lookup?.await?) })
+    }
+
+    /// A key's value, and when it expires if it ever does. [`TypedBatch::put_until`](super::TypedBatch::put_until)
+    /// can then keep that deadline.
+    pub fn get_with_deadline(&self, key: impl AsKey<K>) -> Result<Option<(V, Option<SystemTime>)>> {
+        at_once(self.read_with_deadline(&K::encode(key)?, Via::Caller))
+    }
+
+    /// [`get_with_deadline`](Self::get_with_deadline) for async code.
+    pub fn get_with_deadline_async(&self, key: impl AsKey<K>) -> Pending<Option<(V, Option<SystemTime>)>>
+    where
+        K: 'static,
+        V: 'static,
+    {
+        let (reader, key) = (self.clone(), K::encode(key));
+        Pending::new(async move { reader.read_with_deadline(&key?, Via::Shard).await })
+    }
+
+    async fn read_with_deadline(&self, key: &[u8], via: Via) -> Result<Option<(V, Option<SystemTime>)>> {
+        let (key, lane) = (self.table.keyspace().stored_key(key)?, self.table.db().engine().lane(via));
+        let found = match &self.source {
+            Source::Snapshot(snapshot) => snapshot.reader(&self.table)?.row(lane, &key).await?,
+            Source::Transaction(transaction) => transaction.read(&self.table, Ok(key), via).await?,
+            Source::Latest => self.table.reader().row(lane, &key).await?,
+        };
+        found.map(|(value, deadline)| Ok((self.codec.decode(&value)?, deadline.map(Into::into)))).transpose()
     }
 
     /// The values of several keys at one moment, in the order asked. Their disk reads are in flight together.
@@ -57,7 +95,7 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
             Source::Transaction(transaction) => transaction.get_many(&self.table, keys)?,
             Source::Latest => self.table.get_many(keys)?,
         };
-        values.into_iter().map(decode_found).collect()
+        values.into_iter().map(|value| self.codec.decode_found(value)).collect()
     }
 
     /// All rows, in key order. A hashed table with no ordered index gives them in token order.
@@ -104,22 +142,19 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
     }
 
     fn rows(&self, bounds: Result<ByteBounds>) -> TypedIter<K, V> {
-        TypedIter::new(match (bounds, &self.source) {
+        let rows = match (bounds, &self.source) {
             (Ok(bounds), Source::Transaction(transaction)) => transaction.range(&self.table, bounds),
             (Ok(bounds), Source::Snapshot(snapshot)) => snapshot.range(&self.table, bounds),
             (Ok(bounds), Source::Latest) => self.table.range(bounds),
             (Err(error), _) => Iter::new(Err(error)),
-        })
+        };
+        TypedIter::new(rows, self.codec.clone())
     }
-}
-
-fn decode_found<V: DeserializeOwned>(value: Option<Value>) -> Result<Option<V>> {
-    value.as_deref().map(decode).transpose()
 }
 
 impl<K, V> Clone for TypedReader<K, V> {
     fn clone(&self) -> Self {
-        Self::new(self.table.clone(), self.source.clone())
+        self.with_source(self.source.clone())
     }
 }
 
