@@ -58,6 +58,9 @@ pub struct Create {
     /// Make rows expire this long after they are put, such as 90s, 12h or 30d
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     ttl: Option<Duration>,
+    /// Remove the time to live of a table that exists
+    #[arg(long, conflicts_with = "ttl")]
+    no_ttl: bool,
     /// Keep each value for this long after it is replaced or deleted
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with = "ttl")]
     history: Option<Duration>,
@@ -85,9 +88,9 @@ impl Create {
             return Ok(self.target.create(settings, options)?.0.close()?);
         };
         let before = table.options();
-        db.table_with(table.name(), options.clone())?;
-        if before != options {
-            messages::note(&format!("The table had {before}, and now has {options}."));
+        let after = db.table_with(table.name(), options)?.options();
+        if before != after {
+            messages::note(&format!("The table had {before}, and now has {after}."));
         }
         Ok(db.close()?)
     }
@@ -98,7 +101,7 @@ impl Create {
         (options.key_layout, options.partition_parts) = (self.key_types.clone(), self.partition_parts);
         (options.ttl, options.history) = (self.ttl, self.history);
         options.check().map_err(|error| anyhow!(with_flags(error.to_string())))?;
-        Ok(options)
+        Ok(if self.no_ttl { options.without_ttl() } else { options })
     }
 }
 

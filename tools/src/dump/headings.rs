@@ -22,6 +22,8 @@ pub struct TableHeading {
     ordered_index: bool,
     ttl: Option<Duration>,
     history: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value_encoding: Option<String>,
 }
 
 impl TableHeading {
@@ -30,7 +32,8 @@ impl TableHeading {
             table.options();
         let (name, partitioner) = (table.name().to_owned(), partitioner.to_string());
         let key_types = key_layout.map(|layout| layout.to_string());
-        Self { name, partitioner, key_types, partition_parts, ordered_index, ttl, history }
+        let value_encoding = table.options().given_value_encoding().map(|encoding| encoding.to_string());
+        Self { name, partitioner, key_types, partition_parts, ordered_index, ttl, history, value_encoding }
     }
 
     pub fn options(&self) -> Result<TableOptions> {
@@ -39,6 +42,9 @@ impl TableHeading {
         options.key_layout = self.key_types.as_deref().map(str::parse).transpose()?;
         (options.partition_parts, options.ttl, options.history) =
             (self.partition_parts, self.ttl, self.history);
+        if let Some(encoding) = &self.value_encoding {
+            options = options.value_encoding(encoding.parse()?);
+        }
         Ok(options)
     }
 }

@@ -178,3 +178,15 @@ fn stats_show_what_compact_frees() {
         sandbox.run("stats db").success().lines().any(|line| line.split_whitespace().eq(["tables", "1"]))
     );
 }
+
+#[test]
+fn a_dump_keeps_a_typed_tables_encoding() {
+    let (sandbox, encoding) = (Sandbox::new(), ringwood::ValueEncoding::Postcard);
+    let db = Db::open(sandbox.path("db")).unwrap();
+    db.typed_table::<ringwood::key::Str, u8>("t", TableOptions::new().value_encoding(encoding)).unwrap();
+    db.close().unwrap();
+    sandbox.run("dump db db.dump").success();
+    sandbox.run("restore copy db.dump").success();
+    let copy = Db::open(sandbox.path("copy")).unwrap();
+    assert_eq!(copy.table("t").unwrap().options().given_value_encoding(), Some(encoding));
+}

@@ -18,6 +18,8 @@ fn rows_take_their_own_time_to_live_or_the_tables() {
     }
     sandbox.assert_rows(&[("a", "default"), ("b", "own")]);
     assert!(sandbox.run("table create db t --ttl 1m").stderr.contains("now has"));
+    assert!(!sandbox.run("table create db t").stderr.contains("now has"));
+    assert!(sandbox.run("table create db t --no-ttl").stderr.contains("ttl 60s, and now has"));
 
     let mut cursor = ringwood::Db::open(sandbox.path("db")).unwrap().table("t").unwrap().cursor();
     for hours in [2, 72] {
