@@ -14,7 +14,7 @@ mod uring;
 pub use cpus::Pinning;
 
 use crate::{
-    base::{Error, Result, Timestamp},
+    base::{Error, Result},
     io::{File, IoPath, Machine, Mailbox, Platform, Reply, Request, Time, Worker},
 };
 use courtesy::Courtesy;
@@ -23,6 +23,7 @@ use rustix::{
     process::{Resource, getrlimit},
     rand::{GetRandomFlags, getrandom},
     thread::futex,
+    time::{ClockId, clock_gettime},
 };
 use std::{
     ops::Range,
@@ -81,8 +82,13 @@ impl Platform for Linux {
         self.courtesy.now()
     }
 
-    fn wall_clock(&self) -> Timestamp {
-        SystemTime::now().into()
+    fn uptime(&self) -> Duration {
+        let time = clock_gettime(ClockId::Boottime);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
     }
 
     fn sleep(&self, time: Duration) {

@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// A commit's position in the commit order. The first commit is 1, and there are no gaps.
+/// A commit's position in the commit order. The first commit is 1, and there are no gaps, but for one jump
+/// at the first write to a [checkpoint](crate::Db::checkpoint) or a salvaged copy.
 ///
 /// ```
 /// # let dir = tempfile::tempdir().unwrap();

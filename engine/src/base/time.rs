@@ -1,14 +1,27 @@
 use super::Seq;
 use serde::{Deserialize, Serialize};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-/// A reading of the wall clock, in microseconds since 1970. Times out of that range are clamped to it.
+/// A time on the database's own time line, in microseconds. That begins as the wall clock's time since 1970,
+/// but never steps. Times out of range are clamped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Timestamp(u64);
 
 impl Timestamp {
     pub fn plus(self, time: Duration) -> Self {
         Self(self.0.saturating_add(time.as_micros().try_into().unwrap_or(u64::MAX)))
+    }
+
+    pub fn minus(self, time: Duration) -> Self {
+        Self(self.0.saturating_sub(time.as_micros().try_into().unwrap_or(u64::MAX)))
+    }
+
+    pub fn from_micros(micros: i128) -> Self {
+        Self(micros.clamp(0, u64::MAX.into()) as u64)
+    }
+
+    pub fn micros(self) -> i128 {
+        self.0.into()
     }
 
     /// How long it is after `earlier`, or zero.
@@ -23,18 +36,6 @@ impl Timestamp {
 
     pub fn from_bytes(bytes: [u8; 8]) -> Self {
         Self(u64::from_be_bytes(bytes))
-    }
-}
-
-impl From<SystemTime> for Timestamp {
-    fn from(time: SystemTime) -> Self {
-        Self(0).plus(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
-    }
-}
-
-impl From<Timestamp> for SystemTime {
-    fn from(time: Timestamp) -> Self {
-        Self::UNIX_EPOCH + time.since(Timestamp(0))
     }
 }
 

@@ -158,7 +158,7 @@ impl Commits {
         }
         let state = &mut *guard;
         state.check_admits(&attempt.draft.tables)?;
-        let is_late = attempt.deadline.is_some_and(|deadline| deadline <= self.caller.wall_clock());
+        let is_late = attempt.deadline.is_some_and(|deadline| deadline <= self.caller.timeline().now());
         if is_late || in_doubt.is_some_and(|condition| !condition.holds(&self.views)) {
             return Ok(Verdict::Declined);
         }
@@ -217,10 +217,9 @@ impl Commits {
         let overdraft_limit = if draft.puts == 0 { self.budget.generation } else { 0 };
         let fit = match state.generations.pace_due(&self.caller) {
             Some(time) => Fit::Later(Some(time)),
-            None if state.space.has_room(draft, needed) => {
-                state.generations.make_room(draft, &self.views, overdraft_limit)?
-            }
-            None => Fit::NoSpace,
+            None if !state.space.has_room(draft, needed) => Fit::NoSpace,
+            None if self.must_record_clock(draft) => Fit::Later(None),
+            None => state.generations.make_room(draft, &self.views, overdraft_limit)?,
         };
         match fit {
             Fit::Yes => Ok(None),
@@ -231,6 +230,25 @@ impl Commits {
                 Ok(Some(Verdict::NoRoom(None)))
             }
         }
+    }
+
+    /// A time that is stored after a step of the clock can be read only with a record of that step.
+    #[inline]
+    fn must_record_clock(&self, draft: &Draft) -> bool {
+        let timeline = self.caller.timeline();
+        if !draft.stamps.is_empty() {
+            timeline.observe();
+        }
+        let must_record = draft.expiring > 0 && timeline.has_unrecorded_step();
+        if must_record {
+            self.clock_bell.ring();
+        }
+        must_record
+    }
+
+    /// Has the writers that waited for the clock to be recorded look again.
+    pub fn note_clock_recorded(&self) {
+        self.progress.notify();
     }
 
     /// Returns the group that the batch is now the last of.

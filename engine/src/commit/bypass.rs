@@ -5,12 +5,11 @@ use crate::{base::Result, tree::Tree};
 use std::sync::Arc;
 
 impl Commits {
-    /// Takes the next number for a commit that is already in `tree`, while all batches are held.
+    /// Goes on from a commit that is already in `tree`, while no batch can be admitted.
     pub fn bypass(&self, tree: &Arc<Tree>) -> Result<()> {
         self.announce(|state| {
-            assert!(state.last.plus(1) == tree.flushed, "nothing is admitted during a hold");
+            assert!(state.last < tree.flushed && state.queued == 0, "nothing is admitted meanwhile");
             state.last = tree.flushed;
-            state.counts.commits += 1;
             state.watches.trip_all();
             state.recent.forget();
             self.views.step_to(tree)

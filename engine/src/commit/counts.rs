@@ -41,9 +41,11 @@ impl Commits {
         self.state.lock().gather.window()
     }
 
-    /// Counts bytes that were committed without passing through here.
+    /// Counts a commit whose bytes did not pass through here.
     pub fn count_ingested(&self, bytes: u64) {
-        self.state.lock().counts.bytes += bytes;
+        let counts = &mut self.state.lock().counts;
+        counts.commits += 1;
+        counts.bytes += bytes;
     }
 
     pub fn rows_applied(&self, shard: usize) -> u64 {

@@ -15,6 +15,8 @@ pub(crate) struct Draft {
     pub(super) rows: Vec<u8>,
     pub(super) commits: u64,
     pub(super) puts: usize,
+    /// Those of the puts that have a deadline.
+    pub(super) expiring: usize,
     pub(super) deletes: usize,
     pub(super) erasures: usize,
     /// The tables that must exist, ascending.
@@ -51,6 +53,7 @@ impl Draft {
     pub fn append(&mut self, other: &Self) {
         self.rows.extend(&other.rows);
         self.puts += other.puts;
+        self.expiring += other.expiring;
         self.deletes += other.deletes;
         self.erasures += other.erasures;
         other.tables.iter().for_each(|&table| self.require_table(table));
@@ -98,7 +101,11 @@ impl Draft {
     #[inline]
     fn count(&mut self, kind: Kind) {
         match kind {
-            Kind::Put | Kind::Expiring => self.puts += 1,
+            Kind::Put => self.puts += 1,
+            Kind::Expiring => {
+                self.puts += 1;
+                self.expiring += 1;
+            }
             Kind::Delete => self.deletes += 1,
             Kind::Erase => self.erasures += 1,
             _ => self.commits += 1,

@@ -42,6 +42,15 @@ impl Commits {
         .await
     }
 
+    /// Waits until this opening has written to the log, and a commit after `seq` is durable.
+    pub async fn wait_until_logged(&self, seq: Seq) -> Result<()> {
+        self.wait_for(|state| match &state.stopped {
+            Some(stopped) => Some(Err(stopped.clone())),
+            None => (state.log_end.is_some() && seq < self.views.durable()).then_some(Ok(())),
+        })
+        .await
+    }
+
     /// Where the durable commits end, if this opening has written any.
     pub fn log_end(&self) -> Option<Position> {
         self.state.lock().log_end

@@ -34,6 +34,7 @@ pub(crate) struct Extent {
     pub log_bytes: usize,
     pub rows: usize,
     pub erasures: usize,
+    has_deadlines: bool,
     /// It takes no more commits.
     pub is_frozen: bool,
     /// It is full at this charge. A batch that begins below the limit may run on to the capacity.
@@ -135,6 +136,7 @@ impl Generations {
             log_bytes: 0,
             rows: 0,
             erasures: 0,
+            has_deadlines: false,
             is_frozen: false,
             limit,
             capacity,
@@ -165,6 +167,7 @@ impl Generations {
         newest.charge += draft.charge();
         newest.rows += draft.puts + draft.deletes;
         newest.erasures += draft.erasures;
+        newest.has_deadlines |= draft.expiring > 0;
         &newest.generation
     }
 
@@ -199,6 +202,10 @@ impl Commits {
     pub fn release_spare_arenas(&self) {
         let spares = self.state.lock().generations.spares.clone();
         spares.iter().for_each(|spare| spare.release());
+    }
+
+    pub fn has_unflushed_deadlines(&self) -> bool {
+        self.state.lock().generations.extents.iter().any(|extent| extent.has_deadlines)
     }
 
     pub fn unflushed_bytes(&self) -> usize {

@@ -75,6 +75,8 @@ pub(crate) struct Commits {
     pub space_bell: Bell,
     /// Rung when the log falls quiet.
     pub quiet_bell: Bell,
+    /// Rung when a writer waits for a step of the clock to be recorded.
+    pub clock_bell: Bell,
 }
 
 struct State {
@@ -186,6 +188,7 @@ impl Commits {
             progress: Event::default(),
             space_bell: Bell::default(),
             quiet_bell: Bell::default(),
+            clock_bell: Bell::default(),
         }
     }
 
@@ -298,6 +301,26 @@ impl Commits {
             } else {
                 None
             })
+        })
+        .await
+    }
+
+    /// Waits for every admitted commit while all batches are held, and then has the log give up its segments.
+    /// Returns where it ends, if they were written to.
+    pub async fn abandon_segments(&self) -> Result<Option<Position>> {
+        self.state.lock().gather.give_up();
+        self.log_bell.ring();
+        self.wait_for(|state| {
+            if let Some(stopped) = &state.stopped {
+                return Some(Err(stopped.clone()));
+            }
+            let Log::Idle(writer) = &mut state.log else { return None };
+            if state.queued > 0 {
+                return None;
+            }
+            state.space.clear();
+            state.unsealed = None;
+            Some(Ok(writer.abandon_segments()))
         })
         .await
     }

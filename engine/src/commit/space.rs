@@ -82,6 +82,12 @@ impl Space {
         self.logged += taken;
     }
 
+    /// The log has given up its segments. New ones begin small again.
+    pub fn clear(&mut self) {
+        assert_eq!(self.promised, 0, "nothing is waiting to be written");
+        (self.room, self.logged, self.low_water) = (0, 0, 0);
+    }
+
     pub fn fall_short(&mut self) {
         self.is_short = true;
     }

@@ -29,7 +29,7 @@ impl Reads {
     }
 
     pub fn has_expired(&self, clock: &Lane) -> bool {
-        self.deadline.is_some_and(|deadline| deadline <= clock.wall_clock())
+        self.deadline.is_some_and(|deadline| deadline <= clock.timeline().now())
     }
 
     pub fn to_ranges(&self) -> RangeSet {

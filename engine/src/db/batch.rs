@@ -60,7 +60,7 @@ impl Batch {
         self.put_row(table, key.as_ref(), value.as_ref(), table.default_deadline());
     }
 
-    /// Sets a key's value for `ttl` from now, by the system's clock. After that the key is absent.
+    /// Sets a key's value for `ttl` from now. After that the key is absent.
     pub fn put_with_ttl(
         &mut self,
         table: &Table,
@@ -68,7 +68,7 @@ impl Batch {
         value: impl AsRef<[u8]>,
         ttl: Duration,
     ) {
-        let deadline = table.db().engine().caller.wall_clock().plus(ttl);
+        let deadline = table.db().engine().caller.timeline().deadline_after(ttl);
         self.put_row(table, key.as_ref(), value.as_ref(), Some(deadline));
     }
 
@@ -80,7 +80,12 @@ impl Batch {
         value: impl AsRef<[u8]>,
         deadline: Option<SystemTime>,
     ) {
-        self.put_row(table, key.as_ref(), value.as_ref(), deadline.map(Into::into));
+        self.put_row(
+            table,
+            key.as_ref(),
+            value.as_ref(),
+            deadline.map(|time| table.timeline().deadline_at(time)),
+        );
     }
 
     /// Removes a key, if it is there.

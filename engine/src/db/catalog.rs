@@ -2,21 +2,21 @@
 //!
 //! A change must be run to its end: the list in memory follows only once the commit is durable.
 
-use super::{TableOptions, keyspace::Keyspace};
+use super::{TableOptions, history::History, keyspace::Keyspace};
 use crate::{
     base::{
-        Direction, Error, ErrorKind, Result, Seq, TableId,
+        Direction, Error, ErrorKind, Result, Seq, TableId, Timestamp,
         limits::{MAX_TABLE_NAME, MAX_TABLES},
     },
     commit::{Commits, Draft, Manner},
     format::{
         Damage, Locate,
-        catalog::{CATALOG, CatalogRow, dropped_key},
+        catalog::{CATALOG, CatalogRow, Setting, TableRecord, dropped_key},
         row::Kind,
     },
-    io::at_once,
+    io::{Lane, at_once},
     shard::Engine,
-    tree::{Purpose, Scan, Views},
+    tree::{HistoryLength, Purpose, Scan, Views},
     upkeep::Upkeep,
 };
 use futures_util::lock::Mutex;
@@ -24,12 +24,14 @@ use parking_lot::RwLock;
 use std::{
     collections::BTreeMap,
     sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
 };
 
 pub(super) struct Catalog {
     commits: Arc<Commits>,
     views: Arc<Views>,
     upkeep: Arc<Upkeep>,
+    clock: Lane,
     /// The tables whose creation is durable.
     tables: RwLock<BTreeMap<String, Arc<Keyspace>>>,
     /// The same, and the dropped ones that the change feed may yet meet.
@@ -48,12 +50,25 @@ fn put(draft: &mut Draft, key: &[u8], row: &CatalogRow) {
     draft.push(Kind::Put, [&CATALOG.prefix(), key], &row.encode());
 }
 
+fn changed_length(table: &TableRecord, options: &TableOptions) -> Option<HistoryLength> {
+    table.settings.iter().find_map(|setting| match *setting {
+        Setting::HistoryChange { stamped, gone_through } => Some(HistoryLength {
+            stamped,
+            wanted: options.history?,
+            gone_through,
+            changed_at: Timestamp::default(),
+        }),
+        _ => None,
+    })
+}
+
 impl Catalog {
     pub fn new(engine: &Engine) -> Self {
         Self {
             commits: engine.commits.clone(),
             views: engine.views.clone(),
             upkeep: engine.upkeep.clone(),
+            clock: engine.caller.clone(),
             tables: RwLock::default(),
             by_id: RwLock::default(),
             changing: Mutex::new(Changing { next_id: TableId(1), dropped: Vec::new() }),
@@ -64,21 +79,36 @@ impl Catalog {
         let ((view, at), lane) = (self.views.read(None)?, &engine.caller);
         let mut scan = Scan::new(view.clone(), (at.seq, lane.time_of(at)), Purpose::Read);
         let mut changing = at_once(self.changing.lock());
+        let mut lengths = BTreeMap::new();
         scan.seek(CATALOG.range(), Direction::Forward);
         while at_once(scan.next(lane))? {
             let (key, value) = (&scan.row().key[1..], at_once(scan.value(lane))?);
-            let loaded = CatalogRow::decode(&value).and_then(|row| self.load_row(&mut changing, key, row));
+            let loaded = CatalogRow::decode(&value)
+                .and_then(|row| self.load_row(&mut changing, &mut lengths, key, row));
             loaded.map_err(|_| Damage("the list of tables is malformed")).at(engine.store.dir.path(), 0)?;
         }
+        self.views.begin_expiry(lengths);
         Ok(())
     }
 
-    fn load_row(&self, changing: &mut Changing, key: &[u8], row: CatalogRow) -> Result<(), Damage> {
+    fn load_row(
+        &self,
+        changing: &mut Changing,
+        lengths: &mut BTreeMap<TableId, HistoryLength>,
+        key: &[u8],
+        row: CatalogRow,
+    ) -> Result<(), Damage> {
         match row {
             CatalogRow::NextId(id) => changing.next_id = id,
             CatalogRow::Table(table) => {
                 let name = str::from_utf8(key).map_err(|_| Damage::MALFORMED)?;
-                self.add(Keyspace::new(table.id, name, TableOptions::from_record(&table)?));
+                let options = TableOptions::from_record(&table)?;
+                let length = changed_length(&table, &options);
+                lengths.extend(options.history_id(table.id).zip(length));
+                self.add(match length {
+                    Some(length) => Keyspace::with_stamp(table.id, name, options, length.stamped),
+                    None => Keyspace::new(table.id, name, options),
+                });
             }
             CatalogRow::Dropped { name, table } => {
                 let keyspace = Keyspace::new(table.id, &name, TableOptions::from_record(&table)?);
@@ -192,6 +222,9 @@ impl Catalog {
         draft.drop_tables(ids.collect(), keyspace.dropped_at.clone());
         self.commit(draft, manner).await?;
 
+        if let Some(history) = &keyspace.history {
+            self.views.forget_history_length(history.id());
+        }
         changing.dropped.push((id, keyspace.dropped_at.load(Relaxed).into()));
         for (id, _) in changing.dropped.drain(..forgotten + usize::from(feed.is_none())) {
             self.by_id.write().remove(&id);
@@ -201,13 +234,43 @@ impl Catalog {
 
     async fn alter(&self, keyspace: &Keyspace, given: TableOptions, manner: Manner) -> Result<()> {
         let (name, current) = (&keyspace.name, keyspace.current_options().clone());
-        if let Some(options) = given.change_from(&current, name)? {
-            let mut draft = Draft::default();
-            put(&mut draft, name.as_bytes(), &CatalogRow::Table(options.to_record(keyspace.id)));
-            self.commit(draft, manner).await?;
-            keyspace.set_options(options);
+        let Some(options) = given.change_from(&current, name)? else { return Ok(()) };
+        let record = options.to_record(keyspace.id);
+        match keyspace.history.as_ref().zip(current.history).zip(options.history) {
+            Some(((history, old), new)) => {
+                self.alter_history(name, record, history, old, new, manner).await?
+            }
+            None => self.commit_record(name, record, manner).await?,
         }
+        keyspace.set_options(options);
         Ok(())
+    }
+
+    /// Merges go by the longer of the two lengths until the change is durable.
+    async fn alter_history(
+        &self,
+        name: &str,
+        mut record: TableRecord,
+        history: &History,
+        old: Duration,
+        new: Duration,
+        manner: Manner,
+    ) -> Result<()> {
+        let keep_for = |length| {
+            let change = |before| history.changed(before, length, self.clock.timeline().now());
+            self.views.change_history_length(history.id(), change)
+        };
+        let HistoryLength { stamped, gone_through, .. } = keep_for(old.max(new));
+        record.settings.push(Setting::HistoryChange { stamped, gone_through });
+        let committed = self.commit_record(name, record, manner).await;
+        keep_for(if committed.is_ok() { new } else { old });
+        committed
+    }
+
+    async fn commit_record(&self, name: &str, record: TableRecord, manner: Manner) -> Result<()> {
+        let mut draft = Draft::default();
+        put(&mut draft, name.as_bytes(), &CatalogRow::Table(record));
+        self.commit(draft, manner).await
     }
 
     async fn commit(&self, draft: Draft, manner: Manner) -> Result<()> {

@@ -62,7 +62,8 @@ impl Cursor {
 
     /// When the row that it is on expires. `None` if it never does, or if the cursor is on no row.
     pub fn deadline(&self) -> Option<SystemTime> {
-        self.walk.as_ref().ok().filter(|_| matches!(self.place, Place::On(_)))?.deadline().map(Into::into)
+        let walk = self.walk.as_ref().ok().filter(|_| matches!(self.place, Place::On(_)))?;
+        walk.deadline().map(|deadline| walk.table().timeline().show_deadline(deadline))
     }
 
     #[inline]

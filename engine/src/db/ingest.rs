@@ -2,7 +2,7 @@
 
 use super::{Batch, Pending, Table};
 use crate::{
-    base::{Error, Key, KeyRange, Result, Seq, Value, after},
+    base::{Error, Key, KeyRange, Result, Seq, Timestamp, Value, after},
     commit::Manner,
     format::row::Row,
     jobs::SortedRows,
@@ -95,7 +95,7 @@ impl Table {
 impl Ingestion {
     /// Adds a row. It blocks while the shards are behind.
     pub fn put(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
-        self.put_until(key, value, self.table.default_deadline().map(Into::into))
+        self.put_row(key.as_ref(), value.as_ref(), self.table.default_deadline())
     }
 
     /// Adds a row with a deadline, as [`Batch::put_until`] does.
@@ -105,7 +105,15 @@ impl Ingestion {
         value: impl AsRef<[u8]>,
         deadline: Option<SystemTime>,
     ) -> Result<()> {
-        self.add(key.as_ref(), value.as_ref(), deadline)?;
+        self.put_row(
+            key.as_ref(),
+            value.as_ref(),
+            deadline.map(|time| self.table.timeline().deadline_at(time)),
+        )
+    }
+
+    fn put_row(&mut self, key: &[u8], value: &[u8], deadline: Option<Timestamp>) -> Result<()> {
+        self.add(key, value, deadline)?;
         if self.writing.len() < PIECES_WRITING {
             return Ok(());
         }
@@ -115,7 +123,7 @@ impl Ingestion {
 
     /// [`put`](Self::put) for async code. The row is added when the future is first polled.
     pub async fn put_async(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
-        self.add(key.as_ref(), value.as_ref(), self.table.default_deadline().map(Into::into))?;
+        self.add(key.as_ref(), value.as_ref(), self.table.default_deadline())?;
         self.settle(PIECES_WRITING - 1).await
     }
 
@@ -140,17 +148,17 @@ impl Ingestion {
         })
     }
 
-    fn add(&mut self, key: &[u8], value: &[u8], deadline: Option<SystemTime>) -> Result<()> {
+    fn add(&mut self, key: &[u8], value: &[u8], deadline: Option<Timestamp>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         self.try_add(key, value, deadline).inspect_err(|error| self.failure = Some(error.clone()))
     }
 
-    fn try_add(&mut self, key: &[u8], value: &[u8], deadline: Option<SystemTime>) -> Result<()> {
+    fn try_add(&mut self, key: &[u8], value: &[u8], deadline: Option<Timestamp>) -> Result<()> {
         let offset = self.piece.rows()?.len();
         if offset == 0 {
             self.piece = Batch::in_buffer(std::mem::take(&mut self.spare));
         }
-        self.piece.put_until(&self.table, key, value, deadline);
+        self.piece.put_row(&self.table, key, value, deadline);
         let rows = self.piece.rows()?;
         let stored = Row::at(rows, offset).key;
         if *stored <= *self.keys.end {

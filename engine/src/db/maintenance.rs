@@ -33,6 +33,9 @@ impl Db {
     /// Flushes, and merges until no dead data is left but what snapshots and iterators hold.
     /// Most of it is removed without this, as it builds up.
     ///
+    /// Afterwards no file of the database holds a value that had been deleted or replaced, but for those,
+    /// histories, and the log that is kept for the change feed.
+    ///
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();
     /// # let db = ringwood::Db::open(dir.path())?;

@@ -1,6 +1,7 @@
 use super::{Batch, Cursor, Db, Iter, KeyBounds, Pending, TableOptions, keyspace::Keyspace, reader::Reader};
 use crate::{
     base::{Result, Seq, Timestamp, Value},
+    io::Timeline,
     shard::Via,
 };
 use std::{fmt, sync::Arc, time::Duration};
@@ -55,6 +56,10 @@ impl Table {
     #[inline]
     pub(super) fn default_deadline(&self) -> Option<Timestamp> {
         self.keyspace().default_deadline(&self.db().engine().caller)
+    }
+
+    pub(super) fn timeline(&self) -> &Timeline {
+        self.db().engine().caller.timeline()
     }
 
     fn batch(&self, fill: impl FnOnce(&mut Batch)) -> Batch {

@@ -110,7 +110,8 @@ impl TableOptions {
     }
 
     /// Keeps each value for this long after it is replaced or deleted, for [`Table::as_of`](crate::Table::as_of) and
-    /// [`Table::revisions`](crate::Table::revisions). The time can be changed later, but not whether there is one.
+    /// [`Table::revisions`](crate::Table::revisions). The time can be changed later, and then governs all that is still
+    /// there. Whether there is one cannot be.
     ///
     /// Each write then reads the row that it replaces, and a range delete reads all that it deletes.
     /// Rows cannot expire, since that would change the table without a revision.
@@ -214,6 +215,7 @@ impl TableOptions {
                 Setting::Ttl(ttl) => options.ttl = Some(*ttl),
                 Setting::History(kept_for) => options.history = Some(*kept_for),
                 Setting::ValueEncoding(name) => options.value_encoding = Some(parse(name)?),
+                Setting::HistoryChange { .. } => {}
             }
         }
         let is_sound = options.check().is_ok() && record.id.0.checked_add(options.ids()).is_some();

@@ -86,6 +86,10 @@ impl Walk {
         self.looked_up.front().map_or_else(|| self.scan.row().deadline(), |row| row.deadline)
     }
 
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
     pub fn range(&self) -> &KeyRange {
         &self.selection.range
     }
@@ -156,7 +160,7 @@ impl Walk {
             }
             match row {
                 Indexed { value: Some(_), .. } => return Ok(true),
-                // A merge dropped the row when it expired, and the clock has been set back since.
+                // A merge of 0.1.0 dropped the row when it expired, and the clock has been set back since.
                 Indexed { deadline: Some(_), .. } => {}
                 _ => {
                     let message =

@@ -8,10 +8,12 @@ use crate::{
     base::{Error, Result, Seq},
     format::{
         Damage, DatabaseId,
+        clock::ClockRecord,
         document::LogOwner,
         frame::SegmentHeader,
         manifest::Manifest,
-        names::{LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        names::{DURABLE, LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        progress::Progress,
     },
     log::LogDir,
     memory::BLOCK,
@@ -25,6 +27,7 @@ use std::{
 pub(super) struct Inventory {
     pub dir: PathBuf,
     pub manifest: Option<Manifest>,
+    progress: Option<Progress>,
     pub runs: BTreeMap<u64, DataFile>,
     pub blob_files: BTreeMap<u64, DataFile>,
     pub log: LogDir,
@@ -80,8 +83,18 @@ impl Inventory {
                 (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)
             }
         };
+        let progress = if has(DURABLE) { read_progress(survey, &dir.join(DURABLE))? } else { None };
+        let progress = progress.filter(|progress| progress.database == database);
         let log = LogDir { location: path.as_path().into(), database };
-        Ok(Self { dir, manifest, runs, blob_files, log, segments, _locks: locks })
+        Ok(Self { dir, manifest, progress, runs, blob_files, log, segments, _locks: locks })
+    }
+
+    pub fn clock(&self) -> ClockRecord {
+        match (&self.manifest, &self.progress) {
+            (Some(manifest), progress) => manifest.later_clock(progress.as_ref()).clone(),
+            (None, Some(progress)) => progress.clock.clone(),
+            (None, None) => ClockRecord::of_wall_clock(),
+        }
     }
 
     /// A walk of the log that begins after commit `last`.
@@ -107,6 +120,9 @@ impl Inventory {
                 survey.report(&self.dir.join(MANIFEST), None, Damage::OUTDATED_MANIFEST.0);
             }
         }
+        if let Some(progress) = &self.progress {
+            walk.expect(progress.durable, &self.dir.join(MANIFEST));
+        }
         Ok(walk)
     }
 }
@@ -120,6 +136,12 @@ pub(super) fn read_manifest(survey: &Survey, path: &Path) -> Result<Option<Manif
         intact = intact.or(reader.accept(offset, copy));
     }
     Ok(intact)
+}
+
+pub(super) fn read_progress(survey: &Survey, path: &Path) -> Result<Option<Progress>> {
+    let mut reader = Reader::open(survey, path, 0)?;
+    let latest = Progress::latest(reader.bytes(0..(Progress::SLOTS * BLOCK) as u64)?, path)?;
+    Ok(reader.accept(0, latest))
 }
 
 fn find(survey: &Survey, dir: &Path, names: &[String], kind: Numbered) -> Result<BTreeMap<u64, DataFile>> {

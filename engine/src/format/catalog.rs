@@ -3,7 +3,7 @@
 //! A row is rewritten only when its table changes, so those of format version 1 are read for ever.
 
 use super::{Damage, parse};
-use crate::base::TableId;
+use crate::base::{TableId, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, mem::discriminant, time::Duration};
 
@@ -37,6 +37,13 @@ pub(crate) enum Setting {
     Ttl(Duration),
     History(Duration),
     ValueEncoding(String),
+    /// The history's length has been changed.
+    HistoryChange {
+        /// The length that gives its rows their deadlines.
+        stamped: Duration,
+        /// Rows with deadlines up to this had expired by then.
+        gone_through: Timestamp,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,16 +11,23 @@ use crate::base::{Error, ErrorKind, Result, Seq};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
 
-const VERSION: u32 = 1;
+const LATEST_VERSION: u32 = 2;
 const HEADER: usize = 16;
 /// How every magic begins.
 const FAMILY: &[u8] = b"RINGW";
 
 pub(crate) trait Document: Serialize + DeserializeOwned {
     const MAGIC: &[u8; 8];
+    /// The format version that last changed it.
+    const VERSION: u32 = 1;
 
     fn encode(&self) -> Vec<u8> {
-        wrap(self)
+        wrap(Self::MAGIC, Self::VERSION, self)
+    }
+
+    /// Reads a body of a version up to [`VERSION`](Self::VERSION).
+    fn parse(_version: u32, body: &[u8]) -> Result<Self, Damage> {
+        parse(body)
     }
 
     /// Reads the document at the start of `bytes`, which came from `offset` in the file at `path`.
@@ -34,28 +41,30 @@ pub(crate) trait Document: Serialize + DeserializeOwned {
             Ok(parts) => parts,
             Err(damage) => return Ok(Err(damage)),
         };
-        check_version(version, path).map(|()| parse(body))
+        check_version(version, Self::VERSION, path).map(|()| Self::parse(version, body))
     }
 }
 
 /// Fails if `bytes` begin with an intact document, of any kind, whose version this release cannot read.
 pub(crate) fn refuse_unknown_version(bytes: &[u8], path: &Path) -> Result<()> {
-    unwrap(FAMILY, bytes).map_or(Ok(()), |(version, _)| check_version(version, path))
+    unwrap(FAMILY, bytes).map_or(Ok(()), |(version, _)| check_version(version, LATEST_VERSION, path))
 }
 
-fn check_version(version: u32, path: &Path) -> Result<()> {
-    if version == VERSION {
+fn check_version(version: u32, latest: u32, path: &Path) -> Result<()> {
+    if (1..=latest).contains(&version) {
         return Ok(());
     }
     let path = path.display();
-    let message = format!("{path} has format version {version}, and this release reads version {VERSION}");
+    let message = format!(
+        "{path} has format version {version}, and this release reads such a file up to version {latest}"
+    );
     Err(Error::new(ErrorKind::UnsupportedVersion, message))
 }
 
-pub(super) fn wrap<D: Document>(document: &D) -> Vec<u8> {
+pub(super) fn wrap(magic: &[u8; 8], version: u32, document: &impl Serialize) -> Vec<u8> {
     let body = postcard::to_allocvec(document).expect("documents hold only types that serialize");
     let length = u32::try_from(body.len()).expect("documents are far smaller than 4 GiB");
-    let mut bytes = [&D::MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &body].concat();
+    let mut bytes = [&magic[..], &version.to_le_bytes(), &length.to_le_bytes(), &body].concat();
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }

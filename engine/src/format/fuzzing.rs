@@ -9,6 +9,7 @@ use super::{
     envelope::{Envelope, Label},
     frame::{Frame, SegmentHeader},
     manifest::Manifest,
+    progress::Progress,
     section::{Section, Shape},
     tail::Tail,
 };
@@ -21,10 +22,13 @@ const PLACE: Place = Place { origin: Origin([0; 16]), file: 1, offset: 0 };
 pub fn document(bytes: &[u8]) {
     fn parse<D: Document>(body: &[u8]) -> Option<D> {
         let _ = D::decode(&[D::MAGIC, body].concat(), Path::new(""), 0);
-        let words = [1, body.len() as u32].map(u32::to_le_bytes);
-        D::decode(&[D::MAGIC, words.as_flattened(), body, &[0; 4]].concat(), Path::new(""), 0).ok()
+        (1..=D::VERSION).find_map(|version| {
+            let words = [version, body.len() as u32].map(u32::to_le_bytes);
+            D::decode(&[D::MAGIC, words.as_flattened(), body, &[0; 4]].concat(), Path::new(""), 0).ok()
+        })
     }
     let _ = (parse::<LogOwner>(bytes), parse::<DataHeader>(bytes), CatalogRow::decode(bytes));
+    let _ = (parse::<Progress>(bytes), Progress::latest(bytes, Path::new("")));
     let _ = parse::<SegmentHeader>(bytes).map(|header| header.is_sound());
     let _ = parse::<Manifest>(bytes).map(|manifest| manifest.is_sound());
     if let Some(tail) = parse::<Tail>(bytes).filter(|tail| tail.is_sound(u64::MAX)) {

@@ -12,6 +12,18 @@ pub(crate) struct LogRecord {
     /// No stretch begins at or after this segment. It is zero until the first write.
     pub next_segment: u64,
     pub feed: Option<FeedRecord>,
+    pub numbering: Numbering,
+}
+
+/// Whether another database may have given out this one's commit numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Numbering {
+    #[default]
+    Own,
+    /// A copy that has not been written to. Its source may have gone on from the same commit.
+    Inherited,
+    /// A copy whose commit `to`, which changes nothing, directly follows commit `from`.
+    Jumped { from: Seq, to: Seq },
 }
 
 /// What one opening of the database wrote. Frames past its end were never acknowledged, and recording

@@ -4,11 +4,15 @@
 //! because nothing else says which rows of which runs are current.
 
 use super::{
-    DatabaseId, Origin,
+    Damage, DatabaseId, Origin,
+    clock::{ClockRecord, EarlyExpiry},
     document::{DataHeader, Document, wrap},
     log_record::LogRecord,
     names::{LOG_DIR, Numbered},
+    parse,
+    progress::Progress,
     tail::Mark,
+    version_1::ManifestV1,
 };
 use crate::{
     base::{Key, KeyRange, Seq, Timestamp},
@@ -25,6 +29,9 @@ use std::{
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
+    /// It was read in that form, and is written in it.
+    #[serde(skip)]
+    pub is_version_1: bool,
     pub database: DatabaseId,
     /// The bytes of the log directory's path, unless it is the default.
     pub log_dir: Option<Vec<u8>>,
@@ -32,6 +39,8 @@ pub(crate) struct Manifest {
     pub next_file: u64,
     /// No row with a later deadline has been dropped for expiring.
     pub expired_through: Timestamp,
+    pub clock: ClockRecord,
+    pub early_expiry: Option<EarlyExpiry>,
     /// The database that this is a checkpoint of, until it is first changed.
     pub checkpoint_of: Option<DatabaseId>,
     /// The counters of the last opening that committed and was closed, for operators.
@@ -41,9 +50,18 @@ pub(crate) struct Manifest {
 
 impl Document for Manifest {
     const MAGIC: &[u8; 8] = b"RINGWMAN";
+    const VERSION: u32 = 2;
+
+    fn parse(version: u32, body: &[u8]) -> Result<Self, Damage> {
+        if version == 1 { parse::<ManifestV1>(body).map(Into::into) } else { parse(body) }
+    }
 
     fn encode(&self) -> Vec<u8> {
-        let mut copy = wrap(self);
+        let mut copy = if self.is_version_1 {
+            wrap(Self::MAGIC, 1, &ManifestV1::from(self.clone()))
+        } else {
+            wrap(Self::MAGIC, Self::VERSION, self)
+        };
         copy.resize(copy.len().next_multiple_of(BLOCK / 2), 0);
         copy.repeat(2)
     }
@@ -53,11 +71,14 @@ impl Manifest {
     /// That of a new database.
     pub fn empty(database: DatabaseId) -> Self {
         Self {
+            is_version_1: false,
             database,
             log_dir: None,
             log: LogRecord::default(),
             next_file: 1,
             expired_through: Timestamp::default(),
+            clock: ClockRecord::default(),
+            early_expiry: None,
             checkpoint_of: None,
             last_writer: Vec::new(),
             tree: TreeRecord::default(),
@@ -72,6 +93,14 @@ impl Manifest {
     /// Where the log of the database in `dir` was last.
     pub fn log_path(&self, dir: &Path) -> PathBuf {
         dir.join(self.log_dir.as_ref().map_or(OsStr::new(LOG_DIR), |path| OsStr::from_bytes(path)))
+    }
+
+    /// Its record of the clock, or that of the database's progress if that is later.
+    pub fn later_clock<'a>(&'a self, progress: Option<&'a Progress>) -> &'a ClockRecord {
+        progress
+            .map(|progress| &progress.clock)
+            .filter(|clock| clock.time > self.clock.time)
+            .unwrap_or(&self.clock)
     }
 
     /// Whether the parts agree with each other.

@@ -5,6 +5,7 @@
 
 pub(crate) mod block;
 pub(crate) mod catalog;
+pub(crate) mod clock;
 pub(crate) mod document;
 pub(crate) mod envelope;
 mod filter;
@@ -14,9 +15,11 @@ pub mod fuzzing;
 pub(crate) mod log_record;
 pub(crate) mod manifest;
 pub(crate) mod names;
+pub(crate) mod progress;
 pub(crate) mod row;
 pub(crate) mod section;
 pub(crate) mod tail;
+mod version_1;
 
 use crate::base::{Error, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -34,6 +37,7 @@ impl Damage {
     pub const FOREIGN_SEGMENT: Self = Self("it is not this segment of this database's log");
     pub const SEGMENT_LENGTH: Self = Self("its length is not the one in its header");
     pub const OUT_OF_SEQUENCE: Self = Self("the frame does not follow the one before it");
+    pub const LOG_ENDS_EARLY: Self = Self("the log ends here, before commits that were durable");
     pub const LOG_GAP: Self = Self("no intact frame is here, where the log goes on");
 }
 

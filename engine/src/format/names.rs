@@ -2,6 +2,8 @@
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
 pub(crate) const RESERVE: &str = "RESERVE";
+/// How far a database that is being written has got.
+pub(crate) const DURABLE: &str = "DURABLE";
 /// An empty file, which openings lock.
 pub(crate) const LOCK: &str = "LOCK";
 /// In a checkpoint that has no manifest yet.

@@ -1,8 +1,10 @@
 use super::{
     Activity, File, JobQueue, Mailbox, Operation, Permit, Platform, Replier, Reply, Request, Tally, Time,
+    Timeline,
 };
 use crate::{
     base::{AsOf, Error, Result, Timestamp},
+    format::clock::ClockRecord,
     memory::{BLOCK, Buffer, BufferPool},
 };
 use futures_channel::oneshot;
@@ -29,6 +31,7 @@ pub(crate) struct Lane {
     proxy: Option<Arc<JobQueue>>,
     permit: Option<Arc<Permit>>,
     tally: Arc<Tally>,
+    timeline: Arc<Timeline>,
 }
 
 /// Runs a future that does all of its I/O on the caller's lane.
@@ -58,7 +61,13 @@ impl Future for InFlight {
 
 impl Lane {
     pub fn caller(platform: Arc<dyn Platform>, buffers: Arc<BufferPool>) -> Self {
-        Self { platform, buffers, shard: None, proxy: None, permit: None, tally: Arc::default() }
+        let timeline = Arc::new(Timeline::resume(platform.clone(), &ClockRecord::default()));
+        Self { platform, buffers, shard: None, proxy: None, permit: None, tally: Arc::default(), timeline }
+    }
+
+    /// A lane that keeps the time of the database whose record this is.
+    pub fn resuming(self, clock: &ClockRecord) -> Self {
+        Self { timeline: Arc::new(Timeline::resume(self.platform.clone(), clock)), ..self }
     }
 
     pub fn through(&self, shard: Arc<Mailbox>) -> Self {
@@ -103,13 +112,14 @@ impl Lane {
         self.platform.now()
     }
 
-    pub fn wall_clock(&self) -> Timestamp {
-        self.platform.wall_clock()
+    #[inline]
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
     }
 
     #[inline]
     pub fn time_of(&self, read: AsOf) -> Timestamp {
-        read.time.unwrap_or_else(|| self.wall_clock())
+        read.time.unwrap_or_else(|| self.timeline.now())
     }
 
     pub fn tally(&self) -> &Tally {

@@ -3,6 +3,7 @@
 //! The engine is `async` code that emits [`Request`]s and awaits their replies. It gets files, time,
 //! randomness, waiting and threads from a [`Platform`] alone, so the simulator runs the code that ships.
 
+mod eras;
 mod event;
 mod jobs;
 mod lane;
@@ -16,6 +17,7 @@ mod platform;
 mod request;
 mod signal;
 mod tally;
+mod timeline;
 
 pub(crate) use event::Event;
 pub(crate) use jobs::{JobQueue, Jobs};
@@ -31,3 +33,4 @@ pub(crate) use request::{File, Mode, OpenFile, Reply, Request, Sharing};
 pub(crate) use signal::{Bell, Latch, block_on, shield};
 pub use tally::Activity;
 pub(crate) use tally::Tally;
+pub(crate) use timeline::Timeline;

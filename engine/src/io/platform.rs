@@ -1,10 +1,10 @@
 use super::{Activity, File, LineEvent, Mailbox, Reply, Request};
-use crate::base::{Error, Result, Timestamp};
+use crate::base::{Error, Result};
 use std::{
     fmt,
     ops::Range,
     sync::{Arc, atomic::AtomicU32},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 /// A reading of the platform's monotonic clock.
@@ -55,8 +55,13 @@ pub(crate) trait Platform: Send + Sync {
 
     fn now(&self) -> Time;
 
-    /// Unlike [`now`](Self::now), this can jump either way.
-    fn wall_clock(&self) -> Timestamp;
+    /// As [`now`](Self::now), but it also counts the time for which the machine was suspended.
+    fn uptime(&self) -> Duration {
+        self.now()
+    }
+
+    /// Unlike those, this can step either way.
+    fn wall_clock(&self) -> SystemTime;
 
     fn sleep(&self, time: Duration);
 

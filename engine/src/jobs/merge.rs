@@ -28,18 +28,18 @@ pub(crate) async fn merge(
     mark_spacing: u64,
 ) -> Result<Option<Slice>, MergeFailure> {
     let inputs = View::of(Tree::of_layers(plan.vnode.layers[plan.inputs.clone()].to_vec()));
-    let mut scan = Scan::new(inputs.clone(), (Seq::MAX, plan.now), Purpose::Merge);
+    let mut scan = Scan::new(inputs.clone(), (Seq::MAX, plan.horizon.now()), Purpose::Merge);
     scan.seek(plan.vnode.range.clone(), Direction::Forward);
-    let (mut writer, mut rows, mut expired) = (None, 0, None);
+    let (mut writer, mut rows, mut has_expired) = (None, 0, false);
     while scan.next_in_block() || scan.next(lane).await.map_err(MergeFailure::Reading)? {
         rows += 1;
         if rows % ROWS_PER_SLICE == 0 {
             lane.pause().await;
         }
         let mut row = scan.row();
-        if row.is_dead(|| plan.now) {
+        if row.is_dead(|| plan.horizon.at(row.key)) {
             // An expired row must go on hiding older ones.
-            expired = expired.max(row.deadline());
+            has_expired |= row.kind.expires();
             row = Row { kind: Kind::Delete, value: &[], ..row };
         }
         // With no older layer, a tombstone has nothing to hide.
@@ -58,8 +58,7 @@ pub(crate) async fn merge(
             writer.add(row).await?;
         }
     }
-    if let Some(deadline) = expired {
-        store.note_expired(deadline);
+    if has_expired {
         lane.note(Activity::RowExpiry);
     }
     let Some((part, writer)) = writer.and_then(|mut writer| Some((writer.end_part()?, writer))) else {

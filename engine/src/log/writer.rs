@@ -69,6 +69,13 @@ impl LogWriter {
         self.position
     }
 
+    /// Lets go of all its segments, and returns where it had got to. The next frame begins a new one.
+    pub fn abandon_segments(&mut self) -> Option<Position> {
+        self.current = None;
+        self.supply.try_iter().for_each(drop);
+        self.position.take()
+    }
+
     /// Fails if the database has been deleted, unless that was looked into a moment before `now`.
     pub async fn check_presence(&mut self, lane: &Lane, now: Time) -> Result<()> {
         if now < self.next_presence_check {

@@ -109,7 +109,7 @@ impl Store {
         self.next_file.load(Relaxed)
     }
 
-    /// No row with a later deadline has been dropped for expiring, whatever the clock has done since.
+    /// No row with a later deadline has been dropped for expiring, but for a history's.
     pub fn expired_through(&self) -> Timestamp {
         *self.expired_through.lock()
     }

@@ -18,6 +18,7 @@ pub(crate) use opening::Config;
 use crate::{
     base::Result,
     commit::Commits,
+    format::clock::EarlyExpiry,
     io::{Bell, IoPath, JobQueue, Lane, Latch, at_once, block_on},
     log::LogDir,
     run::Store,
@@ -51,6 +52,7 @@ pub(crate) struct Engine {
     pub direct_io: bool,
     pub is_read_only: bool,
     pub last_writer: Option<Counters>,
+    pub early_expiry: Option<EarlyExpiry>,
     close_bell: Arc<Bell>,
     /// Set when the shards have ended and the directory is free.
     pub closed: Arc<Latch>,

@@ -9,7 +9,7 @@ use crate::{
     memory::{Budget, BufferPool},
     run::{PageCache, Store},
     tree::{Tree, Views},
-    upkeep::{Counters, Ledger, Supply, Upkeep},
+    upkeep::{Counters, Ledger, ProgressFile, Supply, Upkeep},
 };
 use std::{sync::Arc, time::Duration};
 
@@ -28,7 +28,7 @@ impl Engine {
         platform.check_may_block()?;
         let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
         let mut directory = at_once(Directory::open(&caller, &config.paths))?;
-        let (mut engine, posts) = Self::assemble(caller, &config, &directory)?;
+        let (mut engine, posts) = Self::assemble(caller.resuming(directory.clock()), &config, &directory)?;
         if engine.is_read_only {
             engine.commits.forbid_writes();
         } else {
@@ -40,6 +40,9 @@ impl Engine {
             engine.commits.fail(&error);
             let _ = engine.begin_close().and_then(|()| engine.closed.wait());
             return Err(error);
+        }
+        if let Some(early) = &mut engine.early_expiry {
+            early.last = early.last.min(engine.commits.last());
         }
         if let Some(bytes) = config.change_retention.filter(|_| !engine.is_read_only) {
             block_on(engine.caller.platform(), engine.upkeep.set_retention(bytes));
@@ -100,6 +103,7 @@ impl Engine {
                 flush_queues,
                 ledger,
                 supply,
+                ProgressFile::new(&directory.location, manifest.database),
             )),
             commits,
             views,
@@ -113,6 +117,7 @@ impl Engine {
             direct_io: directory.direct_io,
             is_read_only: config.paths.access == Access::Read,
             last_writer: Counters::decode(&manifest.last_writer),
+            early_expiry: manifest.early_expiry,
             close_bell: Arc::default(),
             closed: Latch::new(&platform, Duration::ZERO),
         };

@@ -1,5 +1,14 @@
-use super::{Engine, directory::Directory};
-use crate::{base::Result, commit::Draft, format::Locate, log::LogReader, log::room_for};
+use super::{
+    Engine,
+    directory::{Directory, outdated},
+};
+use crate::{
+    base::Result,
+    commit::Draft,
+    format::{Damage, Locate},
+    log::LogReader,
+    log::room_for,
+};
 
 /// Feeds the unflushed log through the shards, which apply and flush it as they would new commits.
 /// It writes nothing itself: the cut at a torn tail becomes durable with the next manifest.
@@ -25,6 +34,10 @@ pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()>
             }
         }
         end = Some(reader.position());
+    }
+    if directory.progress.as_ref().is_some_and(|progress| progress.durable > commits.last()) {
+        let Some(end) = end else { return Err(outdated(directory.location.path())) };
+        return Err(Damage::LOG_ENDS_EARLY).at(directory.log.segment_path(end.segment).path(), end.offset);
     }
     commits.wait_until_durable(commits.last()).await?;
     engine.upkeep.recovered(end, directory.next_segment()).await;

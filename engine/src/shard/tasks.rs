@@ -67,6 +67,7 @@ impl Engine {
             });
         }
         if is_last && !is_read_only {
+            executor.add_background(upkeep, async move |upkeep| upkeep.run_recorder().await);
             executor.add_background(upkeep, async move |upkeep| upkeep.run_flusher().await);
             executor.add_background(upkeep, async move |upkeep| upkeep.run_sweeper().await);
             executor.add_background(upkeep, async move |upkeep| upkeep.run_idler().await);

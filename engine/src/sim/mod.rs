@@ -127,7 +127,8 @@ impl Simulation {
         self.world.clock.wall()
     }
 
-    /// Makes the wall clock jump, forward or back, to a time from 1970 to 2262. Timers are not affected.
+    /// Makes the wall clock jump, forward or back, to a time from 1970 to 2262. No time passes by that, so
+    /// no timer fires and no row of an open database expires: [`sleep`](Self::sleep) does those.
     pub fn set_wall_clock(&self, time: SystemTime) {
         self.world.clock.set_wall(time);
     }

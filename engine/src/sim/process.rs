@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::{
-    base::{Error, Result, Timestamp},
+    base::{Error, Result},
     io::{
         Activity, IoPath, LineEvent, Machine, Mailbox, Operation, Platform, Replier, Reply, Request, Time,
         Worker,
@@ -16,7 +16,7 @@ use std::{
     },
     task::Waker,
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 pub(super) const MACHINE: Machine = Machine { cpus: 2, memory: 1 << 30, open_files: 256 };
@@ -52,8 +52,8 @@ impl Platform for Process {
         self.world.clock.now()
     }
 
-    fn wall_clock(&self) -> Timestamp {
-        self.world.clock.wall().into()
+    fn wall_clock(&self) -> SystemTime {
+        self.world.clock.wall()
     }
 
     fn sleep(&self, time: Duration) {

@@ -1,40 +1,52 @@
 //! Estimating how much of a vnode has expired, from the deadlines of its marks.
 
-use super::{Slice, Tree, Vnode};
-use crate::base::Timestamp;
+use super::{Horizon, Slice, Tree, Vnode};
+use crate::{base::Timestamp, format::tail::Mark};
+use std::time::Duration;
 
 impl Slice {
-    /// The deadline of each live mark that has one, with the weight that the mark stands for.
-    fn expiring_marks(&self) -> impl Iterator<Item = (Timestamp, u64)> {
+    /// Each live mark that has a deadline, with that deadline.
+    fn expiring_marks(&self) -> impl Iterator<Item = (&Mark, Timestamp)> {
         let live = self.part.expiry.into_iter().flat_map(|_| self.live_marks(&self.part.range));
-        live.map(|mark| &self.run.marks[mark as usize])
-            .filter_map(|mark| Some((mark.deadline?, mark.stands_for)))
+        live.map(|mark| &self.run.marks[mark as usize]).filter_map(|mark| Some((mark, mark.deadline?)))
     }
 
-    fn expired_weight(&self, now: Timestamp) -> u64 {
-        let Some(expiry) = self.part.expiry.filter(|expiry| expiry.first <= now) else { return 0 };
-        let sampled =
-            self.expiring_marks().filter(|&(deadline, _)| deadline <= now).map(|(_, weight)| weight);
+    /// Counts only what a merge would surely drop, or else the same merge would be due for ever.
+    fn expired_weight(&self, horizon: &Horizon) -> u64 {
+        let Some(expiry) = self.part.expiry.filter(|_| self.may_have_expired(horizon)) else { return 0 };
+        let expired = self.expiring_marks().filter(|&(mark, deadline)| deadline <= horizon.at(&mark.key));
+        let sampled: u64 = expired.map(|(mark, _)| mark.stands_for).sum();
         // A small slice has few marks, but once its last deadline has passed it needs none.
-        let rows = if expiry.last <= now { expiry.rows } else { 1 };
-        sampled.sum::<u64>().max(rows * (self.weight() / self.part.rows.max(1)).max(1))
+        let (least, _) = horizon.bounds(&self.part.range);
+        let rows = if expiry.last <= least { expiry.rows } else { (expiry.first <= least).into() };
+        sampled.max(rows * (self.weight() / self.part.rows.max(1)).max(1))
+    }
+
+    pub(super) fn may_have_expired(&self, horizon: &Horizon) -> bool {
+        self.part.expiry.is_some_and(|expiry| expiry.first <= horizon.bounds(&self.part.range).1)
     }
 }
 
 impl Vnode {
-    /// At least one if any row may have expired.
-    pub(super) fn expired_weight(&self, now: Timestamp) -> u64 {
-        self.slices().map(|slice| slice.expired_weight(now)).sum()
+    pub(super) fn expired_weight(&self, horizon: &Horizon) -> u64 {
+        self.slices().map(|slice| slice.expired_weight(horizon)).sum()
     }
 }
 
 impl Tree {
-    /// The next time after `now` at which more will be found to have expired.
-    pub fn next_expiry(&self, now: Timestamp) -> Option<Timestamp> {
-        let deadlines = self.slices().flat_map(|slice| {
-            let last = slice.part.expiry.map(|expiry| expiry.last);
-            slice.expiring_marks().map(|(deadline, _)| deadline).chain(last)
+    /// How long it is until more will be found to have expired.
+    pub fn next_expiry(&self, horizon: &Horizon) -> Option<Duration> {
+        let waits = self.slices().flat_map(|slice| {
+            let last = slice.part.expiry.map(|expiry| expiry.last.since(horizon.bounds(&slice.part.range).0));
+            slice.expiring_marks().map(|(mark, deadline)| deadline.since(horizon.at(&mark.key))).chain(last)
         });
-        deadlines.filter(|&deadline| deadline > now).min()
+        waits.filter(|wait| !wait.is_zero()).min()
+    }
+
+    /// Whether any row's deadline may be after `since` and no later than `now`.
+    pub fn has_deadline_between(&self, since: Timestamp, now: Timestamp) -> bool {
+        self.slices()
+            .filter_map(|slice| slice.part.expiry)
+            .any(|expiry| since < expiry.last && expiry.first <= now)
     }
 }

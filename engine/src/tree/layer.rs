@@ -57,11 +57,22 @@ impl Slice {
         self.weight() as f64 / self.run.weight.max(1) as f64
     }
 
+    /// Otherwise the run has other rows, which may be dead.
+    pub fn is_whole_run(&self) -> bool {
+        self.part.span == (0..self.run.weight)
+    }
+
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
         let Part { range: whole, span, rows, tombstones, dead_marks, expiry } = &self.part;
         let range = whole.intersection(range)?;
+        // Each side of a cut gets some weight, so that neither passes for the whole run.
+        let inner = if self.weight() < 2 { span.clone() } else { span.start + 1..span.end - 1 };
         let cut = |key: &[u8], edge: &[u8], unmoved| {
-            if key == edge { unmoved } else { self.run.weight_before(key, span) }
+            if key == edge {
+                unmoved
+            } else {
+                self.run.weight_before(key, span).clamp(inner.start, inner.end)
+            }
         };
         let start = cut(&range.start, &whole.start, span.start);
         let span = start..cut(&range.end, &whole.end, span.end).max(start);

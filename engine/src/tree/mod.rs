@@ -2,6 +2,7 @@
 
 mod expiry;
 mod garbage;
+mod horizon;
 mod layer;
 mod policy;
 mod range_set;
@@ -14,6 +15,7 @@ mod view;
 mod views;
 mod vnode;
 
+pub(crate) use horizon::{HistoryLength, Horizon};
 pub(crate) use layer::{Content, Layer, Slice};
 pub(crate) use policy::{Eagerness, MOST_LAYERS, MergePlan, Obstacles, Unreadable};
 pub(crate) use range_set::RangeSet;

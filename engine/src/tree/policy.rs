@@ -1,6 +1,6 @@
 //! Which layers to merge, and when.
 
-use super::{Layer, Tree, Usage, Vnode};
+use super::{Horizon, Layer, Slice, Tree, Usage, Vnode};
 use crate::{
     base::{KeyRange, Seq, Timestamp},
     io::Time,
@@ -22,9 +22,10 @@ const FEWEST_HOLES: u64 = 128;
 const WEIGHT_PER_HOLE: u64 = 64 << 10;
 /// A merge opens this many layers at most, which bounds its memory.
 const MOST_INPUTS: usize = 32;
-/// The stranded bytes allowed for each byte in use. Shares are estimates, so even compaction allows a few.
+/// The stranded bytes allowed for each byte in use.
 const STRANDING: f64 = 1.0 / 3.0;
-const STRANDING_WHEN_COMPACT: f64 = 1.0 / 64.0;
+/// Compaction leaves no dead value in any file. This is less than one byte's worth, and more than rounding makes.
+const STRANDING_WHEN_COMPACT: f64 = 1e-12;
 /// No merge is worth it to readers until they have wasted this much.
 pub(super) const LEAST_WASTE: u64 = 1024;
 
@@ -61,16 +62,16 @@ pub(crate) struct MergePlan {
     pub vnode: Vnode,
     pub inputs: Range<usize>,
     pub sparse_blob_files: BTreeSet<u64>,
-    /// Rows that have expired by this time are dropped.
-    pub now: Timestamp,
+    pub horizon: Horizon,
 }
 
 impl MergePlan {
-    /// No row that it drops for expiring has a later deadline.
+    /// No row that it drops for expiring has a later deadline, but for a history's.
     pub fn expires_through(&self) -> Option<Timestamp> {
         let slices = self.vnode.layers[self.inputs.clone()].iter().filter_map(Layer::slice);
-        let due = slices.filter_map(|slice| slice.part.expiry).filter(|expiry| expiry.first <= self.now);
-        due.map(|expiry| expiry.last.min(self.now)).max()
+        let due =
+            slices.filter_map(|slice| slice.part.expiry).filter(|expiry| expiry.first <= self.horizon.now());
+        due.map(|expiry| expiry.last.min(self.horizon.now())).max()
     }
 }
 
@@ -80,7 +81,7 @@ impl Tree {
         &self,
         obstacles: &Obstacles,
         eagerness: Eagerness,
-        now: Timestamp,
+        horizon: Horizon,
     ) -> Option<MergePlan> {
         let usage = match eagerness {
             Eagerness::Compact(_) => Usage::of(self, STRANDING_WHEN_COMPACT, usize::MAX),
@@ -96,10 +97,10 @@ impl Tree {
             let age = unreadable.map(|layers| layers.age).max();
             let floor = vnode.layers.partition_point(|layer| Some(layer.age) <= age);
             let reasons = match eagerness {
-                Eagerness::Compact(before) => [vnode.first_to_compact(&usage, before, now), None, None],
+                Eagerness::Compact(before) => [vnode.first_to_compact(&usage, before, &horizon), None, None],
                 _ => [
-                    vnode.is_littered(eagerness, vnode.expired_weight(now)).then_some(0),
-                    vnode.first_stranding(&usage, STRANDING),
+                    vnode.is_littered(eagerness, vnode.expired_weight(&horizon)).then_some(0),
+                    vnode.first_stranding(&usage),
                     vnode.first_in_readers_way(eagerness),
                 ],
             };
@@ -116,13 +117,13 @@ impl Tree {
             )
         })?;
         let inputs = first..vnode.layers.len().min(first + MOST_INPUTS);
-        Some(MergePlan { vnode: vnode.clone(), inputs, sparse_blob_files: usage.sparse_blob_files, now })
+        Some(MergePlan { vnode: vnode.clone(), inputs, sparse_blob_files: usage.sparse_blob_files, horizon })
     }
 
     /// Whether [`Eagerness::Compact`] has done its work.
-    pub fn is_compact(&self, before: u64, now: Timestamp) -> bool {
+    pub fn is_compact(&self, before: u64, horizon: &Horizon) -> bool {
         let usage = Usage::of(self, STRANDING_WHEN_COMPACT, usize::MAX);
-        self.vnodes.iter().all(|vnode| vnode.first_to_compact(&usage, before, now).is_none())
+        self.vnodes.iter().all(|vnode| vnode.first_to_compact(&usage, before, horizon).is_none())
     }
 
     /// The disk space that the largest merge could need.
@@ -137,10 +138,11 @@ impl Vnode {
         self.layers.len() == 1 && self.garbage() == 0
     }
 
-    fn first_to_compact(&self, usage: &Usage, before: u64, now: Timestamp) -> Option<usize> {
-        let is_dirty = !self.is_clean()
-            || self.expired_weight(now) > 0
-            || self.first_stranding(usage, STRANDING_WHEN_COMPACT).is_some();
+    fn first_to_compact(&self, usage: &Usage, before: u64, horizon: &Horizon) -> Option<usize> {
+        let may_keep_dead_bytes = |slice: &Slice| {
+            !slice.is_whole_run() || slice.may_have_expired(horizon) || usage.keeps_dead_values(slice)
+        };
+        let is_dirty = !self.is_clean() || self.slices().any(may_keep_dead_bytes);
         (is_dirty && self.slices().any(|slice| slice.run.record.id < before)).then_some(0)
     }
 
@@ -170,10 +172,10 @@ impl Vnode {
     }
 
     /// The oldest layer that strands too much, if the vnode as a whole does.
-    fn first_stranding(&self, usage: &Usage, tolerance: f64) -> Option<usize> {
+    fn first_stranding(&self, usage: &Usage) -> Option<usize> {
         let excess = |layer: &Layer| {
             let (stored, stranded) = layer.slice().map(|slice| usage.of_slice(slice)).unwrap_or_default();
-            stranded - stored * tolerance
+            stranded - stored * STRANDING
         };
         let total: f64 = self.layers.iter().map(excess).sum();
         self.layers.iter().position(|layer| total > 0.0 && excess(layer) > 0.0)

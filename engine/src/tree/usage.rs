@@ -16,6 +16,8 @@ struct RunUsage {
     /// Bytes on disk, blobs included, and bytes stranded, both as if one slice covered the whole run.
     stored: f64,
     stranded: f64,
+    /// It refers to a blob file with more dead bytes than are tolerated.
+    keeps_dead_values: bool,
 }
 
 fn dead_per_live(live: f64, total: f64) -> f64 {
@@ -52,6 +54,7 @@ impl Usage {
             run.stranded = dead_per_live(run.live * run.stored, run.stored) * run.stored;
             for (file, bytes) in &runs[id].blobs {
                 let (file, bytes) = (&file.record.id, *bytes as f64);
+                run.keeps_dead_values |= dead(file) >= tolerance;
                 // The files that have to wait their turn must not water down those whose turn it is.
                 let waits = dead(file) >= tolerance && !sparse_blob_files.contains(file);
                 run.stored += if waits { 0.0 } else { bytes };
@@ -65,6 +68,10 @@ impl Usage {
     pub fn of_slice(&self, slice: &Slice) -> (f64, f64) {
         let run = &self.runs[&slice.run.record.id];
         (run.stored * slice.share(), run.stranded * slice.share())
+    }
+
+    pub fn keeps_dead_values(&self, slice: &Slice) -> bool {
+        self.runs[&slice.run.record.id].keeps_dead_values
     }
 
     pub fn of_vnode(&self, vnode: &Vnode) -> (f64, f64) {

@@ -1,8 +1,8 @@
 //! The current view, the watermarks, and the snapshots that look further back.
 
-use super::{RangeSet, Tree, View};
+use super::{HistoryLength, Horizon, RangeSet, Tree, View};
 use crate::{
-    base::{AsOf, Error, ProcessId, Result, Seq, Timestamp},
+    base::{AsOf, Error, ProcessId, Result, Seq, TableId, Timestamp},
     io::{Event, Lane},
     memtable::Generation,
 };
@@ -31,6 +31,8 @@ pub(crate) struct Views {
     durable: OwnLine<AtomicU64>,
     /// Each with the time of the first snapshot to share it.
     moments: Mutex<BTreeMap<Seq, (Weak<Moment>, Timestamp)>>,
+    /// `None` until the list of tables has been read. Its lock is taken before that of the moments.
+    history_lengths: Mutex<Option<BTreeMap<TableId, HistoryLength>>>,
     /// Notified when there may be a flush or a merge to do.
     pub chores: Arc<Event>,
 }
@@ -81,6 +83,7 @@ impl Views {
             visible,
             durable,
             moments: Mutex::default(),
+            history_lengths: Mutex::default(),
             chores,
         })
     }
@@ -176,7 +179,7 @@ impl Views {
         // The watermark and the clock are read under the lock, so a flush or a merge either knows of this
         // moment or is before it.
         let mut moments = self.moments.lock();
-        let (seq, time) = (applied.unwrap_or_else(|| self.visible()), clock.wall_clock());
+        let (seq, time) = (applied.unwrap_or_else(|| self.visible()), clock.timeline().now());
         let moment = moments.get(&seq).and_then(|(moment, _)| moment.upgrade()).unwrap_or_else(|| {
             let moment = new_moment(seq);
             moments.insert(seq, (Arc::downgrade(&moment), time));
@@ -185,10 +188,44 @@ impl Views {
         Instant { moment, time }
     }
 
-    /// The time by which a row must have expired for no reader of the tree after commit `flushed` to see it.
-    pub fn expiry_horizon(&self, flushed: Seq, clock: &Lane) -> Timestamp {
+    /// What has expired for every reader of the tree after commit `flushed`.
+    pub fn expiry_horizon(&self, flushed: Seq, clock: &Lane) -> Horizon {
+        let Some(lengths) = &*self.history_lengths.lock() else { return Horizon::default() };
         let moments = self.moments.lock();
-        moments.range(flushed..).map(|(_, &(_, time))| time).fold(clock.wall_clock(), Timestamp::min)
+        let times = moments.range(flushed..).map(|(_, &(_, time))| time);
+        Horizon::new(times.fold(clock.timeline().now(), Timestamp::min), lengths)
+    }
+
+    /// Lets merges begin to drop expired rows, now that it is known which are kept for longer.
+    pub fn begin_expiry(&self, lengths: BTreeMap<TableId, HistoryLength>) {
+        *self.history_lengths.lock() = Some(lengths);
+        self.chores.notify();
+    }
+
+    /// That of a history whose length has been changed.
+    pub fn history_length(&self, history: TableId) -> Option<HistoryLength> {
+        self.history_lengths.lock().as_ref()?.get(&history).copied()
+    }
+
+    /// Replaces it. No merge is planned while `change` runs, so that may go by the time.
+    pub fn change_history_length(
+        &self,
+        history: TableId,
+        change: impl FnOnce(Option<HistoryLength>) -> HistoryLength,
+    ) -> HistoryLength {
+        let mut guard = self.history_lengths.lock();
+        let lengths = guard.get_or_insert_default();
+        let changed = change(lengths.remove(&history));
+        lengths.insert(history, changed);
+        drop(guard);
+        self.chores.notify();
+        changed
+    }
+
+    pub fn forget_history_length(&self, history: TableId) {
+        if let Some(lengths) = &mut *self.history_lengths.lock() {
+            lengths.remove(&history);
+        }
     }
 
     /// Shows a tree that is one commit on from the current one, with no generation between them.

@@ -1,4 +1,4 @@
-use super::{Need, Upkeep, supply::Spares};
+use super::{Ledger, Need, Upkeep, supply::Spares};
 use crate::{
     base::Result,
     format::{frame::Position, names::LOG_OWNER},
@@ -22,6 +22,7 @@ impl Upkeep {
         }
         self.end_merges().await;
         let _no_flush = self.flushing.lock().await;
+        self.progress.lock().await.close();
         let has_written = self.record_end(end).await || end.is_some();
         self.views.close();
         self.commits.release_memory();
@@ -71,10 +72,25 @@ impl Upkeep {
         counters.iter().for_each(|counters| ledger.manifest.last_writer = counters.encode());
         let is_news = counters.is_some()
             || (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed);
-        if is_news {
-            let _ = self.persist(self.lane(), &mut ledger, tree, log, Need::Vital).await;
+        let is_recorded = if is_news || self.has_unrecorded_expiry(&ledger) {
+            self.persist(self.lane(), &mut ledger, tree, log, Need::Vital).await.is_ok()
+        } else {
+            self.commits.check_health().is_ok()
+        };
+        if is_recorded {
+            let progress = self.progress.lock().await.location();
+            self.store.delete(self.lane(), progress).await;
         }
         ledger.is_closed = true;
         is_news
+    }
+
+    /// Whether a row may have expired that the next opening would revive, if the clock was set back before it.
+    fn has_unrecorded_expiry(&self, ledger: &Ledger) -> bool {
+        let manifest = &ledger.manifest;
+        let may_change = !manifest.is_version_1 && manifest.checkpoint_of.is_none();
+        may_change
+            && (self.commits.has_unflushed_deadlines()
+                || ledger.tree.has_deadline_between(manifest.clock.time, self.lane().timeline().now()))
     }
 }

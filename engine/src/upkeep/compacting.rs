@@ -5,6 +5,7 @@ impl Upkeep {
     /// Flushes, and merges until nothing that was dead when it began is left on disk.
     pub async fn compact(&self) -> Result<()> {
         let _alone = self.compacting.lock().await;
+        let first_new_segment = self.restart_log().await?;
         self.flush_all().await?;
         let failures = self.failed_merges().await;
         self.retry_unreadable().await;
@@ -14,10 +15,11 @@ impl Upkeep {
                 let before = self.store.next_file();
                 self.ledger.lock().await.compacting_before = Some(before);
                 self.merge_until(failures, |ledger| {
-                    ledger.tree.is_compact(before, self.expiry_horizon(ledger))
+                    ledger.tree.is_compact(before, &self.expiry_horizon(ledger))
                 })
                 .await?;
             }
+            self.delete_log_before(first_new_segment).await?;
             self.sweep().await
         };
         let compacted = compacted.await;

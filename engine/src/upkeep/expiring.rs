@@ -1,7 +1,7 @@
 use super::Upkeep;
 use std::time::Duration;
 
-/// Deadlines are looked at no more often than this, and no less often, in case the clock has been set.
+/// Deadlines are looked at no more often than this, and no less often, since timers stop while a machine sleeps.
 const SHORTEST_NAP: Duration = Duration::from_secs(1);
 const LONGEST_NAP: Duration = Duration::from_secs(60);
 
@@ -11,14 +11,14 @@ impl Upkeep {
         loop {
             let chores = self.views.chores.listen();
             let ledger = self.ledger.lock().await;
-            let next = ledger.tree.next_expiry(self.expiry_horizon(&ledger));
+            let next = ledger.tree.next_expiry(&self.expiry_horizon(&ledger));
             drop(ledger);
             let Some(next) = next else {
                 chores.await;
                 continue;
             };
             let lane = self.lane();
-            let due = lane.now() + next.since(lane.wall_clock()).clamp(SHORTEST_NAP, LONGEST_NAP);
+            let due = lane.now() + next.clamp(SHORTEST_NAP, LONGEST_NAP);
             lane.sleep_until(lane.now() + SHORTEST_NAP).await;
             lane.wait(chores, Some(due)).await;
             if lane.now() >= due {

@@ -32,6 +32,7 @@ impl Upkeep {
         let _no_flush = self.flushing.lock().await;
         let mut ledger = self.ledger.lock().await;
         self.commits.check_admits(table)?;
+        self.prepare_first_write(&mut ledger, Need::Routine).await?;
         let (seq, mut log) = (self.commits.last().plus(1), ledger.log.clone());
         log.bypass(seq, table);
         let vnodes = ledger.tree.add_generation(ledger.tree.vnodes.clone(), seq, &RangeSet::default(), &runs);

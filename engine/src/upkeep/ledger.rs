@@ -4,7 +4,12 @@ use super::{Reserve, Upkeep};
 use crate::{
     base::{Direction, Error, Result, Seq},
     format::{
-        document::Document, frame::Position, log_record::LogRecord, manifest::Manifest, names::MANIFEST,
+        clock::EarlyExpiry,
+        document::Document,
+        frame::Position,
+        log_record::{LogRecord, Numbering},
+        manifest::Manifest,
+        names::MANIFEST,
     },
     io::{Activity, File, Lane, Location},
     ring::Ring,
@@ -17,6 +22,9 @@ pub(crate) struct Ledger {
     pub(super) manifest: Manifest,
     /// Held open, so that no other file can take its inode and pass for it.
     pub(super) manifest_file: Option<File>,
+    /// Nothing has been written that 0.1.0 could not read, so the next manifest need not shut it out.
+    pub(super) keeps_version_1: bool,
+    pub(super) early_expiry: Option<EarlyExpiry>,
     /// The size of the manifest that the reserve must allow for.
     pub(super) manifest_size: u64,
     /// The manifest's tree. Holding it keeps its files out of the trash.
@@ -59,6 +67,9 @@ impl Ledger {
     pub fn new(manifest: Manifest, manifest_file: File, tree: Arc<Tree>, reserves: Vec<Reserve>) -> Self {
         Self {
             log: manifest.log.clone(),
+            // Once a copy has changed, version 1 has no way to say that it is one.
+            keeps_version_1: manifest.is_version_1 && manifest.log.numbering == Numbering::Own,
+            early_expiry: manifest.early_expiry,
             manifest_size: manifest.encode().len() as u64,
             manifest,
             manifest_file: Some(manifest_file),
@@ -114,12 +125,16 @@ impl Upkeep {
             // The new files' names must be durable before a manifest that needs them is.
             self.note_outcome(lane.sync_dir(dir).await)?;
         }
+        let clock = lane.timeline().state();
         let manifest = Manifest {
+            is_version_1: ledger.keeps_version_1,
             database: ledger.manifest.database,
             log_dir: ledger.manifest.log_dir.clone(),
             log: log.clone(),
             next_file: self.store.next_file(),
             expired_through: self.store.expired_through(),
+            clock: clock.record.clone(),
+            early_expiry: ledger.early_expiry,
             checkpoint_of: None,
             last_writer: ledger.manifest.last_writer.clone(),
             tree: tree.to_record(),
@@ -138,6 +153,9 @@ impl Upkeep {
         match &written {
             Ok(file) => {
                 ledger.manifest_file = Some(file.clone());
+                if !manifest.is_version_1 {
+                    lane.timeline().note_recorded(&clock);
+                }
                 self.log.store(Arc::new(log.clone()));
                 (ledger.manifest, ledger.log, ledger.tree) = (manifest, log, tree);
             }

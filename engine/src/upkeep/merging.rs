@@ -1,10 +1,10 @@
 use super::{Ledger, Need, Upkeep, retry_delay};
 use crate::{
-    base::{Error, ErrorKind, Result, Timestamp},
+    base::{Error, ErrorKind, Result},
     io::{Activity, Lane},
     jobs::{MergeFailure, merge},
     ring::ShardId,
-    tree::{Eagerness, MergePlan, Slice, Unreadable},
+    tree::{Eagerness, Horizon, MergePlan, Slice, Unreadable},
 };
 use futures_util::{
     future::{Either, select},
@@ -53,7 +53,6 @@ impl Upkeep {
         let now = self.lane().now();
         ledger.obstacles.unreadable.retain(|layers| layers.retry_at.is_none_or(|time| now < time));
         let plan = self.next_merge(&ledger)?;
-        // If the clock is set back meanwhile, a reader must already know what this merge is going to drop.
         plan.expires_through().into_iter().for_each(|deadline| self.store.note_expired(deadline));
         ledger.obstacles.merging.push(plan.vnode.range.clone());
         Some(plan)
@@ -76,7 +75,7 @@ impl Upkeep {
         ledger.tree.plan_merge(&ledger.obstacles, eagerness, self.expiry_horizon(ledger))
     }
 
-    pub(super) fn expiry_horizon(&self, ledger: &Ledger) -> Timestamp {
+    pub(super) fn expiry_horizon(&self, ledger: &Ledger) -> Horizon {
         self.views.expiry_horizon(ledger.tree.flushed, self.lane())
     }
 

@@ -6,15 +6,18 @@ mod closing;
 mod compacting;
 mod counters;
 mod expiring;
+mod first_write;
 mod flushing;
 mod ingesting;
 mod ledger;
 mod merging;
+mod progress;
 mod reserve;
 mod supply;
 
 pub use counters::{Counters, Percentiles};
 pub(crate) use ledger::{Ledger, write_manifest};
+pub(crate) use progress::ProgressFile;
 pub(crate) use reserve::Reserve;
 pub(crate) use supply::Supply;
 
@@ -56,6 +59,7 @@ pub(crate) struct Upkeep {
     claiming: Mutex<()>,
     compacting: Mutex<()>,
     sweeping: Mutex<()>,
+    progress: Mutex<ProgressFile>,
     supply: Mutex<Supply>,
     ledger: Mutex<Ledger>,
     /// The ledger's record of the log, for those who must not wait for a manifest to be written.
@@ -78,6 +82,7 @@ impl Upkeep {
         shards: Vec<JobQueue>,
         ledger: Ledger,
         supply: Supply,
+        progress: ProgressFile,
     ) -> Self {
         commits.note_depth(ledger.tree.depth());
         Self {
@@ -89,6 +94,7 @@ impl Upkeep {
             claiming: Mutex::new(()),
             compacting: Mutex::new(()),
             sweeping: Mutex::new(()),
+            progress: Mutex::new(progress),
             supply: Mutex::new(supply),
             log: ArcSwap::from_pointee(ledger.log.clone()),
             ledger: Mutex::new(ledger),

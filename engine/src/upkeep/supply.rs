@@ -191,6 +191,7 @@ impl Upkeep {
         if !supply.has_begun {
             // This also makes recovery's cut durable, before any number past it is given out again.
             let mut ledger = self.ledger.lock().await;
+            self.prepare_first_write(&mut ledger, need).await?;
             let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
             log.stretches.push(Stretch {
                 after: self.commits.last(),
@@ -204,6 +205,35 @@ impl Upkeep {
         supply.next_id += 1;
         supply.own.push_back((id, segment.size as usize));
         Ok(self.commits.supply(segment))
+    }
+
+    /// Ends the log here, so that no segment with an earlier commit in it is written to or recycled.
+    /// Returns the first segment of the log that follows.
+    pub(super) async fn restart_log(&self) -> Result<u64> {
+        let _hold = self.commits.hold_all();
+        let supply = &mut *self.supply.lock().await;
+        let end = self.commits.abandon_segments().await?;
+        let log = &mut self.ledger.lock().await.log;
+        if std::mem::take(&mut supply.has_begun) {
+            let begun = log.stretches.last().expect("the log has begun").start;
+            log.end_at(end.unwrap_or(begun));
+            log.next_segment = log.next_segment.max(supply.next_id);
+        }
+        supply.inherited.extend(supply.own.drain(..).map(|(id, _)| id));
+        Ok(supply.next_id)
+    }
+
+    /// Deletes the segments before `first`, whose commits must have been flushed, unless the feed keeps them.
+    pub(super) async fn delete_log_before(&self, first: u64) -> Result<()> {
+        let mut ledger = self.ledger.lock().await;
+        let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
+        // What is left of the earlier ones is a seal, or nothing.
+        log.stretches.retain(|stretch| stretch.end.is_none_or(|end| end > Position::start_of(first)));
+        if log.stretches != ledger.manifest.log.stretches {
+            self.persist(self.lane(), &mut ledger, tree, log, Need::Routine).await?;
+        }
+        drop(ledger);
+        self.release_segments(Spares::None).await
     }
 
     /// Leaves word in the log's directory of what has been flushed, since closing may leave no segment to show it.

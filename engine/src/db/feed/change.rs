@@ -8,6 +8,7 @@ use crate::{
         catalog::{CATALOG, CatalogRow},
         row::{Kind, Row},
     },
+    io::Timeline,
 };
 use std::{ops::Bound, sync::Arc, time::SystemTime};
 
@@ -15,7 +16,8 @@ use std::{ops::Bound, sync::Arc, time::SystemTime};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CommittedBatch {
-    /// Its position. The feed leaves no commit out, so this is one more than the last.
+    /// Its position. The feed leaves no commit out, so this is one more than the last, but for the
+    /// jump that a restored database makes at its first write.
     pub seq: Seq,
     /// Its operations, in order.
     pub changes: Vec<Change>,
@@ -58,14 +60,15 @@ pub enum Operation {
 
 pub(super) struct Decoder<'a> {
     catalog: &'a Catalog,
+    timeline: &'a Timeline,
     /// The table of the last row.
     recent: Option<Arc<Keyspace>>,
     changes: Vec<Change>,
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, recent: None, changes: Vec::new() }
+    pub fn new(catalog: &'a Catalog, timeline: &'a Timeline) -> Self {
+        Self { catalog, timeline, recent: None, changes: Vec::new() }
     }
 
     pub fn finish(&mut self, seq: Seq) -> CommittedBatch {
@@ -92,17 +95,20 @@ impl<'a> Decoder<'a> {
         if self.changes.last().is_some_and(|last| last.operation == Operation::Drop) {
             return Ok(());
         }
+        let timeline = self.timeline;
         let change = match TableId::of(row.key).ok_or(Damage::MALFORMED)? {
             CATALOG => catalog_change(row)?,
             // Indexes and histories follow from the table's own rows.
-            id => Some(self.owner_of(id)?).filter(|owner| owner.id == id).map(|owner| row_change(owner, row)),
+            id => Some(self.owner_of(id)?)
+                .filter(|owner| owner.id == id)
+                .map(|owner| row_change(owner, row, timeline)),
         };
         self.changes.extend(change);
         Ok(())
     }
 }
 
-fn row_change(keyspace: &Keyspace, row: Row<'_>) -> Change {
+fn row_change(keyspace: &Keyspace, row: Row<'_>, timeline: &Timeline) -> Change {
     let key = || keyspace.own_key(row.key).into();
     let operation = match row.kind {
         Kind::Delete => Operation::Delete(key()),
@@ -113,7 +119,7 @@ fn row_change(keyspace: &Keyspace, row: Row<'_>) -> Change {
         _ => Operation::Put {
             key: key(),
             value: row.plain().value.into(),
-            deadline: row.deadline().map(Into::into),
+            deadline: row.deadline().map(|deadline| timeline.show_deadline(deadline)),
         },
     };
     Change { table: keyspace.name.clone(), operation }

@@ -11,7 +11,7 @@ use crate::{
     format::{
         Damage, Locate,
         frame::Position,
-        log_record::{FeedRecord, LogRecord, Stretch},
+        log_record::{FeedRecord, LogRecord, Numbering, Stretch},
         row::{Kind, rows_in},
     },
     io::{Lane, at_once},
@@ -61,12 +61,14 @@ pub struct ChangeFeed {
 impl Db {
     /// The commits after `after`, such as a snapshot's. The database must have a
     /// [`change_retention`](crate::Options::change_retention). Here or later, the error is `NotRetained`
-    /// if the next commit is older than that keeps.
+    /// if the next commit is older than that keeps, or if the database has been restored to before `after`.
     pub fn changes(&self, after: Seq) -> Result<ChangeFeed> {
         self.engine().views.check_open()?;
-        retained(&self.engine().upkeep.log_record(), after)?;
-        let last = self.engine().commits.last();
-        if after > last {
+        let (last, log) = (self.engine().commits.last(), self.engine().upkeep.log_record());
+        retained(&log, after)?;
+        if after > last && log.numbering != Numbering::Own {
+            return Err(never_had(after));
+        } else if after > last {
             let message = format!("there is no commit {after}: the last is {last}");
             return Err(Error::invalid(message));
         }
@@ -91,7 +93,17 @@ fn retained(log: &LogRecord, after: Seq) -> Result<&FeedRecord> {
             format!("the changes after commit {after} are gone: only those after {} are kept", feed.floor);
         return Err(Error::new(ErrorKind::NotRetained, message));
     }
-    Ok(feed)
+    match log.numbering {
+        Numbering::Jumped { from, to } if from < after && after < to => Err(never_had(after)),
+        _ => Ok(feed),
+    }
+}
+
+fn never_had(seq: Seq) -> Error {
+    let message = format!(
+        "this database was restored from a copy that did not have commit {seq}: copy it again, and follow from there"
+    );
+    Error::new(ErrorKind::NotRetained, message)
 }
 
 impl ChangeFeed {
@@ -152,8 +164,14 @@ impl ChangeFeed {
     async fn read(&mut self, log: &LogRecord, lane: &Lane) -> Result<()> {
         let (engine, next) = (self.db.engine(), self.after.plus(1));
 
-        let mut decoder = Decoder::new(&self.db.0.catalog);
+        let mut decoder = Decoder::new(&self.db.0.catalog, lane.timeline());
         let kept = retained(log, self.after)?.kept.iter().find(|kept| kept.last == next);
+        if let Numbering::Jumped { from, to } = log.numbering
+            && from == self.after
+        {
+            self.ready.push_back(decoder.finish(to));
+            return Ok(());
+        }
         if let Some(table) = kept.and_then(|kept| kept.ingested) {
             decoder.add_ingestion(table).at(engine.store.dir.path(), 0)?;
             self.ready.push_back(decoder.finish(next));

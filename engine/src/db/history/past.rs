@@ -1,4 +1,7 @@
-use super::rows::{Entry, Layout, Undo, seq_of};
+use super::{
+    History,
+    rows::{Entry, Layout, Undo, seq_of},
+};
 use crate::{
     base::{Direction, Error, ErrorKind, KeyRange, Result, Seq, Timestamp, Value},
     db::{
@@ -8,7 +11,7 @@ use crate::{
     },
     io::{Lane, at_once},
     shard::Via,
-    tree::Scan,
+    tree::{Purpose, Scan},
 };
 use futures_util::future::BoxFuture;
 use std::time::SystemTime;
@@ -20,6 +23,8 @@ pub struct PastTable {
     pub(super) table: Table,
     pub(super) present: Snapshot,
     pub(super) seq: Seq,
+    /// The history's rows with deadlines up to this had expired when the snapshot was taken.
+    cutoff: Timestamp,
 }
 
 impl Table {
@@ -58,20 +63,21 @@ impl Table {
         if seq < earliest.seq { Err(earliest.not_retained()) } else { Ok(PastTable { seq, ..earliest }) }
     }
 
-    /// As [`as_of`](Self::as_of), after the last commit at or before a time. A commit's time is the system
-    /// clock's when it took its place in the order, or that of the table's commit before if that is later.
+    /// As [`as_of`](Self::as_of), after the last commit at or before a time. A commit's time is when it
+    /// took its place in the order.
     pub fn as_of_time(&self, time: SystemTime) -> Result<PastTable> {
-        at_once(self.at_time(time.into(), Via::Caller))
+        at_once(self.at_time(time, Via::Caller))
     }
 
     /// [`as_of_time`](Self::as_of_time) for async code.
     pub fn as_of_time_async(&self, time: SystemTime) -> Pending<PastTable> {
         let table = self.clone();
-        Pending::new(async move { table.at_time(time.into(), Via::Shard).await })
+        Pending::new(async move { table.at_time(time, Via::Shard).await })
     }
 
-    async fn at_time(&self, time: Timestamp, via: Via) -> Result<PastTable> {
+    async fn at_time(&self, time: SystemTime, via: Via) -> Result<PastTable> {
         let (earliest, since) = PastTable::earliest(self, via).await?;
+        let time = self.timeline().past_at(time);
         if time < since {
             return Err(earliest.not_retained());
         }
@@ -89,12 +95,17 @@ impl PastTable {
     /// The table after its last commit whose undo rows may be gone, and that commit's time.
     pub(super) async fn earliest(table: &Table, via: Via) -> Result<(Self, Timestamp)> {
         let history = table.keyspace().history()?;
-        let past = Self { table: table.clone(), present: table.db().snapshot(), seq: Seq::default() };
+        let (engine, present) = (table.db().engine(), table.db().snapshot());
+        engine.views.check_open()?;
+        let cutoff = History::cutoff(engine.views.history_length(history.id), present.instant.time);
+        let past = Self { table: table.clone(), present, seq: Seq::default(), cutoff };
         let (mut scan, lane) = (past.scan()?, past.lane(via));
-        // If the clock has been set back, merges may have dropped some rows of a commit that looks unexpired.
-        let expired_through = table.db().engine().store.expired_through();
         let mut is_on_row = seek(&mut scan, history.layout.timeline(), Direction::Forward, lane).await?;
-        while is_on_row && scan.row().deadline() <= Some(expired_through) {
+        while let Some(early) = engine.early_expiry
+            && is_on_row
+            && scan.row().deadline() <= Some(early.through)
+            && seq_of(scan.row().key)? <= early.last
+        {
             is_on_row = scan.next(lane).await?;
         }
         let entry = match is_on_row {
@@ -123,7 +134,8 @@ impl PastTable {
     }
 
     pub(super) fn scan(&self) -> Result<Scan> {
-        self.present.reader(&self.table)?.scan()
+        let (view, at) = self.present.reader(&self.table)?.view()?;
+        Ok(Scan::new(view.clone(), (at.seq, self.cutoff), Purpose::Read))
     }
 
     /// What the first later commit to a position replaced, if there is one.

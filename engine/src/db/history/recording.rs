@@ -90,11 +90,11 @@ impl Recording {
         let last_entry = draft.rows().len() - blank.encode().len();
 
         let (last, clock) = (history.last.clone(), lane.clone());
-        let kept_for = keyspace.current_options().history.unwrap_or_default();
+        let kept_for = history.stamped;
         draft.add_stamp(Arc::new(move |rows, seq| {
             let mut last = last.lock();
             let before = last.unwrap_or_default();
-            let time = clock.wall_clock().max(before.time);
+            let time = clock.timeline().now().max(before.time);
             let entry = *last.insert(Entry { seq, time, deadline: time.plus(kept_for).max(before.deadline) });
             let mut fill = |at: usize, bytes: &[u8]| rows[at..][..bytes.len()].copy_from_slice(bytes);
             let (seq, time, deadline) = (seq.to_bytes(), time.to_bytes(), entry.deadline.to_bytes());

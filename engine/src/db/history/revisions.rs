@@ -101,7 +101,8 @@ impl Revisions {
 
     async fn step(&mut self, via: Via) -> Option<Result<Revision>> {
         let (seq, Undo { time, before }) = self.next.take()?;
-        Some(self.read_after(via).await.map(|after| Revision { seq, time: time.into(), before, after }))
+        let time = self.past.table.timeline().show_past(time);
+        Some(self.read_after(via).await.map(|after| Revision { seq, time, before, after }))
     }
 }
 

@@ -14,9 +14,12 @@ use crate::{
     key::KeyLayout,
 };
 use arc_swap::{ArcSwap, Guard};
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 /// What is done to one key.
@@ -42,12 +45,18 @@ pub(super) struct Keyspace {
 
 impl Keyspace {
     pub fn new(id: TableId, name: &str, options: TableOptions) -> Self {
+        let stamped = options.history.unwrap_or_default();
+        Self::with_stamp(id, name, options, stamped)
+    }
+
+    /// `stamped` is the length that the table's history had at first.
+    pub fn with_stamp(id: TableId, name: &str, options: TableOptions, stamped: Duration) -> Self {
         Self {
             id,
             name: name.into(),
             current_options: ArcSwap::from_pointee(options.clone()),
             has_ttl: options.ttl.is_some().into(),
-            history: options.history_id(id).map(History::new),
+            history: options.history_id(id).map(|id| History::new(id, stamped)),
             prefix: id.prefix(),
             index_prefix: options.index_id(id).map(TableId::prefix),
             options,
@@ -68,7 +77,7 @@ impl Keyspace {
     #[inline]
     pub fn default_deadline(&self, clock: &Lane) -> Option<Timestamp> {
         let ttl = if self.has_ttl.load(Relaxed) { self.current_options().ttl } else { None };
-        ttl.map(|ttl| clock.wall_clock().plus(ttl))
+        ttl.map(|ttl| clock.timeline().deadline_after(ttl))
     }
 
     #[inline]

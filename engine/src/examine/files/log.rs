@@ -12,6 +12,7 @@ use crate::{
     },
     log::LogDir,
 };
+use std::path::Path;
 
 /// Bounds the report when the numbers of two segments are absurdly far apart.
 const MOST_SEGMENTS_IN_A_GAP: usize = 1024;
@@ -28,6 +29,8 @@ pub(in crate::examine) struct LogWalk<'a> {
     lost: Vec<LostCommits>,
     /// Damage has been reported, and no frame has yet shown how many commits it took.
     is_in_gap: bool,
+    /// Where the last stretch was read to.
+    reached: Option<Position>,
     /// The rows of a group that has begun.
     group: Option<Vec<u8>>,
 }
@@ -46,6 +49,7 @@ impl<'a> LogWalk<'a> {
             frames: 0,
             lost: vec![],
             is_in_gap: false,
+            reached: None,
             group: None,
         }
     }
@@ -74,8 +78,26 @@ impl<'a> LogWalk<'a> {
             }
             _ => {}
         }
-        self.group = None;
+        (self.group, self.reached) = (None, Some(expected));
         Ok(())
+    }
+
+    /// The log that `manifest` describes has been read, and should have reached commit `durable`.
+    pub fn expect(&mut self, durable: Seq, manifest: &Path) {
+        if self.is_in_gap || self.last >= Some(durable) {
+            return;
+        }
+        match self.reached {
+            Some(end) => {
+                self.survey.report(
+                    self.dir.segment_path(end.segment).path(),
+                    end.offset,
+                    Damage::LOG_ENDS_EARLY.0,
+                );
+            }
+            None => self.survey.report(manifest, None, Damage::OUTDATED_MANIFEST.0),
+        }
+        self.is_in_gap = true;
     }
 
     /// Reads whatever frames there are from a segment on, where no manifest says which to expect.

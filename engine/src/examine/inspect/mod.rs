@@ -4,7 +4,7 @@ mod spelling;
 
 use super::{
     files::{DataFile, Frames, Piece, Reader},
-    inventory::read_manifest,
+    inventory::{read_manifest, read_progress},
     survey::Survey,
 };
 use crate::{
@@ -17,7 +17,8 @@ use crate::{
         frame::{Position, SegmentHeader},
         log_record::Stretch,
         manifest::{LayerRecord, Manifest},
-        names::{LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        names::{DURABLE, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        progress::Progress,
         row::{Kind, rows_in},
         tail::Tail,
     },
@@ -44,6 +45,7 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
         (SegmentHeader::MAGIC, is(Numbered::Segment)),
         (LogOwner::MAGIC, name == LOG_OWNER),
         (ReserveHeader::MAGIC, name == RESERVE),
+        (Progress::MAGIC, name == DURABLE),
         (Unfinished::MAGIC, name == UNFINISHED),
     ];
     // The name counts only if the first bytes say nothing.
@@ -64,6 +66,11 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
                     "log of database {}, which is in {place} and had flushed commit {flushed}",
                     hex::encode(database.0)
                 ))
+            })
+        }
+        Some(Progress::MAGIC) => {
+            read_progress(survey, path)?.map_or(Ok(()), |Progress { database, durable, .. }| {
+                print(&format!("database {} is durable through commit {durable}", hex::encode(database.0)))
             })
         }
         Some(ReserveHeader::MAGIC) => reader

@@ -3,7 +3,7 @@
 use crate::{
     base::{Error, ErrorKind, KeyRange, Result, Seq},
     examine::{files::Reader, inventory::Inventory, stack::Stack, survey::Survey},
-    format::{DatabaseId, Origin, names::MANIFEST, row::Row},
+    format::{DatabaseId, Origin, manifest::Manifest, names::MANIFEST, row::Row},
     io::{Lane, Location, at_once},
     memory::Budget,
     run::{PageCache, RunWriter, Store},
@@ -67,14 +67,19 @@ impl<'a> Destination<'a> {
     }
 
     /// Makes a database of `slices`, no two of which share a key, as of commit `last`.
-    pub fn finish(&self, slices: Vec<Slice>, last: Seq, retention: u64) -> Result<()> {
+    pub fn finish(&self, slices: Vec<Slice>, last: Seq, original: &Inventory) -> Result<()> {
         let (lane, store) = (self.lane, &self.store);
         let layers = slices.into_iter().map(|slice| Layer { age: last, content: Content::Rows(slice) });
         let whole = Vnode::new(KeyRange::all(), layers.collect());
         let vnodes = Tree::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
         let tree = Tree::new(last, vnodes, self.shards);
-        let manifest =
-            manifest_of_copy(DatabaseId(lane.platform().random()?), tree.to_record(), store, retention);
+        let retention = original.manifest.as_ref().map_or(0, |manifest| manifest.log.retention());
+        let early_expiry = original.manifest.as_ref().and_then(|manifest| manifest.early_expiry);
+        let manifest = Manifest {
+            clock: original.clock(),
+            early_expiry,
+            ..manifest_of_copy(DatabaseId(lane.platform().random()?), tree.to_record(), store, retention)
+        };
         at_once(async {
             store.empty_trash(lane).await?;
             lane.sync_dir(&store.dir).await?;

@@ -42,8 +42,7 @@ fn fill(survey: &Survey, inventory: &Inventory, destination: &Destination<'_>) -
     drop(stack);
     let last = log.last.unwrap_or_default().max(copy.last_in_history);
     let (slices, copied) = copy.finish()?;
-    let retention = inventory.manifest.as_ref().map_or(0, |manifest| manifest.log.retention());
-    destination.finish(slices, last, retention)?;
+    destination.finish(slices, last, inventory)?;
 
     losses.extend(tables.losses.iter().cloned());
     let (lost_commits, lost_manifest) = (log.lost(), inventory.manifest.is_none());

@@ -3,7 +3,7 @@
 use super::{Bell, Latch, block_on};
 use crate::{
     base::{
-        Error, Result, Timestamp,
+        Error, Result,
         sync::{AtomicU32, Mutex, check, spawn},
     },
     io::{IoPath, Machine, Mailbox, Platform, Reply, Request, Time, Worker},
@@ -43,7 +43,7 @@ impl Platform for Futexes {
     fn machine(&self) -> Machine { unreachable!() }
     fn perform(&self, _: Request) -> Result<Reply> { unreachable!() }
     fn now(&self) -> Time { unreachable!() }
-    fn wall_clock(&self) -> Timestamp { unreachable!() }
+    fn wall_clock(&self) -> std::time::SystemTime { unreachable!() }
     fn sleep(&self, _: Duration) { unreachable!() }
     fn random(&self) -> Result<[u8; 16]> { unreachable!() }
     fn linger(&self, _: Duration, _: &dyn Fn() -> bool) { unreachable!() }

@@ -7,7 +7,7 @@ use super::{Engine, manifest_of_copy, permissions_of};
 use crate::{
     base::{Error, Result, Seq},
     commit::Commits,
-    format::{DatabaseId, manifest::Manifest},
+    format::{DatabaseId, clock::EarlyExpiry, manifest::Manifest},
     io::{Lane, Location, at_once},
     run::Store,
     tree::{Tree, Views},
@@ -24,6 +24,7 @@ struct Source {
     store: Arc<Store>,
     upkeep: Arc<Upkeep>,
     is_read_only: bool,
+    early_expiry: Option<EarlyExpiry>,
 }
 
 impl Engine {
@@ -44,6 +45,7 @@ impl Engine {
             store: self.store.clone(),
             upkeep: self.upkeep.clone(),
             is_read_only: self.is_read_only,
+            early_expiry: self.early_expiry,
         }
     }
 }
@@ -80,6 +82,8 @@ impl Source {
         let retention = self.upkeep.log_record().retention();
         let manifest = Manifest {
             checkpoint_of: Some(self.database),
+            clock: lane.timeline().state().record,
+            early_expiry: self.early_expiry,
             ..manifest_of_copy(target.database, tree.to_record(), &store, retention)
         };
         target.fill(&self.store, &manifest, present).await?;

@@ -10,6 +10,7 @@ use crate::{
     base::{Error, Result},
     format::{
         DatabaseId,
+        log_record::Numbering,
         manifest::{Manifest, TreeRecord},
         names::{LOG_DIR, MANIFEST},
     },
@@ -76,6 +77,7 @@ pub(crate) fn manifest_of_copy(
 ) -> Manifest {
     let (next_file, expired_through) = (store.next_file(), store.expired_through());
     let mut manifest = Manifest { next_file, expired_through, tree, ..Manifest::empty(database) };
+    manifest.log.numbering = Numbering::Inherited;
     manifest.log.set_retention(retention, manifest.tree.flushed);
     manifest
 }

@@ -14,23 +14,26 @@ pub(crate) use creation::{has_remains, lock_copy, manifest_of_copy};
 pub(crate) use files::permissions_of;
 pub(super) use files::{data_files, settled_manifest};
 pub(crate) use lock::DirLock;
+pub(super) use pairing::outdated;
 
 use crate::{
     base::{Error, Result, Seq},
     format::{
+        clock::ClockRecord,
         document::LogOwner,
         frame::Position,
         log_record::{LogRecord, Stretch},
         manifest::Manifest,
         names::{LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered},
+        progress::Progress,
     },
     io::{File, Lane, Location, Mode},
     log::{LogDir, LogReader},
     run::Trash,
-    upkeep::Reserve,
+    upkeep::{ProgressFile, Reserve},
 };
 use creation::{check_creation, create};
-use pairing::{find_log, outdated};
+use pairing::find_log;
 use std::collections::BTreeSet;
 use versions::check_versions;
 
@@ -41,6 +44,7 @@ pub(super) struct Directory {
     pub locks: Vec<DirLock>,
     pub manifest: Manifest,
     pub manifest_file: File,
+    pub progress: Option<Progress>,
     pub log: LogDir,
     /// Only a reader, of a database that has never been written to, goes on without a log.
     pub owner: Option<LogOwner>,
@@ -88,6 +92,7 @@ impl Directory {
         }
         let directory = Self {
             manifest_file: lane.open(&dir.join(MANIFEST), Mode::Read).await?,
+            progress: ProgressFile::new(&dir, manifest.database).read(lane).await?,
             location: dir,
             locks,
             segments,
@@ -132,6 +137,11 @@ impl Directory {
             return Err(outdated(dir));
         }
         Ok(())
+    }
+
+    /// The later of the two records of the clock.
+    pub fn clock(&self) -> &ClockRecord {
+        self.manifest.later_clock(self.progress.as_ref())
     }
 
     /// Files that a crash left unfinished or undeleted.

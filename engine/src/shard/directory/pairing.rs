@@ -18,7 +18,7 @@ use crate::{
 };
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
-pub(super) fn outdated(dir: &Path) -> Error {
+pub(in crate::shard) fn outdated(dir: &Path) -> Error {
     Error::corrupt(&dir.join(MANIFEST), 0, Damage::OUTDATED_MANIFEST.0)
 }
 

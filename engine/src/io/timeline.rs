@@ -1,0 +1,195 @@
+//! A database's own time line, on which all deadlines and commit times are stored.
+//!
+//! It follows the time since the machine booted, so a step of the wall clock expires nothing and revives nothing.
+//! Wall-clock times are converted where they cross the API.
+
+use super::{
+    Platform,
+    eras::{Eras, SMALLEST_STEP, Wall, is_set},
+};
+use crate::{base::Timestamp, format::clock::ClockRecord};
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use std::{
+    sync::{
+        Arc,
+        atomic::{
+            AtomicBool, AtomicI64, AtomicU64,
+            Ordering::{Acquire, Relaxed, Release},
+        },
+    },
+    time::{Duration, SystemTime},
+};
+
+/// The clocks are read again if the thread was held up for this long between them.
+const LONGEST_READING: Duration = Duration::from_micros(10);
+const MOST_READINGS: usize = 8;
+
+pub(crate) struct Timeline {
+    platform: Arc<dyn Platform>,
+    /// The time line less the platform's uptime, in nanoseconds.
+    origin: AtomicI64,
+    eras: ArcSwap<Eras>,
+    /// Held while the eras change.
+    stepping: Mutex<()>,
+    /// The database was opened before the clock was set, so how long it had been closed is not known yet.
+    awaits_clock: AtomicBool,
+    /// The earliest deadline that may have been given since the last step.
+    first_new_deadline: AtomicU64,
+    steps: AtomicU64,
+    recorded_steps: AtomicU64,
+}
+
+/// Both clocks at one instant, in nanoseconds.
+struct Reading {
+    uptime: i128,
+    wall: i128,
+}
+
+/// The clock as it is to be stored, for [`Timeline::note_recorded`] once it has been.
+pub(crate) struct ClockState {
+    pub record: ClockRecord,
+    steps: u64,
+}
+
+fn nanos(time: SystemTime) -> i128 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i128
+}
+
+fn to_wall(time: SystemTime) -> Wall {
+    nanos(time) / 1000
+}
+
+fn to_system(wall: Wall) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Timestamp::from_micros(wall).since(Timestamp::default())
+}
+
+impl Reading {
+    fn take(platform: &dyn Platform) -> Self {
+        let mut readings = 1;
+        loop {
+            let (uptime, wall) = (platform.uptime(), platform.wall_clock());
+            if platform.uptime() - uptime < LONGEST_READING || readings == MOST_READINGS {
+                return Self { uptime: uptime.as_nanos() as i128, wall: nanos(wall) };
+            }
+            readings += 1;
+        }
+    }
+
+    /// The origin that makes this instant `time`, with the two clocks' microseconds in step.
+    fn origin_for(&self, time: Timestamp) -> i64 {
+        (time.micros() * 1000 + self.wall % 1000 - self.uptime).min(i64::MAX.into()) as i64
+    }
+}
+
+impl Timeline {
+    pub fn resume(platform: Arc<dyn Platform>, record: &ClockRecord) -> Self {
+        let reading = Reading::take(&*platform);
+        let (eras, now) = Eras::resume(record, reading.wall / 1000);
+        Self {
+            platform,
+            origin: reading.origin_for(now).into(),
+            awaits_clock: (!is_set(reading.wall / 1000)).into(),
+            eras: ArcSwap::from_pointee(eras),
+            stepping: Mutex::new(()),
+            first_new_deadline: 0.into(),
+            steps: 0.into(),
+            recorded_steps: 0.into(),
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Timestamp {
+        if self.awaits_clock.load(Relaxed) { self.observe() } else { self.read() }
+    }
+
+    #[inline]
+    fn read(&self) -> Timestamp {
+        self.at_uptime(self.platform.uptime().as_nanos() as i128)
+    }
+
+    #[inline]
+    fn at_uptime(&self, uptime: i128) -> Timestamp {
+        let nanos = (uptime as i64).saturating_add(self.origin.load(Relaxed));
+        Timestamp::from_micros((nanos / 1000).into())
+    }
+
+    /// As [`now`](Self::now), and notices any step of the wall clock.
+    pub fn observe(&self) -> Timestamp {
+        let (now, wall) = (self.read(), to_wall(self.platform.wall_clock()));
+        let expected = now.micros() + i128::from(self.eras.load().current().offset);
+        if (wall - expected).abs() < SMALLEST_STEP { now } else { self.follow_step() }
+    }
+
+    #[cold]
+    fn follow_step(&self) -> Timestamp {
+        let _alone = self.stepping.lock();
+        let (reading, mut eras) = (Reading::take(&*self.platform), Eras::clone(&self.eras.load()));
+        let wall = reading.wall / 1000;
+        if is_set(wall)
+            && self.awaits_clock.swap(false, Relaxed)
+            && let Some(time) = eras.time_by_set_clock(wall)
+        {
+            self.origin.fetch_max(reading.origin_for(time), Relaxed);
+        }
+        let now = self.at_uptime(reading.uptime);
+        if eras.observe(now, wall) {
+            // After a correction, the present era is the one that every deadline should be read in.
+            let is_new_era = eras.current().start == now;
+            self.first_new_deadline.store(if is_new_era { u64::MAX } else { 0 }, Relaxed);
+            // Counted first, so that whoever uses the new era finds that it has to be recorded.
+            self.steps.fetch_add(1, Release);
+            self.eras.store(Arc::new(eras));
+        }
+        now
+    }
+
+    pub fn deadline_after(&self, time: Duration) -> Timestamp {
+        self.note_deadline(self.observe().plus(time))
+    }
+
+    pub fn deadline_at(&self, time: SystemTime) -> Timestamp {
+        let now = self.observe();
+        self.note_deadline(self.eras.load().deadline_at(to_wall(time), now))
+    }
+
+    fn note_deadline(&self, deadline: Timestamp) -> Timestamp {
+        let micros = deadline.micros() as u64;
+        if micros < self.first_new_deadline.load(Relaxed) {
+            self.first_new_deadline.fetch_min(micros, Relaxed);
+        }
+        deadline
+    }
+
+    pub fn show_deadline(&self, deadline: Timestamp) -> SystemTime {
+        let now = self.observe();
+        let is_older_than_step = deadline.micros() < self.first_new_deadline.load(Relaxed).into();
+        to_system(self.eras.load().wall_of_deadline(deadline, is_older_than_step, now))
+    }
+
+    pub fn past_at(&self, time: SystemTime) -> Timestamp {
+        let now = self.observe();
+        self.eras.load().time_at(to_wall(time), now)
+    }
+
+    pub fn show_past(&self, time: Timestamp) -> SystemTime {
+        self.observe();
+        to_system(self.eras.load().wall_at(time))
+    }
+
+    pub fn state(&self) -> ClockState {
+        self.observe();
+        let _alone = self.stepping.lock();
+        ClockState { record: self.eras.load().record(self.read()), steps: self.steps.load(Acquire) }
+    }
+
+    pub fn note_recorded(&self, state: &ClockState) {
+        self.recorded_steps.fetch_max(state.steps, Release);
+    }
+
+    /// Whether there has been a step that a crash would forget. A time that was stored after it would then be misread.
+    #[inline]
+    pub fn has_unrecorded_step(&self) -> bool {
+        self.recorded_steps.load(Acquire) < self.steps.load(Acquire)
+    }
+}

@@ -1,0 +1,41 @@
+//! What must be in the manifest before a database takes its first write of this release, or its first as a copy.
+
+use super::{Ledger, Need, Upkeep};
+use crate::{
+    base::{Result, Seq},
+    format::{clock::EarlyExpiry, log_record::Numbering},
+    tree::Tree,
+};
+use std::sync::Arc;
+
+/// More commits than a source makes in years at full speed.
+const SHORTEST_JUMP: u64 = 1 << 48;
+/// A random part keeps two restorations of one checkpoint apart.
+const JUMP_SPREAD: u64 = 1 << 50;
+/// Numbers last for ever if no jump takes more than this share of those that are left.
+const JUMPS_LEFT: u64 = 1 << 10;
+
+impl Upkeep {
+    /// No batch may be admitted meanwhile, and the caller then writes a manifest before any is.
+    pub(super) async fn prepare_first_write(&self, ledger: &mut Ledger, need: Need) -> Result<()> {
+        let (lane, last) = (self.lane(), self.commits.last());
+        ledger.keeps_version_1 = false;
+        ledger.early_expiry =
+            ledger.early_expiry.map(|early| EarlyExpiry { last: early.last.min(last), ..early });
+        if ledger.log.numbering != Numbering::Inherited {
+            return Ok(());
+        }
+        // A follower of the source may be at any later number, and must not find that here with another meaning.
+        let to = jump(last, u128::from_le_bytes(lane.platform().random()?) as u64);
+        let mut log = ledger.log.clone();
+        log.numbering = Numbering::Jumped { from: last, to };
+        let tree = Arc::new(Tree::new(to, ledger.tree.vnodes.clone(), self.shards.len()));
+        self.persist(lane, ledger, tree, log, need).await?;
+        self.commits.bypass(&ledger.tree)
+    }
+}
+
+fn jump(from: Seq, random: u64) -> Seq {
+    let longest = (u64::MAX - u64::from(from)) / JUMPS_LEFT;
+    from.plus((SHORTEST_JUMP + random % JUMP_SPREAD).min(longest))
+}

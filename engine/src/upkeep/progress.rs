@@ -1,0 +1,100 @@
+//! Recording, outside the log, how far it has been written and what the clock has done.
+//!
+//! Without this, a log whose end has been wiped would pass for one that a crash had cut short.
+
+use super::Upkeep;
+use crate::{
+    base::Result,
+    format::{DatabaseId, Locate, document::Document, names::DURABLE, progress::Progress},
+    io::{File, Lane, Location, Mode},
+    memory::BLOCK,
+};
+use futures_util::future::{Either, select};
+use std::{pin::pin, time::Duration};
+
+/// The record is at most this far behind the log, and the time that it takes to write.
+const INTERVAL: Duration = Duration::from_millis(200);
+
+/// The writer of a database's `DURABLE` file.
+pub(crate) struct ProgressFile {
+    location: Location,
+    database: DatabaseId,
+    state: State,
+}
+
+enum State {
+    Unwritten,
+    Open { file: File, next_slot: usize },
+    Closed,
+}
+
+impl ProgressFile {
+    pub fn new(dir: &Location, database: DatabaseId) -> Self {
+        Self { location: dir.join(DURABLE), database, state: State::Unwritten }
+    }
+
+    /// What an opening that was never closed has left. One of another database says nothing of this one.
+    pub async fn read(&self, lane: &Lane) -> Result<Option<Progress>> {
+        let Some(bytes) = lane.read_file(&self.location).await? else { return Ok(None) };
+        let progress = Progress::latest(&bytes, self.location.path())?.at(self.location.path(), 0)?;
+        Ok(Some(progress).filter(|progress| progress.database == self.database))
+    }
+
+    async fn write(&mut self, lane: &Lane, progress: &Progress) -> Result<()> {
+        let mut slot = progress.encode();
+        slot.resize(BLOCK, 0);
+        match &mut self.state {
+            State::Unwritten => {
+                let draft = self.location.with_extension("new");
+                lane.replace(&draft, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
+                let file = lane.open(&self.location, Mode::WriteThrough).await?;
+                self.state = State::Open { file, next_slot: 0 };
+            }
+            State::Open { file, next_slot } => {
+                let mut buffer = lane.buffer(BLOCK)?;
+                buffer.copy_from_slice(&slot);
+                lane.write(file, (*next_slot * BLOCK) as u64, buffer).await?;
+                *next_slot = (*next_slot + 1) % Progress::SLOTS;
+            }
+            State::Closed => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self) {
+        self.state = State::Closed;
+    }
+
+    pub(super) fn location(&self) -> Location {
+        self.location.clone()
+    }
+}
+
+impl Upkeep {
+    /// A task: records progress while commits are made, and at once when a writer waits for a step of the clock.
+    pub async fn run_recorder(&self) {
+        let (lane, commits) = (self.lane(), &self.commits);
+        let mut recorded = self.views.durable();
+        loop {
+            let due = async {
+                commits.wait_until_logged(recorded).await?;
+                lane.sleep_until(lane.now() + INTERVAL).await;
+                Result::<()>::Ok(())
+            };
+            if let Either::Left((Err(_), _)) = select(pin!(due), commits.clock_bell.rung()).await {
+                return;
+            }
+            let file = &mut *self.progress.lock().await;
+            let (durable, clock) = (self.views.durable(), lane.timeline().state());
+            let progress = Progress { database: file.database, durable, clock: clock.record.clone() };
+            if commits.check_health().is_err() {
+                return;
+            }
+            // On a full disk there may be no room for the file, and writers must not wait for any.
+            let _ = self.note_outcome(file.write(lane, &progress).await);
+            recorded = durable;
+            lane.timeline().note_recorded(&clock);
+            commits.note_clock_recorded();
+        }
+    }
+}
