@@ -1,8 +1,16 @@
+use super::slices::Slices;
 use crate::base::{Error, Result};
-use core_affinity::CoreId;
-use std::sync::{
-    Arc, LazyLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use rustix::{
+    process::{Pid, getpid},
+    thread::{CpuSet, SecureComputingMode, sched_getaffinity, sched_setaffinity, secure_computing_mode},
+};
+use std::{
+    collections::BTreeSet,
+    fs,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 /// Which CPUs the shards' threads are pinned to. A caller's thread is never pinned.
@@ -12,7 +20,8 @@ pub enum Pinning {
     /// One each of the CPUs that the process may use.
     #[default]
     Auto,
-    /// Shards run wherever the kernel puts them.
+    /// Shards run wherever the kernel puts them, with the time slices that it gives them. This is for a
+    /// process whose seccomp filter forbids scheduling calls, too.
     Off,
     /// These CPUs in turn. Unless it is set, the number of shards is their number.
     Cpus(Vec<usize>),
@@ -38,14 +47,18 @@ pub(super) struct Placement {
 /// Where one shard runs, and where the threads that it starts may run.
 #[derive(Clone)]
 pub(super) struct Seat {
+    /// `None` if pinning is off.
     cpu: Option<usize>,
     allowed: Arc<[usize]>,
 }
 
 impl Placement {
     pub fn new(pinning: &Pinning) -> Result<Self> {
-        let allowed: Arc<[usize]> =
-            core_affinity::get_core_ids().into_iter().flatten().map(|core| core.id).collect();
+        // Leaving the CPUs of the thread that opens takes a call for which a filter may kill the process.
+        let must_stay =
+            *pinning == Pinning::Off && !matches!(secure_computing_mode(), Ok(SecureComputingMode::Disabled));
+        let allowed = if must_stay { cpus_of_thread(None) } else { cpus_of_process() };
+        let allowed: Arc<[usize]> = allowed.into_iter().collect();
         let (chosen, next) = match pinning {
             Pinning::Auto => (allowed.to_vec(), NEXT_CPU.clone()),
             Pinning::Off => (vec![], Arc::default()),
@@ -61,7 +74,11 @@ impl Placement {
     }
 
     pub fn allowed_cpus(&self) -> usize {
-        self.allowed.len()
+        match self.allowed.len() {
+            // The machine has more CPUs than a set can hold, or the kernel would not say.
+            0 => std::thread::available_parallelism().map_or(1, Into::into),
+            count => count,
+        }
     }
 
     pub fn next_seat(&self) -> Seat {
@@ -72,26 +89,62 @@ impl Placement {
 }
 
 impl Seat {
+    /// Moves this thread to the shard's CPU.
     pub fn pin(&self) {
-        let Some(id) = self.cpu else { return };
-        if !core_affinity::set_for_current(CoreId { id }) {
-            tracing::warn!(cpu = id, "a shard could not be pinned, and runs unpinned");
+        let Some(cpu) = self.cpu else { return self.unpin() };
+        if let Err(cause) = move_to(&[cpu]) {
+            tracing::warn!(cpu, %cause, "a shard could not be pinned, and runs unpinned");
         }
     }
 
-    /// A thread inherits the pin of the shard that starts it, and would queue behind that shard.
+    /// A thread inherits the pin of the one that starts it, and would queue behind that one.
     pub fn unpin(&self) {
-        let mut set = rustix::thread::CpuSet::new();
-        self.allowed.iter().for_each(|&cpu| set.set(cpu));
-        let _ = rustix::thread::sched_setaffinity(None, &set);
+        if !cpus_of_thread(None).iter().eq(&*self.allowed) {
+            let _ = move_to(&self.allowed);
+        }
     }
 
-    /// The same freedom, in the form that io_uring takes for its workers.
+    /// With pinning off, scheduling is left to the kernel altogether.
+    pub fn request(&self, slices: Slices) {
+        if self.cpu.is_some() {
+            slices.request();
+        }
+    }
+
+    /// The allowed CPUs, in the form that io_uring takes for its workers.
     pub fn allowed_set(&self) -> libc::cpu_set_t {
         // SAFETY: a CPU set is a plain array of bits, and all zeros is the empty set.
         let mut set = unsafe { std::mem::zeroed() };
-        // SAFETY: the CPUs were read from a set of this same type, so they are within it.
+        // SAFETY: the CPUs were read from a set of this same size, so they are within it.
         self.allowed.iter().for_each(|&cpu| unsafe { libc::CPU_SET(cpu, &mut set) });
         set
     }
+}
+
+fn move_to(cpus: &[usize]) -> rustix::io::Result<()> {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    sched_setaffinity(None, &set)
+}
+
+fn cpus_of_thread(thread: Option<Pid>) -> BTreeSet<usize> {
+    let set = sched_getaffinity(thread).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
+}
+
+/// Affinity belongs to threads. The main thread's stands for the process's, unless that thread is pinned too.
+fn cpus_of_process() -> BTreeSet<usize> {
+    let mut cpus = &cpus_of_thread(None) | &cpus_of_thread(Some(getpid()));
+    if cpus.len() == 1 {
+        cpus.extend(threads().flat_map(|thread| cpus_of_thread(Some(thread))));
+    }
+    cpus
+}
+
+/// Leaves out io_uring's workers, which the kernel does not hold to the process's affinity.
+fn threads() -> impl Iterator<Item = Pid> {
+    fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter_map(|task| {
+        let is_worker = fs::read(task.path().join("comm")).ok()?.starts_with(b"iou-");
+        Pid::from_raw(task.file_name().to_str()?.parse().ok()?).filter(|_| !is_worker)
+    })
 }

@@ -1,7 +1,11 @@
 use super::{cpus::Seat, files, reactor::IS_ENGINE_THREAD, slices::Slices};
-use crate::io::Operation;
+use crate::{
+    base::{Error, ErrorKind},
+    io::Operation,
+};
 use crossbeam_channel::{Receiver, Sender};
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -10,6 +14,8 @@ use std::{
 };
 
 const MOST_HELPERS: usize = 16;
+/// All of a stack counts against limits on memory, and is resident in a process that locks its memory.
+const STACK: usize = 512 << 10;
 
 /// Threads that make a shard's blocking system calls, started as they are needed.
 pub(super) struct Helpers {
@@ -29,12 +35,13 @@ impl Helpers {
     pub fn start(&mut self, operation: Operation) {
         if (self.threads.len()..MOST_HELPERS).contains(&self.unfinished.fetch_add(1, SeqCst)) {
             let (work, unfinished, seat) = (self.work.clone(), self.unfinished.clone(), self.seat.clone());
-            let thread = thread::Builder::new().name("ringwood-io".into()).spawn(move || {
-                seat.unpin();
-                Slices::Short.request();
-                IS_ENGINE_THREAD.set(true);
-                work.iter().for_each(|operation| carry_out(operation, &unfinished));
-            });
+            let thread =
+                thread::Builder::new().name("ringwood-io".into()).stack_size(STACK).spawn(move || {
+                    seat.unpin();
+                    seat.request(Slices::Short);
+                    IS_ENGINE_THREAD.set(true);
+                    work.iter().for_each(|operation| carry_out(operation, &unfinished));
+                });
             self.threads.extend(thread);
         }
         match &self.queue {
@@ -46,9 +53,11 @@ impl Helpers {
 }
 
 fn carry_out(Operation { request, reply }: Operation, unfinished: &AtomicUsize) {
-    let outcome = files::perform(request);
+    // A request may log, and the subscriber may panic.
+    let outcome = catch_unwind(AssertUnwindSafe(|| files::perform(request)))
+        .unwrap_or_else(|_| Err(Error::new(ErrorKind::Io, "a helper thread panicked")));
     unfinished.fetch_sub(1, SeqCst);
-    let _ = reply.send(outcome);
+    reply.send(outcome);
 }
 
 impl Drop for Helpers {

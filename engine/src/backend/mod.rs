@@ -1,10 +1,12 @@
 //! The real platform. Apart from mapping memory, only this module calls the operating system.
 
+mod cgroups;
 mod courtesy;
 mod cpus;
 mod files;
 mod helpers;
 mod locks;
+mod machine;
 mod names;
 mod ownership;
 mod reactor;
@@ -20,48 +22,35 @@ use crate::{
 use courtesy::Courtesy;
 use cpus::Placement;
 use rustix::{
-    process::{Resource, getrlimit},
     rand::{GetRandomFlags, getrandom},
     thread::futex,
     time::{ClockId, clock_gettime},
 };
 use std::{
     ops::Range,
-    sync::{Arc, atomic::AtomicU32},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    },
     time::{Duration, SystemTime},
 };
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 pub(crate) struct Linux {
     courtesy: Arc<Courtesy>,
     machine: Machine,
     io_path: IoPath,
     placement: Placement,
+    has_lost_io_uring: Arc<AtomicBool>,
 }
 
 impl Linux {
     pub fn new(io_path: IoPath, pinning: &Pinning) -> Result<Self> {
-        // This knows of the cgroup's quota as well as the affinity mask.
-        let usable_cpus = std::thread::available_parallelism().map_or(1, Into::into);
-        let machine = Machine {
-            cpus: pinning.cpu_count().unwrap_or(usable_cpus),
-            memory: usable_memory().unwrap_or(0),
-            open_files: getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX),
-        };
         let placement = Placement::new(pinning)?;
-        let courtesy = Arc::new(Courtesy::new(usable_cpus >= placement.allowed_cpus()));
-        Ok(Self { courtesy, machine, io_path, placement })
+        let mut machine = machine::measure(placement.allowed_cpus());
+        let courtesy = Arc::new(Courtesy::new(machine.cpus == placement.allowed_cpus()));
+        machine.cpus = pinning.cpu_count().unwrap_or(machine.cpus);
+        Ok(Self { courtesy, machine, io_path, placement, has_lost_io_uring: Arc::default() })
     }
-}
-
-/// The machine's memory, or this process's cgroup limit if that is less.
-fn usable_memory() -> Option<u64> {
-    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let (mut system, pid) = (System::new_with_specifics(memory).ok()?, sysinfo::get_current_pid().ok()?);
-    let just_the_process = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, just_the_process);
-    let limits = [system.cgroup_limits(), system.process(pid).and_then(|process| process.cgroup_limits())];
-    Some(limits.into_iter().flatten().map(|limits| limits.total_memory).fold(system.total_memory(), u64::min))
 }
 
 impl Platform for Linux {
@@ -125,8 +114,13 @@ impl Platform for Linux {
             io_path: self.io_path,
             seat: self.placement.next_seat(),
             courtesy: self.courtesy.clone(),
+            has_lost_io_uring: self.has_lost_io_uring.clone(),
         };
         reactor::spawn(setup, mailbox, worker).map_err(|cause| Error::io("start a shard", &cause))
+    }
+
+    fn has_lost_io_uring(&self) -> bool {
+        self.has_lost_io_uring.load(Relaxed)
     }
 
     fn on_shard(&self) -> bool {

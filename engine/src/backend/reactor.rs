@@ -1,12 +1,23 @@
 //! A shard's thread.
 
 use super::{courtesy::Courtesy, cpus::Seat, helpers::Helpers, slices::Slices, uring::Uring};
-use crate::io::{IoPath, Mailbox, Operation, Request, Turn, Worker};
+use crate::io::{IoPath, Mailbox, Operation, Request, Turn, Worker, shield};
+use arrayvec::ArrayVec;
 use rustix::{
     event::{EventfdFlags, PollFd, PollFlags, eventfd, poll},
     fd::OwnedFd,
 };
-use std::{cell::Cell, io, num::NonZero, sync::Arc, thread, time::Duration};
+use std::{
+    cell::Cell,
+    io,
+    num::NonZero,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::Duration,
+};
 
 /// After work that a caller waited for, more is likely, and a shard stays awake for this long.
 const LINGER: Duration = Duration::from_micros(200);
@@ -22,6 +33,7 @@ pub(super) struct Setup {
     pub io_path: IoPath,
     pub seat: Seat,
     pub courtesy: Arc<Courtesy>,
+    pub has_lost_io_uring: Arc<AtomicBool>,
 }
 
 struct Reactor {
@@ -29,7 +41,9 @@ struct Reactor {
     uring: Option<Uring>,
     helpers: Helpers,
     doorbell: Arc<OwnedFd>,
+    seat: Seat,
     courtesy: Arc<Courtesy>,
+    has_lost_io_uring: Arc<AtomicBool>,
     is_crowded: bool,
 }
 
@@ -55,20 +69,17 @@ pub(super) fn spawn(setup: Setup, mailbox: Arc<Mailbox>, mut worker: Box<dyn Wor
 }
 
 impl Reactor {
-    fn new(Setup { io_path, seat, courtesy }: Setup, doorbell: Arc<OwnedFd>) -> Self {
+    fn new(Setup { io_path, seat, courtesy, has_lost_io_uring }: Setup, doorbell: Arc<OwnedFd>) -> Self {
         IS_ENGINE_THREAD.set(true);
         // The default slack of 50 µs is half a fast device's sync window.
         let _ = rustix::thread::set_current_timer_slack(NonZero::new(1000));
-        let uring =
-            (io_path == IoPath::IoUring).then(|| Uring::new(&seat, doorbell.clone())).and_then(|uring| {
-                uring
-                    .inspect_err(
-                        |cause| tracing::warn!(%cause, "io_uring is not available; using plain system calls"),
-                    )
-                    .ok()
-            });
-        seat.pin();
-        Self { uring, helpers: Helpers::new(seat), doorbell, courtesy, is_crowded: false }
+        let uring = match io_path {
+            IoPath::IoUring => Uring::new(&seat).inspect_err(warn_of_refusal).ok(),
+            _ => None,
+        };
+        shield(|| seat.pin());
+        let helpers = Helpers::new(seat.clone());
+        Self { uring, helpers, doorbell, seat, courtesy, has_lost_io_uring, is_crowded: false }
     }
 
     fn run(&mut self, mailbox: &Mailbox, worker: &mut dyn Worker) {
@@ -78,7 +89,7 @@ impl Reactor {
             while let Some(operation) = mailbox.receive() {
                 self.start(operation);
             }
-            self.uring.iter_mut().for_each(Uring::exchange);
+            self.exchange();
             let now = self.courtesy.now();
             self.note_crowding(now);
             let next_timer = mailbox.fire_timers(now);
@@ -100,29 +111,48 @@ impl Reactor {
         // The kernel finishes a ring's write on a thread of its own, which waits out a busy thread's time
         // slice. A helper finishes the write itself.
         let avoids_ring = self.is_crowded && matches!(operation.request, Request::Write { .. });
-        let declined = match &mut self.uring {
+        match &mut self.uring {
             Some(uring) if !avoids_ring => uring.start(operation),
-            _ => Some(operation),
-        };
-        declined.into_iter().for_each(|operation| self.helpers.start(operation));
+            _ => self.helpers.start(operation),
+        }
+    }
+
+    fn exchange(&mut self) {
+        let Some(uring) = &mut self.uring else { return };
+        uring.exchange();
+        while let Some(operation) = uring.take_declined() {
+            self.helpers.start(operation);
+        }
+        if let Some(cause) = uring.refusal() {
+            if !self.has_lost_io_uring.swap(true, Relaxed) {
+                warn_of_refusal(cause);
+            }
+            self.uring.take_if(|uring| uring.is_idle());
+        }
     }
 
     /// Short slices are only for a crowd: among writers that yield, they give the shard too many turns.
     fn note_crowding(&mut self, now: Duration) {
         if self.is_crowded != self.courtesy.is_crowded(now) {
             self.is_crowded = !self.is_crowded;
-            if self.is_crowded { Slices::Short } else { Slices::Usual }.request();
+            self.seat.request(if self.is_crowded { Slices::Short } else { Slices::Usual });
         }
     }
 
+    /// A wait in `io_uring_enter` would count as I/O wait even when the database is idle, and only Linux
+    /// 6.15 has a flag against that. It could also be refused while transfers are in flight.
     fn sleep(&mut self, timeout: Option<Duration>) {
-        match &mut self.uring {
-            Some(uring) => uring.wait(timeout),
-            None => {
-                let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
-                let _ = poll(&mut [PollFd::new(&self.doorbell, PollFlags::IN)], timeout.as_ref());
-                let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
-            }
+        let mut watched = ArrayVec::<_, 2>::new();
+        watched.push(PollFd::new(&self.doorbell, PollFlags::IN));
+        watched.extend(self.uring.as_ref().map(|uring| PollFd::new(uring, PollFlags::IN)));
+        let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
+        let _ = poll(&mut watched, timeout.as_ref());
+        if !watched[0].revents().is_empty() {
+            let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
         }
     }
+}
+
+fn warn_of_refusal(cause: &io::Error) {
+    shield(|| tracing::warn!(%cause, "io_uring is not available; using plain system calls"));
 }

@@ -1,25 +1,37 @@
 //! Reads and writes through one shard's io_uring.
+//!
+//! The ring never retries. What it cannot do it *declines*, and plain system calls do that from the start,
+//! which is sound because a transfer names its offset and the kernel has let go of it by then.
 
 use super::{cpus::Seat, files::descriptor};
-use crate::io::{Operation, Reply, Request};
-use io_uring::{IoUring, opcode, squeue::Entry, types};
+use crate::io::{Operation, Reply, Request, shield};
+use io_uring::{IoUring, opcode, types};
+use rustix::event::{PollFd, PollFlags, poll};
 use slab::Slab;
 use std::{
+    collections::VecDeque,
     io,
-    os::fd::{AsRawFd, OwnedFd},
-    sync::Arc,
-    time::Duration,
+    os::fd::{AsFd, AsRawFd, BorrowedFd},
+    time::{Duration, Instant},
 };
 
 const ENTRIES: u32 = 256;
-const DOORBELL: u64 = u64::MAX;
+/// The size of the completion queue. What overflowed it could be had only by entering the ring.
+const MOST_TRANSFERS: usize = 2 * ENTRIES as usize;
+/// The kernel takes tens of milliseconds to give up on starting a worker, so it is not asked again at once.
+const RESPITE: Duration = Duration::from_secs(5);
 
 pub(super) struct Uring {
     ring: IoUring,
     /// Owns each transfer's buffer and file until the kernel has finished with them.
     transfers: Slab<Transfer>,
-    doorbell: Arc<OwnedFd>,
-    is_watching_doorbell: bool,
+    /// The transfers in the submission queue, oldest first.
+    queued: VecDeque<usize>,
+    declined: VecDeque<Operation>,
+    /// Until this time, everything is declined.
+    rests_until: Option<Instant>,
+    /// Once this is set the ring is never entered again, so the kernel never sees what is left in its queue.
+    refusal: Option<io::Error>,
 }
 
 struct Transfer {
@@ -29,34 +41,62 @@ struct Transfer {
 
 impl Uring {
     /// Must be called on the thread that will use the ring.
-    pub fn new(seat: &Seat, doorbell: Arc<OwnedFd>) -> io::Result<Self> {
-        // From 6.1, completions can wait for the shard to ask for them instead of interrupting it.
-        let deferred = IoUring::builder()
-            .setup_single_issuer()
-            .setup_defer_taskrun()
-            .setup_taskrun_flag()
-            .build(ENTRIES);
-        let ring = deferred.or_else(|_| IoUring::new(ENTRIES))?;
-        if !(ring.params().is_feature_ext_arg() && ring.params().is_feature_nodrop()) {
+    pub fn new(seat: &Seat) -> io::Result<Self> {
+        // From 5.19, completions wait for the shard's next system call instead of interrupting it. With
+        // `DEFER_TASKRUN` they would wait for `io_uring_enter`, and be lost if that were refused.
+        let cooperative = IoUring::builder().setup_coop_taskrun().setup_taskrun_flag().build(ENTRIES);
+        let mut ring = cooperative.or_else(|_| IoUring::new(ENTRIES))?;
+        if !ring.params().is_feature_ext_arg() {
             return Err(io::Error::other("this kernel's io_uring is older than that of Linux 5.11"));
         }
-        // A filter may allow creating a ring but not entering it.
-        ring.submit()?;
+        // A filter may allow creating a ring but not entering it. And until a thread has submitted
+        // something, it may have no pool of workers whose CPUs could be set.
+        // SAFETY: the entry points to nothing.
+        unsafe { ring.submission().push(&opcode::Nop::new().build()) }.map_err(io::Error::other)?;
+        ring.submit_and_wait(1)?;
+        ring.completion().next().ok_or_else(took_nothing)?;
+        // Workers do not inherit the affinity of the process.
         let _ = ring.submitter().register_iowq_aff(&seat.allowed_set());
-        Ok(Self { ring, transfers: Slab::new(), doorbell, is_watching_doorbell: false })
+        let (transfers, queued, declined) = Default::default();
+        Ok(Self { ring, transfers, queued, declined, rests_until: None, refusal: None })
     }
 
-    /// Queues a read or a write, and hands anything else back.
-    pub fn start(&mut self, operation: Operation) -> Option<Operation> {
-        if !matches!(operation.request, Request::Read { .. } | Request::Write { .. }) {
-            return Some(operation);
+    /// Queues a read or a write, and declines anything else.
+    pub fn start(&mut self, operation: Operation) {
+        self.rests_until.take_if(|time| *time <= Instant::now());
+        let is_transfer = matches!(operation.request, Request::Read { .. } | Request::Write { .. });
+        if is_transfer && self.rests_until.is_none() && self.transfers.len() < MOST_TRANSFERS {
+            let key = self.transfers.insert(Transfer { operation, done: 0 });
+            self.queue(key);
+        } else {
+            self.declined.push_back(operation);
         }
-        let key = self.transfers.insert(Transfer { operation, done: 0 });
-        self.queue(key);
-        None
+    }
+
+    pub fn take_declined(&mut self) -> Option<Operation> {
+        self.declined.pop_front()
+    }
+
+    /// Why the ring takes no more. What was in flight still completes.
+    pub fn refusal(&self) -> Option<&io::Error> {
+        self.refusal.as_ref()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.transfers.is_empty()
+    }
+
+    fn decline(&mut self, key: usize) {
+        self.declined.push_back(self.transfers.remove(key).operation);
     }
 
     fn queue(&mut self, key: usize) {
+        if self.queued.len() == ENTRIES as usize {
+            self.submit();
+        }
+        if self.refusal.is_some() {
+            return self.decline(key);
+        }
         let Transfer { operation, done } = &mut self.transfers[key];
         let is_read = matches!(operation.request, Request::Read { .. });
         let (Request::Read { file, offset, buffer } | Request::Write { file, offset, buffer }) =
@@ -72,42 +112,38 @@ impl Uring {
             false => opcode::Write::new(fd, address, len).offset(offset).build(),
         };
         // SAFETY: the buffer is a map that does not move. It and the file stay in `transfers`, untouched,
-        // until this entry's completion is reaped, and `drop` waits for every completion.
-        unsafe { self.push(&entry.user_data(key as u64)) };
+        // until this entry's completion is reaped or it is certain never to be submitted. `drop` waits for that.
+        unsafe { self.ring.submission().push(&entry.user_data(key as u64)) }.expect("the queue has room");
+        self.queued.push_back(key);
     }
 
-    /// # Safety
-    /// Whatever the entry points to must stay valid until its completion is reaped.
-    unsafe fn push(&mut self, entry: &Entry) {
-        // SAFETY: the caller's promise is the one that the queue asks for.
-        while unsafe { self.ring.submission().push(entry) }.is_err() {
-            Self::entered(self.ring.submit());
-        }
-    }
-
-    /// Entering fails only in passing: a signal, a timeout, or memory short for a moment.
-    fn entered(outcome: io::Result<usize>) {
-        if outcome.is_err_and(|error| {
-            !matches!(error.raw_os_error(), Some(libc::EINTR | libc::ETIME | libc::EBUSY))
-        }) {
-            std::thread::sleep(Duration::from_millis(1));
+    /// Empties the submission queue: into the kernel, or else by declining.
+    fn submit(&mut self) {
+        while !self.queued.is_empty() {
+            let outcome = self.ring.submit();
+            // A seccomp filter can return any error, or none, so only the queue itself is believed.
+            let taken = self.queued.len() - self.ring.submission().len();
+            self.queued.drain(..taken);
+            if taken == 0 {
+                self.refusal = Some(outcome.err().unwrap_or_else(took_nothing));
+                std::mem::take(&mut self.queued).into_iter().for_each(|key| self.decline(key));
+            }
         }
     }
 
     /// Submits what is queued and answers what is complete, without blocking.
     pub fn exchange(&mut self) {
-        let queue = self.ring.submission();
-        let must_enter = !queue.is_empty() || queue.taskrun() || queue.cq_overflow();
-        drop(queue);
-        if must_enter {
-            Self::entered(self.ring.submit());
+        if self.queued.is_empty() && self.refusal.is_none() && self.ring.submission().taskrun() {
+            // Even if the call is refused, the kernel posts completions on the way back from it.
+            let _ = self.ring.submit();
         }
-        while let Some(completion) = { self.ring.completion().next() } {
-            if completion.user_data() == DOORBELL {
-                let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
-                self.is_watching_doorbell = false;
-            } else {
+        loop {
+            self.submit();
+            while let Some(completion) = { self.ring.completion().next() } {
                 self.complete(completion.user_data() as usize, completion.result());
+            }
+            if self.queued.is_empty() {
+                return;
             }
         }
     }
@@ -116,7 +152,12 @@ impl Uring {
         let Transfer { operation, done } = &mut self.transfers[key];
         *done += result.max(0) as usize;
         let outcome = match (&mut operation.request, result) {
-            (_, error) if error == -libc::EINTR || error == -libc::EAGAIN => return self.queue(key),
+            (_, error) if error == -libc::EINTR || error == -libc::EAGAIN => return self.decline(key),
+            // The process is at its limit of threads, so no worker could be started. Nothing was transferred.
+            (_, error) if error == -libc::ECANCELED => {
+                self.rests_until = Some(Instant::now() + RESPITE);
+                return self.decline(key);
+            }
             (_, ..0) => Err(io::Error::from_raw_os_error(-result)),
             (Request::Read { file, offset, buffer }, _) => {
                 if result > 0 && *done < buffer.len() && *offset + (*done as u64) < file.len {
@@ -130,30 +171,28 @@ impl Uring {
             _ => return self.queue(key),
         };
         let Operation { request, reply } = self.transfers.remove(key).operation;
-        let _ = reply.send(request.conclude(outcome));
+        reply.send(request.conclude(outcome));
     }
+}
 
-    /// Blocks until a transfer completes, the doorbell rings or the time is up.
-    pub fn wait(&mut self, timeout: Option<Duration>) {
-        if !std::mem::replace(&mut self.is_watching_doorbell, true) {
-            let watch = opcode::PollAdd::new(types::Fd(self.doorbell.as_raw_fd()), libc::POLLIN as u32);
-            // SAFETY: a poll points to no memory, and the descriptor outlives the ring.
-            unsafe { self.push(&watch.build().user_data(DOORBELL)) };
-        }
-        Self::entered(match timeout.map(types::Timespec::from) {
-            Some(timeout) => {
-                self.ring.submitter().submit_with_args(1, &types::SubmitArgs::new().timespec(&timeout))
-            }
-            None => self.ring.submit_and_wait(1),
-        });
+fn took_nothing() -> io::Error {
+    io::Error::other("the kernel took nothing from the submission queue")
+}
+
+/// It is readable while a completion is waiting.
+impl AsFd for Uring {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ring.as_fd()
     }
 }
 
 impl Drop for Uring {
     fn drop(&mut self) {
-        while !self.transfers.is_empty() {
-            self.wait(None);
+        self.exchange();
+        while !self.is_idle() {
+            let _ = poll(&mut [PollFd::new(self, PollFlags::IN)], None);
             self.exchange();
         }
+        self.declined.drain(..).for_each(|operation| shield(|| drop(operation)));
     }
 }

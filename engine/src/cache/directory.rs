@@ -3,17 +3,23 @@
 use super::PageId;
 use crate::{
     base::{Result, sync::AtomicU64},
-    memory::{Paging, reserve},
+    memory::{Paging, Region, SMALLEST_STEP},
 };
-use memmap2::MmapRaw;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{
+    AtomicBool,
+    Ordering::{Acquire, Relaxed, Release},
+};
+
+/// The table takes memory in up to this many pieces, each when the first entry is put in it.
+const PIECES: usize = 256;
 
 /// One cache line of entries, each a fingerprint above a slot's number, or zero.
 type Bucket = [AtomicU64; 8];
 
 pub(super) struct Directory {
-    map: MmapRaw,
+    map: Region,
     buckets: usize,
+    is_writable: Box<[AtomicBool; PIECES]>,
 }
 
 impl Directory {
@@ -22,7 +28,9 @@ impl Directory {
 
     pub fn new(slots: usize) -> Result<Self> {
         let buckets = (slots / 2).next_power_of_two();
-        Ok(Self { map: reserve(buckets * size_of::<Bucket>(), Paging::Small)?.into(), buckets })
+        let map = Region::reserve(buckets * size_of::<Bucket>(), Paging::Small)?;
+        map.allow_reads()?;
+        Ok(Self { map, buckets, is_writable: Box::new([const { AtomicBool::new(false) }; PIECES]) })
     }
 
     /// Neighbouring pages share a bucket and take neighbouring buckets, so a file touches little of the table.
@@ -32,7 +40,7 @@ impl Directory {
         let start = (id.0 >> PageId::PAGE_BITS).wrapping_mul(SCRAMBLE) >> 32;
         let bucket = (start + (id.0 & ((1 << PageId::PAGE_BITS) - 1)) / 2) as usize & (self.buckets - 1);
         // SAFETY: the map holds that many aligned buckets, which are valid when zeroed and all atomics.
-        let bucket = unsafe { &*self.map.as_ptr().cast::<Bucket>().add(bucket) };
+        let bucket = unsafe { &*self.map.start().cast::<Bucket>().add(bucket) };
         (bucket, id.0.wrapping_mul(SCRAMBLE) >> 32 | 1)
     }
 
@@ -43,9 +51,25 @@ impl Directory {
         entries.find(|entry| entry >> 32 == fingerprint).map(|entry| entry as u32 as usize)
     }
 
-    /// A full bucket loses an entry, whose slot the clock reclaims in time.
+    /// Makes a bucket writable, and says whether there was the memory.
+    fn secure(&self, bucket: &Bucket) -> bool {
+        let piece_len = (self.map.len() / PIECES).max(SMALLEST_STEP);
+        let piece = (bucket.as_ptr().addr() - self.map.start().addr()) / piece_len;
+        if !self.is_writable[piece].load(Acquire) {
+            if self.map.allow_writes(piece * piece_len..(piece + 1) * piece_len).is_err() {
+                return false;
+            }
+            self.is_writable[piece].store(true, Release);
+        }
+        true
+    }
+
+    /// An entry is lost if its bucket is full or there is no memory for it. The clock reclaims its slot in time.
     pub fn insert(&self, id: PageId, slot: usize) {
         let (bucket, fingerprint) = self.locate(id);
+        if !self.secure(bucket) {
+            return;
+        }
         let holding = |wanted| bucket.iter().find(|entry| entry.load(Relaxed) >> 32 == wanted);
         let entry = holding(fingerprint).or_else(|| holding(0)).unwrap_or(&bucket[slot % bucket.len()]);
         entry.store(fingerprint << 32 | slot as u64, Relaxed);
@@ -58,5 +82,10 @@ impl Directory {
         {
             entry.store(0, Relaxed);
         }
+    }
+
+    pub fn clear(&self) {
+        // SAFETY: the entries are atomics, and any of them may be lost at any time.
+        unsafe { self.map.discard(0..self.map.len()) };
     }
 }

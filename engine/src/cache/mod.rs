@@ -14,6 +14,7 @@ use crate::{
         sync::{AtomicU32, Mutex},
     },
     format::block::PAGE,
+    memory::{CACHE_HEADROOM, HUGE_PAGE, check_available},
 };
 use directory::Directory;
 use hits::Hits;
@@ -29,6 +30,9 @@ const FEWEST_SLOTS: usize = 16;
 
 /// A prime, so that no short cycle of reads keeps the same page out.
 const CHEAP_MISSES_PER_SLOT: u64 = 13;
+
+/// Once the process has had no memory for another slot, the cache does without for this many insertions.
+const RESPITE: usize = 4096;
 
 /// One page of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,10 +106,24 @@ struct Clock {
     hand: usize,
     /// Slots whose file is gone. Using them first keeps a small database small.
     free: Vec<usize>,
+    /// Insertions to go until the cache tries to grow again.
+    respite: usize,
+    /// No slot is ever filled again.
+    is_closed: bool,
 }
 
 impl Cache {
-    pub fn new(bytes: usize) -> Result<Self> {
+    /// A cache of `bytes`, or a smaller one if the process is short of address space.
+    pub fn new(mut bytes: usize) -> Result<Self> {
+        loop {
+            match Self::with_size(bytes) {
+                Err(_) if bytes > HUGE_PAGE => bytes /= 4,
+                made => return made,
+            }
+        }
+    }
+
+    fn with_size(bytes: usize) -> Result<Self> {
         let slots =
             (bytes / (PAGE + Slots::OVERHEAD + Directory::OVERHEAD)).clamp(FEWEST_SLOTS, u32::MAX as usize);
         let (slots, directory) = (Slots::new(slots)?, Directory::new(slots)?);
@@ -199,7 +217,7 @@ impl Cache {
 
     pub fn has_spare_slots(&self) -> bool {
         let clock = self.clock.lock();
-        !clock.free.is_empty() || clock.touched < self.limit()
+        !clock.free.is_empty() || (clock.touched < self.limit() && clock.respite == 0)
     }
 
     /// Whether to keep a page that is cheap to read again. A full cache keeps a few, which is enough for
@@ -224,6 +242,13 @@ impl Cache {
         if !is_wanted || !self.values.could_hold(len) {
             return None;
         }
+        // As for slots, the headroom is checked once for each huge page of growth.
+        let held = self.values.bytes();
+        let grows = self.values.has_room(len) && (held + len) / HUGE_PAGE > held / HUGE_PAGE;
+        if grows && check_available(len + CACHE_HEADROOM).is_err() {
+            self.values.give_way(usize::MAX);
+            return None;
+        }
         Mapped::new(len).or_else(|| {
             self.values.give_way(usize::MAX);
             Mapped::new(len)
@@ -244,15 +269,51 @@ impl Cache {
 
     /// Gives back the memory of the slots past the limit, but for the few that are pinned.
     fn shrink(&self, clock: &mut Clock, limit: usize) {
-        if limit < clock.touched {
-            self.slots.use_small_pages_from(limit);
+        if limit >= clock.touched {
+            return;
         }
-        (limit..clock.touched).filter_map(|slot| self.take(slot)).for_each(Vacant::release_memory);
-        clock.touched = clock.touched.min(limit);
+        self.slots.use_small_pages_from(limit);
+        // A page of the machine may hold several slots, and goes with the last of them.
+        let sharing = rustix::param::page_size().div_ceil(PAGE);
+        for slots in self.empty(limit..clock.touched.next_multiple_of(sharing)) {
+            // SAFETY: they have just been emptied, and filling one takes the clock, which is held.
+            unsafe { self.slots.release(slots) };
+        }
+        clock.touched = limit;
+    }
+
+    /// Empties the slots of a range that are not in use, and returns them in runs.
+    fn empty(&self, slots: Range<usize>) -> Vec<Range<usize>> {
+        let (mut runs, mut start) = (Vec::new(), slots.start);
+        for slot in slots.start..slots.end.min(self.slots.reached()) {
+            if self.take(slot).is_none() {
+                runs.push(start..slot);
+                start = slot + 1;
+            }
+        }
+        runs.push(start..slots.end);
+        runs.retain(|run| !run.is_empty());
+        runs
+    }
+
+    /// Gives back all memory but that of pinned pages, and keeps nothing from now on. Readers may still come.
+    pub fn close(&self) {
+        self.values.close();
+        let mut clock = self.clock.lock();
+        *clock = Clock { is_closed: true, ..Clock::default() };
+        self.slots.use_small_pages_from(0);
+        for slots in self.empty(0..self.slots.len()) {
+            // SAFETY: they have just been emptied, and a closed cache fills no slot.
+            unsafe { self.slots.retire(slots) };
+        }
+        self.directory.clear();
     }
 
     fn vacate(&self, claim: Claim) -> Option<Vacant<'_>> {
         let (mut clock, limit) = (self.clock.lock(), self.limit());
+        if clock.is_closed {
+            return None;
+        }
         self.shrink(&mut clock, limit);
         while let Some(slot) = clock.free.pop() {
             if let Some(vacant) =
@@ -261,13 +322,17 @@ impl Cache {
                 return vacant;
             }
         }
-        if clock.touched < limit {
-            clock.touched += 1;
-            return self.take(clock.touched - 1);
+        clock.respite = clock.respite.saturating_sub(1);
+        if clock.touched < limit && clock.respite == 0 {
+            if self.slots.secure(clock.touched + 1).is_ok() {
+                clock.touched += 1;
+                return self.take(clock.touched - 1);
+            }
+            clock.respite = RESPITE;
         }
         // The sweep is bounded, so that a miss stays quick when most pages are hot or pinned.
         (0..if claim == Claim::Spare { 0 } else { 256 }).find_map(|tried| {
-            clock.hand = (clock.hand + 1) % limit;
+            clock.hand = (clock.hand + 1) % clock.touched;
             let spared = self.slots.take_used(clock.hand) && tried < 192;
             if spared { None } else { self.take(clock.hand) }
         })

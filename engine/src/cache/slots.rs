@@ -7,11 +7,10 @@ use crate::{
         sync::{AtomicBool, AtomicU16, AtomicU32, AtomicU64},
     },
     format::block::PAGE,
-    memory::{HUGE_PAGE, Paging, prefetch, reserve},
+    memory::{CACHE_HEADROOM, HUGE_PAGE, Paging, Region, prefetch},
 };
-use memmap2::{Advice, MmapRaw, UncheckedAdvice};
 use std::{
-    mem,
+    mem::ManuallyDrop,
     ops::{Deref, Range},
     ptr::{self, NonNull},
     slice,
@@ -22,8 +21,6 @@ use std::{
 };
 
 const EXCLUSIVE: u32 = 1 << 31;
-/// The states begin near the end of the map's small pages, so that all but a small cache's are in huge ones.
-const FIRST_STATE: usize = HUGE_PAGE - (64 << 10);
 
 #[repr(C)]
 struct State {
@@ -35,9 +32,13 @@ struct State {
     used: AtomicBool,
 }
 
+struct Maps {
+    states: Region,
+    pages: Region,
+}
+
 pub(super) struct Slots {
-    /// The states and the pages. `None` only once `drop` has leaked them.
-    maps: Option<[MmapRaw; 2]>,
+    maps: ManuallyDrop<Maps>,
     len: usize,
     /// No slot from here on has ever held a page.
     reached: AtomicUsize,
@@ -46,33 +47,39 @@ pub(super) struct Slots {
 impl Slots {
     pub const OVERHEAD: usize = size_of::<State>();
 
+    /// Only the first slot can be used until more are [secured](Self::secure).
     pub fn new(len: usize) -> Result<Self> {
-        let maps = [
-            reserve(FIRST_STATE + len * Self::OVERHEAD, Paging::Huge)?.into(),
-            reserve(len * PAGE, Paging::Huge)?.into(),
-        ];
-        Ok(Self { maps: Some(maps), len, reached: AtomicUsize::new(0) })
+        let states = Region::reserve(len * Self::OVERHEAD, Paging::MostlyHuge)?;
+        let maps = ManuallyDrop::new(Maps { states, pages: Region::reserve(len * PAGE, Paging::Huge)? });
+        let slots = Self { maps, len, reached: AtomicUsize::new(0) };
+        slots.secure(1).map(|()| slots)
+    }
+
+    /// Gets the memory for the first `count` slots.
+    pub fn secure(&self, count: usize) -> Result<()> {
+        self.maps.states.extend_to(count * Self::OVERHEAD, CACHE_HEADROOM)?;
+        self.maps.pages.extend_to(count * PAGE, CACHE_HEADROOM)
     }
 
     pub fn len(&self) -> usize {
         self.len
     }
 
-    #[inline]
-    fn maps(&self) -> &[MmapRaw; 2] {
-        self.maps.as_ref().expect("only drop takes the maps")
+    pub fn reached(&self) -> usize {
+        self.reached.load(Relaxed)
     }
 
     #[inline]
     fn state(&self, slot: usize) -> &State {
         assert!(slot < self.len);
-        // SAFETY: the map holds `len` aligned states from there on, which are valid when zeroed and all atomics.
-        unsafe { &*self.maps()[0].as_ptr().add(FIRST_STATE).cast::<State>().add(slot) }
+        // SAFETY: the map holds `len` aligned states, which are valid when zeroed and all atomics. The cache
+        // secures a slot before it names it to anyone.
+        unsafe { &*self.maps.states.start().cast::<State>().add(slot) }
     }
 
     #[inline]
     fn address(&self, slot: usize) -> *mut u8 {
-        self.maps()[1].as_mut_ptr().wrapping_add(slot * PAGE)
+        self.maps.pages.start().wrapping_add(slot * PAGE)
     }
 
     #[inline]
@@ -107,8 +114,34 @@ impl Slots {
 
     /// Otherwise the kernel would in time refill each huge page of released slots in which a pinned one is left.
     pub fn use_small_pages_from(&self, slot: usize) {
-        let (pages, start) = (&self.maps()[1], slot * PAGE / HUGE_PAGE * HUGE_PAGE);
-        let _ = pages.advise_range(Advice::NoHugePage, start, pages.len() - start);
+        self.maps.pages.use_small_pages(slot * PAGE / HUGE_PAGE * HUGE_PAGE..self.maps.pages.len());
+    }
+
+    /// Gives back the memory of some slots, which can be filled again.
+    ///
+    /// # Safety
+    /// They must be empty, and nobody may fill them meanwhile.
+    pub unsafe fn release(&self, slots: Range<usize>) {
+        // SAFETY: an empty slot cannot be pinned, so there is no reference to its bytes.
+        unsafe { self.maps.pages.discard(slots.start * PAGE..slots.end * PAGE) };
+    }
+
+    /// Gives back all that some slots take. The range may run on past the last.
+    ///
+    /// # Safety
+    /// They must be empty, and never be filled again.
+    pub unsafe fn retire(&self, slots: Range<usize>) {
+        // SAFETY: the states are atomics. A reader's passing pin may be wiped, which leaves a wrong count,
+        // but in a slot that never holds a page again.
+        unsafe { self.maps.states.discard(slots.start * Self::OVERHEAD..slots.end * Self::OVERHEAD) };
+        // Retiring splits the map, and a process may have only so many.
+        if slots.len() * PAGE >= HUGE_PAGE {
+            // SAFETY: the bytes of a slot are reached only by pinning or filling it.
+            unsafe { self.maps.pages.retire(slots.start * PAGE..slots.end * PAGE) };
+        } else {
+            // SAFETY: the caller's promise is the stronger one.
+            unsafe { self.release(slots) };
+        }
     }
 
     /// Empties a slot that nobody has pinned, and says what it held.
@@ -125,9 +158,13 @@ impl Drop for Slots {
     /// A pin does not keep the slots alive, because a shared count would be the one cache line that all
     /// readers fight over. Its holder does; and if one ever failed to, leaking keeps the pin sound.
     fn drop(&mut self) {
-        if (0..*self.reached.get_mut()).any(|slot| self.state(slot).pins.load(Acquire) != 0) {
-            mem::forget(self.maps.take());
+        // Retiring and forking both wipe states, after which the count of an empty slot means nothing.
+        let is_pinned = |slot| self.page(slot).is_some() && self.state(slot).pins.load(Acquire) != 0;
+        if (0..self.reached()).any(is_pinned) {
             debug_assert!(std::thread::panicking(), "a page outlived the cache");
+        } else {
+            // SAFETY: the field is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.maps) };
         }
     }
 }
@@ -156,16 +193,6 @@ impl Vacant<'_> {
         state.used.store(used, Relaxed);
         state.pins.fetch_add(1, Relaxed);
         Pinned { state: state.into(), bytes: self.slots.address(self.slot), len }
-    }
-
-    pub fn release_memory(self) {
-        // Advice works on whole pages of the machine, and a larger page would take a neighbour with it.
-        if rustix::param::page_size() <= PAGE {
-            let pages = &self.slots.maps()[1];
-            // SAFETY: this zeroes exactly the slot's bytes, to which nobody holds a reference.
-            let _ =
-                unsafe { pages.unchecked_advise_range(UncheckedAdvice::DontNeed, self.slot * PAGE, PAGE) };
-        }
     }
 }
 

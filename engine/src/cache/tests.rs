@@ -60,5 +60,29 @@ fn threads_never_see_another_page_in_a_slot() {
     });
 }
 
+#[test]
+fn closing_under_readers_leaves_pinned_pages_whole_and_keeps_no_others() {
+    for _ in 0..50 {
+        let cache = Cache::new(2048 * PAGE).unwrap();
+        let pinned: Vec<(u32, Page)> =
+            (0..1000).map(|page| (page, insert(&cache, page))).filter(|(page, _)| page % 400 == 7).collect();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                for number in (0..3000).map(|step| step * 7 % 1500) {
+                    let page =
+                        cache.get(PageId::new(1, number), 0..0).unwrap_or_else(|| insert(&cache, number));
+                    assert_eq!([page[0], page[PAGE - 1]], [number as u8; 2]);
+                }
+            });
+            std::thread::yield_now();
+            cache.close();
+        });
+        assert!(pinned.iter().all(|(number, page)| page.iter().all(|&byte| byte == *number as u8)));
+        assert!(matches!(insert(&cache, 2000), Page::Private(_)));
+        // Any that the reader was at just then stays.
+        assert!(cached(&cache, 0..1500) < 500);
+    }
+}
+
 #[cfg(loom)]
 mod models;

@@ -20,11 +20,16 @@ struct Shelf {
     entries: LruCache<ValueId, Value>,
     /// What pages have asked for and not yet been given.
     owed: usize,
+    is_closed: bool,
 }
 
 impl Values {
     pub fn new(limit: usize) -> Self {
-        Self { shelf: Mutex::new(Shelf { entries: LruCache::unbounded(), owed: 0 }), bytes: 0.into(), limit }
+        Self {
+            shelf: Mutex::new(Shelf { entries: LruCache::unbounded(), owed: 0, is_closed: false }),
+            bytes: 0.into(),
+            limit,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -46,6 +51,9 @@ impl Values {
 
     pub fn insert(&self, id: ValueId, value: &Value) {
         let (mut evicted, mut shelf) = (Vec::new(), self.shelf.lock());
+        if shelf.is_closed {
+            return;
+        }
         evicted.extend(self.release(shelf.entries.put(id, value.clone())));
         self.bytes.fetch_add(weight(value), Relaxed);
         while !self.has_room(0) {
@@ -72,6 +80,15 @@ impl Values {
         let entries = &mut self.shelf.lock().entries;
         let ids: Vec<ValueId> = entries.iter().map(|(&id, _)| id).filter(|id| id.0 == file).collect();
         ids.iter().filter_map(|id| self.release(entries.pop(id))).collect()
+    }
+
+    /// Lets go of all values, and takes no more.
+    pub fn close(&self) {
+        let (_evicted, mut shelf);
+        shelf = self.shelf.lock();
+        _evicted = std::mem::replace(&mut shelf.entries, LruCache::unbounded());
+        shelf.is_closed = true;
+        self.bytes.store(0, Relaxed);
     }
 
     fn evict(&self, shelf: &mut Shelf) -> Option<Value> {

@@ -6,7 +6,7 @@ use crate::{
     format::frame::Position,
     io::{Lane, Time},
     memory::Budget,
-    memtable::{Generation, SpareArena},
+    memtable::{Generation, Level, Room, SpareArena},
     tree::{Instant, SKIPS_WORTH_A_FLUSH, Views},
 };
 use std::{
@@ -40,6 +40,7 @@ pub(crate) struct Extent {
     /// It is full at this charge. A batch that begins below the limit may run on to the capacity.
     limit: usize,
     capacity: usize,
+    room: Room,
 }
 
 pub(super) struct Generations {
@@ -96,7 +97,8 @@ impl Generations {
             let is_full = newest.charge >= newest.limit
                 || newest.log_bytes >= self.budget.generation_log
                 || newest.erasures >= MOST_ERASURES;
-            if !is_full && newest.charge + charge <= newest.capacity {
+            // One that cannot get the memory is full too, and its flush will free some.
+            if !is_full && newest.charge + charge <= newest.capacity && newest.secure(charge, views).is_ok() {
                 return Ok(if is_bounded && self.is_ahead_of_flush() { Fit::Later(None) } else { Fit::Yes });
             }
             newest.is_frozen = true;
@@ -106,7 +108,14 @@ impl Generations {
         if is_bounded && self.extents.len() > 1 {
             return Ok(Fit::Later(None));
         }
-        self.begin(views).map(|()| Fit::Yes)
+        match self.begin(charge, views) {
+            Ok(()) => Ok(Fit::Yes),
+            Err(error) => {
+                self.spares.iter().for_each(|spare| spare.release());
+                let awaits_flush = error.may_pass() && is_bounded && !self.extents.is_empty();
+                if awaits_flush { Ok(Fit::Later(None)) } else { Err(error) }
+            }
+        }
     }
 
     /// The newest generation fills only as fast as the oldest empties, so writers slow down smoothly
@@ -117,7 +126,8 @@ impl Generations {
         newest.charge as f64 >= self.budget.generation as f64 * (0.25 + 0.7 * progress)
     }
 
-    fn begin(&mut self, views: &Views) -> Result<()> {
+    /// Adds a generation with the memory for a first batch of `charge`, or else adds none.
+    fn begin(&mut self, charge: usize, views: &Views) -> Result<()> {
         let tree = views.current()?.tree.clone();
         // Until a flush has shown where the data is, one shard owns all of it. So that flush comes early.
         let limit = if tree.vnodes.len() < self.spares.len() {
@@ -127,8 +137,7 @@ impl Generations {
         };
         let capacity = limit + std::mem::take(&mut self.largest_waiting).max(limit / 8);
         let generation = Arc::new(Generation::new(tree.ring.clone(), capacity, &self.spares)?);
-        views.add_generation(&generation);
-        self.extents.push_back(Extent {
+        let mut extent = Extent {
             generation,
             last: Seq::default(),
             log_end: Position::default(),
@@ -140,7 +149,11 @@ impl Generations {
             is_frozen: false,
             limit,
             capacity,
-        });
+            room: Room::default(),
+        };
+        extent.secure(charge, views)?;
+        views.add_generation(&extent.generation);
+        self.extents.push_back(extent);
         Ok(())
     }
 
@@ -187,6 +200,16 @@ impl Generations {
 }
 
 impl Extent {
+    /// Gets the memory for `more` charge.
+    #[inline]
+    fn secure(&mut self, more: usize, views: &Views) -> Result<()> {
+        if self.room.holds(self.charge + more) {
+            return Ok(());
+        }
+        let admitted = Level { last: self.last, charge: self.charge };
+        self.room.secure(&self.generation, admitted, more, views.visible())
+    }
+
     /// Whether scans have spent more on its dead rows than a flush would cost.
     pub fn is_cluttered(&self) -> bool {
         self.generation.skipped.load(Relaxed) >= SKIPS_WORTH_A_FLUSH.max(self.rows as u64)

@@ -91,7 +91,11 @@ impl Stats {
             ShardLoad { vnodes: owned().count(), row_bytes: owned().map(|(_, vnode)| vnode.weight()).sum() }
         };
         Self {
-            io_path: engine.io_path,
+            io_path: if engine.caller.platform().has_lost_io_uring() {
+                IoPath::Syscalls
+            } else {
+                engine.io_path
+            },
             direct_io: engine.direct_io,
             shards: engine.lanes.len(),
             sync_window: engine.commits.sync_window(),

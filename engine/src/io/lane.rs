@@ -135,6 +135,10 @@ impl Lane {
         self.buffers.take(len)
     }
 
+    pub fn buffers(&self) -> &Arc<BufferPool> {
+        &self.buffers
+    }
+
     pub fn start(&self, request: Request) -> InFlight {
         let Some(shard) = &self.shard else {
             return InFlight(Either::Left(ready(self.platform.perform(request))));

@@ -153,7 +153,9 @@ impl Mailbox {
     /// Fails every operation and ends every timer, now and from now on.
     pub fn close(&self) {
         self.closed.store(true, SeqCst);
-        while self.receive().is_some() {}
+        while let Some(operation) = self.receive() {
+            shield(|| drop(operation));
+        }
         self.fire_timers(Time::MAX);
     }
 

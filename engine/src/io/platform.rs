@@ -79,6 +79,11 @@ pub(crate) trait Platform: Send + Sync {
     /// done. The worker is dropped last, when no operation is in flight.
     fn spawn(&self, mailbox: Arc<Mailbox>, worker: Box<dyn Worker>) -> Result<IoPath>;
 
+    /// Whether a shard that started with io_uring has had to go on without it.
+    fn has_lost_io_uring(&self) -> bool {
+        false
+    }
+
     /// Whether this thread is a shard's, and so must not wait for one.
     fn on_shard(&self) -> bool;
 

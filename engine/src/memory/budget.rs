@@ -3,6 +3,11 @@ use super::{BLOCK, Paging};
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
+/// Near a limit on the process's memory, memtables leave this much for buffers, stacks and the heap.
+pub(crate) const MEMTABLE_HEADROOM: usize = 24 * MIB;
+/// The cache stops growing sooner, since it is never given back to make room for memtables.
+pub(crate) const CACHE_HEADROOM: usize = 2 * MEMTABLE_HEADROOM;
+
 /// Every size in the engine, derived from the one memory budget.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {

@@ -1,6 +1,12 @@
+use super::Region;
 use crate::base::{Error, Result};
-use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
-use std::time::{Duration, Instant};
+use memmap2::{Advice, MmapMut, MmapOptions};
+use rustix::{mm, param::page_size};
+use std::{
+    ffi::c_void,
+    io,
+    time::{Duration, Instant},
+};
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// Zeroing a huge page takes a tenth of this.
@@ -8,28 +14,42 @@ const SLOW_FAULT: Duration = Duration::from_millis(1);
 /// Writers that take this long over a huge page care more for latency than for what it would save.
 const SLOW_GROWTH: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Paging {
-    Small,
-    /// Huge pages after the first 2 MiB, so that a map that is barely used stays small.
-    Huge,
+/// A huge page covers one page of 8-byte page table entries. With pages of 16 or 64 KiB that is 32 or
+/// 512 MiB, which no budget could follow.
+pub(super) fn has_usual_huge_pages() -> bool {
+    page_size() / 8 * page_size() <= HUGE_PAGE
 }
 
-/// Reserves `len` zeroed bytes, which take no memory until they are touched.
-pub(crate) fn reserve(len: usize, paging: Paging) -> Result<MmapMut> {
+/// Maps `len` zeroed bytes that are all about to be used.
+pub(super) fn map(len: usize) -> Result<MmapMut> {
     let len = if len > HUGE_PAGE { len.next_multiple_of(HUGE_PAGE) } else { len };
     let map = MmapOptions::new().len(len).no_reserve_swap().map_anon();
-    let map = map.map_err(|cause| Error::io(format_args!("map {len} bytes of memory"), &cause))?;
-    // A fork during direct I/O could otherwise leave the transfer in the child's copy of a page.
-    // This and the rest are advice: a kernel that refuses them changes no result.
-    let _ = map.advise(Advice::DontFork);
+    let mut map = map.map_err(|cause| out_of_memory(len, cause))?;
+    keep_from_children(map.as_mut_ptr().cast(), len);
     if len > HUGE_PAGE {
-        let _ = map.advise(Advice::NoHugePage);
-        if paging == Paging::Huge {
-            let _ = map.advise_range(Advice::HugePage, HUGE_PAGE, len - HUGE_PAGE);
-        }
+        let _ = map.advise(if has_usual_huge_pages() { Advice::HugePage } else { Advice::NoHugePage });
     }
     Ok(map)
+}
+
+/// A forked child gets zeros in place of this map, so it can drop what it inherits. If it shared the pages,
+/// a direct read that is in flight could land in its copy, and every later write here would cost a fault.
+pub(super) fn keep_from_children(address: *mut c_void, len: usize) {
+    // SAFETY: neither advice changes anything in this process.
+    let advise = |advice| unsafe { mm::madvise(address, len, advice) };
+    // The first is known from Linux 4.14.
+    let _ = advise(mm::Advice::LinuxWipeOnFork).or_else(|_| advise(mm::Advice::LinuxDontFork));
+}
+
+#[cold]
+pub(super) fn out_of_memory(len: usize, cause: io::Error) -> Error {
+    let action = format!("map {len} bytes of memory");
+    match cause.raw_os_error() {
+        Some(libc::EAGAIN) => {
+            Error::io(format!("{action} within RLIMIT_MEMLOCK"), &rustix::io::Errno::NOMEM.into())
+        }
+        _ => Error::io(action, &cause),
+    }
 }
 
 /// Chooses the pages of a map that commits wait for, as it fills.
@@ -47,12 +67,12 @@ impl Growth {
 
     /// Comes to the huge page at `offset`. It is used only if the map fills quickly and no earlier one was slow.
     #[cold]
-    pub fn step(&mut self, map: &MmapRaw, offset: usize) {
-        let (start, Some(rest @ 1..)) = (Instant::now(), map.len().checked_sub(offset)) else { return };
+    pub fn step(&mut self, map: &Region, offset: usize) {
+        let start = Instant::now();
         if start - std::mem::replace(&mut self.last_step, start) > SLOW_GROWTH {
-            let _ = map.advise_range(Advice::NoHugePage, offset, rest.min(HUGE_PAGE));
-        } else if map.advise_range(Advice::PopulateWrite, offset, 1).is_ok() && start.elapsed() > SLOW_FAULT {
-            let _ = map.advise_range(Advice::NoHugePage, offset, rest);
+            map.use_small_pages(offset..offset + HUGE_PAGE);
+        } else if map.populate(offset) && start.elapsed() > SLOW_FAULT {
+            map.use_small_pages(offset..map.len());
         }
     }
 }

@@ -3,7 +3,9 @@
 mod budget;
 mod buffer;
 mod map;
+mod region;
 
-pub(crate) use budget::Budget;
+pub(crate) use budget::{Budget, CACHE_HEADROOM, MEMTABLE_HEADROOM};
 pub(crate) use buffer::{BLOCK, Buffer, BufferPool};
-pub(crate) use map::{Growth, HUGE_PAGE, Paging, prefetch, reserve};
+pub(crate) use map::{Growth, HUGE_PAGE, prefetch};
+pub(crate) use region::{Paging, Region, SMALLEST_STEP, check_available};

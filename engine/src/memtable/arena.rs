@@ -4,20 +4,33 @@
 //! written in full before the id is stored, with release ordering, where a reader can load it.
 
 use super::{
-    SpareArena,
+    ROW_OVERHEAD, SpareArena,
     node::{Branch, Node},
 };
 use crate::{
     base::{Result, Seq},
     format::row::{Kind, Row},
-    memory::{Growth, HUGE_PAGE, prefetch},
+    memory::{Growth, HUGE_PAGE, MEMTABLE_HEADROOM, Region, prefetch},
 };
-use memmap2::MmapRaw;
 use parking_lot::{Mutex, MutexGuard};
-use std::{mem::ManuallyDrop, ptr, slice, sync::Arc};
+use std::{
+    mem::ManuallyDrop,
+    ptr, slice,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 /// Ids count in units of this many bytes, so that 32 bits reach 32 GiB.
 const UNIT: usize = 8;
+/// Room for the nodes of an index that is nearly empty.
+const FIRST_NODES: usize = 4096;
+
+/// The most that rows of this charge take. At worst a row takes 31 bytes of header and padding, and 76 of nodes.
+fn room_for(charge: usize) -> usize {
+    charge + charge / 2 + FIRST_NODES
+}
 
 /// Orders the operations of all commits, and those within one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,24 +87,37 @@ impl EntryId {
 }
 
 pub(super) struct Arena {
-    map: ManuallyDrop<MmapRaw>,
-    spare: Arc<SpareArena>,
+    map: ManuallyDrop<Region>,
+    /// Weak, so that an iterator which outlives the database keeps only its own memtables.
+    spare: Weak<SpareArena>,
     fill: Mutex<Fill>,
+    /// `Fill::charge` as the last allocator left it, for those who must not wait for the next.
+    charge: AtomicUsize,
 }
 
 struct Fill {
     used: usize,
+    /// The keys and values of its rows, with [`ROW_OVERHEAD`] for each.
+    charge: usize,
     growth: Growth,
 }
 
 impl Arena {
+    /// Has address space for rows that come to a charge of `capacity`, and memory for none.
     pub fn new(capacity: usize, spare: &Arc<SpareArena>) -> Result<Self> {
-        assert!(capacity / UNIT <= u32::MAX as usize);
-        Ok(Self {
-            map: ManuallyDrop::new(spare.take(capacity)?),
-            spare: spare.clone(),
-            fill: Mutex::new(Fill { used: UNIT, growth: Growth::new() }),
-        })
+        assert!(room_for(capacity) / UNIT <= u32::MAX as usize);
+        let arena = Self {
+            map: ManuallyDrop::new(spare.take(room_for(capacity))?),
+            spare: Arc::downgrade(spare),
+            fill: Mutex::new(Fill { used: UNIT, charge: 0, growth: Growth::new() }),
+            charge: AtomicUsize::new(0),
+        };
+        arena.secure(0).map(|()| arena)
+    }
+
+    /// Gets the memory for rows of this much charge beyond those that it holds.
+    pub fn secure(&self, more: usize) -> Result<()> {
+        self.map.extend_to(room_for(self.charge.load(Relaxed) + more), MEMTABLE_HEADROOM)
     }
 
     /// There is one allocator at a time, and holding it is the right to change the index.
@@ -105,7 +131,7 @@ impl Arena {
 
     #[inline]
     fn address(&self, id: u32) -> *mut u8 {
-        self.map.as_mut_ptr().wrapping_add(id as usize * UNIT)
+        self.map.start().wrapping_add(id as usize * UNIT)
     }
 
     #[inline]
@@ -156,7 +182,10 @@ impl Arena {
 impl Drop for Arena {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
-        self.spare.give(unsafe { ManuallyDrop::take(&mut self.map) }, self.fill.get_mut().used);
+        let map = unsafe { ManuallyDrop::take(&mut self.map) };
+        if let Some(spare) = self.spare.upgrade() {
+            spare.give(map, self.fill.get_mut().used);
+        }
     }
 }
 
@@ -165,22 +194,29 @@ pub(super) struct Allocator<'a> {
     fill: MutexGuard<'a, Fill>,
 }
 
+impl Drop for Allocator<'_> {
+    fn drop(&mut self) {
+        self.arena.charge.store(self.fill.charge, Relaxed);
+    }
+}
+
 impl Allocator<'_> {
     #[inline]
     fn allocate(&mut self, len: usize, alignment: usize) -> u32 {
-        let Fill { used, growth } = &mut *self.fill;
+        let Fill { used, growth, .. } = &mut *self.fill;
         let start = used.next_multiple_of(alignment);
         if *used / HUGE_PAGE != (start + len) / HUGE_PAGE {
             growth.step(&self.arena.map, used.next_multiple_of(HUGE_PAGE));
         }
         *used = start + len;
-        assert!(*used <= self.arena.map.len(), "admission keeps a generation within its arenas");
+        assert!(*used <= self.arena.map.writable(), "admission secures the memory for every row");
         (start / UNIT) as u32
     }
 
     #[inline]
     pub fn entry(&mut self, row: Row<'_>, stamp: Stamp, older: EntryId) -> EntryId {
         let id = self.allocate(size_of::<Header>() + row.key.len() + row.value.len(), UNIT);
+        self.fill.charge += row.key.len() + row.value.len() + ROW_OVERHEAD;
         let value_word = row.kind.pack(row.value.len()) as u32;
         let header =
             Header { seq: stamp.seq, step: stamp.step, older, key_len: row.key.len() as u32, value_word };

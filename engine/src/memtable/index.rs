@@ -43,15 +43,19 @@ struct Halves {
 }
 
 impl Memtable {
-    /// Has room for rows that come to `capacity` bytes, each counted with [`super::ROW_OVERHEAD`].
+    /// Can grow to hold rows that come to `capacity` bytes, each counted with [`super::ROW_OVERHEAD`].
     pub fn new(capacity: usize, spare: &Arc<SpareArena>) -> Result<Self> {
-        // At worst a row takes 31 bytes of header and padding, and 76 of nodes.
-        let arena = Arena::new(capacity + capacity / 2 + 4096, spare)?;
+        let arena = Arena::new(capacity, spare)?;
         let mut allocator = arena.allocator();
         let (leaf, root) = (allocator.node(0, 0), allocator.node(1, 0));
         drop(allocator);
         arena.branch(root).expect("its height is one").set_child(0, leaf);
         Ok(Self { arena, root: AtomicU32::new(root.0) })
+    }
+
+    /// Gets the memory for `more` bytes of rows, counted likewise. Inserting cannot fail, so this comes first.
+    pub fn secure(&self, more: usize) -> Result<()> {
+        self.arena.secure(more)
     }
 
     pub(super) fn root(&self) -> NodeId {

@@ -6,6 +6,7 @@ mod erasures;
 mod generation;
 mod index;
 mod node;
+mod room;
 mod spare;
 
 pub(crate) use arena::{Entry, Stamp};
@@ -13,6 +14,7 @@ pub(crate) use cursor::MemtableCursor;
 pub(crate) use erasures::{Erasure, Erasures};
 pub(crate) use generation::Generation;
 pub(crate) use index::Memtable;
+pub(crate) use room::{Level, Room};
 pub(crate) use spare::SpareArena;
 
 /// What a row takes in a memtable beyond its key and value: its header and its share of the index.

@@ -44,6 +44,7 @@ proptest! {
         }
         let capacity = keys.iter().map(|key| key.len() + ROW_OVERHEAD).sum();
         let memtable = Arc::new(Memtable::new(capacity, &SpareArena::new(Paging::Small, false)).unwrap());
+        memtable.secure(capacity).unwrap();
         memtable.insert(keys.iter().zip(0..).map(|(key, seq)| put(key, seq)));
 
         let model: BTreeMap<Vec<u8>, u64> = keys.iter().cloned().zip(0..=seq).collect();
@@ -64,6 +65,7 @@ fn readers_miss_nothing_and_see_nothing_twice_while_nodes_split() {
     let key = |number: u64| (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1).to_be_bytes();
     for _ in 0..300 {
         let memtable = Arc::new(Memtable::new(1 << 20, &SpareArena::new(Paging::Small, false)).unwrap());
+        memtable.secure(1 << 20).unwrap();
         let published = AtomicU64::new(0);
         std::thread::scope(|scope| {
             scope.spawn(|| {

@@ -19,6 +19,7 @@ impl Engine {
     pub(super) fn start_shards(&mut self, locks: Vec<DirLock>, posts: Vec<Post>) -> Result<()> {
         let (commits, views) = (self.commits.clone(), self.views.clone());
         let (store, log, closed) = (self.store.clone(), self.log.location.clone(), self.closed.clone());
+        let (buffers, memtables) = (self.caller.buffers().clone(), self.commits.clone());
         let crew = Crew::new(
             posts.iter().map(|post| post.mailbox.clone()).collect(),
             move |error| {
@@ -28,6 +29,9 @@ impl Engine {
             move |outcome| {
                 store.close_files();
                 log.release();
+                store.cache.close();
+                buffers.close();
+                memtables.release_memory();
                 drop(locks);
                 closed.set(outcome);
             },

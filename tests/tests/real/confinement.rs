@@ -1,17 +1,15 @@
 //! The limits that containers and service managers put on a process.
 
-use crate::{child::isolated, support::*};
-use rand::RngExt;
-use ringwood::{Db, IoPath, Table};
-use rustix::{
-    process::{Resource, Rlimit, setrlimit},
-    thread::{CapabilitySet, capabilities, set_capabilities},
+use crate::{
+    child::{Program, isolated},
+    restrictions::*,
+    support::*,
 };
+use rand::RngExt;
+use ringwood::{Db, IoPath, PageCache, Pinning, Table};
+use rustix::{process::Resource, thread::CapabilitySet};
+use seccompiler::SeccompAction;
 use std::thread;
-
-fn limit(resource: Resource, most: usize) {
-    setrlimit(resource, Rlimit { current: Some(most as u64), maximum: Some(most as u64) }).unwrap();
-}
 
 #[test]
 fn io_uring_is_used_wherever_the_kernel_allows_it() {
@@ -28,12 +26,89 @@ fn plain_system_calls_take_over_where_io_uring_is_refused() {
 }
 
 #[test]
+fn plain_system_calls_take_over_when_io_uring_is_refused_in_mid_flight() {
+    const ROWS: usize = 8000;
+    let errors = [libc::EPERM, libc::ENOSYS, libc::EINTR, libc::EAGAIN, libc::EBUSY, 0];
+    let program = Program::new(|dir, round| {
+        let options = cramped().shards(2).page_cache(PageCache::Bypass);
+        let (db, table) = open(&options, dir);
+        load(&db, &table, 0..ROWS / 4, KIB);
+        db.flush().unwrap();
+        let commits = db.stats().commits;
+        thread::scope(|scope| {
+            scope.spawn(|| load(&db, &table, ROWS / 4..ROWS, KIB));
+            scope.spawn(|| assert_many(&table, 0..ROWS / 4, KIB));
+            wait_until("writes are under way", || db.stats().commits > commits + 5);
+            // A zero from `io_uring_setup` would be a descriptor.
+            let calls = if errors[round] == 0 { &[libc::SYS_io_uring_enter][..] } else { &IO_URING_CALLS };
+            filter_all_threads(calls, SeccompAction::Errno(errors[round] as u32));
+        });
+        db.compact().unwrap();
+        assert_many(&table, 0..ROWS, KIB);
+        assert_eq!(db.stats().io_path, IoPath::Syscalls);
+        wait_until("the shards sleep", || shard_threads().all(|shard| shard.field("State").starts_with('S')));
+        db.close().unwrap();
+        assert_loaded(&open(&options, dir).1, 0..ROWS, KIB);
+    });
+    for round in 0..errors.len() {
+        program.start(scratch().path(), round).finish();
+    }
+}
+
+#[test]
+fn reads_and_writes_go_on_when_no_thread_can_be_started() {
+    const ROWS: usize = 5000;
+    let program = Program::new(|dir, round| {
+        // The limit binds neither root's real id nor these capabilities.
+        if rustix::process::getuid().is_root() {
+            const NOBODY: libc::uid_t = 65_534;
+            // SAFETY: the call takes no pointers.
+            assert_eq!(unsafe { libc::setresuid(NOBODY, 0, 0) }, 0);
+            give_up(CapabilitySet::SYS_ADMIN | CapabilitySet::SYS_RESOURCE);
+        }
+        let (db, table) = open(&cramped().io_path(IO_PATHS[round]).page_cache(PageCache::Bypass), dir);
+        limit(Resource::Nproc, 0);
+        assert!(thread::Builder::new().spawn(|| {}).is_err());
+        load(&db, &table, 0..ROWS, KIB);
+        db.compact().unwrap();
+        assert_many(&table, 0..ROWS, KIB);
+        db.close().unwrap();
+    });
+    for round in 0..IO_PATHS.len() {
+        program.start(scratch().path(), round).finish();
+    }
+}
+
+#[test]
+fn with_pinning_off_no_call_of_systemds_resources_group_is_made() {
+    isolated(|dir| {
+        // Even from a pinned thread, whose CPU the shards would otherwise leave.
+        confine_thread(None, &allowed_cpus()[..1]);
+        let resources = [
+            libc::SYS_ioprio_set,
+            libc::SYS_mbind,
+            libc::SYS_migrate_pages,
+            libc::SYS_move_pages,
+            libc::SYS_sched_setaffinity,
+            libc::SYS_sched_setattr,
+            libc::SYS_sched_setparam,
+            libc::SYS_sched_setscheduler,
+            libc::SYS_set_mempolicy,
+            libc::SYS_setpriority,
+            libc::SYS_setrlimit,
+        ];
+        filter_all_threads(&resources, SeccompAction::KillProcess);
+        for io_path in IO_PATHS {
+            let options = cramped().shards(2).pinning(Pinning::Off).io_path(io_path);
+            round_trip(&options, &dir.join(io_path.to_string()), 5000);
+        }
+    });
+}
+
+#[test]
 fn little_lockable_memory_is_enough() {
     isolated(|dir| {
-        // The limit does not bind root while it has this capability.
-        let mut sets = capabilities(None).unwrap();
-        sets.effective.remove(CapabilitySet::IPC_LOCK);
-        set_capabilities(None, sets).unwrap();
+        give_up(CapabilitySet::IPC_LOCK);
         limit(Resource::Memlock, 64 * KIB);
 
         assert_eq!(round_trip(&cramped().shards(2), dir, 10_000).shards, 2);

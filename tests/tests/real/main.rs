@@ -6,6 +6,7 @@
 mod child;
 mod journal;
 mod mounts;
+mod restrictions;
 mod support;
 
 mod caches;
@@ -20,9 +21,12 @@ mod footprint;
 mod futures;
 mod handles;
 mod limits;
+mod memory;
 mod pinning;
 #[cfg(feature = "power-cuts")]
 mod power;
 mod quota;
 mod reclaiming;
+mod releasing;
+mod shards;
 mod tables;

@@ -1,19 +1,15 @@
 //! Which CPUs the shards and their callers may run on, as the kernel reports it.
 
-use crate::{child::isolated, support::*};
+use crate::{child::isolated, restrictions::*, support::*};
 use ringwood::{Db, ErrorKind, Options, Pinning};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use std::path::Path;
+use rustix::process::{Pid, getpid};
+use std::{path::Path, sync::Barrier, thread};
 
-fn allowed_cpus() -> Vec<usize> {
-    let allowed = sched_getaffinity(None).unwrap();
-    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect()
-}
-
+/// Confines the whole process, as `taskset` does.
 fn confine_to(cpus: &[usize]) {
-    let mut set = CpuSet::new();
-    cpus.iter().for_each(|&cpu| set.set(cpu));
-    sched_setaffinity(None, &set).unwrap();
+    for thread in Status::of_all_threads() {
+        confine_thread(Pid::from_raw(thread.field("Pid").parse().unwrap()), cpus);
+    }
 }
 
 fn cpu_list(thread: Status) -> String {
@@ -37,8 +33,7 @@ fn assert_shards_on(lists: impl IntoIterator<Item = impl ToString>) {
     let mut expected: Vec<String> = lists.into_iter().map(|list| list.to_string()).collect();
     expected.sort();
     wait_until(&format!("the shards are on {expected:?}"), || {
-        let shards = Status::of_all_threads().filter(|thread| thread.field("Name") == "ringwood-shard");
-        let mut found: Vec<String> = shards.map(cpu_list).collect();
+        let mut found: Vec<String> = shard_threads().map(cpu_list).collect();
         found.sort();
         found == expected
     });
@@ -70,7 +65,8 @@ fn the_defaults_keep_within_the_affinity_mask() {
 
         let _db = use_defaults(dir);
         assert_shards_on([last]);
-        for thread in Status::of_all_threads().filter(|thread| thread.field("Name").starts_with("ringwood")) {
+        // These include io_uring's workers.
+        for thread in Status::of_all_threads() {
             assert_eq!(cpu_list(thread), last.to_string());
         }
     });
@@ -91,5 +87,32 @@ fn pinning_can_be_turned_off() {
     isolated(|dir| {
         let _db = open_and_use(cramped().shards(2).pinning(Pinning::Off), dir);
         assert_shards_on(vec![cpu_list(Status::of_this_thread()); 2]);
+    });
+}
+
+#[test]
+fn a_pinned_thread_opens_a_database_on_the_cpus_of_the_process() {
+    isolated(|dir| {
+        let mut cpus = allowed_cpus();
+        cpus.truncate(2);
+        confine_to(&cpus);
+        let (all, quota) = (cpu_list(Status::of_this_thread()), thread::available_parallelism().unwrap());
+        let opened = Barrier::new(2);
+        thread::scope(|scope| {
+            scope.spawn(|| opened.wait());
+            for pinned in [None, Some(getpid())] {
+                confine_thread(pinned, &cpus[..1]);
+                assert_eq!(open_and_use(cramped(), &dir.join("default")).stats().shards, quota.get());
+                let db = open_and_use(cramped().shards(cpus.len()), &dir.join("pinned"));
+                assert_shards_on(&cpus);
+                drop(db);
+            }
+            // Under a seccomp filter, they stay where they were started.
+            if Status::of_this_thread().field("Seccomp") == "0" {
+                let _db = open_and_use(cramped().shards(1).pinning(Pinning::Off), &dir.join("free"));
+                assert_shards_on([all]);
+            }
+            opened.wait();
+        });
     });
 }

@@ -22,6 +22,8 @@ use tempfile::TempDir;
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 pub const IO_PATHS: [IoPath; 2] = [IoPath::IoUring, IoPath::Syscalls];
+pub const IO_URING_CALLS: [i64; 3] =
+    [libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
 /// Long enough that only a hang exceeds it, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -171,8 +173,8 @@ pub fn run(command: &mut Command) {
 
 /// Denies io_uring to this thread and those that it starts, as container runtimes do.
 pub fn refuse_io_uring() {
-    let calls = [libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
-    let (rules, refuse) = (calls.map(|call| (call, vec![])), SeccompAction::Errno(libc::EPERM as u32));
+    let (rules, refuse) =
+        (IO_URING_CALLS.map(|call| (call, vec![])), SeccompAction::Errno(libc::EPERM as u32));
     let arch = env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(rules.into(), SeccompAction::Allow, refuse, arch).unwrap();
     seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();

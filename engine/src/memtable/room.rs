@@ -1,0 +1,55 @@
+use super::Generation;
+use crate::base::{Result, Seq};
+
+/// Memory is secured for this much charge at a time, so that few commits have to see to it.
+const STEP: usize = 256 << 10;
+
+/// How much of a generation's charge its memtables have the memory for.
+///
+/// Admission does not know which shards will get a batch's rows. So each memtable is given room for all
+/// that is admitted and may not have been applied yet.
+#[derive(Clone, Default)]
+pub(crate) struct Room {
+    secured: usize,
+    /// Charge that is known to be in the memtables.
+    applied: usize,
+    /// An earlier level, which counts as applied once its commit is visible.
+    mark: Level,
+}
+
+/// A generation's charge up to and including one commit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Level {
+    pub last: Seq,
+    pub charge: usize,
+}
+
+impl Room {
+    #[inline]
+    pub fn holds(&self, charge: usize) -> bool {
+        charge <= self.secured
+    }
+
+    /// Gets the memory for `more` charge beyond what is `admitted`.
+    #[cold]
+    pub fn secure(
+        &mut self,
+        generation: &Generation,
+        admitted: Level,
+        more: usize,
+        visible: Seq,
+    ) -> Result<()> {
+        if admitted.last <= visible {
+            self.mark = admitted;
+        }
+        if self.mark.last <= visible {
+            self.applied = self.mark.charge;
+            self.mark = admitted;
+        }
+        let wanted = admitted.charge + more + STEP;
+        (0..generation.shards())
+            .try_for_each(|shard| generation.memtable(shard).secure(wanted - self.applied))?;
+        self.secured = wanted;
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Hosts on which memory counts as soon as it is mapped, or on which little of it may be used.
+
+use crate::{
+    child::{Program, isolated},
+    mounts::mount_in_memory,
+    restrictions::*,
+    support::*,
+};
+use ringwood::{ErrorKind, Options, PageCache};
+use rustix::{process::Resource, thread::CapabilitySet};
+use std::{fs, path::Path, process::Command};
+
+fn used(kind: &str) -> usize {
+    Status::of_this_thread().bytes(kind)
+}
+
+/// Options under which maps of the whole budget would take gigabytes.
+fn lavish() -> Options {
+    Options::new().memory(8192 * MIB).shards(2)
+}
+
+/// `RLIMIT_DATA` and strict overcommit both count the maps that can be written.
+#[test]
+fn a_small_database_has_little_writable_memory() {
+    isolated(|dir| {
+        let before = used("VmData");
+        let (db, table) = open(&lavish(), dir);
+        load(&db, &table, 0..1000, 100);
+        db.flush().unwrap();
+        assert_loaded(&table, 0..1000, 100);
+        load(&db, &table, 0..1000, 100);
+        let grown = used("VmData") - before;
+        assert!(grown <= 24 * MIB, "{grown} bytes are writable");
+    });
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_process_that_locks_its_memory_locks_only_what_is_used() {
+    let program = Program::new(|dir, round| {
+        // SAFETY: the call takes no pointers.
+        assert_eq!(unsafe { libc::mlockall(libc::MCL_CURRENT | libc::MCL_FUTURE) }, 0);
+        let (resident, locked) = (used("VmRSS"), used("VmLck"));
+        // A container may not let even root raise the limit.
+        let most = rustix::process::getrlimit(Resource::Memlock).maximum.unwrap_or(u64::MAX) as usize;
+        if round == 1 && most >= locked + 512 * MIB {
+            limit(Resource::Memlock, locked + 512 * MIB);
+            give_up(CapabilitySet::IPC_LOCK);
+        }
+        let (db, table) = open(&lavish(), dir);
+        load(&db, &table, 0..5000, 500);
+        db.flush().unwrap();
+        assert_loaded(&table, 0..5000, 500);
+        let grown = used("VmHWM") - resident;
+        assert!(grown <= 64 * MIB, "{grown} bytes are resident");
+    });
+    (0..2).for_each(|round| _ = program.start(scratch().path(), round).finish());
+}
+
+#[test]
+fn a_budget_beyond_the_limit_on_data_means_earlier_flushes_and_a_smaller_cache() {
+    const LIMIT: usize = 96 * MIB;
+    isolated(|dir| {
+        limit(Resource::Data, used("VmData") + LIMIT);
+        let db = lavish().page_cache(PageCache::Bypass).open(dir).unwrap();
+        for len in [900, 128 * KIB] {
+            let (table, rows) = (db.table(&len.to_string()).unwrap(), LIMIT / len);
+            load(&db, &table, 0..rows, len);
+            db.flush().unwrap();
+            (0..rows).for_each(|number| assert_value(table.get(key(number)), noise(number, len)));
+        }
+        db.close().unwrap();
+    });
+}
+
+#[test]
+fn a_batch_for_which_there_is_no_memory_is_refused_whole() {
+    isolated(|dir| {
+        let (db, table) = open(&lavish(), dir);
+        load(&db, &table, 0..10, 100);
+        let batch = batch_of(&table, 100..164, MIB);
+        limit(Resource::Data, used("VmData") + 48 * MIB);
+        let error = assert_fails(db.write(batch), ErrorKind::Io);
+        assert!(error.to_string().contains("memory"), "{error}");
+        load(&db, &table, 10..20, 100);
+        db.close().unwrap();
+        assert_loaded(&open(&lavish(), dir).1, 0..20, 100);
+    });
+}
+
+#[test]
+fn the_default_budget_fits_a_limit_on_address_space() {
+    isolated(|dir| {
+        limit(Resource::As, used("VmSize") + 1024 * MIB);
+        round_trip(&Options::new().shards(2), dir, 5000);
+    });
+}
+
+/// The budget shows in the address space that an opening reserves.
+fn reserved_by_default(dir: &Path) -> usize {
+    // The allocator reserves some for each new thread, and uses that again.
+    drop(open(&Options::new().shards(1), dir));
+    let before = used("VmSize");
+    let _db = Options::new().shards(1).open(dir).unwrap();
+    used("VmSize") - before
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_default_budget_needs_no_meminfo_and_keeps_below_memory_high() {
+    let test = |dir: &Path, _| {
+        let usual = reserved_by_default(dir);
+        run(Command::new("mount").args(["-t", "proc", "-o", "subset=pid", "proc", "/proc"]));
+        assert!(!Path::new("/proc/meminfo").exists());
+        assert!(reserved_by_default(dir) >= usual / 4 * 3);
+
+        // Plain files take the place of the kernel's, at the top of version 2's hierarchy.
+        let unified = Path::new("/sys/fs/cgroup/unified");
+        let top = if unified.exists() { unified } else { Path::new("/sys/fs/cgroup") };
+        mount_in_memory("tmpfs", top);
+        fs::write(top.join("memory.high"), (256 * MIB).to_string()).unwrap();
+        assert!(reserved_by_default(dir) <= 256 * MIB);
+    };
+    Program::new(test).with_private_mounts().run();
+}
