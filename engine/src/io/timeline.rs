@@ -167,6 +167,12 @@ impl Timeline {
         to_system(self.eras.load().wall_of_deadline(deadline, is_older_than_step, now))
     }
 
+    /// The time that [`deadline_at`](Self::deadline_at) turns back into `deadline`, even just after a step.
+    pub fn show_deadline_to_keep(&self, deadline: Timestamp) -> SystemTime {
+        let now = self.observe();
+        to_system(self.eras.load().wall_of_deadline(deadline, false, now))
+    }
+
     pub fn past_at(&self, time: SystemTime) -> Timestamp {
         let now = self.observe();
         self.eras.load().time_at(to_wall(time), now)

@@ -117,7 +117,7 @@ impl Transaction {
         key: impl AsRef<[u8]>,
     ) -> Result<Option<(Value, Option<SystemTime>)>> {
         at_once(self.read(table, table.keyspace().stored_key(key.as_ref()), Via::Caller))
-            .map(with_system_time)
+            .map(|found| table.with_system_time(found))
     }
 
     /// [`get_with_deadline`](Self::get_with_deadline) for async code, as [`get_async`](Self::get_async) is.
@@ -128,7 +128,9 @@ impl Transaction {
     ) -> Pending<Option<(Value, Option<SystemTime>)>> {
         let (transaction, table, key) =
             (self.share(), table.clone(), table.keyspace().stored_key(key.as_ref()));
-        Pending::new(async move { transaction.read(&table, key, Via::Shard).await.map(with_system_time) })
+        Pending::new(async move {
+            transaction.read(&table, key, Via::Shard).await.map(|found| table.with_system_time(found))
+        })
     }
 
     /// As [`Table::get_many`].
@@ -252,8 +254,11 @@ fn value_of(found: Found) -> Option<Value> {
     found.map(|(value, _)| value)
 }
 
-fn with_system_time(found: Found) -> Option<(Value, Option<SystemTime>)> {
-    found.map(|(value, deadline)| (value, deadline.map(Into::into)))
+impl Table {
+    pub(super) fn with_system_time(&self, found: Found) -> Option<(Value, Option<SystemTime>)> {
+        let show = |deadline| self.timeline().show_deadline_to_keep(deadline);
+        found.map(|(value, deadline)| (value, deadline.map(show)))
+    }
 }
 
 fn verdict(waited: Result<Seq>, has_won: bool) -> Result<Seq> {

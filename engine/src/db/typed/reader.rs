@@ -84,7 +84,8 @@ impl<K: Key, V: DeserializeOwned> TypedReader<K, V> {
             Source::Transaction(transaction) => transaction.read(&self.table, Ok(key), via).await?,
             Source::Latest => self.table.reader().row(lane, &key).await?,
         };
-        found.map(|(value, deadline)| Ok((self.codec.decode(&value)?, deadline.map(Into::into)))).transpose()
+        let found = self.table.with_system_time(found);
+        found.map(|(value, deadline)| Ok((self.codec.decode(&value)?, deadline))).transpose()
     }
 
     /// The values of several keys at one moment, in the order asked. Their disk reads are in flight together.
