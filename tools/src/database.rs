@@ -91,6 +91,10 @@ fn table_name(name: &str) -> Result<String> {
 }
 
 impl Target {
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     /// Opens the table, creating it and the database where they are missing.
     pub fn create(&self, settings: &Settings, options: TableOptions) -> Result<(Db, Table)> {
         let db = settings.open(&self.dir, Access::Create)?;

@@ -48,8 +48,12 @@ impl<'a> Draft<'a> {
     fn take_after_dir(&self, audience: Option<&Audience>) -> io::Result<()> {
         let (draft, dir) = (open_dir(&self.path)?, fs::metadata(self.dir)?);
         // Only root may give a file away, and others only to a group of theirs. The mode follows the outcome.
-        let _ = fchown(&draft, Some(dir.uid()), Some(dir.gid()))
-            .or_else(|_| fchown(&draft, None, Some(dir.gid())));
+        // A sandbox may kill for the call, so it is not made without need.
+        let made = draft.metadata()?;
+        if (made.uid(), made.gid()) != (dir.uid(), dir.gid()) {
+            let owner = rustix::process::geteuid().is_root().then_some(dir.uid());
+            let _ = fchown(&draft, owner, Some(dir.gid()));
+        }
         // A directory that all may write to, such as /tmp, does not ask for a database that all may change.
         let mode = PRIVATE_DIR | permissions::mode_of(&dir) & !Mode::WOTH.bits();
         match audience {

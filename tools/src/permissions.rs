@@ -102,6 +102,15 @@ impl Audience {
     }
 }
 
+/// Narrows the mode of a file that is to hold data from the database in `dir`. A pipe or a device is left alone.
+pub fn limit_to_database(out: &File, dir: &Path) -> io::Result<()> {
+    let metadata = out.metadata()?;
+    if !metadata.is_file() {
+        return Ok(());
+    }
+    Audience::of_database(dir)?.leaving(dir, &path_of(out))?.limit(out, mode_of(&metadata))
+}
+
 /// The canonical path of something that may not exist yet.
 pub fn canonical(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use assert_cmd::Command;
+use ringwood::key::{VarLong, VarString};
 use ringwood::{Batch, Db, Options, Partitioner, TableOptions};
 use tempfile::TempDir;
 
@@ -62,6 +63,16 @@ fn assert_restores(dump: &[u8]) {
 #[test]
 fn the_dump_of_each_release_is_restored() {
     DUMPS.into_iter().for_each(assert_restores);
+}
+
+#[test]
+fn typed_tables_from_the_first_release_hold_postcard() {
+    let dir = TempDir::new().unwrap();
+    ringwood(&dir, ["restore", "db", "-"]).write_stdin(DUMPS[0]).assert().success();
+    let db = Db::open(dir.path().join("db")).unwrap();
+    let options = TableOptions::new().partitioner(Partitioner::Murmur3).partition_parts(1);
+    let wide = db.typed_table::<(VarString, VarLong), [u8; 4]>("wide", options).unwrap();
+    assert_eq!(wide.iter().next().unwrap().unwrap().1, *b"1815");
 }
 
 #[test]

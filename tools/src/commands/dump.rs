@@ -79,14 +79,8 @@ impl Dump {
         Ok(rows)
     }
 
-    /// Writes to a pipe, a device, or a file that the shell has made with no regard for the database's mode.
     fn write_to_open(&self, db: &Db, out: File) -> Result<u64> {
-        let metadata = out.metadata()?;
-        if metadata.is_file() {
-            let audience =
-                Audience::of_database(&self.dir)?.leaving(&self.dir, &permissions::path_of(&out))?;
-            audience.limit(&out, permissions::mode_of(&metadata))?;
-        }
+        permissions::limit_to_database(&out, &self.dir)?;
         write(db, out)
     }
 }

@@ -61,10 +61,15 @@ enum EmptyKeys {
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum DuplicateKeys {
+    /// Store it, and count it in the summary
     #[default]
     Replace,
+    /// Stop the load there
     Refuse,
+    /// Keep the row that the table has
     Skip,
+    /// Store it without looking, which spares a read for each such row
+    Unchecked,
 }
 
 impl Load {
@@ -151,6 +156,9 @@ impl Transfer<'_> {
     }
 
     fn store(&mut self, row: &Row<'_>, key: &[u8], value: &[u8]) -> Result<()> {
+        if let DuplicateKeys::Unchecked = self.load.duplicate_keys {
+            return Ok(self.writer()?.pipeline.push(key, value)?);
+        }
         let fingerprint = Fingerprint::of(key);
         if self.writer()?.known.contains(key, fingerprint)? {
             let shown = || excerpt(row.key.join(&b","[..]));

@@ -10,7 +10,7 @@ use ringwood::limits::{MAX_KEY, MAX_VALUE};
 use super::at_line;
 
 /// Some programs start a file with this, so it is also found where files have been joined.
-pub const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The size of a read, and of a preview.
 const CHUNK: usize = 256 << 10;
@@ -81,8 +81,10 @@ impl Lines {
 
     /// Drops a byte-order mark from the window's start, if `next` comes after it.
     pub fn drop_byte_order_mark_before(&mut self, next: &[u8]) {
-        if self.bytes().strip_prefix(BYTE_ORDER_MARK.as_bytes()).is_some_and(|rest| rest.starts_with(next)) {
-            self.window.start += BYTE_ORDER_MARK.len();
+        let mut buffer = [0; 4];
+        let mark = BYTE_ORDER_MARK.encode_utf8(&mut buffer).as_bytes();
+        if self.bytes().strip_prefix(mark).is_some_and(|rest| rest.starts_with(next)) {
+            self.window.start += mark.len();
         }
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use ringwood::{Access, Batch, Db, Options, Partitioner, TableOptions};
+use ringwood::{Access, Batch, Db, Options, Partitioner, TableOptions, ValueEncoding};
 
 use crate::support::Sandbox;
 
@@ -59,6 +59,23 @@ fn a_dump_restores_to_the_same_tables_rows_and_deadlines() {
     assert!(sandbox.path("log/OWNER").exists());
     assert!(sandbox.run("dump piped -").stdout == fs::read(sandbox.path("file")).unwrap());
     sandbox.run("verify piped").success();
+}
+
+#[test]
+fn a_dump_carries_each_tables_value_encoding() {
+    let sandbox = Sandbox::new();
+    let encodings = [("a", Some(ValueEncoding::Cbor)), ("b", Some(ValueEncoding::Postcard)), ("c", None)];
+    let db = Db::open(sandbox.path("db")).unwrap();
+    for (name, encoding) in encodings {
+        let options = TableOptions::new().key_layout("var-long".parse().unwrap());
+        db.table_with(name, encoding.into_iter().fold(options, TableOptions::value_encoding)).unwrap();
+    }
+    db.close().unwrap();
+    sandbox.pipe("restore new -", sandbox.run("dump db").stdout).success();
+    let db = Db::open(sandbox.path("new")).unwrap();
+    for (name, encoding) in encodings {
+        assert_eq!(db.table(name).unwrap().options().given_value_encoding(), encoding);
+    }
 }
 
 /// The example in `docs/command.md`.
@@ -177,16 +194,4 @@ fn stats_show_what_compact_frees() {
     assert!(
         sandbox.run("stats db").success().lines().any(|line| line.split_whitespace().eq(["tables", "1"]))
     );
-}
-
-#[test]
-fn a_dump_keeps_a_typed_tables_encoding() {
-    let (sandbox, encoding) = (Sandbox::new(), ringwood::ValueEncoding::Postcard);
-    let db = Db::open(sandbox.path("db")).unwrap();
-    db.typed_table::<ringwood::key::Str, u8>("t", TableOptions::new().value_encoding(encoding)).unwrap();
-    db.close().unwrap();
-    sandbox.run("dump db db.dump").success();
-    sandbox.run("restore copy db.dump").success();
-    let copy = Db::open(sandbox.path("copy")).unwrap();
-    assert_eq!(copy.table("t").unwrap().options().given_value_encoding(), Some(encoding));
 }

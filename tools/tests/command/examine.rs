@@ -67,12 +67,13 @@ fn inspect_escapes_what_users_stored() {
 fn mistakes_are_errors_and_create_nothing() {
     let sandbox = Sandbox::new();
     sandbox.run("put db t k v").success();
+    sandbox.run("put other t k v").success();
     fs::write(sandbox.path("text"), "hello").unwrap();
     for (command, phrase) in [
         ("verify absent", "no database"),
         ("salvage absent new", "no database"),
         ("salvage db db/../db/new", "inside the database"),
-        ("salvage db .", "not empty"),
+        ("salvage db other", "not empty"),
         ("inspect absent", "no file"),
         ("inspect text", "not a Ringwood file"),
         ("inspect db", "is a directory"),

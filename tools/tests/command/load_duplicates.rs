@@ -21,7 +21,7 @@ fn the_summary_counts_the_rows_that_replaced_others_and_names_one() {
 }
 
 #[test]
-fn they_can_be_refused_or_skipped() {
+fn they_can_be_refused_skipped_or_left_uncounted() {
     let sandbox = Sandbox::new();
     sandbox.load(FILE, "--key k --value v --duplicate-keys refuse").assert_error(&[
         "line 4:",
@@ -33,6 +33,10 @@ fn they_can_be_refused_or_skipped() {
         sandbox.load(FILE, "--key k --value v --duplicate-keys skip").success().contains("Skipped 4 rows")
     );
     sandbox.assert_rows(&[("a", "1"), ("b", "2"), ("c", "4")]);
+    assert!(
+        !sandbox.load(FILE, "--key k --value v --duplicate-keys unchecked").success().contains("replaced")
+    );
+    sandbox.assert_rows(&[("a", "5"), ("b", "2"), ("c", "4")]);
 }
 
 #[test]

@@ -46,7 +46,8 @@ fn a_dump_is_no_more_open_than_its_database() {
         sandbox.chmod("home/db/MANIFEST", manifest);
         sandbox.shell("rm -f new earlier redirected; touch earlier");
         sandbox.shell("$0 dump home/db new; $0 dump home/db earlier; $0 dump home/db > redirected");
-        assert_eq!(["new", "earlier", "redirected"].map(|name| sandbox.mode(name)), [expected; 3]);
+        sandbox.shell("rm -f picture; $0 ring show home/db t --svg picture");
+        assert_eq!(["new", "earlier", "redirected", "picture"].map(|name| sandbox.mode(name)), [expected; 4]);
     }
     if sandbox.give_away("home/db", None) {
         sandbox.shell("$0 dump home/db other-group");
@@ -85,4 +86,18 @@ fn a_restore_leaves_other_files_in_its_directory_alone() {
     sandbox.shell("$0 restore volume file; test -d volume/lost+found; test -f volume/notes");
     assert_eq!(sandbox.run("get volume t k").success(), "v\n");
     sandbox.shell("mkdir -p backup/lost+found; $0 checkpoint db backup; $0 checkpoint db backup");
+    sandbox.shell("mkdir -p rescued/lost+found; $0 salvage db rescued");
+}
+
+#[test]
+fn files_restored_into_an_open_directory_are_private_and_its_owners() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("$0 put db t k v; $0 dump db file; chmod 600 file; mkdir volume");
+    sandbox.give_away("volume", Some(STRANGER));
+    sandbox.shell("$0 restore volume file");
+    let owner = fs::metadata(sandbox.path("volume")).unwrap().uid();
+    for entry in fs::read_dir(sandbox.path("volume")).unwrap().map(Result::unwrap) {
+        let metadata = entry.metadata().unwrap();
+        assert_eq!((metadata.uid(), metadata.mode() & 0o077), (owner, 0), "{entry:?}");
+    }
 }

@@ -68,3 +68,22 @@ fn a_bad_time_creates_nothing() {
         assert!(!sandbox.path("db").exists(), "{command}");
     }
 }
+
+#[test]
+fn a_tables_times_change_only_when_asked() {
+    let sandbox = Sandbox::new();
+    sandbox.run("table create db t --ttl 1m").success();
+    sandbox.run("table create db audited --history 2m").success();
+    let listed = sandbox.run("table list db").success();
+    assert!(listed.contains("ttl 60s") && listed.contains("history 120s"), "{listed}");
+    for table in ["t", "audited"] {
+        assert_eq!(sandbox.run(&format!("table create db {table}")).stderr, "");
+        sandbox.run(&format!("put db {table} k v")).success();
+        sandbox.pipe(&format!("load db {table} - --key k"), "k\na\n").success();
+    }
+    sandbox.run("table create db audited --no-ttl").success();
+    assert_eq!(sandbox.run("table list db").success(), listed);
+
+    assert!(sandbox.run("table create db t --no-ttl").stderr.contains("now has"));
+    assert_eq!(sandbox.run("table list db").success(), listed.replace(", ttl 60s", ""));
+}

@@ -1,6 +1,8 @@
 //! `ringwood ring show`
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -10,6 +12,7 @@ use crate::commands::Answer;
 use crate::database::{Settings, Target};
 use crate::output::progress::Progress;
 use crate::output::{columns, results};
+use crate::permissions;
 use crate::ring::{Survey, bars, picture};
 
 const EXAMPLES: &str = "\
@@ -42,8 +45,7 @@ impl Show {
         db.close()?;
 
         if let Some(path) = &self.svg {
-            svg::save(path, &picture::draw(&survey))
-                .with_context(|| format!("Cannot write {}", path.display()))?;
+            self.save_picture(path, &survey).with_context(|| format!("Cannot write {}", path.display()))?;
         }
         if self.json {
             results::print(survey.to_json().to_string().as_bytes())?;
@@ -51,5 +53,12 @@ impl Show {
             columns::print(&bars::lines(&survey))?;
         }
         Ok(Answer::Yes)
+    }
+
+    /// The picture's labels are keys of the table.
+    fn save_picture(&self, path: &Path, survey: &Survey) -> io::Result<()> {
+        let file = File::create(path)?;
+        permissions::limit_to_database(&file, self.target.dir())?;
+        svg::write(file, &picture::draw(survey))
     }
 }
