@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use assert_cmd::Command;
 use ringwood::key::{VarLong, VarString};
-use ringwood::{Batch, Db, Options, Partitioner, TableOptions};
+use ringwood::{Batch, Db, Options, Partitioner, TableOptions, ValueEncoding};
 use tempfile::TempDir;
 
 const DUMPS: [&[u8]; 1] = [include_bytes!("compatibility/0.1.0.dump")];
@@ -70,6 +70,7 @@ fn typed_tables_from_the_first_release_hold_postcard() {
     let dir = TempDir::new().unwrap();
     ringwood(&dir, ["restore", "db", "-"]).write_stdin(DUMPS[0]).assert().success();
     let db = Db::open(dir.path().join("db")).unwrap();
+    assert_eq!(db.table("wide").unwrap().options().given_value_encoding(), Some(ValueEncoding::Postcard));
     let options = TableOptions::new().partitioner(Partitioner::Murmur3).partition_parts(1);
     let wide = db.typed_table::<(VarString, VarLong), [u8; 4]>("wide", options).unwrap();
     assert_eq!(wide.iter().next().unwrap().unwrap().1, *b"1815");
