@@ -108,7 +108,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     forward_to_deserialize_any! {
-        bool u8 u16 u32 u64 u128 i8 i16 i32 i64 i128 char str string bytes byte_buf
+        bool u16 u32 u64 u128 i8 i16 i32 i64 i128 char str string bytes byte_buf
         unit unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 
@@ -135,6 +135,12 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
             Type::Tag => self.tagged(visitor),
             other => Err(Error::custom(format_args!("it has an unexpected CBOR {other}"))),
         }
+    }
+
+    /// A `Vec<u8>` comes here for every byte, so this does not look at the item's type first.
+    #[inline]
+    fn deserialize_u8<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_u8(self.take(Decoder::u8)?)
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
