@@ -117,8 +117,7 @@ impl Eras {
         }
         let just_before = |time: Timestamp| time.minus(Duration::from_micros(1));
         let lived = self.0.iter().enumerate().rev().map(|(at, era)| {
-            let first = if at == 0 { Timestamp::default() } else { era.start };
-            (era, first, self.0.get(at + 1).map_or(now, |next| just_before(next.start)))
+            (era, era.start, self.0.get(at + 1).map_or(now, |next| just_before(next.start)))
         });
         let extended = disputed.map(|era| (era, era.start, now));
         let nearest = lived.chain(extended).map(|(era, first, last)| {

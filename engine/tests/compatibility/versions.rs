@@ -84,3 +84,18 @@ fn a_newer_database_is_neither_salvaged_nor_overwritten_by_a_checkpoint() {
     assert_names(Db::open(scratch.path()).unwrap().checkpoint(&dir).err(), name);
     assert!(read_files(copy.path()) == files);
 }
+
+#[test]
+fn a_database_keeps_version_1_until_its_first_write() {
+    let copy = copy_of(&written_by("0.1.0"));
+    let dir = copy.path().join("everything");
+    let version = || std::fs::read(dir.join("MANIFEST")).unwrap()[8];
+    let db = Db::open(&dir).unwrap();
+    db.compact().and_then(|()| db.close()).unwrap();
+    assert_eq!(version(), 1);
+
+    let db = Db::open(&dir).unwrap();
+    crate::contents::check_rows(&db);
+    db.table("new").unwrap();
+    assert_eq!(version(), 2);
+}

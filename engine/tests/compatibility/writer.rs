@@ -104,8 +104,12 @@ fn write_bottom_layer(sim: &Simulation, db: &Db) -> Result<()> {
         timeline.put((user, post_id(n)), &post(n))?;
     }
     db.flush()?;
-    sim.set_wall_clock(day(1));
+    wait_for_day(sim, 1);
     db.compact()
+}
+
+fn wait_for_day(sim: &Simulation, number: u64) {
+    sim.block_on(sim.sleep(day(number).duration_since(sim.wall_clock()).unwrap()));
 }
 
 fn write_upper_layers(sim: &Simulation, db: &Db) -> Result<()> {
@@ -120,7 +124,7 @@ fn write_upper_layers(sim: &Simulation, db: &Db) -> Result<()> {
     batch.put_until(&db.table("sessions")?, "hidden", "g", Some(day(9)));
     db.write(batch)?;
     for (days, value) in [(2, "first"), (3, "second")] {
-        sim.set_wall_clock(day(days));
+        wait_for_day(sim, days);
         history.put(REVISED, value)?;
     }
     db.drop_table("dropped")?;
@@ -139,7 +143,7 @@ fn write_log(sim: &Simulation, db: &Db) -> Result<()> {
     batch.put_until(&sessions, "logged and expired", "i", Some(day(9)));
     batch.delete(&db.table("md5")?, "joan");
     db.write(batch)?;
-    sim.set_wall_clock(day(4));
+    wait_for_day(sim, 4);
     db.table("history")?.delete(REVISED)?;
     db.table("counters")?.add("hits", -3)?;
     db.table("large")?.put("in several frames", [b'w'; 40_000])?;

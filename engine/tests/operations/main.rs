@@ -1,11 +1,15 @@
 //! Transactions and operations, case by case. The simulator's oracle checks them in combination.
 
 mod checkpoints;
+mod clock;
 mod deferred;
+mod directories;
 mod expiry;
 mod feed;
 mod history;
 mod ingestion;
+mod liveness;
+mod scrubbing;
 mod stats;
 mod transactions;
 mod upkeep;
@@ -39,4 +43,24 @@ fn data_bytes(sim: &Simulation) -> u64 {
     let is_data =
         |path: &std::path::Path| path.extension().is_some_and(|kind| kind == "run" || kind == "blob");
     sim.files().iter().filter(|(path, _)| is_data(path)).map(|(_, len)| len).sum()
+}
+
+fn runs(sim: &Simulation) -> usize {
+    sim.files().iter().filter(|(path, _)| path.extension().is_some_and(|kind| kind == "run")).count()
+}
+
+fn files_holding(sim: &Simulation, wanted: &str) -> Vec<String> {
+    let holds = |path: &std::path::PathBuf| {
+        let mut is_there = false;
+        sim.damage(path, |bytes| {
+            is_there = bytes.windows(wanted.len()).any(|part| part == wanted.as_bytes())
+        });
+        is_there
+    };
+    sim.files()
+        .into_iter()
+        .map(|(path, _)| path)
+        .filter(holds)
+        .map(|path| path.display().to_string())
+        .collect()
 }

@@ -2,7 +2,8 @@
 
 use crate::{child::killed_before_any_flush, support::*};
 use ringwood::{Db, ErrorKind, Result};
-use std::{fs, path::Path};
+use rustix::fs::{FlockOperation, fcntl_lock};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 const ROWS: usize = 100;
 const LEN: usize = 64 * KIB;
@@ -99,4 +100,59 @@ fn a_missing_segment_is_named_and_can_be_put_back() {
     assert!(written.len() >= 3, "there is no first, middle and last among {written:?}");
     written.iter().for_each(|segment| assert_needs(dir.path(), segment));
     assert_loaded(&open(&roomy(), dir.path()).1, 0..ROWS, LEN);
+}
+
+#[test]
+fn a_link_that_is_pointed_at_another_database_leaves_that_one_alone() {
+    let dir = scratch();
+    let [blue, green, copy, live] = ["blue", "green", "copy", "live"].map(|name| dir.path().join(name));
+    let (db, table) = open(&cramped(), &green);
+    load(&db, &table, 0..ROWS, LEN);
+    db.checkpoint(&copy).and_then(|_| db.close()).unwrap();
+    fs::create_dir(&blue).unwrap();
+    symlink(&blue, &live).unwrap();
+
+    let (db, table) = open(&cramped(), &live);
+    fs::remove_file(&live).unwrap();
+    symlink(&green, &live).unwrap();
+    load(&db, &table, ROWS..2 * ROWS, LEN);
+    db.compact().and_then(|()| db.close()).unwrap();
+    for (dir, rows) in [(green, 0..ROWS), (copy, 0..ROWS), (blue, ROWS..2 * ROWS)] {
+        assert_loaded(&open(&cramped(), &dir).1, rows, LEN);
+    }
+}
+
+#[test]
+fn a_database_whose_files_are_swapped_for_anothers_stops_and_leaves_them_alone() {
+    let (dir, other) = (scratch(), scratch());
+    let (db, table) = open(&cramped(), other.path());
+    load(&db, &table, 0..10, 10);
+    db.close().unwrap();
+    let (db, table) = open(&cramped(), dir.path());
+    fs::remove_dir_all(dir.path().join("log")).unwrap();
+    for entry in fs::read_dir(other.path()).unwrap().map(Result::unwrap) {
+        fs::rename(entry.path(), dir.path().join(entry.file_name())).unwrap();
+    }
+    wait_until("writes fail", || table.put("key", "").is_err());
+    assert_fails(db.close(), ErrorKind::Io);
+    assert_loaded(&open(&cramped(), dir.path()).1, 0..10, 10);
+}
+
+/// 0.1.0 locks only the directory, and a process on another mount is seen to lock only the file.
+#[test]
+fn either_lock_keeps_a_writer_out() {
+    let dir = scratch();
+    let (db, _) = open(&cramped(), dir.path());
+    let lock_file = || fs::File::options().write(true).open(dir.path().join("LOCK")).unwrap();
+    assert!(fs::File::open(dir.path()).unwrap().try_lock().is_err());
+    assert!(fcntl_lock(lock_file(), FlockOperation::NonBlockingLockExclusive).is_err());
+    db.close().unwrap();
+
+    let directory = fs::File::open(dir.path()).unwrap();
+    directory.try_lock().unwrap();
+    assert_fails(cramped().open(dir.path()), ErrorKind::Locked);
+    directory.unlock().unwrap();
+    let file = lock_file();
+    fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive).unwrap();
+    assert_fails(cramped().open(dir.path()), ErrorKind::Locked);
 }

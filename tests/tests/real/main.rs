@@ -18,10 +18,12 @@ mod damage;
 mod directories;
 mod filesystems;
 mod footprint;
+mod forks;
 mod futures;
 mod handles;
 mod limits;
 mod memory;
+mod ownership;
 mod pinning;
 #[cfg(feature = "power-cuts")]
 mod power;
