@@ -97,8 +97,8 @@ fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
 
 fn watch_forks() {
     static WATCHING: Once = Once::new();
-    // SAFETY: the handlers last as long as the program, and the child's makes only async-signal-safe calls.
     WATCHING.call_once(|| {
+        // SAFETY: the handlers last as long as the program, and the child's makes only async-signal-safe calls.
         _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
     });
 }

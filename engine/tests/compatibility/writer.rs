@@ -108,7 +108,7 @@ fn write_bottom_layer(sim: &Simulation, db: &Db) -> Result<()> {
     db.compact()
 }
 
-fn wait_for_day(sim: &Simulation, number: u64) {
+fn wait_for_day(sim: &Simulation, number: u32) {
     sim.block_on(sim.sleep(day(number).duration_since(sim.wall_clock()).unwrap()));
 }
 
@@ -134,6 +134,7 @@ fn write_upper_layers(sim: &Simulation, db: &Db) -> Result<()> {
 }
 
 fn write_log(sim: &Simulation, db: &Db) -> Result<()> {
+    wait_for_day(sim, 4);
     let (plain, sessions) = (db.table("plain")?, db.table("sessions")?);
     let mut batch = Batch::new();
     batch.put(&plain, numbered(30), "logged");
@@ -143,7 +144,6 @@ fn write_log(sim: &Simulation, db: &Db) -> Result<()> {
     batch.put_until(&sessions, "logged and expired", "i", Some(day(9)));
     batch.delete(&db.table("md5")?, "joan");
     db.write(batch)?;
-    wait_for_day(sim, 4);
     db.table("history")?.delete(REVISED)?;
     db.table("counters")?.add("hits", -3)?;
     db.table("large")?.put("in several frames", [b'w'; 40_000])?;

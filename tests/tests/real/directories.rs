@@ -1,6 +1,9 @@
 //! A log or a file that is not where it should be is an error, never an emptier database.
 
-use crate::{child::killed_before_any_flush, support::*};
+use crate::{
+    child::{Program, killed_before_any_flush, listen, say},
+    support::*,
+};
 use ringwood::{Db, ErrorKind, Result};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use std::{fs, os::unix::fs::symlink, path::Path};
@@ -141,18 +144,27 @@ fn a_database_whose_files_are_swapped_for_anothers_stops_and_leaves_them_alone()
 /// 0.1.0 locks only the directory, and a process on another mount is seen to lock only the file.
 #[test]
 fn either_lock_keeps_a_writer_out() {
+    let lock_file = |dir: &Path| {
+        let file = fs::File::options().write(true).open(dir.join("LOCK")).unwrap();
+        fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive).map(|()| file)
+    };
+    let program = Program::new(|dir, _| {
+        let _file = lock_file(dir).unwrap();
+        say("locked");
+        listen();
+    });
     let dir = scratch();
     let (db, _) = open(&cramped(), dir.path());
-    let lock_file = || fs::File::options().write(true).open(dir.path().join("LOCK")).unwrap();
     assert!(fs::File::open(dir.path()).unwrap().try_lock().is_err());
-    assert!(fcntl_lock(lock_file(), FlockOperation::NonBlockingLockExclusive).is_err());
+    assert!(lock_file(dir.path()).is_err());
     db.close().unwrap();
 
     let directory = fs::File::open(dir.path()).unwrap();
     directory.try_lock().unwrap();
     assert_fails(cramped().open(dir.path()), ErrorKind::Locked);
     directory.unlock().unwrap();
-    let file = lock_file();
-    fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive).unwrap();
+    let other_mount = program.start(dir.path(), 0);
+    other_mount.hear().unwrap();
     assert_fails(cramped().open(dir.path()), ErrorKind::Locked);
+    other_mount.kill();
 }
