@@ -110,15 +110,6 @@ impl Seat {
             slices.request();
         }
     }
-
-    /// The allowed CPUs, in the form that io_uring takes for its workers.
-    pub fn allowed_set(&self) -> libc::cpu_set_t {
-        // SAFETY: a CPU set is a plain array of bits, and all zeros is the empty set.
-        let mut set = unsafe { std::mem::zeroed() };
-        // SAFETY: the CPUs were read from a set of this same size, so they are within it.
-        self.allowed.iter().for_each(|&cpu| unsafe { libc::CPU_SET(cpu, &mut set) });
-        set
-    }
 }
 
 fn move_to(cpus: &[usize]) -> rustix::io::Result<()> {
@@ -141,7 +132,7 @@ fn cpus_of_process() -> BTreeSet<usize> {
     cpus
 }
 
-/// Leaves out io_uring's workers, which the kernel does not hold to the process's affinity.
+/// Leaves out io_uring's workers, which kernels before 6.2 do not hold to the process's affinity.
 fn threads() -> impl Iterator<Item = Pid> {
     fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter_map(|task| {
         let is_worker = fs::read(task.path().join("comm")).ok()?.starts_with(b"iou-");

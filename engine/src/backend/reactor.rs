@@ -74,7 +74,7 @@ impl Reactor {
         // The default slack of 50 µs is half a fast device's sync window.
         let _ = rustix::thread::set_current_timer_slack(NonZero::new(1000));
         let uring = match io_path {
-            IoPath::IoUring => Uring::new(&seat).inspect_err(warn_of_refusal).ok(),
+            IoPath::IoUring => Uring::new().inspect_err(warn_of_refusal).ok(),
             _ => None,
         };
         shield(|| seat.pin());

@@ -3,7 +3,7 @@
 //! The ring never retries. What it cannot do it *declines*, and plain system calls do that from the start,
 //! which is sound because a transfer names its offset and the kernel has let go of it by then.
 
-use super::{cpus::Seat, files::descriptor};
+use super::files::descriptor;
 use crate::io::{Operation, Reply, Request, shield};
 use io_uring::{IoUring, opcode, types};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -40,23 +40,16 @@ struct Transfer {
 }
 
 impl Uring {
-    /// Must be called on the thread that will use the ring.
-    pub fn new(seat: &Seat) -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         // From 5.19, completions wait for the shard's next system call instead of interrupting it. With
         // `DEFER_TASKRUN` they would wait for `io_uring_enter`, and be lost if that were refused.
         let cooperative = IoUring::builder().setup_coop_taskrun().setup_taskrun_flag().build(ENTRIES);
-        let mut ring = cooperative.or_else(|_| IoUring::new(ENTRIES))?;
+        let ring = cooperative.or_else(|_| IoUring::new(ENTRIES))?;
         if !ring.params().is_feature_ext_arg() {
             return Err(io::Error::other("this kernel's io_uring is older than that of Linux 5.11"));
         }
-        // A filter may allow creating a ring but not entering it. And until a thread has submitted
-        // something, it may have no pool of workers whose CPUs could be set.
-        // SAFETY: the entry points to nothing.
-        unsafe { ring.submission().push(&opcode::Nop::new().build()) }.map_err(io::Error::other)?;
-        ring.submit_and_wait(1)?;
-        ring.completion().next().ok_or_else(took_nothing)?;
-        // Workers do not inherit the affinity of the process.
-        let _ = ring.submitter().register_iowq_aff(&seat.allowed_set());
+        // A filter may allow creating a ring but not entering it.
+        ring.submit()?;
         let (transfers, queued, declined) = Default::default();
         Ok(Self { ring, transfers, queued, declined, rests_until: None, refusal: None })
     }
@@ -125,7 +118,8 @@ impl Uring {
             let taken = self.queued.len() - self.ring.submission().len();
             self.queued.drain(..taken);
             if taken == 0 {
-                self.refusal = Some(outcome.err().unwrap_or_else(took_nothing));
+                self.refusal =
+                    Some(outcome.err().unwrap_or_else(|| io::Error::other("the kernel took no entry")));
                 std::mem::take(&mut self.queued).into_iter().for_each(|key| self.decline(key));
             }
         }
@@ -173,10 +167,6 @@ impl Uring {
         let Operation { request, reply } = self.transfers.remove(key).operation;
         reply.send(request.conclude(outcome));
     }
-}
-
-fn took_nothing() -> io::Error {
-    io::Error::other("the kernel took nothing from the submission queue")
 }
 
 /// It is readable while a completion is waiting.

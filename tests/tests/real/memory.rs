@@ -7,7 +7,7 @@ use crate::{
     support::*,
 };
 use ringwood::{ErrorKind, Options, PageCache};
-use rustix::{process::Resource, thread::CapabilitySet};
+use rustix::process::Resource;
 use std::{fs, path::Path, process::Command};
 
 fn used(kind: &str) -> usize {
@@ -37,24 +37,20 @@ fn a_small_database_has_little_writable_memory() {
 #[test]
 #[ignore = "needs root"]
 fn a_process_that_locks_its_memory_locks_only_what_is_used() {
-    let program = Program::new(|dir, round| {
+    isolated(|dir| {
         // SAFETY: the call takes no pointers.
         assert_eq!(unsafe { libc::mlockall(libc::MCL_CURRENT | libc::MCL_FUTURE) }, 0);
         let (resident, locked) = (used("VmRSS"), used("VmLck"));
-        // A container may not let even root raise the limit.
-        let most = rustix::process::getrlimit(Resource::Memlock).maximum.unwrap_or(u64::MAX) as usize;
-        if round == 1 && most >= locked + 512 * MIB {
-            limit(Resource::Memlock, locked + 512 * MIB);
-            give_up(CapabilitySet::IPC_LOCK);
-        }
         let (db, table) = open(&lavish(), dir);
         load(&db, &table, 0..5000, 500);
         db.flush().unwrap();
         assert_loaded(&table, 0..5000, 500);
         let grown = used("VmHWM") - resident;
         assert!(grown <= 64 * MIB, "{grown} bytes are resident");
+        // This counts against RLIMIT_MEMLOCK. It includes 64 MiB that the allocator reserves for each thread.
+        let counted = used("VmLck") - locked;
+        assert!(counted <= 2048 * MIB, "{counted} bytes count as locked");
     });
-    (0..2).for_each(|round| _ = program.start(scratch().path(), round).finish());
 }
 
 #[test]
