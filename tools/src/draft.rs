@@ -12,6 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use crate::permissions::{self, Audience, PRIVATE_DIR};
 
 const DRAFT_DIR: &str = "unfinished-restore";
+const COPY_DIR: &str = "rows";
 /// What `Db::prepare_checkpoint` puts in a directory. Other files there are not ours.
 const MARKERS: [&str; 2] = ["UNFINISHED", "LOCK"];
 
@@ -64,7 +65,11 @@ impl<'a> Draft<'a> {
 
     /// Opens the database to fill. Until it is published, the directory refuses to open.
     pub fn open(&mut self, options: Options) -> Result<Db> {
-        let db = options.open(&self.path)?;
+        // Filling a copy makes the commit numbers jump, so no follower of the dump's source can take them for its own.
+        let (empty, copy) = (options.open(&self.path)?, self.path.join(COPY_DIR));
+        empty.checkpoint(&copy)?;
+        empty.close()?;
+        let db = options.open(&copy)?;
         let absent = MARKERS.iter().map(|name| self.dir.join(name)).filter(|path| !path.exists()).collect();
         db.prepare_checkpoint(self.dir)?;
         self.new_markers = absent;

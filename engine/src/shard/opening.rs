@@ -103,7 +103,7 @@ impl Engine {
                 flush_queues,
                 ledger,
                 supply,
-                ProgressFile::new(&directory.location, manifest.database),
+                ProgressFile::new(&directory.location, manifest.database, directory.progress.is_some()),
             )),
             commits,
             views,

@@ -22,7 +22,6 @@ impl Upkeep {
         }
         self.end_merges().await;
         let _no_flush = self.flushing.lock().await;
-        self.progress.lock().await.close();
         let has_written = self.record_end(end).await || end.is_some();
         self.views.close();
         self.commits.release_memory();
@@ -63,6 +62,7 @@ impl Upkeep {
     /// With the log's end in the manifest, damage to even its last group cannot pass for a torn tail.
     /// Says whether there was anything to record.
     async fn record_end(&self, end: Option<Position>) -> bool {
+        let progress = self.progress.lock().await.close();
         let supply = self.supply.lock().await;
         let mut ledger = self.ledger.lock().await;
         let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
@@ -77,8 +77,7 @@ impl Upkeep {
         } else {
             self.commits.check_health().is_ok()
         };
-        if is_recorded {
-            let progress = self.progress.lock().await.location();
+        if let Some(progress) = progress.filter(|_| is_recorded) {
             self.store.delete(self.lane(), progress).await;
         }
         ledger.is_closed = true;

@@ -1,6 +1,6 @@
 //! The tasks that keep a database in shape: flushing, merging, preparing log segments and deleting files.
 //!
-//! Locks here are async, and are taken in the order `flushing`, `claiming`, `supply`, `ledger`.
+//! Locks here are async, and are taken in the order `flushing`, `claiming`, `progress`, `supply`, `ledger`.
 
 mod closing;
 mod compacting;

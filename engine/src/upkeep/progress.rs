@@ -20,6 +20,8 @@ pub(crate) struct ProgressFile {
     location: Location,
     database: DatabaseId,
     state: State,
+    /// It was found at opening, or has been written since.
+    may_exist: bool,
 }
 
 enum State {
@@ -29,15 +31,16 @@ enum State {
 }
 
 impl ProgressFile {
-    pub fn new(dir: &Location, database: DatabaseId) -> Self {
-        Self { location: dir.join(DURABLE), database, state: State::Unwritten }
+    pub fn new(dir: &Location, database: DatabaseId, was_found: bool) -> Self {
+        Self { location: dir.join(DURABLE), database, state: State::Unwritten, may_exist: was_found }
     }
 
     /// What an opening that was never closed has left. One of another database says nothing of this one.
-    pub async fn read(&self, lane: &Lane) -> Result<Option<Progress>> {
-        let Some(bytes) = lane.read_file(&self.location).await? else { return Ok(None) };
-        let progress = Progress::latest(&bytes, self.location.path())?.at(self.location.path(), 0)?;
-        Ok(Some(progress).filter(|progress| progress.database == self.database))
+    pub async fn read(lane: &Lane, dir: &Location, database: DatabaseId) -> Result<Option<Progress>> {
+        let file = dir.join(DURABLE);
+        let Some(bytes) = lane.read_file(&file).await? else { return Ok(None) };
+        let progress = Progress::latest(&bytes, file.path())?.at(file.path(), 0)?;
+        Ok(Some(progress).filter(|progress| progress.database == database))
     }
 
     async fn write(&mut self, lane: &Lane, progress: &Progress) -> Result<()> {
@@ -45,6 +48,7 @@ impl ProgressFile {
         slot.resize(BLOCK, 0);
         match &mut self.state {
             State::Unwritten => {
+                self.may_exist = true;
                 let draft = self.location.with_extension("new");
                 lane.replace(&draft, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
                 let file = lane.open(&self.location, Mode::WriteThrough).await?;
@@ -61,12 +65,10 @@ impl ProgressFile {
         Ok(())
     }
 
-    pub(super) fn close(&mut self) {
+    /// Returns the file, for deleting once the manifest says all that it does.
+    pub(super) fn close(&mut self) -> Option<Location> {
         self.state = State::Closed;
-    }
-
-    pub(super) fn location(&self) -> Location {
-        self.location.clone()
+        self.may_exist.then(|| self.location.clone())
     }
 }
 

@@ -92,7 +92,7 @@ impl Directory {
         }
         let directory = Self {
             manifest_file: lane.open(&dir.join(MANIFEST), Mode::Read).await?,
-            progress: ProgressFile::new(&dir, manifest.database).read(lane).await?,
+            progress: ProgressFile::read(lane, &dir, manifest.database).await?,
             location: dir,
             locks,
             segments,
