@@ -20,7 +20,7 @@ const SEAL_AFTER: Duration = Duration::from_millis(10);
 
 /// The log, held for one write.
 struct Turn {
-    writer: LogWriter,
+    writer: Box<LogWriter>,
     after: Seq,
     /// `None` for a seal.
     flight: Option<Arc<Flight>>,

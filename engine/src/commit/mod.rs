@@ -108,7 +108,7 @@ struct State {
 }
 
 enum Log {
-    Idle(LogWriter),
+    Idle(Box<LogWriter>),
     Writing,
     Ended,
 }
@@ -159,7 +159,7 @@ impl Commits {
             groups: VecDeque::new(),
             flights: VecDeque::new(),
             queued: 0,
-            log: Log::Idle(LogWriter::new(database, manifest, &budget, supply)),
+            log: Log::Idle(Box::new(LogWriter::new(database, manifest, &budget, supply))),
             log_end: None,
             unsealed: None,
             gather: Gather::new(sync_window),

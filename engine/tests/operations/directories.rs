@@ -68,7 +68,7 @@ fn a_follower_of_a_database_that_has_been_restored_is_told_to_copy_again() {
         let db = sim.open(Options::new().change_retention(1 << 20), DIR).unwrap();
         let table = db.table("t").unwrap();
         let copied = db.checkpoint("/restored").unwrap();
-        let followed = (0..50).map(|_| table.put("source", "").unwrap()).last().unwrap();
+        let followed = (0..50).map(|_| table.put("source", "").unwrap()).max().unwrap();
 
         let db = sim.open(Options::new(), "/restored").unwrap();
         let (table, before) = (db.table("t").unwrap(), db.snapshot());
