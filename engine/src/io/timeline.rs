@@ -183,6 +183,12 @@ impl Timeline {
         to_system(self.eras.load().wall_at(time))
     }
 
+    /// How many steps there have been. A time that was shown before the last may be shown differently now.
+    pub fn steps(&self) -> u64 {
+        self.observe();
+        self.steps.load(Acquire)
+    }
+
     pub fn state(&self) -> ClockState {
         self.observe();
         let _alone = self.stepping.lock();

@@ -23,6 +23,12 @@ pub struct CommittedBatch {
     pub changes: Vec<Change>,
 }
 
+impl CommittedBatch {
+    pub(super) fn has_deadline(&self) -> bool {
+        self.changes.iter().any(|change| matches!(change.operation, Operation::Put { deadline: Some(_), .. }))
+    }
+}
+
 /// One operation of a commit. A transaction or an `add` appears as the puts and deletes that it came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -51,6 +51,8 @@ pub struct ChangeFeed {
     after: Seq,
     /// The commits that follow it.
     ready: VecDeque<CommittedBatch>,
+    /// How many steps the clock had taken when those were decoded.
+    clock_steps: u64,
     /// Where reading stopped, and the last commit before there.
     place: Option<(Position, Seq)>,
     /// What has been read beyond there.
@@ -76,6 +78,7 @@ impl Db {
             db: self.clone(),
             after,
             ready: VecDeque::new(),
+            clock_steps: 0,
             place: None,
             window: None,
             has_just_failed: false,
@@ -145,10 +148,17 @@ impl ChangeFeed {
     async fn take(&mut self, lane: &Lane) -> Result<CommittedBatch> {
         self.db.engine().views.check_open()?;
         loop {
+            // A deadline that was decoded under a wrong clock must not outlive its correction.
+            if self.ready.front().is_some_and(CommittedBatch::has_deadline)
+                && self.clock_steps != lane.timeline().steps()
+            {
+                (self.ready, self.place, self.window) = Default::default();
+            }
             if let Some(batch) = self.ready.pop_front() {
                 self.after = batch.seq;
                 return Ok(batch);
             }
+            self.clock_steps = lane.timeline().steps();
             let log = self.db.engine().upkeep.log_record();
             // A segment is deleted or recycled only once the record has changed, and then the new one decides.
             if let Err(error) = self.read(&log, lane).await
