@@ -98,8 +98,8 @@ impl Commits {
         }
         state.line.leave(place);
         drop(state);
-        if let Ok(Verdict::Admitted(admitted)) = &verdict {
-            self.caller.platform().note_line(LineEvent::Admitted(place, admitted.seq));
+        if let Ok(Verdict::Admitted(_)) = &verdict {
+            self.caller.platform().note_line(LineEvent::Admitted(place));
         }
         if !matches!(verdict, Ok(Verdict::NoRoom(_))) {
             shield(|| drop(waiter.answer.send((waiter.attempt, verdict))));

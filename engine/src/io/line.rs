@@ -1,4 +1,3 @@
-use crate::base::Seq;
 use std::collections::BTreeMap;
 
 /// A first-come, first-served queue that a waiter can leave from any place.
@@ -15,7 +14,7 @@ pub(crate) struct Place(u64);
 pub(crate) enum LineEvent {
     /// Happens while the writer's future is being polled.
     Joined(Place),
-    Admitted(Place, Seq),
+    Admitted(Place),
 }
 
 impl<T> Default for Line<T> {

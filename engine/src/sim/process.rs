@@ -91,8 +91,8 @@ impl Platform for Process {
     }
 
     fn note_line(&self, event: LineEvent) {
-        if let Some(events) = &mut self.world.state().record.line_events {
-            events.push(event);
+        if let Some(observer) = &self.world.state().observer {
+            observer.note_line(event);
         }
     }
 

@@ -1,7 +1,7 @@
 //! What has happened in a simulation.
 
 use super::{RequestKind, fault::Strike};
-use crate::io::{Activity, LineEvent, Request, Time};
+use crate::io::{Activity, Request, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 #[derive(Default)]
@@ -12,8 +12,6 @@ pub(super) struct Record {
     pub strikes: Vec<Strike>,
     pub activities: [u64; Activity::ALL.len()],
     pub digest: u64,
-    /// Kept only if somebody takes them.
-    pub line_events: Option<Vec<LineEvent>>,
 }
 
 impl Record {

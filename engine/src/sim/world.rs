@@ -7,7 +7,7 @@ use super::{
     record::Record,
     storage::Storage,
 };
-use crate::io::{Mailbox, Operation, Reply, Request, Time, Turn, Worker};
+use crate::io::{LineEvent, Mailbox, Operation, Reply, Request, Time, Turn, Worker};
 use parking_lot::{Mutex, MutexGuard};
 use rand::{RngExt, SeedableRng};
 use std::{io, sync::Arc, time::Duration};
@@ -16,6 +16,11 @@ use std::{io, sync::Arc, time::Duration};
 const TURN: Duration = Duration::from_micros(2);
 /// Where CPUs are busy, a shard loses its own after one turn in so many, for up to so long.
 const PREEMPTION: (u32, Duration) = (32, Duration::from_millis(2));
+
+/// Once there is a limit, some call must end within so many steps and so much time. It is less than the
+/// minute after which the engine tries things again, so that no such timer can hide a hang.
+const MOST_STEPS: u64 = 2_000_000;
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 pub(super) struct World {
     state: Mutex<State>,
@@ -31,10 +36,23 @@ pub(super) struct State {
     pub life: u64,
     pub is_in_turn: bool,
     pub has_busy_cpus: bool,
-    /// How many more steps may be taken before that counts as a livelock.
-    pub patience: u64,
+    pub observer: Option<Arc<dyn Observer>>,
+    limit: Option<Limit>,
     shards: Vec<Shard>,
     in_flight: Vec<InFlight>,
+}
+
+/// Tells what the shards do from what their callers do.
+pub(super) trait Observer: Send + Sync {
+    fn before_turn(&self);
+    fn after_turn(&self);
+    fn note_line(&self, event: LineEvent);
+}
+
+/// How long the simulation may go on before that counts as a hang.
+struct Limit {
+    steps: u64,
+    time: Time,
 }
 
 struct Shard {
@@ -70,7 +88,8 @@ impl World {
             life: 0,
             is_in_turn: false,
             has_busy_cpus: false,
-            patience: u64::MAX,
+            observer: None,
+            limit: None,
             shards: Vec::new(),
             in_flight: Vec::new(),
         };
@@ -81,12 +100,22 @@ impl World {
         self.state.lock()
     }
 
+    /// A call has ended, or a pause of this length begins. Steps panic if no other does so soon after.
+    pub fn allow_for(&self, pause: Duration) {
+        let limit = &mut self.state().limit;
+        let earlier = limit.as_ref().map_or(Time::ZERO, |limit| limit.time);
+        *limit =
+            Some(Limit { steps: MOST_STEPS, time: earlier.max(self.clock.now() + pause + LONGEST_WAIT) });
+    }
+
     /// Does one thing that is ready, chosen at random, or else moves the clock to when something will be.
     /// No lock is held while the engine's code or a waker runs.
     pub fn step(&self) {
         let (now, mut state) = (self.clock.now(), self.state());
-        state.patience =
-            state.patience.checked_sub(1).expect("livelock: work goes on, and a call never ends");
+        if let Some(limit) = &mut state.limit {
+            limit.steps = limit.steps.checked_sub(1).expect("livelock: work goes on, and a call never ends");
+            assert!(now <= limit.time, "stall: a call has waited for {LONGEST_WAIT:?}");
+        }
         state.collect_mail(now);
         if let Some(at) =
             state.shards.iter().position(|shard| shard.next_timer.is_some_and(|time| time <= now))
@@ -114,7 +143,14 @@ impl World {
         let Some(mut worker) = state.shards[at].worker.take() else { return };
         state.is_in_turn = true;
         state.record.turns += 1;
-        let turn = MutexGuard::unlocked(&mut state, || worker.turn());
+        let observer = state.observer.clone();
+        let turn = MutexGuard::unlocked(&mut state, || {
+            let Some(observer) = observer else { return worker.turn() };
+            observer.before_turn();
+            let turn = worker.turn();
+            observer.after_turn();
+            turn
+        });
         self.clock.advance_to(self.clock.now() + TURN);
         // A real shard waits for its requests, and the last to end frees the directory.
         let life = state.shards[at].life;

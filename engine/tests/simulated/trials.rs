@@ -20,11 +20,23 @@ fn long_runs_with_every_fault_keep_every_guarantee() {
 
 #[test]
 fn trials_reach_the_paths_that_need_long_lives_or_rivals() {
-    let reaches = |is_it: &dyn Fn(Report) -> bool| (0..60).any(|seed| is_it(Trial::new(seed).run()));
+    let reports: Vec<Report> = (0..100).map(|seed| Trial::new(seed).run()).collect();
+    let reaches = |is_it: &dyn Fn(&Report) -> bool| reports.iter().any(is_it);
     for activity in [Activity::SegmentRecycling, Activity::Precedence] {
         assert!(reaches(&|report| report.activities[&activity] > 0), "{activity:?}");
     }
-    for check in ["failed swaps checked", "verified after a crash", "verified after closing"] {
+    for check in [
+        "failed swaps checked",
+        "futures parked",
+        "futures dropped",
+        "async changes to tables",
+        "errors: Closed",
+        "purges checked",
+        "times of the past checked",
+        "followers of lost commits refused",
+        "verified after a crash",
+        "verified after closing",
+    ] {
         assert!(reaches(&|report| report.checks.contains_key(check)), "{check}");
     }
 }
@@ -58,10 +70,4 @@ fn a_kill_at_every_step() {
 #[test]
 fn an_io_error_at_every_step() {
     crate::for_seeds(1, |seed| strike_at_every_step(seed + 200, Fault::IoError));
-}
-
-/// This seed sets the clock back, and then reads the past, while a merge is dropping expired history.
-#[test]
-fn the_past_is_refused_once_a_merge_has_set_out_to_drop_it() {
-    passed(&Trial::new(189_814));
 }

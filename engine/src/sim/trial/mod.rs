@@ -68,12 +68,13 @@ impl Trial {
         Self { seed, plan: Plan::around(seed, Trap { fault, kind: None, after: requests }) }
     }
 
-    /// Runs it, with the same result every time. A panic, a deadlock or a livelock is a violation too.
+    /// Runs it, with the same result every time. A panic is a violation too, and so is a call that does not end.
     ///
     /// To see the panics that shards catch, the first call adds a panic hook. That passes on all panics
     /// but those of trials.
     pub fn run(&self) -> Report {
-        let sim = Simulation::new(self.seed).with_tiny_sizes();
+        let sim =
+            Simulation { has_tiny_sizes: self.plan.machine.has_tiny_sizes, ..Simulation::new(self.seed) };
         let (oracle, step) = (RefCell::new(Oracle::new(&sim)), Cell::new(0));
         let faults = RefCell::new(driver::HARDSHIPS.iter().map(|&name| (name, 0)).collect());
         let verdict = panics::watch(|| driver::drive(&self.plan, (&sim, &oracle), &step, &faults))

@@ -18,7 +18,10 @@ pub(super) fn shrink(plan: Plan, still_fails: impl Fn(&Plan) -> bool) -> Plan {
 }
 
 fn callers(plan: &mut Plan, step: usize) -> Option<&mut Vec<Vec<Call>>> {
-    if let Step::Calls(callers) = &mut plan.steps[step] { Some(callers) } else { None }
+    match &mut plan.steps[step] {
+        Step::Calls(callers) | Step::Displace { callers, .. } | Step::Purge { callers, .. } => Some(callers),
+        _ => None,
+    }
 }
 
 impl<F: Fn(&Plan) -> bool> Shrinker<F> {
@@ -30,11 +33,7 @@ impl<F: Fn(&Plan) -> bool> Shrinker<F> {
             for caller in 0..callers(&mut self.plan, step).map_or(0, |all| all.len()) {
                 has_shrunk |= self.thin(|plan| callers(plan, step)?.get_mut(caller));
                 for call in 0..callers(&mut self.plan, step).map_or(0, |all| all[caller].len()) {
-                    has_shrunk |= self.thin(|plan| match &mut callers(plan, step)?[caller][call] {
-                        Call::Write(_, changes) => Some(changes),
-                        Call::Transact(transaction) => Some(&mut transaction.changes),
-                        _ => None,
-                    });
+                    has_shrunk |= self.thin(|plan| callers(plan, step)?[caller][call].changes());
                 }
             }
         }

@@ -3,9 +3,10 @@
 use crate::{
     Cursor, Iter, PastTable, Result, Snapshot, Table, Transaction, Value,
     base::successor,
+    io::at_once,
     sim::trial::{
         oracle::Claim,
-        plan::{Bounds, Bytes, EVERYTHING, Move, Read, Walk},
+        plan::{Bounds, Bytes, EVERYTHING, Move, Read, Wait, Walk},
     },
 };
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -25,7 +26,7 @@ pub(super) struct Findings {
     pub claims: Vec<Claim>,
 }
 
-pub(super) fn copied((key, value): (impl AsRef<[u8]>, impl AsRef<[u8]>)) -> (Bytes, Bytes) {
+fn copied((key, value): (impl AsRef<[u8]>, impl AsRef<[u8]>)) -> (Bytes, Bytes) {
     (Bytes::of(key), Bytes::of(value))
 }
 
@@ -45,13 +46,29 @@ impl Findings {
         );
     }
 
-    pub fn walk(&mut self, mut iter: Iter, (start, end): Bounds, walk: Walk) -> Result<()> {
+    pub fn walk(&mut self, mut iter: Iter, bounds: Bounds, walk: Walk) -> Result<()> {
+        let next = async |is_from_back| if is_from_back { iter.next_back() } else { iter.next() };
+        at_once(self.take_rows(next, bounds, walk))
+    }
+
+    async fn stream(&mut self, iter: Iter, bounds: Bounds, walk: Walk) -> Result<()> {
+        let (mut rows, ends) =
+            if walk.ends & 1 == 1 { (iter.stream_back(), u8::MAX) } else { (iter.stream(), 0) };
+        self.take_rows(async |_| rows.next().await, bounds, Walk { ends, ..walk }).await
+    }
+
+    /// Tells `next` whether to take a row from the back.
+    async fn take_rows(
+        &mut self,
+        mut next: impl AsyncFnMut(bool) -> Option<Result<(Value, Value)>>,
+        (start, end): Bounds,
+        walk: Walk,
+    ) -> Result<()> {
         let (mut front, mut back, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
         for turn in 0..walk.limit.unwrap_or(usize::MAX) {
             let is_from_back = walk.ends >> (turn % 8) & 1 == 1;
-            let (row, side) =
-                if is_from_back { (iter.next_back(), &mut back) } else { (iter.next(), &mut front) };
-            match row {
+            let side = if is_from_back { &mut back } else { &mut front };
+            match next(is_from_back).await {
                 Some(Ok(row)) => side.push(copied(row)),
                 Some(Err(error)) => {
                     outcome = Err(error);
@@ -122,12 +139,13 @@ impl Findings {
                     Lens::Present => table.get_async(key).await,
                     Lens::Snapshot(snapshot) => snapshot.get_async(table, key).await,
                     Lens::Transaction(transaction) => transaction.get_async(table, key).await,
-                    Lens::Past(past) => past.get(key),
+                    Lens::Past(past) => past.get_async(key).await,
                 };
                 self.value(key, value?);
             }
-            Read::GetMany(keys) => {
+            Read::GetMany(wait, keys) => {
                 let values = match lens {
+                    Lens::Present if *wait == Wait::Async => table.get_many_async(keys.clone()).await,
                     Lens::Present => table.get_many(keys),
                     Lens::Snapshot(snapshot) => snapshot.get_many(table, keys),
                     Lens::Transaction(transaction) => transaction.get_many(table, keys),
@@ -137,6 +155,9 @@ impl Findings {
                 keys.iter().zip(values).for_each(|(key, value)| self.value(key, value));
             }
             Read::Range(bounds, walk) => self.walk(call!(range(bounds.clone())), bounds.clone(), *walk)?,
+            Read::Stream(bounds, walk) => {
+                self.stream(call!(range(bounds.clone())), bounds.clone(), *walk).await?
+            }
             Read::Prefix(prefix, walk) => {
                 let end = successor(prefix).map_or(Unbounded, |end| Excluded(Bytes::of(end)));
                 self.walk(call!(prefix(prefix)), (Included(prefix.clone()), end), *walk)?;

@@ -1,16 +1,25 @@
 //! The steps that make life hard.
 
-use super::{Driver, is_in_database};
+use super::{
+    Driver, Session,
+    backups::RESTORED,
+    directories::{DELETED, RENAMED, REPLACED},
+    is_in_database,
+};
 use crate::{
     format::names::RESERVE,
+    limits::MIN_MEMORY,
     memory::{BLOCK, Budget},
     sim::{
         fault::Trap,
         storage::used_len,
-        trial::{Verdict, plan::Harm},
+        trial::{
+            Verdict,
+            plan::{Harm, Setting},
+        },
     },
 };
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub(super) const IN_RECOVERY: &str = "fault during recovery";
 const FULL_DISK: &str = "full disk";
@@ -18,8 +27,20 @@ const CLOCK_BACK: &str = "clock set back";
 const CLOCK_FORWARD: &str = "clock set forward";
 const ROT: [&str; 4] = ["rot: flipped bit", "rot: zeroed block", "rot: cut file", "rot: lost file"];
 /// What the driver counts, besides the faults that the simulation does.
-pub(in crate::sim) const HARDSHIPS: [&str; 8] =
-    [IN_RECOVERY, FULL_DISK, CLOCK_BACK, CLOCK_FORWARD, ROT[0], ROT[1], ROT[2], ROT[3]];
+pub(in crate::sim) const HARDSHIPS: [&str; 12] = [
+    IN_RECOVERY,
+    FULL_DISK,
+    CLOCK_BACK,
+    CLOCK_FORWARD,
+    RENAMED,
+    REPLACED,
+    DELETED,
+    RESTORED,
+    ROT[0],
+    ROT[1],
+    ROT[2],
+    ROT[3],
+];
 
 impl Driver<'_> {
     pub(super) fn count(&self, hardship: &'static str) {
@@ -46,7 +67,8 @@ impl Driver<'_> {
     pub(super) fn fill(&self, log_disk: bool, room: u64) {
         let disk = self.log_disk.as_ref().filter(|_| log_disk).unwrap_or(&self.data_disk);
         disk.set_capacity(disk.used() + room);
-        let whole = 8 * Budget::tiny(1).smallest_segment as u64;
+        let budget = if self.machine.has_tiny_sizes { Budget::tiny(1) } else { Budget::new(MIN_MEMORY, 1) };
+        let whole = 8 * budget.smallest_segment as u64;
         let reserves =
             self.sim.files().into_iter().filter(|(path, len)| path.ends_with(RESERVE) && *len >= whole);
         let has_reserves = reserves.count() == 1 + self.log_disk.iter().len();
@@ -93,10 +115,18 @@ impl Driver<'_> {
         self.sim.world.state().storage.repair();
     }
 
-    pub(super) fn jump_clock(&self, seconds: i64) {
-        self.oracle.borrow_mut().note_time();
-        let (now, jump) = (self.sim.wall_clock(), Duration::from_secs(seconds.unsigned_abs()));
-        self.sim.set_wall_clock(if seconds < 0 { now - jump } else { now + jump });
-        self.count(if seconds < 0 { CLOCK_BACK } else { CLOCK_FORWARD });
+    pub(super) fn set_clock(&self, setting: Setting) {
+        let oracle = &mut *self.session.as_ref().map_or_else(|| self.oracle.borrow_mut(), Session::oracle);
+        let time = match setting {
+            Setting::Right => oracle.now(),
+            Setting::SecondsOff(seconds @ 0..) => oracle.now() + Duration::from_secs(seconds.unsigned_abs()),
+            Setting::SecondsOff(seconds) => oracle.now() - Duration::from_secs(seconds.unsigned_abs()),
+            Setting::Epoch => SystemTime::UNIX_EPOCH,
+        };
+        if time != self.sim.wall_clock() {
+            self.count(if time < self.sim.wall_clock() { CLOCK_BACK } else { CLOCK_FORWARD });
+            self.sim.set_wall_clock(time);
+            oracle.clock_stepped();
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::{
         Fault,
         trial::{
             Verdict,
-            plan::{Ending, Opening, Retention, TABLES},
+            plan::{Ending, Opening, Retention, TABLES, Wait},
             violation::{Guarantee, ensure},
         },
     },
@@ -17,16 +17,19 @@ use crate::{
 impl<'a> Driver<'a> {
     /// Does nothing if the database cannot be created yet.
     pub(super) fn with_session(&mut self, work: impl FnOnce(&Session<'a>) -> Verdict) -> Verdict {
-        if self.oracle.borrow().is_dead() {
+        if self.oracle.borrow().is_dead() || self.oracle.borrow().is_closing() {
             self.end(Ending::Drop)?;
         }
         if self.session.is_none() {
             self.session = self.open()?;
         }
-        self.session.as_ref().map_or(Ok(()), |session| session.create_tables().and_then(|()| work(session)))
+        let Some(session) = &self.session else { return Ok(()) };
+        session.create_tables()?;
+        session.begin_step()?;
+        work(session)
     }
 
-    fn options(&self, is_read_only: bool) -> Options {
+    pub(super) fn options(&self, is_read_only: bool) -> Options {
         let Opening { shards, memory, sync_window, .. } = self.opening;
         let access = if is_read_only { Access::Read } else { Access::Create };
         let options = Options::new().log_dir(self.log_dir()).access(access);
@@ -71,6 +74,7 @@ impl<'a> Driver<'a> {
                         db,
                         is_read_only.then_some(changes),
                     );
+                    (0..TABLES.len()).for_each(|table| session.find_table(table));
                     return session.survey(self.opening.stays_cold).map(|()| Some(session));
                 }
                 Err(error) => error,
@@ -124,8 +128,9 @@ impl<'a> Driver<'a> {
     pub(super) fn drain(&mut self) -> Verdict {
         self.relent()?;
         self.with_session(|session| {
-            (0..TABLES.len()).try_for_each(|table| session.drop_table(table))?;
-            session.upkeep(Db::compact).map(drop)
+            (0..TABLES.len())
+                .try_for_each(|table| session.sim.block_on(session.drop_table(Wait::Blocking, table)))?;
+            session.upkeep_blocking(Db::compact).map(drop)
         })?;
         let mut files = self.sim.files();
         files.retain(|(path, _)| {

@@ -1,13 +1,19 @@
 //! Carries out a plan, and tells the oracle all that happens.
 
 mod backups;
+mod callers;
+mod directories;
+mod feed;
 mod findings;
 mod hardship;
 mod lifecycle;
 mod past;
+mod proposals;
 mod reads;
 mod session;
+mod tables;
 mod updates;
+mod witness;
 mod writes;
 
 pub(super) use hardship::HARDSHIPS;
@@ -16,7 +22,7 @@ use super::{
     Counts, Verdict,
     oracle::Oracle,
     places::{DATA_DIR, LOG_DISK, SEPARATE_LOG_DIR, USUAL_LOG_DIR, is_in_database},
-    plan::{Machine, Opening, Plan, Step},
+    plan::{Machine, Opening, Plan, Step, Wait},
 };
 use crate::sim::{Disk, Simulation, fault::Trap};
 use session::Session;
@@ -24,10 +30,8 @@ use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
     path::Path,
+    time::Duration,
 };
-
-/// One step of a plan takes some thousands of the scheduler's.
-const PATIENCE: u64 = 2_000_000;
 
 struct Driver<'a> {
     sim: &'a Simulation,
@@ -69,14 +73,15 @@ pub(super) fn drive<'a>(
     };
     let advance = || {
         progress.set(progress.get() + 1);
-        sim.world.state().patience = PATIENCE;
+        sim.world.allow_for(Duration::ZERO);
     };
     for step in &plan.steps {
         advance();
         driver.take(step)?;
     }
     advance();
-    driver.finish()
+    driver.finish()?;
+    plan.deletion.map_or(Ok(()), |deletion| driver.delete(deletion))
 }
 
 impl<'a> Driver<'a> {
@@ -88,15 +93,22 @@ impl<'a> Driver<'a> {
         match *step {
             Step::Configure(opening) => self.opening = opening,
             Step::Calls(ref callers) => self.with_session(|session| session.run(callers))?,
-            Step::Flush => self.with_session(|session| session.upkeep(crate::Db::flush).map(drop))?,
-            Step::Compact => self.with_session(|session| session.upkeep(crate::Db::compact).map(drop))?,
-            Step::DropTable(table) => self.with_session(|session| session.drop_table(table))?,
+            Step::Flush => {
+                self.with_session(|session| session.upkeep_blocking(crate::Db::flush).map(drop))?
+            }
+            Step::Compact => {
+                self.with_session(|session| session.upkeep_blocking(crate::Db::compact).map(drop))?
+            }
+            Step::DropTable(table) => {
+                self.with_session(|session| session.sim.block_on(session.drop_table(Wait::Blocking, table)))?
+            }
             Step::Overstep(excess) => self.with_session(|session| session.overstep(excess))?,
             Step::Rest => self.with_session(Session::rest)?,
             Step::Idle => self.with_session(Session::idle)?,
             Step::Drain => self.drain()?,
             Step::End(ending) => self.end(ending)?,
             Step::CheckBackups => self.check_backups()?,
+            Step::Restore => self.restore()?,
             Step::Verify => self.verify()?,
             Step::Schedule(trap) => self.schedule(trap)?,
             Step::ScheduleInRecovery(trap) => self.recovery_traps.push_back(trap),
@@ -104,7 +116,15 @@ impl<'a> Driver<'a> {
             Step::Free => self.free(),
             Step::Rot { harm, file, place } => self.rot(harm, file as usize, place as usize),
             Step::Repair => self.repair(),
-            Step::JumpClock { seconds } => self.jump_clock(seconds),
+            Step::SetClock(setting) => self.set_clock(setting),
+            Step::Wait(time) => {
+                self.sim.world.allow_for(time);
+                self.sim.block_on(self.sim.sleep(time));
+            }
+            Step::Displace { is_replaced, ref callers, ending } => {
+                self.displace(is_replaced, callers, ending)?
+            }
+            Step::Purge { ref secret, ref callers } => self.purge(secret, callers)?,
         }
         Ok(())
     }

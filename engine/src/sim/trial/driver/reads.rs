@@ -2,14 +2,14 @@
 
 use super::{
     Session,
-    findings::{Findings, Lens, copied},
-    session::Tables,
+    findings::{Findings, Lens},
+    tables::Tables,
 };
 use crate::{
     Result, Snapshot,
     sim::trial::{
         Verdict,
-        oracle::{CATALOG, Purpose, Times},
+        oracle::{CATALOG, Purpose, Times, catalog_row},
         plan::{EVERYTHING, Read, TABLES, Walk},
     },
 };
@@ -35,19 +35,20 @@ impl Session<'_> {
         read: impl AsyncFnOnce(&mut Findings) -> Result<()>,
     ) -> Verdict {
         let (seq, times) = instant.unzip();
-        let (at, start) = (|| seq.map_or_else(|| self.visible(), Ok), self.sim.wall_clock());
+        let (at, start) = (|| seq.map_or_else(|| self.visible(), Ok), self.oracle().now());
         let (first, mut findings) = (at()?, Findings::new(table));
         let attempt = self.oracle().begin(Purpose::Read);
         let outcome = read(&mut findings).await;
         let last = at()?;
-        let times = times.unwrap_or_else(|| self.oracle().times_since(start));
+        let times = times.unwrap_or_else(|| start..=self.oracle().now());
         self.oracle().read(&findings.claims, first..=last, &times)?;
         outcome.or_else(|error| self.oracle().failed(attempt, &error))
     }
 
     /// The commit and the time that a read would see now.
     pub fn instant(&self) -> Verdict<Instant> {
-        Ok((self.visible()?, self.oracle().times_since(self.sim.wall_clock())))
+        let now = self.oracle().now();
+        Ok((self.visible()?, now..=now))
     }
 
     pub async fn read(&self, table: usize, read: &Read) -> Verdict {
@@ -57,25 +58,46 @@ impl Session<'_> {
 
     /// Checks the list of tables of a database that has just opened, and unless it stays cold, all rows.
     pub fn survey(&self, stays_cold: bool) -> Verdict {
-        let (seq, start) = (self.db.snapshot().seq().into(), self.sim.wall_clock());
-        let mut findings = Findings::new(CATALOG);
-        findings.claim(EVERYTHING, self.db.table_names().iter().map(|name| copied((name, ""))));
-        let times = self.oracle().times_since(start);
-        self.oracle().read(&findings.claims, seq..=seq, &times)?;
+        let now = self.oracle().now();
+        let tables = self.check_catalog(&(now..=now))?;
         for table in (0..TABLES.len()).filter(|_| !stays_cold) {
-            let Some(handle) = self.table(table) else { continue };
-            let read =
-                async |findings: &mut Findings| findings.walk(handle.iter(), EVERYTHING, Walk::FORWARD);
-            let times = self.oracle().times_since(self.sim.wall_clock());
-            self.sim.block_on(self.check((table, Some((seq, times))), read))?;
+            let now = self.oracle().now();
+            self.check_rows(&tables, table, &(now..=now))?;
         }
         Ok(())
     }
 
+    /// Checks all of a checkpoint that has just opened, whose clock is now somewhere within `times`.
+    pub fn survey_copy(&self, times: &Times) -> Verdict {
+        let (tables, start) = (self.check_catalog(times)?, self.sim.elapsed());
+        (0..TABLES.len()).try_for_each(|table| {
+            let passed = self.sim.elapsed() - start;
+            self.check_rows(&tables, table, &(*times.start() + passed..=*times.end() + passed))
+        })
+    }
+
+    fn check_catalog(&self, times: &Times) -> Verdict<Tables> {
+        let seq = self.oracle().place(self.db.snapshot().seq())?;
+        let find = |name: &str| self.db.existing_table(name).ok().flatten();
+        let row = |name: &String| catalog_row(name, find(name).and_then(|table| table.options().history));
+        let mut findings = Findings::new(CATALOG);
+        findings.claim(EVERYTHING, self.db.table_names().iter().map(row));
+        self.oracle().read(&findings.claims, seq..=seq, times)?;
+        Ok(TABLES.map(find))
+    }
+
+    fn check_rows(&self, tables: &Tables, table: usize, times: &Times) -> Verdict {
+        let Some(handle) = &tables[table] else { return Ok(()) };
+        let seq = self.oracle().place(self.db.snapshot().seq())?;
+        let read = async |findings: &mut Findings| findings.walk(handle.iter(), EVERYTHING, Walk::FORWARD);
+        self.sim.block_on(self.check((table, Some((seq, times.clone()))), read))
+    }
+
     pub fn take_snapshot(&self) -> Verdict {
         let (snapshot, instant) = (self.db.snapshot(), self.instant()?);
+        let tables = self.tables();
         let snapshots = &mut *self.snapshots.borrow_mut();
-        snapshots.push_front(Rc::new(Held { snapshot, tables: self.tables.borrow().clone(), instant }));
+        snapshots.push_front(Rc::new(Held { snapshot, tables, instant }));
         snapshots.truncate(MOST_SNAPSHOTS);
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use super::{
     DATA_DIR,
+    proposals::{Proposals, Submitted},
     reads::{Held, Instant},
-    writes::Submitted,
+    tables::Handle,
 };
 use crate::{
-    Batch, ChangeFeed, Db, ErrorKind, Iter, Options, Result, Table,
+    Batch, ChangeFeed, Db, ErrorKind, Iter, Options, Result,
     limits::{MAX_KEY, MAX_TABLE_NAME, MAX_VALUE},
     sim::{
         Simulation,
@@ -14,12 +15,12 @@ use crate::{
         trial::{
             Verdict,
             oracle::{Oracle, Purpose},
-            plan::{Call, Ending, Excess, Machine, TABLES},
+            plan::{AUDITED, Call, Ending, Excess, Machine, TABLES, Wait},
             violation::{Guarantee, ensure},
         },
     },
 };
-use futures_util::future::try_join_all;
+use futures_util::lock::Mutex;
 use std::{
     cell::{Cell, RefCell, RefMut},
     collections::VecDeque,
@@ -36,16 +37,15 @@ const OPEN_RUNS: usize = MACHINE.open_files as usize / 16;
 const OPEN_FOR_READS: usize = 2 * OPEN_RUNS;
 const OPEN_FOR_EACH: usize = 10;
 
-pub(super) type Tables = [Option<Table>; TABLES.len()];
-
 pub(super) struct Session<'a> {
     pub sim: &'a Simulation,
     pub oracle: &'a RefCell<Oracle<'a>>,
     pub machine: Machine,
     pub db: Db,
-    pub feed: Cell<Option<ChangeFeed>>,
+    pub feed: Mutex<Option<ChangeFeed>>,
+    pub proposals: Rc<Proposals>,
     pub is_checkpointing: [Cell<bool>; 2],
-    pub tables: RefCell<Tables>,
+    pub handles: RefCell<[Option<Handle>; TABLES.len()]>,
     pub snapshots: RefCell<VecDeque<Rc<Held>>>,
     /// With its table, and when it began.
     pub iterator: Cell<Option<(Iter, usize, Instant)>>,
@@ -63,16 +63,16 @@ impl<'a> Session<'a> {
         db: Db,
         changes_before: Option<u64>,
     ) -> Self {
-        let tables = RefCell::new(TABLES.map(|name| db.existing_table(name).ok().flatten()));
-        let (feed, is_checkpointing, snapshots, iterator, submitted) = Default::default();
+        let (feed, handles, is_checkpointing, snapshots, iterator, submitted) = Default::default();
         Self {
             sim,
             oracle,
             machine,
+            proposals: Rc::new(Proposals::new(sim, &db)),
             db,
             feed,
             is_checkpointing,
-            tables,
+            handles,
             snapshots,
             iterator,
             submitted,
@@ -81,12 +81,11 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// First tells it of any commits that have been made.
     pub fn oracle(&self) -> RefMut<'_, Oracle<'a>> {
-        self.oracle.borrow_mut()
-    }
-
-    pub fn table(&self, table: usize) -> Option<Table> {
-        self.tables.borrow()[table].clone()
+        let mut oracle = self.oracle.borrow_mut();
+        self.proposals.report(&mut oracle);
+        oracle
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -94,32 +93,48 @@ impl<'a> Session<'a> {
     }
 
     pub fn visible(&self) -> Verdict<u64> {
-        self.oracle().synced(self.db.durable_seq().into())?;
-        self.oracle().visible(self.db.snapshot().seq())
+        let oracle = &mut *self.oracle();
+        self.proposals.objection.take().map_or(Ok(()), Err)?;
+        oracle.synced(oracle.place(self.db.durable_seq())?)?;
+        oracle.visible(self.db.snapshot().seq())
     }
 
-    pub fn run(&self, callers: &[Vec<Call>]) -> Verdict {
-        let caller = async |calls: &Vec<Call>| {
-            for call in calls {
-                if self.oracle().is_dead() {
-                    break;
-                }
-                self.call(call).await?;
-            }
-            Ok(())
-        };
-        self.sim.block_on(try_join_all(callers.iter().map(caller))).map(drop)
+    pub fn has_admitted_after(&self, last: u64) -> bool {
+        self.db.engine().commits.last() > self.oracle().number(last)
     }
 
-    async fn call(&self, call: &Call) -> Verdict {
+    /// Whether there has been no fault, and no shard is at work for a future that was dropped.
+    pub fn is_undisturbed(&self) -> bool {
+        self.oracle().is_untroubled()
+            && self.proposals.witness.errand().is_none()
+            && !self.is_checkpointing.iter().any(Cell::get)
+    }
+
+    pub fn begin_step(&self) -> Verdict {
+        let visible = self.visible()?;
+        let is_undisturbed = self.is_undisturbed();
+        let oracle = &mut *self.oracle();
+        oracle.begin_step();
+        if is_undisturbed && visible == oracle.last() && self.has_history(oracle.history_length()) {
+            oracle.settle_history();
+        }
+        Ok(())
+    }
+
+    fn has_history(&self, length: Option<Duration>) -> bool {
+        self.db.existing_table(TABLES[AUDITED]).ok().flatten().and_then(|table| table.options().history)
+            == length
+    }
+
+    pub async fn call(&self, call: &Call) -> Verdict {
         match call {
-            Call::Write(style, changes) => self.write(*style, changes).await?,
+            Call::Write(style, changes) => self.write(*style, changes).await.map(drop)?,
             Call::Settle => self.settle().await?,
             Call::Read(table, read) => self.read(*table, read).await?,
             Call::TakeSnapshot => self.take_snapshot()?,
             Call::ReadSnapshot(snapshot, table, read) => self.read_snapshot(*snapshot, *table, read).await?,
             Call::SwapIterator(table) => self.swap_iterator(*table)?,
-            Call::Pause(time) => self.sim.sleep(*time).await,
+            Call::Pause(time) => self.pause(*time).await,
             Call::Crash(fault) => self.sim.inject(*fault),
             Call::Transact(transaction) => Box::pin(self.transact(transaction)).await?,
             Call::Swap(wait, table, key, expected, new) => {
@@ -129,22 +144,45 @@ impl<'a> Session<'a> {
             Call::Sync(wait) => self.sync(Some(*wait)).await?,
             Call::AwaitDurable => self.sync(None).await?,
             Call::Follow(wait, most) => self.follow(*wait, *most).await?,
-            Call::ReadPast(back, read) => self.read_past(*back, read).await?,
-            Call::Revisions(key) => self.revisions(key)?,
+            Call::ReadPast(wait, past, read) => self.read_past(*wait, *past, read).await?,
+            Call::KeepHistory(wait, length) => self.keep_history(*wait, *length).await?,
+            Call::Revisions(wait, key) => self.revisions(*wait, key).await?,
             Call::Checkpoint(wait, backup) => self.checkpoint(*wait, *backup).await?,
-            Call::Ingest(rows) => self.ingest(rows)?,
+            Call::Ingest(wait, rows) => self.ingest(*wait, rows).await?,
+            Call::Flush => self.upkeep(self.db.flush_async()).await.map(drop)?,
+            Call::Compact => self.upkeep(self.db.compact_async()).await.map(drop)?,
+            Call::DropTable(wait, table) => self.drop_table(*wait, *table).await?,
+            Call::OpenTable(wait, table) => self.open_table(*wait, *table).await?,
+            Call::Close(wait) => self.close(*wait).await?,
+            Call::Interrupted(..) => unreachable!("a call is interrupted once"),
         }
         Ok(())
     }
 
     /// Says whether it succeeded.
-    pub fn upkeep(&self, call: impl FnOnce(&Db) -> Result<()>) -> Verdict<bool> {
+    async fn upkeep(&self, call: impl Future<Output = Result<()>>) -> Verdict<bool> {
         let attempt = self.oracle().begin(Purpose::Upkeep);
-        call(&self.db).map(|()| true).or_else(|error| self.oracle().failed(attempt, &error).map(|()| false))
+        call.await.map(|()| true).or_else(|error| self.oracle().failed(attempt, &error).map(|()| false))
+    }
+
+    /// Says whether it succeeded.
+    pub fn upkeep_blocking(&self, call: impl FnOnce(&Db) -> Result<()>) -> Verdict<bool> {
+        self.sim.block_on(self.upkeep(async { call(&self.db) }))
+    }
+
+    async fn close(&self, wait: Wait) -> Verdict {
+        self.oracle().begin_closing();
+        let call =
+            async { if wait == Wait::Blocking { self.db.close() } else { self.db.close_async().await } };
+        if self.upkeep(call).await? && !self.is_read_only() {
+            self.oracle().closed();
+        }
+        Ok(())
     }
 
     pub fn overstep(&self, excess: Excess) -> Verdict {
         let Some(table) = self.table(0) else { return Ok(()) };
+        let last = self.oracle().last();
         let put = |key_len, value_len| {
             let mut batch = Batch::new();
             batch.put(&table, "part of a batch that is refused", "");
@@ -160,14 +198,20 @@ impl<'a> Session<'a> {
             }
             Excess::SecondOpening => (self.sim.open(Options::new(), DATA_DIR).err(), ErrorKind::Locked),
         };
-        let is_refused = error.as_ref().is_some_and(|error| error.kind() == expected) && !self.has_admitted();
+        let is_refused = error.as_ref().is_some_and(|error| error.kind() == expected)
+            && (matches!(excess, Excess::SecondOpening) || !self.has_admitted_after(last));
         ensure!(is_refused, Guarantee::Limits, "overstepping with {excess:?} gave {error:?}");
         self.oracle().count("limits checked");
         Ok(())
     }
 
-    fn sleep(&self, time: Duration) {
-        self.sim.block_on(self.sim.sleep(time));
+    pub async fn pause(&self, time: Duration) {
+        self.sim.world.allow_for(time);
+        self.sim.sleep(time).await;
+    }
+
+    pub fn sleep(&self, time: Duration) {
+        self.sim.block_on(self.pause(time));
     }
 
     pub fn rest(&self) -> Verdict {
@@ -191,6 +235,9 @@ impl<'a> Session<'a> {
             (state.record.requests, state.record.turns)
         };
         self.sleep(WINDING_DOWN);
+        if !self.oracle().is_untroubled() {
+            return self.rest();
+        }
         let before = work();
         self.sleep(IDLE);
         let (requests, turns) = (work().0 - before.0, work().1 - before.1);
@@ -209,16 +256,19 @@ impl<'a> Session<'a> {
         let most_allowed = OPEN_RUNS + OPEN_FOR_READS + OPEN_FOR_EACH * (1 + self.db.stats().shards);
         if matches!(ending, Ending::Close) {
             self.release()?;
-            if self.upkeep(Db::close)? && !self.is_read_only() {
-                self.oracle().closed();
-            }
+            self.sim.block_on(self.close(Wait::Blocking))?;
         }
         // Even a process that is dying must show nothing that its death takes back.
         self.visible()?;
         let Self { sim, oracle, .. } = self;
-        let allowed = self.changes_before.map(|before| before + self.changes_to_backups.get());
-        let submitted = self.submitted.take();
+        // A checkpoint whose future was dropped has made changes that nobody counted.
+        let is_counted = !self.is_checkpointing.iter().any(Cell::get);
+        let allowed =
+            self.changes_before.filter(|_| is_counted).map(|before| before + self.changes_to_backups.get());
+        let (submitted, proposals) = (self.submitted.take(), self.proposals.clone());
         drop(self);
+        proposals.report_last(&mut oracle.borrow_mut());
+        oracle.borrow_mut().clock.note_ending();
         submitted.into_iter().try_for_each(|commit| sim.block_on(commit.settle(oracle)))?;
 
         let storage = &sim.world.state().storage;

@@ -4,14 +4,15 @@
 use super::{
     Session,
     findings::{Findings, Lens},
-    writes::Progress,
+    proposals::Progress,
+    witness::Author,
 };
 use crate::{
     ErrorKind, Result, Value,
     sim::trial::{
         Verdict,
-        oracle::{Claim, Purpose, Times},
-        plan::{Bytes, Change, Expected, Read, Transaction, Wait},
+        oracle::{Claim, Edit, Purpose, Times},
+        plan::{Bytes, Expected, Read, Transaction, Wait},
         violation::{Guarantee, ensure},
     },
 };
@@ -21,7 +22,7 @@ use std::cell::{Cell, RefCell};
 #[derive(Default)]
 struct Try {
     before: Vec<Claim>,
-    changes: Vec<Change>,
+    has_writes: bool,
     after: Vec<Claim>,
 }
 
@@ -40,47 +41,57 @@ impl Session<'_> {
         Ok(claims)
     }
 
-    async fn try_once(&self, tx: &crate::Transaction, plan: &Transaction, last: &RefCell<Try>) -> Result<()> {
+    async fn try_once(
+        &self,
+        tx: &crate::Transaction,
+        plan: &Transaction,
+        author: Author,
+        last: &RefCell<Try>,
+    ) -> Result<()> {
         let before = self.read_within(tx, &plan.reads).await?;
-        self.sim.sleep(plan.pause).await;
-        let (batch, changes) = self.batch(&plan.changes);
+        self.pause(plan.pause).await;
+        let (batch, edits) = self.batch(&plan.changes);
         tx.write(&batch);
         let after = self.read_within(tx, &plan.later_reads).await?;
-        last.replace(Try { before, changes, after });
+        last.replace(Try { before, has_writes: !edits.is_empty(), after });
+        self.proposals.amend(author, edits);
         Ok(())
     }
 
     pub async fn transact(&self, plan: &Transaction) -> Verdict {
-        let (first, start, last) = (self.visible()?, self.sim.wall_clock(), &RefCell::default());
+        let (first, start, last) = (self.visible()?, self.oracle().now(), &RefCell::default());
+        let author = self.propose(Vec::new());
         let call = async {
             match (plan.retries, plan.wait) {
                 (true, Wait::Blocking) => {
-                    self.db.transact(|tx| self.sim.block_on(self.try_once(tx, plan, last)))?
+                    self.db.transact(|tx| self.sim.block_on(self.try_once(tx, plan, author, last)))?
                 }
                 (true, Wait::Async) => {
-                    self.db.transact_async(|tx| async move { self.try_once(&tx, plan, last).await }).await?
+                    self.db
+                        .transact_async(|tx| async move { self.try_once(&tx, plan, author, last).await })
+                        .await?
                 }
                 (false, wait) => {
                     let tx = self.db.begin();
-                    self.try_once(&tx, plan, last).await?;
+                    self.try_once(&tx, plan, author, last).await?;
                     if wait == Wait::Blocking { tx.commit() } else { tx.commit_async().await }?;
                 }
             }
             Ok(Progress::Done)
         };
-        let outcome = self.commit(Purpose::Update, || last.borrow().changes.clone(), call).await?;
-        let (Try { before, changes, after }, times) = (last.take(), self.oracle().times_since(start));
+        let outcome = self.commit(Purpose::Update, author, call).await?;
+        let (Try { mut before, has_writes, mut after }, times) = (last.take(), start..=self.oracle().now());
+        // The model cannot tell a table from the one that has taken its name.
+        for claims in [&mut before, &mut after] {
+            claims.retain(|claim| !self.oracle().is_created_after(claim.table, first));
+        }
         match (outcome.seq, outcome.error) {
             (Some(seq), _) => {
                 self.check_isolation(&before, seq - 1, &times)?;
                 self.check_isolation(&after, seq, &times)?;
             }
             (None, None) => {
-                ensure!(
-                    changes.is_empty(),
-                    Guarantee::Isolation,
-                    "a transaction succeeded without its writes"
-                );
+                ensure!(!has_writes, Guarantee::Isolation, "a transaction succeeded without its writes");
                 self.check_isolation(&before, first, &times)?;
                 self.check_isolation(&after, first, &times)?;
                 self.oracle().synced(first)?;
@@ -88,7 +99,8 @@ impl Session<'_> {
             (None, Some(ErrorKind::Conflict)) => {
                 // A row that it read may have expired, which is as good as a delete.
                 let has_expired = |claim| self.oracle().has_expired(claim, first, &times);
-                let has_cause = self.last() > first || before.iter().chain(&after).any(has_expired);
+                let last = self.oracle().last();
+                let has_cause = last > first || before.iter().chain(&after).any(has_expired);
                 ensure!(
                     has_cause && !plan.retries,
                     Guarantee::Isolation,
@@ -121,7 +133,7 @@ impl Session<'_> {
                 }
             }
         };
-        let (first, start, has_swapped) = (self.visible()?, self.sim.wall_clock(), Cell::new(false));
+        let (first, start, has_swapped) = (self.visible()?, self.oracle().now(), Cell::new(false));
         let call = async {
             let values = (expected.as_deref(), new.map(|new| &**new));
             has_swapped.set(match wait {
@@ -130,9 +142,12 @@ impl Session<'_> {
             }?);
             Ok(Progress::Done)
         };
-        let change = new
-            .map_or(Change::Delete(table, key.clone()), |new| Change::Put(table, key.clone(), new.clone()));
-        let outcome = self.commit(Purpose::Update, || vec![change], call).await?;
+        let edit = match (&expected, new.cloned()) {
+            (_, None) => Edit::Delete(table, key.clone()),
+            (None, Some(new)) => Edit::Put(table, key.clone(), new, None),
+            (Some(_), Some(new)) => Edit::Replace(table, key.clone(), new),
+        };
+        let outcome = self.commit(Purpose::Update, self.propose(vec![edit]), call).await?;
         let is_truthful = outcome.error.is_some() || has_swapped.get() == outcome.seq.is_some();
         ensure!(
             is_truthful,
@@ -141,7 +156,7 @@ impl Session<'_> {
             outcome.seq
         );
 
-        let (mut findings, times) = (Findings::new(table), self.oracle().times_since(start));
+        let (mut findings, times) = (Findings::new(table), start..=self.oracle().now());
         findings.value(key, expected);
         let last = self.oracle().last();
         match (outcome.seq, outcome.error) {
@@ -153,7 +168,7 @@ impl Session<'_> {
 
     pub async fn add(&self, wait: Wait, table: usize, key: &Bytes, amount: i64) -> Verdict {
         let Some(handle) = self.table(table) else { return Ok(()) };
-        let (expected, found) = (Cell::new(None), Cell::new(None));
+        let found = Cell::new(None);
         let call = async {
             let total = if wait == Wait::Blocking {
                 handle.add(key, amount)
@@ -163,12 +178,12 @@ impl Session<'_> {
             found.set(Some(total?));
             Ok(Progress::Done)
         };
-        let changes = || {
-            let total = self.oracle().counter(table, key) + amount;
-            expected.set(Some(total));
-            vec![Change::Put(table, key.clone(), Bytes::of(total.to_le_bytes()))]
-        };
-        if self.commit(Purpose::Update, changes, call).await?.error.is_none() {
+        let outcome = self
+            .commit(Purpose::Update, self.propose(vec![Edit::Add(table, key.clone(), amount)]), call)
+            .await?;
+        if outcome.error.is_none() {
+            let (found, expected) =
+                (found.get(), outcome.seq.map(|seq| self.oracle().counter(table, key, seq)));
             ensure!(found == expected, Guarantee::Isolation, "adding gave {found:?}, not {expected:?}");
             self.oracle().count("additions checked");
         }

@@ -1,6 +1,6 @@
 //! Which errors a call may give. Each needs a cause, and some causes must give one.
 
-use super::Oracle;
+use super::{Edit, Oracle};
 use crate::{
     Error, ErrorKind,
     sim::{
@@ -8,7 +8,6 @@ use crate::{
         fault::Strike,
         trial::{
             Verdict,
-            plan::{Change, TABLES},
             violation::{Guarantee, ensure},
         },
     },
@@ -27,9 +26,12 @@ pub(super) struct Conditions {
     life: u64,
     strikes_before: usize,
     strikes_when_open: usize,
-    is_read_only: bool,
+    pub is_read_only: bool,
     /// Writes have stopped, or should have.
     is_stopped: bool,
+    is_closing: bool,
+    /// The last commit that had been shown when this step of the plan began.
+    shown_before_step: u64,
     is_full: bool,
     /// The disk has been full during this opening.
     was_full: bool,
@@ -67,10 +69,10 @@ impl Attempt {
 }
 
 impl Purpose {
-    pub fn of(changes: &[Change]) -> Self {
-        match changes {
-            [Change::Delete(_, key)] if key.len() < 100 => Self::Delete,
-            [Change::Delete(super::CATALOG, _), _] => Self::Delete,
+    pub fn of(edits: &[Edit]) -> Self {
+        match edits {
+            [Edit::Delete(_, key)] if key.len() < 100 => Self::Delete,
+            [Edit::Delete(super::CATALOG, _), _] => Self::Delete,
             _ => Self::Write,
         }
     }
@@ -109,12 +111,26 @@ impl Oracle<'_> {
             strikes_when_open: self.strikes(),
             is_read_only,
             is_stopped: is_read_only,
+            is_closing: false,
+            shown_before_step: self.shown,
             is_full,
             was_full: is_full,
             deletes_owed: deletes_owed.saturating_sub(DELETES_PER_OPENING),
             has_side_work: false,
         };
         self.begin(Purpose::Open)
+    }
+
+    pub fn begin_step(&mut self) {
+        self.conditions.shown_before_step = self.shown;
+    }
+
+    pub fn begin_closing(&mut self) {
+        self.conditions.is_closing = true;
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.conditions.is_closing
     }
 
     pub fn begin(&self, purpose: Purpose) -> Attempt {
@@ -133,16 +149,16 @@ impl Oracle<'_> {
     }
 
     /// A delete with a huge key can take all of the reserve, or of the memory that deletes may overdraw.
-    pub fn note_size(&mut self, changes: &[Change]) {
+    pub fn note_size(&mut self, edits: &[Edit]) {
         let is_huge = |key: &[u8]| key.len() > crate::memory::BLOCK;
-        let has_huge_key = |change: &Change| match change {
-            Change::Delete(_, key) => is_huge(key),
-            Change::DeleteRange(_, (start, end)) => [start, end]
+        let has_huge_key = |edit: &Edit| match edit {
+            Edit::Delete(_, key) => is_huge(key),
+            Edit::DeleteRange(_, (start, end)) => [start, end]
                 .iter()
                 .any(|bound| matches!(bound, Included(key) | Excluded(key) if is_huge(key))),
             _ => false,
         };
-        if self.conditions.is_full && changes.iter().any(has_huge_key) {
+        if self.conditions.is_full && edits.iter().any(has_huge_key) {
             self.conditions.deletes_owed = 0;
         }
     }
@@ -197,6 +213,7 @@ impl Oracle<'_> {
                 (Guarantee::Failure, "errors: ReadOnly", is_allowed)
             }
             ErrorKind::TableDropped => (Guarantee::Reads, "errors: TableDropped", self.explains_drop()),
+            ErrorKind::Closed => (Guarantee::Failure, "errors: Closed", self.conditions.is_closing),
             ErrorKind::InvalidInput => {
                 (Guarantee::Damage, "errors: InvalidInput", self.explains_stranger(attempt))
             }
@@ -204,7 +221,7 @@ impl Oracle<'_> {
         };
         ensure!(is_allowed, guarantee, "{:?} failed without cause: {error:?}", attempt.purpose);
         if attempt.was_stopped && matches!(attempt.purpose, Purpose::Write | Purpose::Delete) {
-            let is_refusal = error.kind() == ErrorKind::ReadOnly;
+            let is_refusal = matches!(error.kind(), ErrorKind::ReadOnly | ErrorKind::Closed);
             ensure!(is_refusal, Guarantee::Failure, "after writes had stopped, one gave {error:?}");
         }
         self.conditions.is_stopped |= matches!(error.kind(), ErrorKind::OutcomeUnknown | ErrorKind::ReadOnly);
@@ -246,10 +263,9 @@ impl Oracle<'_> {
             }
     }
 
-    /// The driver keeps the handle of a table whose drop is in doubt, and that drop may have been stored.
+    /// The driver uses a table's handle until it has been shown the drop.
     fn explains_drop(&self) -> bool {
-        let is_gone = |name: &&str| self.model.value(super::CATALOG, name.as_bytes(), self.last()).is_none();
-        self.conditions.is_stopped && TABLES.iter().any(is_gone)
+        self.model.has_drop_after(self.conditions.shown_before_step)
     }
 
     /// A read fails only if a request fails while it runs.

@@ -1,25 +1,26 @@
-//! What atomic updates, the change feed, history and checkpoints promise.
+//! What atomic updates, the change feed and checkpoints promise.
 
-use super::{Claim, Commit, Oracle, Times};
+use super::{Claim, Edit, Oracle, Times};
 use crate::{
-    Revision,
+    Seq,
     base::after,
     sim::trial::{
         Verdict,
-        plan::{AUDITED, Backup, Bounds, Bytes, Change, Retention},
+        plan::{Backup, Bounds, Bytes, Retention},
         violation::{Guarantee, ensure},
     },
 };
-use std::{
-    ops::{
-        Bound::{Excluded, Included, Unbounded},
-        RangeInclusive,
-    },
-    time::Duration,
+use std::ops::{
+    Bound::{Excluded, Included, Unbounded},
+    RangeInclusive,
 };
 
-/// The engine rounds times down to this.
-const TICK: Duration = Duration::from_micros(1);
+/// A commit as far as the feed tells of it. Its deadlines are by the wall clock.
+#[derive(Debug)]
+pub(in crate::sim) enum Fed {
+    Batch(Vec<Edit>),
+    Ingestion,
+}
 
 /// A range has many spellings. This is one that includes its start and not its end, unless it is empty.
 fn half_open((start, end): Bounds) -> Option<Bounds> {
@@ -32,16 +33,12 @@ fn half_open((start, end): Bounds) -> Option<Bounds> {
     (!matches!(&end, Excluded(end) if *end <= start)).then_some((Included(start), end))
 }
 
-/// A commit as far as the feed tells of it.
-fn as_fed(commit: Commit) -> Commit {
-    let respelled = |change| match change {
-        Change::DeleteRange(table, bounds) => Some(Change::DeleteRange(table, half_open(bounds)?)),
-        change => Some(change),
+fn respelled(edits: &[Edit]) -> Vec<Edit> {
+    let respell = |edit| match edit {
+        Edit::DeleteRange(table, bounds) => Some(Edit::DeleteRange(table, half_open(bounds)?)),
+        edit => Some(edit),
     };
-    match commit {
-        Commit::Batch(changes) => Commit::Batch(changes.into_iter().filter_map(respelled).collect()),
-        Commit::Ingestion(_) => Commit::Ingestion(Vec::new()),
-    }
+    edits.iter().cloned().filter_map(respell).collect()
 }
 
 impl Oracle<'_> {
@@ -53,13 +50,7 @@ impl Oracle<'_> {
     pub fn has_expired(&self, claim: &Claim, seq: u64, times: &Times) -> bool {
         let mut deadlines =
             claim.rows.iter().filter_map(|(key, _)| self.model.deadline(claim.table, key, seq));
-        deadlines.any(|deadline| times.contains(&deadline))
-    }
-
-    /// History must reach back to this commit, since all later changes are younger than it keeps.
-    pub fn history_floor(&self, retention: Retention) -> u64 {
-        let latest = self.latest_time.max(self.sim.wall_clock());
-        self.model.last_change_by(AUDITED, latest + TICK - retention.of_history()).max(self.birth(AUDITED))
+        deadlines.any(|deadline| deadline.earliest <= *times.end())
     }
 
     /// Whether the feed may have let go of the commit that follows `after`. It does so only once later
@@ -68,22 +59,29 @@ impl Oracle<'_> {
         retention == Some(Retention::Little) && after + 1 < self.last()
     }
 
-    pub fn birth(&self, table: usize) -> u64 {
-        self.model.birth(table)
+    /// The commit that created a table, unless that has been shown to be dropped.
+    pub fn shown_birth(&self, table: usize) -> Option<u64> {
+        self.model.birth(table, self.shown)
     }
 
-    /// A counter's total after the last commit.
-    pub fn counter(&self, table: usize, key: &[u8]) -> i64 {
-        let bytes = self.model.value(table, key, self.last()).and_then(|value| (**value).try_into().ok());
-        bytes.map_or(0, i64::from_le_bytes)
+    pub fn is_created_after(&self, table: usize, seq: u64) -> bool {
+        (seq..=self.last()).any(|later| self.model.birth(table, later) > Some(seq))
+    }
+
+    /// A counter's total after a commit.
+    pub fn counter(&self, table: usize, key: &[u8], seq: u64) -> i64 {
+        self.model.counter(table, key, seq)
     }
 
     /// A comparison has failed. It must have been false after one of these commits, which is durable.
     pub fn mismatched(&mut self, expected: &Claim, mut seqs: RangeInclusive<u64>, times: &Times) -> Verdict {
-        let is_false = |seq: &u64| {
-            [*times.start(), *times.end()]
-                .iter()
-                .any(|&time| self.model.refute(expected, *seq, &(time..=time)).is_some())
+        let is_false = |&seq: &u64| {
+            let Included(key) = &expected.bounds.0 else { unreachable!("a swap compares one key") };
+            let deadline = self.model.deadline(expected.table, key, seq);
+            // A row that may expire meanwhile has been unlike any value, or none, at some time.
+            let is_uncertain =
+                deadline.is_some_and(|it| it.earliest <= *times.end() && *times.start() < it.latest);
+            is_uncertain || self.model.refute(expected, seq, times).is_some()
         };
         let Some(seq) = seqs.find(is_false) else {
             return Err(
@@ -94,37 +92,44 @@ impl Oracle<'_> {
         self.synced(seq)
     }
 
+    fn is_told_of(&self, found: &Edit, expected: &Edit, seq: u64) -> bool {
+        match (found, expected) {
+            (Edit::Put(table, key, value, Some(told)), Edit::Put(.., Some(deadline))) => {
+                *expected == Edit::Put(*table, key.clone(), value.clone(), Some(*deadline))
+                    && self.clock.tells(told.earliest, *deadline, seq)
+            }
+            _ => found == expected,
+        }
+    }
+
     /// The feed has given `found` as the commit after `after`.
-    pub fn fed(&mut self, after: u64, seq: u64, found: Commit) -> Verdict {
-        ensure!(seq == after + 1, Guarantee::Feed, "commit {seq} came after {after}");
-        let (found, expected) =
-            (Some(as_fed(found)), self.model.commits.get(after as usize).cloned().map(as_fed));
-        ensure!(found == expected, Guarantee::Feed, "commit {seq} came as {found:?}, and was {expected:?}");
+    pub fn fed(&mut self, after: u64, seq: Seq, found: Fed) -> Verdict {
+        let seq = self.place(seq)?;
+        let commit = self.model.commit(seq).filter(|_| seq == after + 1);
+        let commit =
+            commit.ok_or_else(|| Guarantee::Feed.broken(format!("commit {seq} came after {after}")))?;
+        let expected = respelled(&commit.edits);
+        let is_right = match &found {
+            Fed::Ingestion => commit.is_ingestion,
+            Fed::Batch(found) => {
+                let found = respelled(found);
+                !commit.is_ingestion
+                    && found.len() == expected.len()
+                    && found
+                        .iter()
+                        .zip(&expected)
+                        .all(|(found, expected)| self.is_told_of(found, expected, seq))
+            }
+        };
+        ensure!(is_right, Guarantee::Feed, "commit {seq} came as {found:?}, and was {expected:?}");
         self.count("feed commits checked");
         self.followed = seq;
         self.synced(seq)
     }
 
-    /// Each revision must be true, and after commit `complete_after` none may be left out.
-    pub fn revisions(&mut self, key: &[u8], found: &[Revision], complete_after: u64, seq: u64) -> Verdict {
-        let value = |seq: u64| self.model.value(AUDITED, key, seq).map(|value| &**value);
-        for revision in found {
-            let at = u64::from(revision.seq);
-            let is_true = (1..=seq).contains(&at)
-                && [revision.before.as_deref(), revision.after.as_deref()] == [value(at - 1), value(at)];
-            ensure!(is_true, Guarantee::History, "{revision:?} never happened");
-        }
-        ensure!(found.is_sorted_by(|a, b| a.seq < b.seq), Guarantee::History, "{found:?} are out of order");
-        let is_listed = |at| found.iter().any(|revision| u64::from(revision.seq) == at);
-        let from = found.first().map_or(complete_after, |first| complete_after.min(first.seq.into()));
-        let left_out = (from + 1..=seq).find(|&at| value(at - 1) != value(at) && !is_listed(at));
-        ensure!(left_out.is_none(), Guarantee::History, "commit {left_out:?} is not among {found:?}");
-        self.count("revisions checked");
-        Ok(())
-    }
-
     /// A checkpoint that began after commit `least` has ended.
-    pub fn checkpointed(&mut self, backup: Backup, least: u64, seq: u64) -> Verdict {
+    pub fn checkpointed(&mut self, backup: Backup, least: u64, seq: Seq) -> Verdict {
+        let seq = self.place(seq)?;
         ensure!(seq >= least, Guarantee::Checkpoints, "one of commit {seq} began after commit {least}");
         self.backups[backup as usize] = self.backups[backup as usize].max(Some(seq));
         self.synced(seq)
@@ -137,7 +142,8 @@ impl Oracle<'_> {
     }
 
     /// A checkpoint holds the commits up to `seq`, or with `None` there is none.
-    pub fn found_backup(&mut self, backup: Backup, seq: Option<u64>) -> Verdict {
+    pub fn found_backup(&mut self, backup: Backup, seq: Option<Seq>) -> Verdict {
+        let seq = seq.map(|seq| self.place(seq)).transpose()?;
         let finished = self.backups[backup as usize];
         ensure!(seq >= finished, Guarantee::Checkpoints, "that of commit {finished:?} now has {seq:?}");
         seq.iter().for_each(|_| self.count("checkpoints checked"));

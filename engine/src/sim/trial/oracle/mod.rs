@@ -3,26 +3,37 @@
 //! The engine's own sequence numbers are the witness: each read must match the model after a commit that
 //! was visible while it ran, and the visible commit must never go back, nor lag behind an acknowledgement.
 
+mod clock;
+mod edit;
 mod errors;
 mod features;
+mod history;
 mod log_tail;
 mod model;
+mod numbering;
 
+pub(super) use clock::Span;
+pub(super) use edit::{Edit, Proposal, ProposalKind, catalog_row};
 pub(super) use errors::{Attempt, Purpose};
-pub(super) use model::{CATALOG, Claim, Commit, Times};
+pub(super) use features::Fed;
+pub(super) use model::{CATALOG, Claim, Times};
 
 use super::{
     Counts, Verdict,
     violation::{Guarantee, ensure},
 };
 use crate::{Seq, sim::Simulation};
+use clock::Clock;
 use errors::Conditions;
+use history::History;
 use model::Model;
+use numbering::Numbering;
 use std::{ops::RangeInclusive, path::Path, time::SystemTime};
 
 pub(super) struct Oracle<'a> {
     sim: &'a Simulation,
     model: Model,
+    pub numbering: Numbering,
     /// The last commit that has been acknowledged or read. No later read may be of an earlier one.
     shown: u64,
     /// The last commit that no crash may take back.
@@ -33,8 +44,10 @@ pub(super) struct Oracle<'a> {
     vouched: u64,
     /// The last deferred write. Reads may see up to it without that being durable.
     deferred: u64,
-    /// The latest that the wall clock showed before it was set.
-    latest_time: SystemTime,
+    pub clock: Clock<'a>,
+    pub history: History,
+    /// Whether reads are of a writer, which must remember what it has shown to have expired.
+    records_expiry: bool,
     /// The last commit that the change feed has given.
     pub followed: u64,
     /// The commit of the last checkpoint that was finished in each place.
@@ -48,16 +61,18 @@ impl<'a> Oracle<'a> {
     pub fn new(sim: &'a Simulation) -> Self {
         let (model, backups, has_had_damage, conditions, counts) = Default::default();
         let [shown, durable, acknowledged, vouched, deferred, followed] = [0; 6];
-        let latest_time = sim.wall_clock();
         Self {
             sim,
             model,
+            numbering: Numbering::default(),
             shown,
             durable,
             acknowledged,
             vouched,
             deferred,
-            latest_time,
+            clock: Clock::new(sim),
+            history: History::NONE,
+            records_expiry: false,
             followed,
             backups,
             has_had_damage,
@@ -70,14 +85,24 @@ impl<'a> Oracle<'a> {
         self.model.last()
     }
 
-    /// The wall clock is about to be set.
-    pub fn note_time(&mut self) {
-        self.latest_time = self.latest_time.max(self.sim.wall_clock());
+    /// The true time.
+    pub fn now(&self) -> SystemTime {
+        self.clock.now()
     }
 
-    /// The times of a read that began at `start`, and ends now.
-    pub fn times_since(&self, start: SystemTime) -> Times {
-        start..=self.latest_time.max(self.sim.wall_clock())
+    pub fn clock_stepped(&mut self) {
+        if let Some(skew) = self.clock.note_step(self.last()) {
+            self.model.widen(skew);
+        }
+    }
+
+    /// A checkpoint has opened. Returns the bounds on what it takes the true time to be.
+    pub fn times_in_copy(&mut self) -> Times {
+        self.records_expiry = false;
+        self.model.forget_expiries();
+        let skew = self.clock.skew_of_copy();
+        let Span { earliest, latest } = Span::between(self.now() - skew.behind, self.now() + skew.ahead);
+        earliest..=latest
     }
 
     pub fn count(&mut self, what: &'static str) {
@@ -88,14 +113,31 @@ impl<'a> Oracle<'a> {
         self.durable > 0
     }
 
-    /// A batch has taken the next place in the commit order, which is returned. Its call began at `start`.
-    pub fn admitted(&mut self, commit: Commit, start: SystemTime) -> u64 {
-        self.model.commit(commit, start)
+    /// A commit has taken the next place in the order, which is returned.
+    pub fn admitted(&mut self, proposal: &Proposal) -> u64 {
+        let place = self.model.add(proposal, self.now());
+        if proposal.kind == ProposalKind::Deferred {
+            self.deferred = place;
+        }
+        place
     }
 
-    pub fn acknowledged(&mut self, expected: u64, seq: Seq) -> Verdict {
-        ensure!(u64::from(seq) == expected, Guarantee::Order, "commit {expected} was given the number {seq}");
+    fn check_number(&self, place: u64, seq: Seq) -> Verdict {
+        ensure!(seq == self.number(place), Guarantee::Order, "commit {place} was given the number {seq}");
+        Ok(())
+    }
+
+    /// Not every call tells its commit's number.
+    pub fn acknowledged(&mut self, expected: u64, seq: Option<Seq>) -> Verdict {
+        seq.map_or(Ok(()), |seq| self.check_number(expected, seq))?;
         self.count("commits acknowledged");
+        if self
+            .model
+            .commit(expected)
+            .is_some_and(|commit| commit.sets_deadline || self.makes_history(commit))
+        {
+            self.clock.note_acknowledged(expected);
+        }
         for mark in [&mut self.shown, &mut self.durable, &mut self.acknowledged] {
             *mark = expected.max(*mark);
         }
@@ -104,9 +146,9 @@ impl<'a> Oracle<'a> {
 
     /// A deferred write has returned.
     pub fn deferred(&mut self, expected: u64, seq: Seq) -> Verdict {
-        ensure!(u64::from(seq) == expected, Guarantee::Order, "commit {expected} was given the number {seq}");
+        self.check_number(expected, seq)?;
         self.count("deferred writes");
-        (self.shown, self.deferred) = (expected.max(self.shown), expected);
+        self.shown = expected.max(self.shown);
         Ok(())
     }
 
@@ -123,7 +165,7 @@ impl<'a> Oracle<'a> {
 
     /// The database says that reads now see the commits up to this one.
     pub fn visible(&mut self, seq: Seq) -> Verdict<u64> {
-        let (seq, shown, last) = (u64::from(seq), self.shown, self.last());
+        let (seq, shown, last) = (self.place(seq)?, self.shown, self.last());
         ensure!(seq >= shown, Guarantee::Reads, "reads see commit {seq}, after {shown} was shown");
         ensure!(seq <= last, Guarantee::Order, "reads see commit {seq}, but only {last} were admitted");
         self.shown = seq;
@@ -137,8 +179,13 @@ impl<'a> Oracle<'a> {
     pub fn read(&mut self, claims: &[Claim], seqs: RangeInclusive<u64>, times: &Times) -> Verdict {
         self.count("reads checked");
         let refutation = |seq| claims.iter().find_map(|claim| self.model.refute(claim, seq, times));
-        let refutations: Option<Vec<String>> = seqs.map(refutation).collect();
-        refutations.map_or(Ok(()), |all| Err(Guarantee::Reads.broken(all.join("; "))))
+        if let Some(all) = seqs.clone().map(refutation).collect::<Option<Vec<String>>>() {
+            return Err(Guarantee::Reads.broken(all.join("; ")));
+        }
+        if self.records_expiry && self.model.has_deadlines && seqs.start() == seqs.end() {
+            claims.iter().for_each(|claim| self.model.note_expiries(claim, *seqs.start(), *times.end()));
+        }
+        Ok(())
     }
 
     /// Allows the next recovery to lose what damage has made a torn tail of, and says whether it has.
@@ -158,7 +205,8 @@ impl<'a> Oracle<'a> {
 
     /// The database has opened, with the commits up to `seq`.
     pub fn recovered(&mut self, seq: Seq, had_damaged_tail: bool) -> Verdict {
-        let (seq, durable, last) = (u64::from(seq), self.durable, self.last());
+        self.note_recovered_jump(seq)?;
+        let (seq, durable, last) = (self.place(seq)?, self.durable, self.last());
         ensure!(
             seq >= durable,
             Guarantee::Durability,
@@ -169,10 +217,23 @@ impl<'a> Oracle<'a> {
         self.model.cut(seq);
         (self.shown, self.durable, self.acknowledged, self.deferred) = (seq, seq, 0, 0);
         self.followed = self.followed.min(seq);
+        self.recover_time();
         if had_damaged_tail {
             self.vouched = 0;
         }
         Ok(())
+    }
+
+    fn recover_time(&mut self) {
+        if self.note_damage() {
+            self.clock.forget_records();
+        }
+        if !self.clock.was_closed() {
+            self.model.forget_expiries();
+        }
+        self.records_expiry = !self.conditions.is_read_only;
+        self.model.widen(self.clock.note_opening(self.last(), self.conditions.is_read_only));
+        self.settle_history();
     }
 
     /// Some seconds have passed without a call, so the log has been sealed and any failure noticed.
@@ -189,6 +250,7 @@ impl<'a> Oracle<'a> {
         self.durable = self.last();
         if self.is_untroubled() {
             self.vouched = self.durable;
+            self.clock.note_closed();
         }
     }
 }

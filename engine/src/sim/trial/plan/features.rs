@@ -1,7 +1,8 @@
 //! Random calls of the features beyond reading and writing. A seed uses a few of them.
 
 use super::{
-    Backup, Bytes, Call, Change, Expected, HASHED, Read, Retention, Step, Transaction, Wait, calls::Dice,
+    Backup, Bytes, Call, Change, Expected, HASHED, Past, Read, Retention, Step, Transaction, Wait,
+    calls::Dice,
 };
 use std::{collections::BTreeMap, time::Duration};
 
@@ -31,11 +32,24 @@ impl Feature {
 }
 
 impl Dice {
-    pub fn retention(&mut self, feature: Feature) -> Option<Retention> {
-        self.features.contains(&feature).then(|| self.pick(&[Retention::Little, Retention::All]))
+    pub fn feed_retention(&mut self) -> Option<Retention> {
+        self.features.contains(&Feature::Feed).then(|| self.pick(&[Retention::Little, Retention::All]))
     }
 
-    fn wait(&mut self) -> Wait {
+    pub fn history_length(&mut self) -> Duration {
+        self.pick(&[Duration::from_millis(50), Duration::from_secs(30), Duration::from_secs(1 << 30)])
+    }
+
+    fn past(&mut self) -> Past {
+        let longest = self.pick(&[1000, 100_000, 10_000_000, 400_000_000]);
+        if self.one_in(2) {
+            Past::Commits(self.below(30) as u64)
+        } else {
+            Past::Time(Duration::from_micros(self.below(longest) as u64))
+        }
+    }
+
+    pub fn wait(&mut self) -> Wait {
         self.pick(&[Wait::Blocking, Wait::Async, Wait::Async])
     }
 
@@ -70,14 +84,15 @@ impl Dice {
             Feature::Deferral if self.one_in(3) => Call::AwaitDurable,
             Feature::Deferral => Call::Sync(self.wait()),
             Feature::Feed => Call::Follow(self.wait(), 1 + self.below(20)),
-            Feature::History if self.one_in(3) => Call::Revisions(self.key()),
-            Feature::History => Call::ReadPast(self.below(30) as u64, self.read()),
+            Feature::History if self.one_in(10) => Call::KeepHistory(self.wait(), self.history_length()),
+            Feature::History if self.one_in(3) => Call::Revisions(self.wait(), self.key()),
+            Feature::History => Call::ReadPast(self.wait(), self.past(), self.read()),
             Feature::Checkpoints if self.one_in(3) => {
                 Call::Checkpoint(self.wait(), self.pick(&[Backup::SameDisk, Backup::OtherDisk]))
             }
             Feature::Ingestion if self.one_in(3) => {
-                let rows = BTreeMap::from_iter(self.several(40, |dice| (dice.key(), dice.value())));
-                Call::Ingest(rows.into_iter().collect())
+                let rows = BTreeMap::from_iter(self.several(40, |dice| (dice.new_key(), dice.value())));
+                Call::Ingest(self.wait(), rows.into_iter().collect())
             }
             _ => return None,
         })
@@ -87,14 +102,15 @@ impl Dice {
     pub fn contention(&mut self) -> Step {
         let (table, key) = (self.table(), Bytes::of("contested"));
         let rival = |dice: &mut Self| {
-            Call::Transact(Transaction {
+            let call = Call::Transact(Transaction {
                 wait: Wait::Async,
                 retries: true,
                 reads: vec![(table, Read::GetAsync(key.clone()))],
                 pause: Duration::from_micros(dice.pick(&[0, 0, 50, 400])),
                 changes: vec![Change::Put(table, key.clone(), dice.value())],
                 later_reads: vec![],
-            })
+            });
+            dice.perhaps_interrupted(call)
         };
         Step::Calls((0..4).map(|_| self.several(8, rival)).collect())
     }

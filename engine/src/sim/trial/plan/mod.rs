@@ -2,17 +2,15 @@
 
 mod bytes;
 mod calls;
+mod clock;
 mod features;
 mod steps;
+mod swarm;
 
 pub(super) use bytes::Bytes;
 
 use crate::sim::{Fault, Latency, fault::Trap};
-use std::{
-    fmt,
-    ops::Bound,
-    time::{Duration, SystemTime},
-};
+use std::{fmt, ops::Bound, time::Duration};
 
 /// Two byte-ordered tables, and a hashed one with an ordered index.
 pub(super) const TABLES: [&str; 3] = ["plain", "other", "indexed"];
@@ -29,6 +27,8 @@ pub(super) const EVERYTHING: Bounds = (Bound::Unbounded, Bound::Unbounded);
 pub(super) struct Plan {
     pub machine: Machine,
     pub steps: Vec<Step>,
+    /// What befalls the database when all else has been checked.
+    pub deletion: Option<Deletion>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,15 +37,25 @@ pub(super) struct Machine {
     /// The log's disk, if it has its own.
     pub log_disk: Option<Latency>,
     pub has_busy_cpus: bool,
-    pub history: Option<Retention>,
+    pub has_tiny_sizes: bool,
+    /// The length of a new table's.
+    pub history: Option<Duration>,
     pub feed: Option<Retention>,
 }
 
-/// How much of the past is kept.
+/// How much the change feed keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Retention {
     Little,
     All,
+}
+
+/// A directory is deleted under the open database.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Deletion {
+    pub is_of_log: bool,
+    /// Between the puts that follow. With `None` the database is closed at once.
+    pub pause: Option<Duration>,
 }
 
 /// Where a checkpoint goes.
@@ -77,6 +87,8 @@ pub(super) enum Step {
     End(Ending),
     /// Opens the checkpoints, if the database is closed.
     CheckBackups,
+    /// Replaces the database by a checkpoint.
+    Restore,
     /// Verifies the files, if the database is closed and has never been damaged.
     Verify,
     Schedule(Trap),
@@ -95,9 +107,29 @@ pub(super) enum Step {
         place: u32,
     },
     Repair,
-    JumpClock {
-        seconds: i64,
+    SetClock(Setting),
+    /// Lets time pass, whether the database is open or not.
+    Wait(Duration),
+    /// Renames the directories, perhaps for another database to take their place, until the database ends.
+    Displace {
+        is_replaced: bool,
+        callers: Vec<Vec<Call>>,
+        ending: Ending,
     },
+    /// Puts a secret, and after the calls deletes it and compacts.
+    Purge {
+        secret: Bytes,
+        callers: Vec<Vec<Call>>,
+    },
+}
+
+/// What the wall clock is set to.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Setting {
+    Right,
+    SecondsOff(i64),
+    /// The start of 1970.
+    Epoch,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -156,11 +188,47 @@ pub(super) enum Call {
     AwaitDurable,
     /// Takes up to so many commits from the change feed.
     Follow(Wait, usize),
-    /// Reads the table with history, so many commits back.
-    ReadPast(u64, Read),
-    Revisions(Bytes),
+    /// Reads the table with history.
+    ReadPast(Wait, Past, Read),
+    /// Changes the length of that history.
+    KeepHistory(Wait, Duration),
+    Revisions(Wait, Bytes),
     Checkpoint(Wait, Backup),
-    Ingest(Vec<(Bytes, Bytes)>),
+    Ingest(Wait, Vec<(Bytes, Bytes)>),
+    Flush,
+    Compact,
+    DropTable(Wait, usize),
+    /// Creates a table that has been dropped, or opens one with only the options that must be given.
+    OpenTable(Wait, usize),
+    /// Closes the database under the other callers.
+    Close(Wait),
+    Interrupted(Interruption, Box<Call>),
+}
+
+/// How far back.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Past {
+    Commits(u64),
+    Time(Duration),
+}
+
+/// What befalls a call's future.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Interruption {
+    /// The call is interrupted when it has to wait for this time, counting from one.
+    pub at_wait: u32,
+    pub parking: Parking,
+    /// Whether it is dropped afterwards, and not resumed.
+    pub is_dropped: bool,
+}
+
+/// How long a future is not polled.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Parking {
+    None,
+    For(Duration),
+    /// Until every other caller has ended, or is parked too.
+    UntilOthersEnd,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,18 +263,23 @@ pub(super) enum Style {
     Async,
     Submit,
     SubmitAsync,
-    /// The future is polled once, and dropped.
-    Abandoned,
     Deferred,
     DeferredAsync,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// How a time to live is given.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Dating {
+    Ttl,
+    Deadline,
+    /// As a deadline that was worked out before the clock leapt forward, if it has.
+    DeadlineBeforeStep,
+}
+
+#[derive(Clone, Debug)]
 pub(super) enum Change {
     Put(usize, Bytes, Bytes),
-    PutFor(usize, Bytes, Bytes, Duration),
-    /// What a `PutFor` comes to when it is made.
-    PutUntil(usize, Bytes, Bytes, SystemTime),
+    PutFor(usize, Bytes, Bytes, Duration, Dating),
     Delete(usize, Bytes),
     DeleteRange(usize, Bounds),
 }
@@ -215,9 +288,11 @@ pub(super) enum Change {
 pub(super) enum Read {
     Get(Bytes),
     GetAsync(Bytes),
-    GetMany(Vec<Bytes>),
+    GetMany(Wait, Vec<Bytes>),
     Range(Bounds, Walk),
     Prefix(Bytes, Walk),
+    /// From the back, if the walk takes its first row there.
+    Stream(Bounds, Walk),
     Cursor(Vec<Move>),
     /// Splits the table, and scans each part.
     Parts(usize),
@@ -238,24 +313,25 @@ pub(super) enum Move {
     Prev,
 }
 
-impl Retention {
-    pub fn of_history(self) -> Duration {
-        match self {
-            Self::Little => Duration::from_millis(50),
-            Self::All => Duration::from_secs(1 << 30),
-        }
-    }
-}
-
 impl Walk {
     pub const FORWARD: Self = Self { ends: 0, limit: None };
+}
+
+impl Call {
+    pub fn changes(&mut self) -> Option<&mut Vec<Change>> {
+        match self {
+            Self::Write(_, changes) => Some(changes),
+            Self::Transact(transaction) => Some(&mut transaction.changes),
+            Self::Interrupted(_, call) => call.changes(),
+            _ => None,
+        }
+    }
 }
 
 impl Change {
     pub fn table(&self) -> usize {
         let (Self::Put(table, ..)
         | Self::PutFor(table, ..)
-        | Self::PutUntil(table, ..)
         | Self::Delete(table, _)
         | Self::DeleteRange(table, _)) = self;
         *table
@@ -275,6 +351,6 @@ impl fmt::Display for Plan {
                 calls.iter().try_for_each(|call| write!(f, "\n       caller {caller}: {call:?}"))?;
             }
         }
-        Ok(())
+        self.deletion.iter().try_for_each(|deletion| write!(f, "\n     {deletion:?}"))
     }
 }

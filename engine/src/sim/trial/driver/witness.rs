@@ -1,0 +1,119 @@
+//! Finding out which call made each commit, even one that never returns its number.
+//!
+//! A commit takes its number while its own call is polled, or else in a shard's turn. A turn either admits
+//! the first of the writers that wait in line, or makes the commit of an errand: an ingestion or an async
+//! change to a table. So looking before and after each poll and each turn gives the order exactly, as long
+//! as there is one errand at a time.
+
+use crate::{
+    Seq,
+    commit::Commits,
+    io::{LineEvent, Place},
+    sim::world::Observer,
+};
+use parking_lot::Mutex;
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, Weak},
+};
+
+/// A call that may commit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Author(pub usize);
+
+/// A commit that has taken its number.
+pub(super) struct Numbered {
+    pub seq: Seq,
+    pub author: Option<Author>,
+}
+
+pub(super) struct Witness(Mutex<Seen>);
+
+struct Seen {
+    commits: Weak<Commits>,
+    last: Seq,
+    /// The call whose code is running.
+    actor: Option<Author>,
+    polled: Option<Author>,
+    errand: Option<Author>,
+    line: BTreeMap<Place, Option<Author>>,
+    numbered: VecDeque<Numbered>,
+}
+
+impl Seen {
+    /// Puts down any commit since the last look to the actor.
+    fn hand_over_to(&mut self, next: Option<Author>) {
+        let author = std::mem::replace(&mut self.actor, next);
+        let last = self.commits.upgrade().map_or(self.last, |commits| commits.last());
+        let before = std::mem::replace(&mut self.last, last);
+        if last != before {
+            self.numbered.push_back(Numbered { seq: last, author });
+        }
+        // A jump is the database's own doing.
+        if last == before.plus(1) {
+            self.errand.take_if(|errand| author == Some(*errand));
+        }
+    }
+}
+
+impl Witness {
+    pub fn new(commits: &Arc<Commits>) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Seen {
+            commits: Arc::downgrade(commits),
+            last: commits.last(),
+            line: BTreeMap::new(),
+            actor: None,
+            polled: None,
+            errand: None,
+            numbered: VecDeque::new(),
+        })))
+    }
+
+    fn switch_to(&self, polled: Option<Author>) {
+        let seen = &mut *self.0.lock();
+        seen.hand_over_to(polled);
+        seen.polled = polled;
+    }
+
+    pub fn polling<T>(&self, author: Author, poll: impl FnOnce() -> T) -> T {
+        self.switch_to(Some(author));
+        let polled = poll();
+        self.switch_to(None);
+        polled
+    }
+
+    /// The errand that has no number yet.
+    pub fn errand(&self) -> Option<Author> {
+        self.0.lock().errand
+    }
+
+    pub fn set_errand(&self, errand: Option<Author>) {
+        self.0.lock().errand = errand;
+    }
+
+    pub fn take_numbered(&self) -> Option<Numbered> {
+        self.0.lock().numbered.pop_front()
+    }
+}
+
+impl Observer for Witness {
+    fn before_turn(&self) {
+        let seen = &mut *self.0.lock();
+        seen.hand_over_to(seen.errand);
+    }
+
+    fn after_turn(&self) {
+        let seen = &mut *self.0.lock();
+        seen.hand_over_to(seen.polled);
+    }
+
+    fn note_line(&self, event: LineEvent) {
+        let seen = &mut *self.0.lock();
+        match event {
+            LineEvent::Joined(place) => {
+                seen.line.insert(place, seen.actor);
+            }
+            LineEvent::Admitted(place) => seen.actor = seen.line.remove(&place).flatten(),
+        }
+    }
+}
