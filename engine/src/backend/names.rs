@@ -184,10 +184,18 @@ pub(super) fn lock_file(file: &Location, sharing: Sharing, creates: bool) -> io:
     };
     match Lock::take(Kind::File, sharing, || open_with(file, flags)) {
         Ok(lock) => Ok(reply_with(file, lock)),
+        // A process that may not write here can still read, and holds other writers off as a reader does.
+        Err(error) if flags != OFlags::RDONLY && is_unwritable(&error) => {
+            lock_file(file, Sharing::Readers, false)
+        }
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(Reply::Busy),
         Err(error) if error.kind() == ErrorKind::NotFound && !creates => Ok(Reply::Absent),
         Err(error) => Err(error),
     }
+}
+
+fn is_unwritable(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied)
 }
 
 fn reply_with(location: &Location, lock: Option<Lock>) -> Reply {

@@ -218,7 +218,7 @@ impl Commits {
         let fit = match state.generations.pace_due(&self.caller) {
             Some(time) => Fit::Later(Some(time)),
             None if !state.space.has_room(draft, needed) => Fit::NoSpace,
-            None if self.must_record_clock(draft) => Fit::Later(None),
+            None if self.must_record_clock(state, draft)? => Fit::Later(None),
             None => state.generations.make_room(draft, &self.views, overdraft_limit)?,
         };
         match fit {
@@ -234,21 +234,22 @@ impl Commits {
 
     /// A time that is stored after a step of the clock can be read only with a record of that step.
     #[inline]
-    fn must_record_clock(&self, draft: &Draft) -> bool {
+    fn must_record_clock(&self, state: &mut State, draft: &Draft) -> Result<bool> {
         let timeline = self.caller.timeline();
         if !draft.stamps.is_empty() {
             timeline.observe();
         }
-        let must_record = draft.expiring > 0 && timeline.has_unrecorded_step();
-        if must_record {
-            self.clock_bell.ring();
+        if draft.expiring == 0 || !timeline.has_unrecorded_step() {
+            return Ok(false);
         }
-        must_record
+        state.clock_refusal.take().map_or(Ok(()), Err)?;
+        self.clock_bell.ring();
+        Ok(true)
     }
 
-    /// Has the writers that waited for the clock to be recorded look again.
-    pub fn note_clock_recorded(&self) {
-        self.progress.notify();
+    /// Answers the writer that waits for the clock to be recorded, if there is one.
+    pub fn note_clock_recorded(&self, outcome: Result<()>) {
+        self.announce(|state| state.clock_refusal = outcome.err().filter(|_| !state.line.is_empty()));
     }
 
     /// Returns the group that the batch is now the last of.

@@ -101,6 +101,8 @@ struct State {
     recent: RecentWrites,
     /// Ascending.
     tables: Vec<TableId>,
+    /// Why a step of the clock could not be recorded, for the writer that waits for that.
+    clock_refusal: Option<Error>,
     /// Why no more is admitted.
     stopped: Option<Error>,
     failure: Option<Error>,
@@ -168,6 +170,7 @@ impl Commits {
             watches: Watches::default(),
             recent: RecentWrites::default(),
             tables: Vec::new(),
+            clock_refusal: None,
             stopped: None,
             failure: None,
             counts: Counts::new(),

@@ -80,7 +80,8 @@ impl Options {
     }
 
     /// The budget in bytes for all that the engine allocates, from 16 MiB up. Memory is taken only as it
-    /// is needed. The default is a quarter of the machine's memory or of the cgroup's limit.
+    /// is needed. The default is a quarter of the machine's memory, or of the least limit that a cgroup or
+    /// `setrlimit` puts on the process.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: Some(bytes), ..self }
     }

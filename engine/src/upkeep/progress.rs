@@ -92,11 +92,13 @@ impl Upkeep {
             if commits.check_health().is_err() {
                 return;
             }
-            // On a full disk there may be no room for the file, and writers must not wait for any.
-            let _ = self.note_outcome(file.write(lane, &progress).await);
+            let outcome = self.note_outcome(file.write(lane, &progress).await);
+            if outcome.is_ok() {
+                lane.timeline().note_recorded(&clock);
+            }
+            // After a shortage, the next commit brings the next try.
             recorded = durable;
-            lane.timeline().note_recorded(&clock);
-            commits.note_clock_recorded();
+            commits.note_clock_recorded(outcome);
         }
     }
 }

@@ -226,3 +226,17 @@ fn a_historys_new_length_governs_all_that_is_still_there() {
         assert!(!holds(&sim, "middle"), "merges free it unasked");
     }
 }
+
+#[test]
+fn a_deadline_is_refused_if_the_step_before_it_cannot_be_recorded() {
+    let sim = Simulation::new(7);
+    let (_db, tokens, _) = open(&sim);
+    tokens.put_with_ttl("before", "", seconds(60)).unwrap();
+    sim.set_capacity(sim.mount("/").used());
+    step(&sim, YEAR);
+    assert_eq!(tokens.put_with_ttl("refused", "", seconds(60)).unwrap_err().kind(), ErrorKind::NoSpace);
+    sim.set_capacity(u64::MAX);
+    tokens.put_with_ttl("stored", "", seconds(60)).unwrap();
+    sim.inject(Fault::PowerCut);
+    assert_eq!(listed(open(&sim).1.iter()), "before= stored=");
+}

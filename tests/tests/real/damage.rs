@@ -86,7 +86,8 @@ fn an_altered_byte_gives_the_right_rows_or_names_its_file() {
         let copy = scratch();
         run(Command::new("cp").arg("-RT").args([original.path(), copy.path()]));
         // By file and not by byte, or the small files would never be chosen.
-        let files = files(copy.path());
+        let mut files = files(copy.path());
+        files.retain(|file| !file.ends_with("LOCK"));
         let victim = &files[random.random_range(0..files.len())];
         let mut bytes = fs::read(victim).unwrap();
         let used = bytes.iter().rposition(|&byte| byte != 0).unwrap();

@@ -48,7 +48,7 @@ impl Platform for Futexes {
     fn random(&self) -> Result<[u8; 16]> { unreachable!() }
     fn linger(&self, _: Duration, _: &dyn Fn() -> bool) { unreachable!() }
     fn spawn(&self, _: Arc<Mailbox>, _: Box<dyn Worker>) -> Result<IoPath> { unreachable!() }
-    fn on_shard(&self) -> bool { unreachable!() }
+    fn on_shard(&self) -> bool { false }
 }
 
 fn platform() -> Arc<dyn Platform> {
