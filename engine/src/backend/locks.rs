@@ -49,6 +49,8 @@ impl Lock {
         match lock.set(Some(sharing)) {
             Ok(()) => Ok(Some(lock)),
             Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(None),
+            // A filesystem with no record locks is left to the directory's.
+            Err(error) if matches!(kind, Kind::File) && is_unsupported(&error) => Ok(Some(lock)),
             Err(error) => Err(error),
         }
     }
@@ -67,6 +69,10 @@ impl Lock {
             Kind::File => set_record_lock(descriptor, record),
         }
     }
+}
+
+fn is_unsupported(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::ENOLCK | libc::ENOSYS | libc::EOPNOTSUPP | libc::EINVAL))
 }
 
 fn set_record_lock(file: BorrowedFd<'_>, lock_type: libc::c_int) -> io::Result<()> {

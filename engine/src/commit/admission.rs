@@ -237,7 +237,7 @@ impl Commits {
     fn must_record_clock(&self, state: &mut State, draft: &Draft) -> Result<bool> {
         let timeline = self.caller.timeline();
         if !draft.stamps.is_empty() {
-            timeline.observe();
+            timeline.stamp();
         }
         if draft.expiring == 0 || !timeline.has_unrecorded_step() {
             return Ok(false);

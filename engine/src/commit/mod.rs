@@ -24,6 +24,7 @@ mod waiting;
 mod watch;
 
 pub(crate) use admission::{Admitted, Manner};
+pub(crate) use bypass::Bypass;
 pub(crate) use draft::Draft;
 pub(crate) use generations::Extent;
 pub(crate) use space::{Refusal, SpaceRequest};

@@ -12,7 +12,7 @@ use std::time::Duration;
 /// A reading of the wall clock, in microseconds since 1970.
 pub(super) type Wall = i128;
 
-const DISPUTE: Duration = Duration::from_secs(30 * 60);
+pub(super) const DISPUTE: Duration = Duration::from_secs(30 * 60);
 /// A smaller change of offset, in microseconds, is the noise of reading two clocks.
 pub(super) const SMALLEST_STEP: i128 = 1000;
 /// A step that undoes all but this fraction of an earlier one is its correction.
@@ -52,9 +52,16 @@ impl Eras {
         }
         let mut eras = Self(record.eras.clone());
         let last = if is_set(wall) { eras.last_set() } else { Some(eras.current()) };
-        // Of the clocks that may have been right, believe the one by which the least has expired.
-        let times = last.into_iter().chain(eras.disputed(record.time)).map(|era| time_of(era, wall));
-        let now = times.filter(|&time| time >= record.time).min().unwrap_or(record.time);
+        let by_last = last.map(|era| time_of(era, wall)).filter(|&time| time >= record.time);
+        // A disputed step may have been corrected while the database was closed.
+        let is_vindicated = |time: &Timestamp| {
+            let closed_for = time.micros() - record.time.micros();
+            let step = by_last.map_or(i128::MAX, |by_last| by_last.micros() - time.micros());
+            closed_for >= 0 && closed_for * CORRECTION_ERROR < step
+        };
+        let by_disputed =
+            eras.disputed(record.time).map(|era| time_of(era, wall)).filter(is_vindicated).min();
+        let now = by_disputed.or(by_last).unwrap_or(record.time);
         eras.observe(now, wall);
         (eras, now)
     }
@@ -174,6 +181,7 @@ mod tests {
             (-TODAY, &[(10, -TODAY)], 0, 0),
             (-YEAR, &[(1, 0), (10, 0)], 0, 990),
             (YEAR, &[(1, 0), (10, 0)], 0, 990),
+            (120 * MINUTE, &[(1, 0), (10, 0)], 0, 990),
             (0, &[(10, 0)], -YEAR, 0),
             (0, &[(10, 0)], -TODAY, 0),
         ] {

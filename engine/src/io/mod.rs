@@ -11,6 +11,7 @@ mod line;
 mod location;
 mod mailbox;
 mod naming;
+mod new_deadlines;
 mod permissions;
 mod permits;
 mod platform;

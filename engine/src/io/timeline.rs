@@ -5,7 +5,8 @@
 
 use super::{
     Platform,
-    eras::{Eras, SMALLEST_STEP, Wall, is_set},
+    eras::{DISPUTE, Eras, SMALLEST_STEP, Wall, is_set},
+    new_deadlines::NewDeadlines,
 };
 use crate::{base::Timestamp, format::clock::ClockRecord};
 use arc_swap::ArcSwap;
@@ -34,8 +35,11 @@ pub(crate) struct Timeline {
     stepping: Mutex<()>,
     /// The database was opened before the clock was set, so how long it had been closed is not known yet.
     awaits_clock: AtomicBool,
-    /// The earliest deadline that may have been given since the last step.
-    first_new_deadline: AtomicU64,
+    /// Format 1 has no record of the time, so its deadlines mean nothing until the clock is set.
+    must_follow_clock: bool,
+    /// Kept from a step that this opening has seen, until the time in `disputed_until`.
+    new_deadlines: Mutex<NewDeadlines>,
+    disputed_until: AtomicU64,
     steps: AtomicU64,
     recorded_steps: AtomicU64,
 }
@@ -92,7 +96,9 @@ impl Timeline {
             awaits_clock: (!is_set(reading.wall / 1000)).into(),
             eras: ArcSwap::from_pointee(eras),
             stepping: Mutex::new(()),
-            first_new_deadline: 0.into(),
+            must_follow_clock: record.time == Timestamp::default(),
+            new_deadlines: Mutex::default(),
+            disputed_until: 0.into(),
             steps: 0.into(),
             recorded_steps: 0.into(),
         }
@@ -136,7 +142,9 @@ impl Timeline {
         if eras.observe(now, wall) {
             // After a correction, the present era is the one that every deadline should be read in.
             let is_new_era = eras.current().start == now;
-            self.first_new_deadline.store(if is_new_era { u64::MAX } else { 0 }, Relaxed);
+            *self.new_deadlines.lock() = NewDeadlines::default();
+            self.disputed_until
+                .store(if is_new_era { now.plus(DISPUTE).micros() as u64 } else { 0 }, Relaxed);
             // Counted first, so that whoever uses the new era finds that it has to be recorded.
             self.steps.fetch_add(1, Release);
             self.eras.store(Arc::new(eras));
@@ -144,26 +152,40 @@ impl Timeline {
         now
     }
 
+    /// As [`observe`](Self::observe), for a time that is about to be stored.
+    pub fn stamp(&self) -> Timestamp {
+        let now = self.observe();
+        // Counting the time for which the database was closed would now count it against this row too.
+        if self.awaits_clock.load(Relaxed) && !self.must_follow_clock {
+            self.awaits_clock.store(false, Relaxed);
+        }
+        now
+    }
+
     pub fn deadline_after(&self, time: Duration) -> Timestamp {
-        self.note_deadline(self.observe().plus(time))
+        let now = self.stamp();
+        self.note_deadline(now.plus(time), now)
     }
 
     pub fn deadline_at(&self, time: SystemTime) -> Timestamp {
-        let now = self.observe();
-        self.note_deadline(self.eras.load().deadline_at(to_wall(time), now))
+        let now = self.stamp();
+        self.note_deadline(self.eras.load().deadline_at(to_wall(time), now), now)
     }
 
-    fn note_deadline(&self, deadline: Timestamp) -> Timestamp {
-        let micros = deadline.micros() as u64;
-        if micros < self.first_new_deadline.load(Relaxed) {
-            self.first_new_deadline.fetch_min(micros, Relaxed);
+    fn is_disputed(&self, now: Timestamp) -> bool {
+        now.micros() < self.disputed_until.load(Relaxed).into()
+    }
+
+    fn note_deadline(&self, deadline: Timestamp, now: Timestamp) -> Timestamp {
+        if self.is_disputed(now) {
+            self.new_deadlines.lock().add(deadline);
         }
         deadline
     }
 
     pub fn show_deadline(&self, deadline: Timestamp) -> SystemTime {
         let now = self.observe();
-        let is_older_than_step = deadline.micros() < self.first_new_deadline.load(Relaxed).into();
+        let is_older_than_step = self.is_disputed(now) && !self.new_deadlines.lock().contains(deadline);
         to_system(self.eras.load().wall_of_deadline(deadline, is_older_than_step, now))
     }
 

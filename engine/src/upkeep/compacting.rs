@@ -5,7 +5,6 @@ impl Upkeep {
     /// Flushes, and merges until nothing that was dead when it began is left on disk.
     pub async fn compact(&self) -> Result<()> {
         let _alone = self.compacting.lock().await;
-        let first_new_segment = self.restart_log().await?;
         self.flush_all().await?;
         let failures = self.failed_merges().await;
         self.retry_unreadable().await;
@@ -19,6 +18,10 @@ impl Upkeep {
                 })
                 .await?;
             }
+            self.sweep().await?;
+            // This comes last, because it gives up prepared segments, which on a full disk are all that deletes have.
+            let first_new_segment = self.restart_log().await?;
+            self.flush_through(self.commits.last()).await?;
             self.delete_log_before(first_new_segment).await?;
             self.sweep().await
         };

@@ -3,6 +3,7 @@
 use super::{Ledger, Need, Upkeep};
 use crate::{
     base::{Result, Seq},
+    commit::Bypass,
     format::{clock::EarlyExpiry, log_record::Numbering},
     tree::Tree,
 };
@@ -31,7 +32,7 @@ impl Upkeep {
         log.numbering = Numbering::Jumped { from: last, to };
         let tree = Arc::new(Tree::new(to, ledger.tree.vnodes.clone(), self.shards.len()));
         self.persist(lane, ledger, tree, log, need).await?;
-        self.commits.bypass(&ledger.tree)
+        self.commits.bypass(&ledger.tree, Bypass::Jump)
     }
 }
 

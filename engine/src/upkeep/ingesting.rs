@@ -3,7 +3,7 @@
 use super::{Need, Upkeep};
 use crate::{
     base::{Result, Seq, TableId},
-    commit::outcome_unknown,
+    commit::{Bypass, outcome_unknown},
     io::Lane,
     jobs::{SortedRows, write_sorted},
     tree::{Flushed, RangeSet},
@@ -38,7 +38,7 @@ impl Upkeep {
         let vnodes = ledger.tree.add_generation(ledger.tree.vnodes.clone(), seq, &RangeSet::default(), &runs);
         let committed = self.commit_tree(self.lane(), &mut ledger, (seq, vnodes), log, Need::Routine).await;
         committed.map_err(|error| if error.may_pass() { error } else { outcome_unknown(&error) })?;
-        self.commits.bypass(&ledger.tree)?;
+        self.commits.bypass(&ledger.tree, Bypass::Ingestion)?;
         let bytes = runs.iter().map(|run| run.slice.weight()).sum();
         self.commits.count_ingested(bytes);
         tracing::info!(%seq, bytes, runs = runs.len(), "ingested rows");

@@ -3,7 +3,7 @@
 //! Puts are refused while there is still room to flush what has been logged and to merge.
 //! Otherwise the database could fill the disk so well that deleting from it would free nothing.
 
-use super::{Need, Upkeep};
+use super::{Need, Reserve, Upkeep};
 use crate::{
     base::{Error, ErrorKind, Result},
     commit::{Refusal, SpaceRequest},
@@ -210,6 +210,7 @@ impl Upkeep {
     /// Ends the log here, so that no segment with an earlier commit in it is written to or recycled.
     /// Returns the first segment of the log that follows.
     pub(super) async fn restart_log(&self) -> Result<u64> {
+        self.check_reserve_for_log().await?;
         let _hold = self.commits.hold_all();
         let supply = &mut *self.supply.lock().await;
         let end = self.commits.abandon_segments().await?;
@@ -221,6 +222,16 @@ impl Upkeep {
         }
         supply.inherited.extend(supply.own.drain(..).map(|(id, _)| id));
         Ok(supply.next_id)
+    }
+
+    /// Fails unless deletes could get a segment even if another program filled the disk.
+    async fn check_reserve_for_log(&self) -> Result<()> {
+        if !self.supply.lock().await.has_begun {
+            return Ok(());
+        }
+        let ledger = &mut *self.ledger.lock().await;
+        self.restore_reserves(ledger).await?;
+        if ledger.reserves.iter().all(Reserve::exists) { Ok(()) } else { Err(self.disk_full()) }
     }
 
     /// Deletes the segments before `first`, whose commits must have been flushed, unless the feed keeps them.

@@ -2,12 +2,13 @@
 
 use crate::{DIR, listed, pass, text};
 use ringwood::{
-    Batch, Db, ErrorKind, Options, Table, TableOptions,
+    Batch, Db, ErrorKind, Operation, Options, Table, TableOptions,
     sim::{Fault, Simulation},
 };
 use std::time::{Duration, SystemTime};
 
 const DAY: u64 = 86_400;
+const HOUR: Duration = Duration::from_secs(3600);
 const YEAR: i64 = 365 * DAY as i64;
 
 fn seconds(count: u64) -> Duration {
@@ -239,4 +240,57 @@ fn a_deadline_is_refused_if_the_step_before_it_cannot_be_recorded() {
     tokens.put_with_ttl("stored", "", seconds(60)).unwrap();
     sim.inject(Fault::PowerCut);
     assert_eq!(listed(open(&sim).1.iter()), "before= stored=");
+}
+
+#[test]
+fn a_fast_clock_that_was_set_right_is_not_believed_again_at_the_next_opening() {
+    let sim = Simulation::new(1);
+    sim.set_wall_clock(sim.wall_clock() + 2 * HOUR);
+    let db = sim.open(Options::new(), DIR).unwrap();
+    let with_history = TableOptions::new().history(1000 * HOUR);
+    let (tokens, prices) = (db.table("tokens").unwrap(), db.table_with("prices", with_history).unwrap());
+    pass(&sim, 60);
+    sim.set_wall_clock(sim.wall_clock() - 2 * HOUR);
+
+    tokens.put_with_ttl("token", "", 9 * HOUR).unwrap();
+    prices.put("tea", "1").unwrap();
+    pass(&sim, 60);
+    let then = sim.wall_clock();
+    pass(&sim, 60);
+    prices.put("tea", "2").unwrap();
+    db.close().unwrap();
+    pass(&sim, 10 * 3600);
+
+    let db = sim.open(Options::new(), DIR).unwrap();
+    let price = text(db.table("prices").unwrap().as_of_time(then).unwrap().get("tea").unwrap());
+    assert_eq!((listed(db.table("tokens").unwrap().iter()), price), ("".into(), "1".into()));
+}
+
+#[test]
+fn the_feed_gives_an_old_rows_deadline_unchanged_during_a_step() {
+    let sim = Simulation::new(4);
+    let db = sim.open(Options::new().change_retention(1 << 20), DIR).unwrap();
+    let (table, end) = (db.table("t").unwrap(), sim.wall_clock() + 720 * HOUR);
+    let (mut batch, start) = (Batch::new(), db.durable_seq());
+    batch.put_until(&table, "month", "", Some(end));
+    db.write(batch).unwrap();
+
+    sim.set_wall_clock(sim.wall_clock() - 8760 * HOUR);
+    table.put_with_ttl("session", "", HOUR).unwrap();
+    let change = db.changes(start).unwrap().next().unwrap().unwrap().changes.remove(0);
+    let Operation::Put { deadline: Some(deadline), .. } = change.operation else { panic!() };
+    assert!(deadline + HOUR > end, "it is {:?} early", end.duration_since(deadline));
+}
+
+#[test]
+fn a_row_that_is_written_before_the_clock_is_set_keeps_its_time() {
+    let sim = Simulation::new(5);
+    sim.open(Options::new(), DIR).unwrap().table("t").unwrap();
+    pass(&sim, 2 * 86_400);
+    let right = sim.wall_clock();
+    sim.set_wall_clock(std::time::UNIX_EPOCH + HOUR);
+    let table = sim.open(Options::new(), DIR).unwrap().table("t").unwrap();
+    table.put_with_ttl("day", "", 24 * HOUR).unwrap();
+    sim.set_wall_clock(right + Duration::from_secs(60));
+    assert_eq!(listed(table.iter()), "day=");
 }

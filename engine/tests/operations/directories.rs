@@ -111,3 +111,18 @@ fn a_feed_that_is_overtaken_by_the_recycling_of_its_segments_is_not_retained() {
         assert_eq!(error.unwrap().kind(), ErrorKind::NotRetained);
     }
 }
+
+#[test]
+fn the_only_writer_of_a_restored_database_meets_no_conflict() {
+    let sim = Simulation::new(2);
+    let db = sim.open(Options::new(), DIR).unwrap();
+    db.table("t").unwrap().put("a", "").unwrap();
+    db.checkpoint("/restored").unwrap();
+
+    let db = sim.open(Options::new(), "/restored").unwrap();
+    let table = db.table("t").unwrap();
+    let transaction = db.begin();
+    assert_eq!(transaction.iter(&table).count(), 1);
+    transaction.put(&table, "b", "");
+    transaction.commit().unwrap();
+}

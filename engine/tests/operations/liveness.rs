@@ -184,3 +184,23 @@ fn a_file_that_could_not_be_deleted_is_deleted_later() {
     assert!(sim.files().len() < files && db.stats().runs == crate::runs(&sim));
     table.put("writes", "go on").unwrap();
 }
+
+#[test]
+fn a_parked_update_holds_up_no_writer() {
+    let sim = Simulation::new(8);
+    let db = sim.open(Options::new(), DIR).unwrap();
+    let table = db.table("t").unwrap();
+    let mut parked = Box::pin(db.transact_async(async |transaction| {
+        transaction.get_async(&table, "key").await?;
+        sim.sleep(Duration::from_millis(1)).await;
+        transaction.put(&table, "key", "mine");
+        Ok::<_, ringwood::Error>(())
+    }));
+    for _ in 0..4 {
+        assert!((&mut parked).now_or_never().is_none());
+        let began = sim.elapsed();
+        table.put("key", "theirs").unwrap();
+        assert!(sim.elapsed() - began < Duration::from_secs(1), "it took {:?}", sim.elapsed() - began);
+        pass(&sim, 60);
+    }
+}

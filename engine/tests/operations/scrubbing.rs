@@ -3,7 +3,7 @@
 use crate::{DIR, files_holding};
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use ringwood::{Activity, Batch, Options, sim::Simulation};
+use ringwood::{Activity, Batch, ErrorKind, Options, sim::Simulation};
 
 const SECRET: &str = "q7Zk-the-secret-9xWv";
 
@@ -68,4 +68,23 @@ fn compacting_again_rewrites_nothing() {
     let merges = sim.count(Activity::Merge);
     db.compact().unwrap();
     assert_eq!(sim.count(Activity::Merge), merges);
+}
+
+#[test]
+fn deletes_still_work_after_compacting_on_a_full_disk() {
+    let sim = Simulation::new(3);
+    let db = sim.open(Options::new(), DIR).unwrap();
+    let table = db.table("t").unwrap();
+    (0..100u8).for_each(|key| _ = table.put([key], [key; 1000]).unwrap());
+    db.close().unwrap();
+    let db = sim.open(Options::new(), DIR).unwrap();
+    let table = db.table("t").unwrap();
+    // Another program takes whatever room there is.
+    let fill_disk = || sim.set_capacity(sim.mount("/").used());
+    fill_disk();
+    for key in 0..10u8 {
+        table.delete([key]).unwrap();
+        fill_disk();
+        assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::NoSpace);
+    }
 }

@@ -1,5 +1,6 @@
 //! Trying a read-then-write again until it commits.
 
+use super::parking::ParkingMeter;
 use crate::{
     base::{Result, Seq},
     commit::{Admitted, Manner, Reads, Ticket, Watch},
@@ -7,7 +8,7 @@ use crate::{
     io::{Activity, Lane, Time},
     tree::{Instant, RangeSet},
 };
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 /// After losing this often and for this long, a transaction makes writers of the keys that it read wait.
 /// A quick one wins by chance well before that, which costs the others less.
@@ -39,6 +40,8 @@ pub(super) struct Contest<'a> {
     losses: u32,
     first_lost: Option<Time>,
     last_lost: Time,
+    /// Runs the async tries whose length sets that of a claim. Others must not wait out the time for which one is parked.
+    meter: Option<Arc<ParkingMeter>>,
     /// How often it has asked for precedence.
     claims: u32,
     claimed: RangeSet,
@@ -55,6 +58,7 @@ impl<'a> Contest<'a> {
             losses: 0,
             first_lost: None,
             last_lost: Time::ZERO,
+            meter: None,
             claims: 0,
             claimed: RangeSet::default(),
             misses: 0,
@@ -73,14 +77,23 @@ impl<'a> Contest<'a> {
     ) -> Result<(Admitted, T)> {
         let engine = self.db.engine();
         loop {
-            let instant = if first_sight == Sight::Visible && self.losses == 0 {
-                engine.views.instant(None, &engine.caller)
-            } else {
-                engine.commits.head().await?
+            let meter = self.meter.clone();
+            let one_try = async {
+                let instant = if first_sight == Sight::Visible && self.losses == 0 {
+                    engine.views.instant(None, &engine.caller)
+                } else {
+                    engine.commits.head().await?
+                };
+                let Try { batch, reads, outcome } = attempt(instant.clone()).await?;
+                let admitted = self.finish(&instant, (batch, reads), lane).await?;
+                Result::<_>::Ok(admitted.map(|admitted| (admitted, outcome)))
             };
-            let Try { batch, reads, outcome } = attempt(instant.clone()).await?;
-            if let Some(admitted) = self.finish(&instant, (batch, reads), lane).await? {
-                return Ok((admitted, outcome));
+            let won = match meter {
+                Some(meter) => Box::pin(meter.run(one_try)).await?,
+                None => one_try.await?,
+            };
+            if let Some(won) = won {
+                return Ok(won);
             }
         }
     }
@@ -133,7 +146,11 @@ impl<'a> Contest<'a> {
         clock.note(Activity::Conflict);
         self.losses += 1;
         let now = clock.now();
-        let last_try = now - std::mem::replace(&mut self.last_lost, now);
+        let parked = self.meter.as_ref().map(|meter| meter.take()).unwrap_or_default();
+        let last_try = (now - std::mem::replace(&mut self.last_lost, now)).saturating_sub(parked);
+        if self.manner != Manner::Lead && self.losses + 1 == PATIENT_LOSSES {
+            self.meter = Some(ParkingMeter::new(clock));
+        }
         if now - *self.first_lost.get_or_insert(now) < PATIENCE || self.losses < PATIENT_LOSSES {
             return;
         }

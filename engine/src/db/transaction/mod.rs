@@ -4,6 +4,7 @@
 mod atomic;
 mod audited;
 mod contest;
+mod parking;
 mod retrying;
 mod scanning;
 mod work;
