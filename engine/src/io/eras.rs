@@ -89,6 +89,10 @@ impl Eras {
         pairs.filter(move |(era, next)| era.is_set && now.since(next.start) <= DISPUTE).map(|(era, _)| era)
     }
 
+    pub fn has_dispute(&self, now: Timestamp) -> bool {
+        self.disputed(now).next().is_some()
+    }
+
     /// Takes a reading of both clocks, and says whether it shows a step.
     pub fn observe(&mut self, now: Timestamp, wall: Wall) -> bool {
         let error = |era: &Era| (wall - wall_of(era, now)).abs();
@@ -96,7 +100,8 @@ impl Eras {
         if step < SMALLEST_STEP {
             return false;
         }
-        let vindicated = self.disputed(now).find(|era| error(era) * CORRECTION_ERROR < step).copied();
+        let nearest = self.disputed(now).min_by_key(|era| error(era));
+        let vindicated = nearest.filter(|era| error(era) * CORRECTION_ERROR < step).copied();
         if let Some(vindicated) = vindicated {
             self.0.truncate(1 + self.0.iter().position(|era| *era == vindicated).expect("it is one of them"));
         }
@@ -140,8 +145,8 @@ impl Eras {
     pub fn deadline_at(&self, wall: Wall, now: Timestamp) -> Timestamp {
         let deadline = time_of(self.current(), wall);
         let is_long_past = wall_of(self.current(), now) - wall > DISPUTE.as_micros() as i128;
-        let mut earlier = self.disputed(now).map(|era| time_of(era, wall));
-        earlier.find(|&deadline| is_long_past && deadline > now).unwrap_or(deadline)
+        let earlier = self.disputed(now).map(|era| time_of(era, wall));
+        earlier.filter(|&deadline| is_long_past && deadline > now).min().unwrap_or(deadline)
     }
 
     /// A deadline as the wall clock will show it. One that was set before a disputed step stays as it was.
@@ -189,6 +194,16 @@ mod tests {
             let (_, now) = Eras::resume(&record, TODAY + 1000 * MINUTE + error);
             assert_eq!((now.micros() - record.time.micros()) / MINUTE, counted, "{first} {steps:?} {error}");
         }
+    }
+
+    #[test]
+    fn of_several_disputed_clocks_the_nearest_is_believed() {
+        let steps = [(1, 0), (2, YEAR), (3, 0)];
+        assert_eq!(closed_after(-MINUTE, &steps).eras, closed_after(-MINUTE, &steps[..1]).eras);
+
+        let record = closed_after(-MINUTE, &steps[..2]);
+        let deadline = Eras(record.eras).deadline_at(TODAY + 7 * MINUTE, record.time);
+        assert_eq!(deadline.micros() - record.time.micros(), 5 * MINUTE);
     }
 
     #[test]

@@ -211,6 +211,11 @@ impl Timeline {
         self.steps.load(Acquire)
     }
 
+    /// Whether a step is so recent that it may yet be corrected.
+    pub fn has_dispute(&self) -> bool {
+        self.eras.load().has_dispute(self.read())
+    }
+
     pub fn state(&self) -> ClockState {
         self.observe();
         let _alone = self.stepping.lock();

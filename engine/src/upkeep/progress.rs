@@ -10,10 +10,12 @@ use crate::{
     memory::BLOCK,
 };
 use futures_util::future::{Either, select};
-use std::{pin::pin, time::Duration};
+use std::{future::pending, pin::pin, time::Duration};
 
 /// The record is at most this far behind the log, and the time that it takes to write.
 const INTERVAL: Duration = Duration::from_millis(200);
+/// How often the clock is read while a step may yet be corrected.
+const CLOCK_WATCH: Duration = Duration::from_secs(10);
 
 /// The writer of a database's `DURABLE` file.
 pub(crate) struct ProgressFile {
@@ -73,6 +75,21 @@ impl ProgressFile {
 }
 
 impl Upkeep {
+    /// Reads the clock while a step may yet be corrected, since a correction that is noticed late passes for
+    /// a step of its own. Ends when there is one to record.
+    async fn wait_for_correction(&self) {
+        let (lane, timeline) = (self.lane(), self.lane().timeline());
+        // A database that has not been written to must stay as it is.
+        while timeline.has_dispute() && matches!(self.progress.lock().await.state, State::Open { .. }) {
+            lane.sleep_until(lane.now() + CLOCK_WATCH).await;
+            timeline.observe();
+            if timeline.has_unrecorded_step() {
+                return;
+            }
+        }
+        pending().await
+    }
+
     /// A task: records progress while commits are made, and at once when a writer waits for a step of the clock.
     pub async fn run_recorder(&self) {
         let (lane, commits) = (self.lane(), &self.commits);
@@ -83,7 +100,10 @@ impl Upkeep {
                 lane.sleep_until(lane.now() + INTERVAL).await;
                 Result::<()>::Ok(())
             };
-            if let Either::Left((Err(_), _)) = select(pin!(due), commits.clock_bell.rung()).await {
+            let step = async {
+                select(commits.clock_bell.rung(), pin!(self.wait_for_correction())).await;
+            };
+            if let Either::Left((Err(_), _)) = select(pin!(due), pin!(step)).await {
                 return;
             }
             let file = &mut *self.progress.lock().await;

@@ -1,6 +1,7 @@
 //! The engine on the simulator: in trials against a model, and under crashes, damage and a full disk.
 
 mod amplification;
+mod corrections;
 mod crashes;
 mod damage;
 mod deadlines;
