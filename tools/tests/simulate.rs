@@ -23,7 +23,10 @@ fn the_report_depends_on_the_seeds_and_not_on_the_threads() {
 fn a_seed_runs_alone_and_can_show_its_steps() {
     let (status, report) = simulate("--seed 3 --steps");
     assert_eq!(status, Some(0), "{report}");
-    assert!(report.contains("  1. Configure") && report.contains("Seeds: 1\n"), "{report}");
+    assert!(
+        report.contains("\n  1. ") && report.contains(". Configure(") && report.contains("Seeds: 1\n"),
+        "{report}"
+    );
 }
 
 #[test]

@@ -235,6 +235,10 @@ impl<'a> Session<'a> {
             (state.record.requests, state.record.turns)
         };
         self.sleep(WINDING_DOWN);
+        // And for half an hour after it has stepped.
+        if self.oracle().clock.has_stepped() {
+            self.sleep(IDLE);
+        }
         if !self.oracle().is_untroubled() {
             return self.rest();
         }
@@ -261,6 +265,7 @@ impl<'a> Session<'a> {
         // Even a process that is dying must show nothing that its death takes back.
         self.visible()?;
         let Self { sim, oracle, .. } = self;
+        let was_untroubled = oracle.borrow().is_untroubled();
         // A checkpoint whose future was dropped has made changes that nobody counted.
         let is_counted = !self.is_checkpointing.iter().any(Cell::get);
         let allowed =
@@ -268,7 +273,7 @@ impl<'a> Session<'a> {
         let (submitted, proposals) = (self.submitted.take(), self.proposals.clone());
         drop(self);
         proposals.report_last(&mut oracle.borrow_mut());
-        oracle.borrow_mut().clock.note_ending();
+        oracle.borrow_mut().clock.note_ending(was_untroubled);
         submitted.into_iter().try_for_each(|commit| sim.block_on(commit.settle(oracle)))?;
 
         let storage = &sim.world.state().storage;

@@ -92,8 +92,13 @@ impl Session<'_> {
             }
             (None, None) => {
                 ensure!(!has_writes, Guarantee::Isolation, "a transaction succeeded without its writes");
-                self.check_isolation(&before, first, &times)?;
-                self.check_isolation(&after, first, &times)?;
+                // One that has lost its writes with their table may have been tried before, with them.
+                let last =
+                    if plan.retries && !plan.changes.is_empty() { self.oracle().last() } else { first };
+                before.extend(after);
+                self.oracle()
+                    .read(&before, first..=last, &times)
+                    .map_err(|it| it.of(Guarantee::Isolation))?;
                 self.oracle().synced(first)?;
             }
             (None, Some(ErrorKind::Conflict)) => {

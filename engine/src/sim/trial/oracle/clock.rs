@@ -12,6 +12,8 @@ const ROUNDING: Duration = Duration::from_micros(2);
 /// For so long after a step, a deadline that is so long past is read by the clock as it was.
 const GRACE: Duration = Duration::from_secs(30 * 60);
 
+/// An idle database has noticed a correction after so long.
+const NOTICE: Duration = Duration::from_secs(60);
 /// A clock that shows less, which is the start of 2020, has plainly not been set.
 const EARLIEST_SET: Duration = Duration::from_secs(1_577_836_800);
 
@@ -49,6 +51,10 @@ pub(in crate::sim) struct Clock<'a> {
     steps: Vec<Step>,
     /// The steps that have not been corrected in time, and so may show in the times of earlier commits.
     lasting: Vec<Step>,
+    /// Those that have, and their corrections, until the database must have recorded that.
+    corrected: Vec<Step>,
+    /// After a crash, the database's time may resume before its last commit's. It catches up by then.
+    pub(super) catches_up_by: SystemTime,
     /// The database has opened before the clock was set, and will learn from that how long it was closed.
     awaits_setting: bool,
     /// Since when the open database must know of the last step, having opened or stored a time.
@@ -57,7 +63,7 @@ pub(in crate::sim) struct Clock<'a> {
     steps_recorded: usize,
     /// The sum of all openings' skews, by which a clock from before one may be out of step with the present one.
     slip: Duration,
-    /// When a writer closed the database, unless another has opened it since.
+    /// When a writer began to close the database, unless another has opened it since.
     closed_at: Option<SystemTime>,
 }
 
@@ -90,6 +96,8 @@ impl<'a> Clock<'a> {
             offset: 0,
             steps: Vec::new(),
             lasting: Vec::new(),
+            corrected: Vec::new(),
+            catches_up_by: SystemTime::UNIX_EPOCH,
             awaits_setting: false,
             known_since: None,
             steps_recorded: 0,
@@ -100,6 +108,10 @@ impl<'a> Clock<'a> {
 
     pub fn now(&self) -> SystemTime {
         self.origin + self.sim.elapsed()
+    }
+
+    pub fn has_stepped(&self) -> bool {
+        !self.steps.is_empty()
     }
 
     fn is_set(&self, offset: Offset) -> bool {
@@ -133,6 +145,9 @@ impl<'a> Clock<'a> {
 
     /// The wall clock has been set. If that is for the first time, the opening has its effect only now.
     pub(super) fn note_step(&mut self, last_commit: u64) -> Option<Skew> {
+        if !self.has_noticed_correction() {
+            self.void_corrections();
+        }
         let (now, offset_before) = (self.now(), self.offset);
         self.offset = match self.sim.wall_clock().duration_since(now) {
             Ok(ahead) => ahead.as_nanos() as Offset,
@@ -145,7 +160,7 @@ impl<'a> Clock<'a> {
             step.is_correctable && step.offset_before == self.offset && now <= step.time + GRACE
         };
         match self.lasting.iter().position(is_corrected) {
-            Some(first) => self.lasting.truncate(first),
+            Some(first) => self.corrected.extend(self.lasting.drain(first..).chain([step])),
             None => self.lasting.push(step),
         }
         if !(self.awaits_setting && self.is_set(self.offset)) {
@@ -158,8 +173,23 @@ impl<'a> Clock<'a> {
         Some(Skew { ahead: self.skew_from(set_clocks).ahead + most_time_closed, behind: Duration::ZERO })
     }
 
+    fn has_noticed_correction(&self) -> bool {
+        self.corrected.last().is_none_or(|correction| correction.time + NOTICE <= self.now())
+    }
+
+    /// The database may not know of them.
+    fn void_corrections(&mut self) {
+        self.lasting.extend(self.corrected.drain(..).map(|step| Step { is_correctable: false, ..step }));
+        self.lasting.sort_by_key(|step| step.time);
+    }
+
     /// The database has ended, in any way.
-    pub fn note_ending(&mut self) {
+    pub fn note_ending(&mut self, was_untroubled: bool) {
+        if !(was_untroubled && self.has_noticed_correction()) {
+            self.void_corrections();
+        }
+        self.corrected.clear();
+        self.known_since = None;
         self.lasting.iter_mut().for_each(|step| step.is_correctable = false);
         self.awaits_setting = false;
     }
@@ -170,16 +200,19 @@ impl<'a> Clock<'a> {
         self.steps_recorded = self.steps_recorded.max(before.map_or(0, |index| index + 1));
         if self.steps_recorded == self.steps.len() {
             self.known_since.get_or_insert(self.now());
+            self.corrected.clear();
         }
     }
 
-    pub(super) fn note_closed(&mut self) {
-        (self.steps_recorded, self.closed_at) = (self.steps.len(), Some(self.now()));
+    pub(super) fn note_closed(&mut self, began_at: Option<SystemTime>) {
+        (self.steps_recorded, self.closed_at) = (self.steps.len(), began_at);
+        self.corrected.clear();
     }
 
     /// The files may tell of any earlier time, because they are damaged or are an old copy.
     pub(super) fn forget_records(&mut self) {
         (self.steps_recorded, self.closed_at) = (0, None);
+        self.lasting = self.steps.iter().map(|&step| Step { is_correctable: false, ..step }).collect();
     }
 
     /// Whether the database's time cannot be earlier than any that it has shown.
@@ -218,11 +251,14 @@ impl<'a> Clock<'a> {
             skew.ahead = skew.ahead.max(doubt.ahead);
         }
         skew.behind = skew.behind.max(doubt.behind);
-        self.note_ending();
+        self.note_ending(false);
         self.known_since = Some(self.now());
         self.awaits_setting = !self.is_set(self.offset);
         if let Some(closed_at) = self.closed_at {
             skew.behind = skew.behind.min(self.now().duration_since(closed_at).unwrap_or_default());
+        }
+        if self.closed_at.is_none() || self.catches_up_by > self.now() {
+            self.catches_up_by = self.catches_up_by.max(self.now()) + skew.behind.min(self.sim.elapsed());
         }
         self.closed_at = self.closed_at.filter(|_| is_read_only);
         self.slip += skew.ahead + skew.behind;

@@ -12,7 +12,10 @@ use crate::{
         },
     },
 };
-use std::ops::Bound::{Excluded, Included};
+use std::{
+    ops::Bound::{Excluded, Included},
+    time::SystemTime,
+};
 
 /// On a disk that fills while the reserve is whole, so many small deletes must succeed.
 /// Each opening takes a new segment, and counts as several.
@@ -29,7 +32,7 @@ pub(super) struct Conditions {
     pub is_read_only: bool,
     /// Writes have stopped, or should have.
     is_stopped: bool,
-    is_closing: bool,
+    pub closing_since: Option<SystemTime>,
     /// The last commit that had been shown when this step of the plan began.
     shown_before_step: u64,
     is_full: bool,
@@ -111,7 +114,7 @@ impl Oracle<'_> {
             strikes_when_open: self.strikes(),
             is_read_only,
             is_stopped: is_read_only,
-            is_closing: false,
+            closing_since: None,
             shown_before_step: self.shown,
             is_full,
             was_full: is_full,
@@ -126,11 +129,12 @@ impl Oracle<'_> {
     }
 
     pub fn begin_closing(&mut self) {
-        self.conditions.is_closing = true;
+        let now = self.now();
+        self.conditions.closing_since.get_or_insert(now);
     }
 
     pub fn is_closing(&self) -> bool {
-        self.conditions.is_closing
+        self.conditions.closing_since.is_some()
     }
 
     pub fn begin(&self, purpose: Purpose) -> Attempt {
@@ -213,7 +217,7 @@ impl Oracle<'_> {
                 (Guarantee::Failure, "errors: ReadOnly", is_allowed)
             }
             ErrorKind::TableDropped => (Guarantee::Reads, "errors: TableDropped", self.explains_drop()),
-            ErrorKind::Closed => (Guarantee::Failure, "errors: Closed", self.conditions.is_closing),
+            ErrorKind::Closed => (Guarantee::Failure, "errors: Closed", self.is_closing()),
             ErrorKind::InvalidInput => {
                 (Guarantee::Damage, "errors: InvalidInput", self.explains_stranger(attempt))
             }

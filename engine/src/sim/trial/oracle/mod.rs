@@ -115,7 +115,7 @@ impl<'a> Oracle<'a> {
 
     /// A commit has taken the next place in the order, which is returned.
     pub fn admitted(&mut self, proposal: &Proposal) -> u64 {
-        let place = self.model.add(proposal, self.now());
+        let place = self.model.add(proposal, self.now().max(self.clock.catches_up_by));
         if proposal.kind == ProposalKind::Deferred {
             self.deferred = place;
         }
@@ -250,7 +250,7 @@ impl<'a> Oracle<'a> {
         self.durable = self.last();
         if self.is_untroubled() {
             self.vouched = self.durable;
-            self.clock.note_closed();
+            self.clock.note_closed(self.conditions.closing_since);
         }
     }
 }

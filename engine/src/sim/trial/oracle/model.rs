@@ -105,7 +105,7 @@ impl Model {
         }
     }
 
-    pub fn add(&mut self, proposal: &Proposal, now: SystemTime) -> u64 {
+    pub fn add(&mut self, proposal: &Proposal, latest: SystemTime) -> u64 {
         let seq = self.last() + 1;
         let edits: Vec<Edit> = proposal.edits.iter().map(|edit| self.resolve(edit)).collect();
         for edit in &edits {
@@ -128,7 +128,7 @@ impl Model {
             }
         }
         let sets_deadline = proposal.edits.iter().any(|edit| matches!(edit, Edit::Put(.., Some(_))));
-        let time = Span::between(proposal.start, now);
+        let time = Span::between(proposal.start, latest);
         self.commits.push(Commit {
             edits,
             is_ingestion: proposal.kind == ProposalKind::Ingestion,
