@@ -1,7 +1,9 @@
 //! A typed read gives the stored value or an error, whatever the type and however it has changed.
 
 use crate::support::DIR;
-use ringwood::{Db, ErrorKind, Options, Result, TableOptions, TypedTable, key::Str, sim::Simulation};
+use ringwood::{
+    Db, ErrorKind, Options, Result, TableOptions, TypedTable, ValueEncoding, key::Str, sim::Simulation,
+};
 use serde::{
     Deserialize, Serialize, Serializer,
     de::{DeserializeOwned, IgnoredAny},
@@ -216,4 +218,80 @@ fn the_stored_bytes_are_these_and_no_others_pass_for_them() {
         table.raw().put("key", bytes).unwrap();
         assert_names_table(table.get("key"), "cannot decode");
     }
+}
+
+#[test]
+fn an_encoding_makes_and_reads_the_bytes_that_a_table_stores() {
+    let store = Store::new();
+    for encoding in [ValueEncoding::Cbor, ValueEncoding::Postcard] {
+        let options = TableOptions::new().value_encoding(encoding);
+        let table: TypedTable<Str, (u16, bool)> =
+            store.db.typed_table(&encoding.to_string(), options).unwrap();
+        table.put("key", &(1815, true)).unwrap();
+        let bytes = table.raw().get("key").unwrap().unwrap();
+        assert_eq!(table.encoding().encode(&(1815_u16, true)).unwrap(), &*bytes);
+        assert_eq!(table.encoding().decode::<(u16, bool)>(&bytes).unwrap(), (1815, true));
+        assert_eq!(encoding.decode::<u16>(&bytes).unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+}
+
+#[test]
+fn encode_refuses_only_the_128_bit_integers_that_serde_cannot_read() {
+    stored! {
+        struct Inner<T> { inner: T }
+        struct Outer<T> { outer: u128, #[serde(flatten)] rest: Inner<T> }
+    }
+    let beside = Outer { outer: u128::MAX, rest: Inner { inner: 1_u8 } };
+    let bytes = ValueEncoding::Cbor.encode(&beside).unwrap();
+    assert_eq!(ValueEncoding::Cbor.decode::<Outer<u8>>(&bytes).unwrap(), beside);
+
+    let inside = Outer { outer: 1, rest: Inner { inner: 1_u128 } };
+    assert!(ValueEncoding::Cbor.encode(&inside).unwrap_err().to_string().contains("cannot be read back"));
+}
+
+#[test]
+fn a_field_that_is_only_serialized_is_found_by_encode_and_can_be_corrected() {
+    stored! {
+        struct Order { price: u32, #[serde(skip_deserializing)] total: u32 }
+        struct Corrected { price: u32, #[serde(default, skip_serializing)] total: u32 }
+        struct Skipping { price: u32, #[serde(skip)] total: u32 }
+    }
+    let (store, order) = (Store::new(), Order { price: 1, total: 2 });
+    assert!(ValueEncoding::Cbor.encode(&order).unwrap_err().to_string().contains("`total`"));
+    store.fails::<Order>(&order, "`total`");
+    store.reads(&order, Corrected { price: 1, total: 2 });
+    store.reads(Skipping { price: 1, total: 2 }, Skipping { price: 1, total: 0 });
+}
+
+#[test]
+fn deny_unknown_fields_guards_the_types_that_serde_matches_itself() {
+    stored! {
+        #[serde(tag = "kind")]
+        enum Unguarded { Account { ceiling: Option<u32> } }
+        #[serde(tag = "kind", content = "content")]
+        enum UnguardedAdjacent { Account { ceiling: Option<u32> } }
+        #[serde(tag = "kind", deny_unknown_fields)]
+        enum Internal { Account { ceiling: Option<u32> }, Unit, Empty {} }
+        #[serde(tag = "kind", content = "content", deny_unknown_fields)]
+        enum Adjacent { Account { ceiling: Option<u32> } }
+        #[serde(untagged, deny_unknown_fields)]
+        enum Untagged { Account { ceiling: Option<u32> } }
+        struct Account { ceiling: Option<u32> }
+        #[serde(deny_unknown_fields)]
+        struct Flattened { #[serde(flatten)] account: Account }
+    }
+    let store = Store::new();
+    let internal = |kind| json!({ "kind": kind, "limit": 5000 });
+    let adjacent = json!({ "kind": "Account", "content": { "limit": 5000 } });
+    store.fails::<Internal>(internal("Account"), "`limit`");
+    store.fails::<Internal>(internal("Empty"), "`limit`");
+    store.fails::<Adjacent>(&adjacent, "`limit`");
+    store.fails::<Untagged>(json!({ "limit": 5000 }), "any variant");
+    store.fails::<Flattened>(json!({ "limit": 5000 }), "`limit`");
+    store.keeps(Flattened { account: Account { ceiling: Some(1) } });
+
+    // The gaps that the reference describes.
+    store.reads(internal("Account"), Unguarded::Account { ceiling: None });
+    store.reads(&adjacent, UnguardedAdjacent::Account { ceiling: None });
+    store.reads(internal("Unit"), Internal::Unit);
 }

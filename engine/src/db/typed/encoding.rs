@@ -1,6 +1,6 @@
 //! Values as bytes.
 
-use super::cbor;
+use super::cbor::{self, Doubts};
 use crate::{
     base::{Error, Result, Value},
     db::Table,
@@ -20,6 +20,49 @@ pub enum ValueEncoding {
 }
 
 impl ValueEncoding {
+    /// The bytes that a typed table with this encoding stores for a value.
+    ///
+    /// Unlike a put, it reads them back, and fails with `InvalidInput` if they cannot be read as a `V`.
+    /// It does not compare what it reads with `value`.
+    pub fn encode<V: Serialize + DeserializeOwned>(self, value: &V) -> Result<Vec<u8>> {
+        let refusal = |cause| Error::invalid(format!("cannot encode a {}: {cause}", type_name::<V>()));
+        let bytes = self.write(value, Doubts::Allow).map_err(refusal)?;
+        self.read::<V>(&bytes).map_err(|cause| refusal(format!("it cannot be read back: {cause}")))?;
+        Ok(bytes)
+    }
+
+    /// Reads a typed table's value from its bytes, as [`raw`](super::TypedTable::raw) and the change feed give them.
+    /// It fails with `InvalidInput` if they are not a `V` in this encoding.
+    ///
+    /// ```
+    /// # use ringwood::{TableOptions, TypedTable, key::Str};
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// let born: TypedTable<Str, u16> = db.typed_table("born", TableOptions::new())?;
+    /// born.put("ada", &1815)?;
+    /// let bytes = born.raw().get("ada")?.unwrap();
+    /// assert_eq!(born.encoding().decode::<u16>(&bytes)?, 1815);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn decode<V: DeserializeOwned>(self, bytes: &[u8]) -> Result<V> {
+        self.read(bytes)
+            .map_err(|cause| Error::invalid(format!("cannot decode {self} as {}: {cause}", type_name::<V>())))
+    }
+
+    fn write<V: Serialize>(self, value: &V, doubts: Doubts) -> Result<Vec<u8>, String> {
+        match self {
+            Self::Cbor => cbor::to_vec(value, doubts).map_err(|cause| cause.to_string()),
+            Self::Postcard => postcard::to_allocvec(value).map_err(|cause| cause.to_string()),
+        }
+    }
+
+    fn read<V: DeserializeOwned>(self, bytes: &[u8]) -> Result<V, String> {
+        match self {
+            Self::Cbor => cbor::from_slice(bytes).map_err(|cause| cause.to_string()),
+            Self::Postcard => from_postcard(bytes),
+        }
+    }
+
     /// The encoding that a stored value appears to have.
     pub(super) fn of(value: &[u8]) -> Self {
         if value.starts_with(cbor::MAGIC) { Self::Cbor } else { Self::Postcard }
@@ -51,7 +94,7 @@ impl FromStr for ValueEncoding {
 #[derive(Clone)]
 pub(super) struct Codec {
     table: Arc<str>,
-    encoding: ValueEncoding,
+    pub encoding: ValueEncoding,
 }
 
 impl Codec {
@@ -60,11 +103,7 @@ impl Codec {
     }
 
     pub fn encode<V: Serialize>(&self, value: &V) -> Result<Vec<u8>> {
-        let encoded = match self.encoding {
-            ValueEncoding::Cbor => cbor::to_vec(value).map_err(|cause| cause.to_string()),
-            ValueEncoding::Postcard => postcard::to_allocvec(value).map_err(|cause| cause.to_string()),
-        };
-        encoded.map_err(|cause| {
+        self.encoding.write(value, Doubts::Refuse).map_err(|cause| {
             Error::invalid(format!(
                 "cannot encode a {} for table {:?}: {cause}",
                 type_name::<V>(),
@@ -75,11 +114,7 @@ impl Codec {
 
     /// A failure is not `Corrupt`: the bytes have passed their checksum, so it is the type that is wrong.
     pub fn decode<V: DeserializeOwned>(&self, bytes: &[u8]) -> Result<V> {
-        let decoded = match self.encoding {
-            ValueEncoding::Cbor => cbor::from_slice(bytes).map_err(|cause| cause.to_string()),
-            ValueEncoding::Postcard => from_postcard(bytes),
-        };
-        decoded.map_err(|cause| {
+        self.encoding.read(bytes).map_err(|cause| {
             let (table, type_name) = (&self.table, type_name::<V>());
             Error::invalid(format!("cannot decode a value of table {table:?} as {type_name}: {cause}"))
         })

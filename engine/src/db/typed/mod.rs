@@ -50,6 +50,7 @@ use std::{fmt, ops::Deref};
 ///
 /// Values are stored as CBOR, with the names of their fields and variants, and are matched to `V` by those names.
 /// A read gives the stored value, or an `InvalidInput` error that names the table. The row is unharmed.
+/// The exceptions are inside [tagged, untagged and flattened types](#tagged-untagged-and-flattened-types).
 ///
 /// | change to `V` | an older row |
 /// |---|---|
@@ -67,14 +68,31 @@ use std::{fmt, ops::Deref};
 /// `serde_json::Value`, nested options, maps with any keys, and serde's `tag`, `untagged`, `flatten` and
 /// `skip_serializing_if` can all be stored. A put is refused if the value is nested more than 256 levels deep, or if a
 /// tagged or flattened type has a 128-bit integer or two fields of one name, since serde could not read it back.
-/// A put sees only `V`'s `Serialize`, so it cannot tell if `Deserialize` disagrees, as when a skipped field has no
-/// `default`. Such a row gives an error until the type is corrected.
 ///
-/// Serde itself, and not the table, matches the contents of internally tagged, untagged and flattened types. There it
-/// skips unknown fields unless the type has `#[serde(deny_unknown_fields)]`, and rounds numbers to fit a float.
-/// An untagged enum reads as its first variant that fits, and cannot hold a 128-bit integer.
+/// A put sees only `V`'s `Serialize`, so it cannot tell if `Deserialize` disagrees. Such a row is stored, and gives
+/// an error until the type is corrected. [`ValueEncoding::encode`] sees both, so a test can call it to find out.
+///
+/// | a field with | its rows | write instead |
+/// |---|---|---|
+/// | `skip_deserializing` | have a field that `V` does not read, like one that was removed | `skip` |
+/// | `skip_serializing` or `skip_serializing_if` | lack a field that `V` needs, unless it is an `Option` | the same, and `default` |
+///
+/// Rows that were put with a `skip_deserializing` field read once it has `default, skip_serializing` instead.
 ///
 /// A `Vec<u8>` is an array of numbers to serde, and takes up to two bytes for each. `serde_bytes` stores it as it is.
+///
+/// # Tagged, untagged and flattened types
+///
+/// Serde itself, and not the table, matches the contents of an enum with `tag` or `untagged`, and of a struct with a
+/// `flatten` field. There it **skips a stored field that the type lacks, without an error**. So a field that is
+/// removed is dropped, and one that is renamed without an `alias` reads as `None` or its default, if it has one.
+///
+/// To get the error, put `#[serde(deny_unknown_fields)]` on the enum or the outer struct, and on each struct inside it
+/// that is not itself flattened. That leaves two gaps. A unit variant of an enum with only `tag` skips all fields, so
+/// write it as `Variant {}`. A struct that flattens such an enum, an untagged one or a map cannot have the attribute.
+///
+/// Serde also rounds numbers there to fit a float. An untagged enum reads as its first variant that fits, and cannot
+/// hold a 128-bit integer.
 ///
 /// # Postcard
 ///
@@ -94,9 +112,14 @@ impl<K, V> TypedTable<K, V> {
 
     /// The same table as bytes, which has its name, options, tokens and vnodes.
     ///
-    /// Its values are in the table's [`ValueEncoding`], and it does not check those that it is given.
+    /// Its values are in the table's [`encoding`](Self::encoding), and it does not check those that it is given.
     pub fn raw(&self) -> &Table {
         &self.0.table
+    }
+
+    /// How its values are stored, which [decodes](ValueEncoding::decode) those from `raw` and the change feed.
+    pub fn encoding(&self) -> ValueEncoding {
+        self.0.codec().encoding
     }
 
     /// The table as a snapshot sees it.

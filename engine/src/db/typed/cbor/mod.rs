@@ -17,7 +17,7 @@ mod read;
 mod write;
 
 pub(super) use read::from_slice;
-pub(super) use write::to_vec;
+pub(super) use write::{Doubts, to_vec};
 
 use minicbor::data::Tag;
 use serde::de::{Error as _, value::Error};

@@ -8,10 +8,19 @@ use std::{any::type_name, ops::Range};
 /// Spares a typical value from growing its buffer several times.
 const FIRST_CAPACITY: usize = 128;
 
-pub fn to_vec<V: Serialize>(value: &V) -> Result<Vec<u8>> {
+/// What to do with a 128-bit integer in a tagged or flattened type. Serde can read one that is beside a flattened
+/// field and not one that is inside it, and they are written by the same calls.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubts {
+    Refuse,
+    /// For a caller that will try to read the value.
+    Allow,
+}
+
+pub fn to_vec<V: Serialize>(value: &V, doubts: Doubts) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(FIRST_CAPACITY);
     bytes.extend_from_slice(MAGIC);
-    value.serialize(Writer { bytes: &mut bytes, depth: Depth::default(), is_buffered: false })?;
+    value.serialize(Writer { bytes: &mut bytes, depth: Depth::default(), is_buffered: false, doubts })?;
     Ok(bytes)
 }
 
@@ -21,12 +30,13 @@ struct Writer<'a> {
     depth: Depth,
     /// Whether it is inside a tagged enum or a struct with flattened fields, which serde reads through a buffer.
     is_buffered: bool,
+    doubts: Doubts,
 }
 
 impl<'a> Writer<'a> {
     #[inline]
     fn reborrow(&mut self) -> Writer<'_> {
-        Writer { bytes: self.bytes, depth: self.depth, is_buffered: self.is_buffered }
+        Writer { bytes: self.bytes, ..*self }
     }
 
     #[inline]
@@ -40,7 +50,7 @@ impl<'a> Writer<'a> {
     }
 
     fn check_128_bits(&self) -> Result<()> {
-        if self.is_buffered {
+        if self.is_buffered && self.doubts == Doubts::Refuse {
             return Err(Error::custom("serde cannot read a 128-bit integer in a tagged or flattened type"));
         }
         Ok(())
