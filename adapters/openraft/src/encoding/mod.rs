@@ -1,16 +1,17 @@
 //! Records as bytes that give back what was put in.
 //!
 //! A record is MessagePack with named fields, so that it can gain fields later. MessagePack alters some values and
-//! cannot read others back, so each record is read back as it is encoded. One that differs takes the [`exact`] form.
+//! cannot read others back, so each record is read back as it is encoded. One that differs is stored in the
+//! CBOR of the engine's typed tables.
 
-mod exact;
+mod comparison;
 
-use ringwood::limits::MAX_VALUE;
+use ringwood::{ValueEncoding, limits::MAX_VALUE};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{any::type_name, fmt::Display, io};
 
-/// Starts a record in the exact form. MessagePack never uses this byte.
-const EXACT: u8 = 0xc1;
+/// Starts a record in CBOR. MessagePack never uses this byte.
+const CBOR_MARK: u8 = 0xc1;
 /// Leaves room in a row for the rest of a command's log entry.
 const MAX_COMMAND: usize = MAX_VALUE - (64 << 10);
 /// Holds most records without growing.
@@ -37,19 +38,25 @@ pub fn check_command<D: Serialize + DeserializeOwned>(command: &D) -> io::Result
 /// `InvalidInput` if the type's own serde code does not give the value back, as for a `u128` inside an
 /// internally tagged enum, or a variant of an untagged enum that an earlier variant also matches.
 pub fn encode<T: Serialize + DeserializeOwned>(value: &T) -> io::Result<Vec<u8>> {
-    let original = encode_exactly(value)?;
-    let check = |bytes: &[u8]| {
-        let read: T =
-            parse(bytes).map_err(|cause| refusal::<T>(format!("it cannot be read back: {cause}")))?;
-        if has_same_parts(&original, &encode_exactly(&read)?) {
-            Ok(())
-        } else {
-            Err(refusal::<T>("it reads back as another value"))
-        }
-    };
-    match encode_plainly(value) {
-        Ok(plain) if check(&plain).is_ok() => Ok(plain),
-        _ => check(&original).map(|()| original),
+    if let Ok(plain) = encode_plainly(value)
+        && check_reads_back(&plain, value).is_ok()
+    {
+        return Ok(plain);
+    }
+    let mut marked = ValueEncoding::Cbor
+        .encode(value)
+        .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+    marked.insert(0, CBOR_MARK);
+    check_reads_back(&marked, value)?;
+    Ok(marked)
+}
+
+fn check_reads_back<T: Serialize + DeserializeOwned>(bytes: &[u8], value: &T) -> io::Result<()> {
+    let read: T = parse(bytes).map_err(refusal::<T>)?;
+    if comparison::are_same(value, &read).map_err(refusal::<T>)? {
+        Ok(())
+    } else {
+        Err(refusal::<T>("it reads back as another value"))
     }
 }
 
@@ -70,29 +77,11 @@ pub(crate) fn encode_plainly<T: Serialize>(value: &T) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn encode_exactly<T: Serialize>(value: &T) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(USUAL_SIZE);
-    bytes.push(EXACT);
-    exact::write(value, bytes).map_err(refusal::<T>)
-}
-
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     match bytes {
-        [EXACT, rest @ ..] => exact::read(rest).map_err(|cause| cause.to_string()),
+        [CBOR_MARK, cbor @ ..] => ValueEncoding::Cbor.decode(cbor).map_err(|cause| cause.to_string()),
         _ => rmp_serde::from_slice(bytes).map_err(|cause| cause.to_string()),
     }
-}
-
-/// Compares two encodings regardless of order, since equal hash maps and sets list their items in different ones.
-fn has_same_parts(a: &[u8], b: &[u8]) -> bool {
-    let counts = |bytes: &[u8]| {
-        let mut counts = [0_usize; 256];
-        for &byte in bytes {
-            counts[usize::from(byte)] += 1;
-        }
-        counts
-    };
-    a == b || counts(a) == counts(b)
 }
 
 fn refusal<T>(cause: impl Display) -> io::Error {

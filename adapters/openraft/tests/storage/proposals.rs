@@ -10,9 +10,9 @@ use openraft::{
 };
 use ringwood::sim::Simulation;
 use ringwood_openraft::{Application, Changes, View, check_command, decode, encode};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt, io,
     net::SocketAddr,
 };
@@ -171,14 +171,75 @@ fn a_snapshot_carries_the_members_as_they_are() {
 }
 
 #[test]
-fn the_order_of_a_hash_set_is_not_a_difference() {
-    let set: HashSet<u32> = (0..100).collect();
-    assert_eq!(decode::<HashSet<u32>>(&encode(&set).unwrap()).unwrap(), set);
+fn the_order_of_hash_maps_and_sets_is_not_a_difference() {
+    type Sets = HashMap<u32, (HashSet<u32>, Option<()>)>;
+    // `Some(())` needs CBOR.
+    for marker in [None, Some(())] {
+        let sets: Sets = (0..30).map(|key| (key, ((0..key).collect(), marker))).collect();
+        assert_eq!(decode::<Sets>(&encode(&sets).unwrap()).unwrap(), sets);
+    }
 }
 
 #[test]
-fn the_exact_form_is_as_documented() {
-    let bytes = b"\xc1\x14\x02\x01\x06\x07\0\x12\x01\0\0\0a\x16";
+fn values_that_change_places_are_a_difference() {
+    /// Reads back with the two values that `swap` exchanges in each other's places.
+    #[derive(Serialize)]
+    struct Swapped<T>(T);
+
+    trait Swap: Serialize + DeserializeOwned {
+        fn swap(self) -> Self;
+    }
+
+    impl<'de, T: Swap> Deserialize<'de> for Swapped<T> {
+        fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+            T::deserialize(input).map(T::swap).map(Self)
+        }
+    }
+
+    #[derive(Serialize, Deserialize)]
+    struct Transfer {
+        from: u8,
+        to: u8,
+    }
+
+    impl Swap for Transfer {
+        fn swap(self) -> Self {
+            Self { from: self.to, to: self.from }
+        }
+    }
+
+    impl Swap for (u8, u8) {
+        fn swap(self) -> Self {
+            (self.1, self.0)
+        }
+    }
+
+    impl Swap for HashMap<u8, u8> {
+        fn swap(self) -> Self {
+            [(1, self[&2]), (2, self[&1])].into()
+        }
+    }
+
+    impl Swap for Vec<Vec<u8>> {
+        fn swap(self) -> Self {
+            vec![vec![self[0][0], self[1][0]], vec![self[0][1], self[1][1]]]
+        }
+    }
+
+    for outcome in [
+        encode(&Swapped(Transfer { from: 1, to: 2 })),
+        encode(&vec![Swapped((1, 2))]),
+        encode(&Swapped(HashMap::from([(1, 10), (2, 20)]))),
+        encode(&Swapped(vec![vec![1, 2], vec![3, 4]])),
+    ] {
+        assert!(outcome.unwrap_err().to_string().contains("another value"));
+    }
+    encode(&Swapped(Transfer { from: 1, to: 1 })).unwrap();
+}
+
+#[test]
+fn what_messagepack_would_alter_is_marked_cbor() {
+    let bytes = b"\xc1\xd9\xd9\xf7\x83\xd8\x7a\xf6\x07\x61a";
     let value = (Some(None::<u8>), 7_u16, "a".to_owned());
     assert_eq!(encode(&value).unwrap(), bytes);
     assert_eq!(decode::<(Option<Option<u8>>, u16, String)>(bytes).unwrap(), value);
@@ -191,6 +252,6 @@ fn bad_bytes_are_an_error() {
         decode::<Command>(&bytes[..len]).unwrap_err();
     }
     decode::<Command>(&[&bytes[..], &[0]].concat()).unwrap_err();
-    let deep = [&[0xc1][..], &[0x14; 100_000]].concat();
+    let deep = [&b"\xc1\xd9\xd9\xf7"[..], &[0x81; 100_000]].concat();
     assert!(decode::<Untagged>(&deep).unwrap_err().to_string().contains("nested"));
 }
