@@ -158,9 +158,10 @@ impl Dice {
 
     /// A key to put.
     pub fn new_key(&mut self) -> Bytes {
-        if !self.per_mille(self.keys_in_order) {
-            return self.scattered_key();
-        }
+        if self.per_mille(self.keys_in_order) { self.next_key_in_order() } else { self.scattered_key() }
+    }
+
+    pub fn next_key_in_order(&mut self) -> Bytes {
         self.position += 1;
         Bytes::of(self.key_order.key(self.position))
     }

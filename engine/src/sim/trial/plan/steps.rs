@@ -189,11 +189,13 @@ impl Dice {
     /// A series of flushes to one table, whose sizes follow the seed's trend.
     fn flushes(&mut self) -> Vec<Step> {
         let (table, rows) =
-            (self.table(), self.pick(if self.has_tiny_sizes { &[100, 300] } else { &[600, 2000] }));
+            (self.table(), self.pick(if self.has_tiny_sizes { &[100, 300] } else { &[1200, 2000] }));
         let count = self.flush_trend.steps_in(rows).unwrap_or_else(|| 8 + self.below(12));
         let sizes = self.flush_trend.sizes(count, rows, &mut self.rng);
+        // Overwrites would have the layers merged for their dead rows, whatever their sizes.
+        let key = if self.one_in(4) { Self::new_key } else { Self::next_key_in_order };
         let flush = |size| {
-            let puts = (0..size).map(|_| Change::Put(table, self.new_key(), self.value())).collect();
+            let puts = (0..size).map(|_| Change::Put(table, key(self), self.value())).collect();
             Step::Calls(vec![vec![Call::Write(Style::Async, puts), Call::Flush]])
         };
         let mut steps: Vec<Step> = sizes.into_iter().map(flush).collect();
