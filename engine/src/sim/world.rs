@@ -131,7 +131,7 @@ impl World {
                 let InFlight { mut operation, life, .. } = state.in_flight.swap_remove(at);
                 let outcome = state.complete(&mut operation.request, life, now);
                 drop(state);
-                let _ = operation.reply.send(operation.request.conclude(outcome));
+                operation.reply.send(operation.request.conclude(outcome));
             }
             Err(next) => {
                 self.clock.advance_to(next.expect("deadlock: a call waits, and nothing is left to happen"))
