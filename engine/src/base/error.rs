@@ -98,6 +98,9 @@ impl Error {
     /// Wraps the failure of `action`, which completes the words "cannot …".
     #[cold]
     pub(crate) fn io(action: impl fmt::Display, cause: &io::Error) -> Self {
+        if let Some(own) = cause.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            return own.clone();
+        }
         let kind = match cause.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => ErrorKind::NoSpace,
             _ => ErrorKind::Io,

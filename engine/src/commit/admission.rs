@@ -4,7 +4,7 @@ use super::{Commits, Draft, Group, State, Ticket, generations::Fit, validation::
 use crate::{
     base::{Error, ErrorKind, Result, Seq, TableId, Timestamp},
     format::frame::Position,
-    io::{Activity, Latch, Time, block_on},
+    io::{Activity, Latch, Seniority, Time, block_on},
     log::room_for,
     memtable::Generation,
 };
@@ -36,14 +36,15 @@ pub(crate) enum Manner {
 }
 
 /// One writer's way through admission.
-pub(super) struct Attempt {
+pub(crate) struct Attempt {
     draft: Draft,
-    pub manner: Manner,
+    pub(super) manner: Manner,
     ticket: Ticket,
+    pub seniority: Seniority,
     /// From this time on it is declined.
-    pub deadline: Option<Timestamp>,
+    pub(super) deadline: Option<Timestamp>,
     /// The supplier's round when it first asked for disk space.
-    pub asked: Option<u64>,
+    pub(super) asked: Option<u64>,
 }
 
 pub(super) enum Verdict {
@@ -59,11 +60,11 @@ pub(super) enum Verdict {
 impl Attempt {
     pub fn new(mut draft: Draft, manner: Manner, ticket: Ticket) -> Self {
         draft.seal();
-        Self { draft, manner, ticket, deadline: None, asked: None }
+        Self { draft, manner, ticket, seniority: Seniority::New, deadline: None, asked: None }
     }
 
     /// Moves the batch out, for as long as it waits in line.
-    pub fn take(&mut self) -> Self {
+    pub(super) fn take(&mut self) -> Self {
         Self { draft: std::mem::take(&mut self.draft), ..*self }
     }
 }
@@ -126,12 +127,12 @@ impl Commits {
         Ok(admitted)
     }
 
-    /// Nobody overtakes a writer that is waiting for room, or a stream of small batches could starve a large one.
+    /// No new batch overtakes a writer that is waiting for room, or a stream of small batches could starve a large one.
     fn try_admit(&self, attempt: &mut Attempt, condition: Option<&Condition<'_>>) -> Result<Verdict> {
         self.views.check_process()?;
         self.stop_on_panic(|| {
             let state = self.state.lock();
-            if state.line.is_empty() {
+            if state.line.is_empty() || attempt.seniority == Seniority::Returning {
                 return self.decide(state, attempt, condition);
             }
             state.check_admits(&attempt.draft.tables).map(|()| Verdict::NoRoom(None))

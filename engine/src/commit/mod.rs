@@ -23,7 +23,7 @@ mod validation;
 mod waiting;
 mod watch;
 
-pub(crate) use admission::{Admitted, Manner};
+pub(crate) use admission::{Admitted, Attempt, Manner};
 pub(crate) use bypass::Bypass;
 pub(crate) use draft::Draft;
 pub(crate) use generations::Extent;

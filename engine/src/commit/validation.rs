@@ -3,10 +3,10 @@
 //! A few keys are looked up under the admission lock. Anything more is checked outside
 //! it, up to a commit from which a watch takes over.
 
-use super::{Admitted, Commits, Draft, Manner, State, Ticket, admission::Attempt, watch::WatchId};
+use super::{Admitted, Commits, State, admission::Attempt, watch::WatchId};
 use crate::{
     base::{Direction, Key, KeyRange, Result, Seq, Timestamp, after},
-    io::{Activity, Lane},
+    io::{Activity, Lane, Seniority},
     tree::{Instant, Purpose, RangeSet, Scan, View, Views},
 };
 use smallvec::SmallVec;
@@ -90,12 +90,12 @@ impl Commits {
     /// Admits a batch that was computed from `reads` at `instant`, unless they would now read differently.
     pub async fn submit_if_unchanged(
         &self,
-        (draft, manner, ticket): (Draft, Manner, Ticket),
+        mut attempt: Attempt,
         (reads, instant): (&Reads, &Instant),
         lane: &Lane,
     ) -> Result<Option<Admitted>> {
         self.views.check_process()?;
-        let (mut attempt, since) = (Attempt::new(draft, manner, ticket), instant.moment.seq);
+        let since = instant.moment.seq;
         attempt.deadline = reads.deadline;
         if reads.ranges.is_empty() && reads.keys.len() <= MOST_KEYS_UNDER_THE_LOCK {
             let unchanged = Condition::Unchanged(Cow::Borrowed(&reads.keys), since);
@@ -103,6 +103,7 @@ impl Commits {
             if admitted.is_some() || self.views.current()?.tree.flushed <= since {
                 return Ok(admitted);
             }
+            attempt.seniority = Seniority::Returning;
         }
         let ranges = reads.to_ranges();
         let watching = self.caught_up(|state| {

@@ -63,7 +63,7 @@ impl Commits {
             state.check_admits(&[])?;
             // One refusal of disk space then answers everyone who was waiting for it.
             waiter.attempt.asked.get_or_insert(state.space.round());
-            InLine(self, state.line.join(Some(waiter)))
+            InLine(self, state.line.join(Some(waiter), attempt.seniority))
         };
         self.caller.platform().note_line(LineEvent::Joined(in_line.1));
         self.line_bell.ring();

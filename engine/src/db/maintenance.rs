@@ -23,11 +23,8 @@ impl Db {
     /// [`flush`](Self::flush) for async code. Once polled, it goes on even if the future is dropped,
     /// until the database closes.
     pub fn flush_async(&self) -> Pending<()> {
-        let (db, upkeep) = (self.clone(), self.engine().upkeep.clone());
-        Pending::new(async move {
-            db.engine().commits.check_writable()?;
-            db.engine().errand(async move |_| upkeep.flush_all().await).await
-        })
+        let db = self.clone();
+        Pending::new(async move { db.engine().flush().await })
     }
 
     /// Flushes, and merges until no dead data is left but what snapshots and iterators hold.
@@ -53,11 +50,8 @@ impl Db {
     /// [`compact`](Self::compact) for async code. Once polled, it goes on even if the future is dropped,
     /// until the database closes.
     pub fn compact_async(&self) -> Pending<()> {
-        let (db, upkeep) = (self.clone(), self.engine().upkeep.clone());
-        Pending::new(async move {
-            db.engine().commits.check_writable()?;
-            db.engine().errand(async move |_| upkeep.compact().await).await
-        })
+        let db = self.clone();
+        Pending::new(async move { db.engine().compact().await })
     }
 
     /// Makes `dir` a database of its own that holds every commit so far, and returns the last. Writers go on,

@@ -140,13 +140,16 @@ impl Eras {
         nearest.min_by_key(|&(distance, _)| distance).expect("there is always an era").1
     }
 
-    /// When a row expires whose deadline is given as `wall`. One that only a disputed step has put long past
-    /// was not worked out from the present clock, and must not be lost to it.
+    /// When a row expires whose deadline is given as `wall`. One that is long past by the present clock, but
+    /// nearer and still to come by a disputed one, was worked out from that one.
     pub fn deadline_at(&self, wall: Wall, now: Timestamp) -> Timestamp {
         let deadline = time_of(self.current(), wall);
-        let is_long_past = wall_of(self.current(), now) - wall > DISPUTE.as_micros() as i128;
+        let overdue = wall_of(self.current(), now) - wall;
         let earlier = self.disputed(now).map(|era| time_of(era, wall));
-        earlier.filter(|&deadline| is_long_past && deadline > now).min().unwrap_or(deadline)
+        let is_likelier = |earlier: &Timestamp| {
+            overdue > DISPUTE.as_micros() as i128 && (1..overdue).contains(&(earlier.micros() - now.micros()))
+        };
+        earlier.filter(is_likelier).min().unwrap_or(deadline)
     }
 
     /// A deadline as the wall clock will show it. One that was set before a disputed step stays as it was.

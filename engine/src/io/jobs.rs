@@ -60,7 +60,7 @@ impl JobQueue {
     }
 
     /// A shard that has ended drops the job, which tells its asker.
-    fn send(&self, job: impl Future<Output = ()> + Send + 'static) {
+    pub(super) fn send(&self, job: impl Future<Output = ()> + Send + 'static) {
         let _ = self.sender.unbounded_send(job.boxed());
     }
 }

@@ -3,11 +3,18 @@ use std::collections::BTreeMap;
 /// A first-come, first-served queue that a waiter can leave from any place.
 pub(crate) struct Line<T> {
     waiting: BTreeMap<Place, T>,
-    next: Place,
+    joined: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place(Seniority, u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Seniority {
+    /// It has had its turn, and is back to finish it. So it goes before all that are new.
+    Returning,
+    New,
+}
 
 /// What happens in the line of waiting writers. From these, a simulation knows whose commit a shard has admitted.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +26,7 @@ pub(crate) enum LineEvent {
 
 impl<T> Default for Line<T> {
     fn default() -> Self {
-        Self { waiting: BTreeMap::new(), next: Place::default() }
+        Self { waiting: BTreeMap::new(), joined: 0 }
     }
 }
 
@@ -29,9 +36,9 @@ impl<T> Line<T> {
         self.waiting.is_empty()
     }
 
-    pub fn join(&mut self, waiter: T) -> Place {
-        let place = self.next;
-        self.next.0 += 1;
+    pub fn join(&mut self, waiter: T, seniority: Seniority) -> Place {
+        self.joined += 1;
+        let place = Place(seniority, self.joined);
         self.waiting.insert(place, waiter);
         place
     }

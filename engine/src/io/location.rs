@@ -1,4 +1,5 @@
 use super::{File, Permissions};
+use crate::base::Error;
 use parking_lot::Mutex;
 use std::{
     io,
@@ -74,7 +75,7 @@ impl Location {
 
     pub fn resolve(&self) -> io::Result<Resolved<'_>> {
         let Some(anchor) = &self.anchor else { return Ok(Resolved { base: None, path: &self.path }) };
-        let base = anchor.dir.lock().clone().ok_or_else(|| io::Error::other("the database is closed"))?;
+        let base = anchor.dir.lock().clone().ok_or_else(|| io::Error::other(Error::closed()))?;
         let below = self.path.strip_prefix(&anchor.path).expect("a location keeps only an anchor above it");
         let path = if below.as_os_str().is_empty() { Path::new(".") } else { below };
         Ok(Resolved { base: Some(base), path })

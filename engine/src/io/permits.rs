@@ -1,4 +1,4 @@
-use super::{Line, Place};
+use super::{Line, Place, Seniority};
 use futures_channel::oneshot;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ impl Permits {
                 return Permit(Some(self.clone()));
             }
             let (sender, handed) = oneshot::channel();
-            (Waiter(self, state.waiters.join(sender)), handed)
+            (Waiter(self, state.waiters.join(sender, Seniority::New)), handed)
         };
         handed.await.expect("a waiter is taken from the line only to be given a permit")
     }

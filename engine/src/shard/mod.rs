@@ -16,17 +16,17 @@ pub(crate) use executor::{Crew, Executor};
 pub(crate) use opening::Config;
 
 use crate::{
-    base::Result,
+    base::{Result, Seq},
     commit::Commits,
     format::clock::EarlyExpiry,
-    io::{Bell, IoPath, JobQueue, Lane, Latch, at_once, block_on},
+    io::{Bell, IoPath, JobQueue, Lane, Latch, SharedJobs, at_once, block_on},
     log::LogDir,
     run::Store,
     tree::Views,
     upkeep::{Counters, Upkeep},
 };
 use futures_util::FutureExt;
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 /// Who does a read's I/O.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +34,12 @@ pub(crate) enum Via {
     /// The thread that asks, so the read is never pending.
     Caller,
     Shard,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum UpkeepJob {
+    Flush,
+    Compact,
 }
 
 pub(crate) struct Engine {
@@ -53,6 +59,8 @@ pub(crate) struct Engine {
     pub is_read_only: bool,
     pub last_writer: Option<Counters>,
     pub early_expiry: Option<EarlyExpiry>,
+    upkeep_jobs: SharedJobs<UpkeepJob, ()>,
+    checkpoints: SharedJobs<PathBuf, Seq>,
     close_bell: Arc<Bell>,
     /// Set when the shards have ended and the directory is free.
     pub closed: Arc<Latch>,
@@ -76,7 +84,27 @@ impl Engine {
         F: Future<Output = Result<T>> + Send + 'static,
         J: FnOnce(Lane) -> F,
     {
-        self.errands[self.errands.len() - 1].run(job)
+        self.housekeeper().run(job)
+    }
+
+    fn housekeeper(&self) -> &JobQueue {
+        &self.errands[self.errands.len() - 1]
+    }
+
+    pub async fn flush(&self) -> Result<()> {
+        self.commits.check_writable()?;
+        let upkeep = self.upkeep.clone();
+        self.upkeep_jobs
+            .run(self.housekeeper(), UpkeepJob::Flush, async move |_| upkeep.flush_all().await)
+            .await
+    }
+
+    pub async fn compact(&self) -> Result<()> {
+        self.commits.check_writable()?;
+        let upkeep = self.upkeep.clone();
+        self.upkeep_jobs
+            .run(self.housekeeper(), UpkeepJob::Compact, async move |_| upkeep.compact().await)
+            .await
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {

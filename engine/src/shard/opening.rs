@@ -5,7 +5,7 @@ use crate::{
     base::Result,
     commit::Commits,
     format::{Origin, names::MANIFEST},
-    io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, at_once, block_on},
+    io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, SharedJobs, at_once, block_on},
     memory::{Budget, BufferPool},
     run::{PageCache, Store},
     tree::{Tree, Views},
@@ -118,6 +118,8 @@ impl Engine {
             is_read_only: config.paths.access == Access::Read,
             last_writer: Counters::decode(&manifest.last_writer),
             early_expiry: manifest.early_expiry,
+            upkeep_jobs: SharedJobs::default(),
+            checkpoints: SharedJobs::default(),
             close_bell: Arc::default(),
             closed: Latch::new(&platform, Duration::ZERO),
         };

@@ -2,9 +2,8 @@ use super::Upkeep;
 use crate::base::Result;
 
 impl Upkeep {
-    /// Flushes, and merges until nothing that was dead when it began is left on disk.
+    /// Flushes, and merges until nothing that was dead when it began is left on disk. Only one may run at a time.
     pub async fn compact(&self) -> Result<()> {
-        let _alone = self.compacting.lock().await;
         self.flush_all().await?;
         let failures = self.failed_merges().await;
         self.retry_unreadable().await;

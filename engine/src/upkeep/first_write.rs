@@ -9,10 +9,10 @@ use crate::{
 };
 use std::sync::Arc;
 
-/// More commits than a source makes in years at full speed.
-const SHORTEST_JUMP: u64 = 1 << 48;
+/// Two years of a million commits a second. A hundred jumps still fit in the 53 bits that JSON readers keep.
+const SHORTEST_JUMP: u64 = 1 << 46;
 /// A random part keeps two restorations of one checkpoint apart.
-const JUMP_SPREAD: u64 = 1 << 50;
+const JUMP_SPREAD: u64 = 1 << 44;
 /// Numbers last for ever if no jump takes more than this share of those that are left.
 const JUMPS_LEFT: u64 = 1 << 10;
 

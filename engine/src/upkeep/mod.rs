@@ -57,7 +57,6 @@ pub(crate) struct Upkeep {
     flushing: Mutex<()>,
     /// Held while a merge is chosen.
     claiming: Mutex<()>,
-    compacting: Mutex<()>,
     sweeping: Mutex<()>,
     progress: Mutex<ProgressFile>,
     supply: Mutex<Supply>,
@@ -92,7 +91,6 @@ impl Upkeep {
             shards,
             flushing: Mutex::new(()),
             claiming: Mutex::new(()),
-            compacting: Mutex::new(()),
             sweeping: Mutex::new(()),
             progress: Mutex::new(progress),
             supply: Mutex::new(supply),

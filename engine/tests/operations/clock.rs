@@ -123,6 +123,7 @@ fn what_is_written_once_the_clock_has_been_set_is_right_after_a_crash() {
         let end = set_at + seconds(3600);
         put_until(&db, &tokens, "fixed", end);
         put_until(&db, &tokens, "past", set_at - seconds(1));
+        put_until(&db, &tokens, "long past", set_at - seconds(DAY));
         tokens.put_with_ttl("timed", "", seconds(3596)).unwrap();
         let check = |tokens: &Table, prices: &Table| {
             assert_eq!(listed(tokens.iter()), "fixed= timed=");

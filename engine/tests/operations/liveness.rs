@@ -1,12 +1,17 @@
 //! Calls that must end, whatever other callers do or fail to do.
 
 use crate::{DIR, pass, tiny};
-use futures_util::{FutureExt, StreamExt, future::join_all, stream};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{join, join_all},
+    stream,
+};
 use ringwood::{
     Activity, Batch, Db, ErrorKind, Options, Table,
     sim::{Fault, RequestKind, Simulation},
 };
 use std::{
+    cell::Cell,
     sync::{Arc, Mutex},
     task::{Context, Wake},
     time::Duration,
@@ -203,4 +208,41 @@ fn a_parked_update_holds_up_no_writer() {
         assert!(sim.elapsed() - began < Duration::from_secs(1), "it took {:?}", sim.elapsed() - began);
         pass(&sim, 60);
     }
+}
+
+#[test]
+fn flushes_compactions_and_checkpoints_that_are_timed_out_do_not_pile_up() {
+    let requests_after = |calls| {
+        let (sim, db) = tiny(9);
+        db.table("t").unwrap().put("key", "").unwrap();
+        for _ in 0..calls {
+            assert!(db.flush_async().now_or_never().is_none() && db.compact_async().now_or_never().is_none());
+            assert!(db.checkpoint_async("/copy").now_or_never().is_none());
+        }
+        db.checkpoint("/copy").unwrap();
+        pass(&sim, 5);
+        sim.requests()
+    };
+    assert_eq!(requests_after(1000), requests_after(1));
+}
+
+#[test]
+fn a_contended_counter_waits_in_line_once_for_each_call() {
+    let (sim, db) = tiny(10);
+    let (table, is_done) = (db.table("t").unwrap(), Cell::new(false));
+    let write_in_bulk = async |key: u8| {
+        while !is_done.get() {
+            table.put_async([key], [key; 4000]).await.unwrap();
+        }
+    };
+    let count = async {
+        sim.sleep(Duration::from_millis(50)).await;
+        let before = table.put_async("mark", "").await.unwrap();
+        join_all((0..20).map(|_| table.add_async("hits", 1))).await;
+        is_done.set(true);
+        u64::from(db.durable_seq()) - u64::from(before)
+    };
+    let (_, commits_meanwhile) = sim.block_on(join(join_all((0..200).map(write_in_bulk)), count));
+    assert_eq!(table.add("hits", 0).unwrap(), 20);
+    assert!(commits_meanwhile < 3 * 200, "{commits_meanwhile}");
 }

@@ -3,9 +3,9 @@
 use super::parking::ParkingMeter;
 use crate::{
     base::{Result, Seq},
-    commit::{Admitted, Manner, Reads, Ticket, Watch},
+    commit::{Admitted, Attempt, Manner, Reads, Ticket, Watch},
     db::{Batch, Db},
-    io::{Activity, Lane, Time},
+    io::{Activity, Lane, Seniority, Time},
     tree::{Instant, RangeSet},
 };
 use std::{sync::Arc, time::Duration};
@@ -123,8 +123,12 @@ impl<'a> Contest<'a> {
         } else {
             Box::pin(batch.into_audited_draft(self.db, instant, &mut reads, lane)).await?
         };
-        let admitted =
-            commits.submit_if_unchanged((draft, manner, self.ticket), (&reads, instant), lane).await?;
+        let mut attempt = Attempt::new(draft, manner, self.ticket);
+        // Otherwise it would wait out the whole line again, only to find that what it read had changed again.
+        if self.losses > 0 {
+            attempt.seniority = Seniority::Returning;
+        }
+        let admitted = commits.submit_if_unchanged(attempt, (&reads, instant), lane).await?;
         match admitted {
             Some(_) => self.precedence = None,
             None => self.lose(&reads),

@@ -28,9 +28,11 @@ struct Source {
 }
 
 impl Engine {
-    pub fn checkpoint(&self, dir: PathBuf) -> impl Future<Output = Result<Seq>> + use<> {
-        let source = self.source();
-        self.errand(async move |lane| source.checkpoint(&lane, dir).await)
+    pub async fn checkpoint(&self, dir: PathBuf) -> Result<Seq> {
+        let (source, key) = (self.source(), dir.clone());
+        self.checkpoints
+            .run(self.housekeeper(), key, async move |lane| source.checkpoint(&lane, dir).await)
+            .await
     }
 
     pub fn prepare_checkpoint(&self, dir: PathBuf) -> Result<()> {

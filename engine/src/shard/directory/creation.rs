@@ -12,7 +12,7 @@ use crate::{
         DatabaseId,
         log_record::Numbering,
         manifest::{Manifest, TreeRecord},
-        names::{LOG_DIR, MANIFEST},
+        names::{DURABLE, LOG_DIR, MANIFEST},
     },
     io::{Lane, Location, Sharing},
     log::LogDir,
@@ -25,6 +25,7 @@ use std::os::unix::ffi::OsStrExt;
 pub(crate) async fn has_remains(lane: &Lane, dir: &Location) -> Result<bool> {
     Ok(!data_files(lane, dir).await?.is_empty()
         || LogDir::owner(lane, &dir.join(LOG_DIR)).await?.is_some()
+        || lane.inspect(&dir.join(DURABLE)).await?.is_some()
         || Reserve::find(lane, dir).await?.exists())
 }
 

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-const SHORTEST_JUMP: u64 = 1 << 48;
+const SHORTEST_JUMP: u64 = 1 << 46;
 
 /// A commit with no changes.
 #[derive(Clone, Copy, Default)]
