@@ -37,9 +37,11 @@ impl Drop for InLine<'_> {
 }
 
 /// What the shard found at the head of the line.
+#[expect(clippy::large_enum_variant, reason = "it is matched as soon as it is made")]
 enum Head {
     Nobody,
-    Answered,
+    Decided(Waiter, Result<Verdict>),
+    Withdrawn,
     /// It has no room until there is progress, or until this time.
     Waits(Option<Time>),
 }
@@ -77,11 +79,24 @@ impl Commits {
     pub async fn run_line(&self, lane: &Lane) {
         loop {
             let changed = self.progress.listen();
-            match self.serve_first() {
-                Head::Nobody => self.line_bell.rung().await,
-                Head::Answered => lane.pause().await,
-                Head::Waits(until) => lane.wait(changed, until).await,
+            let mut decided = Vec::new();
+            // Nobody is woken until the line has moved as far as it can. Otherwise those woken first would be
+            // back before it was empty, and every commit would go through it from then on.
+            let stop = loop {
+                match self.serve_first() {
+                    Head::Decided(waiter, verdict) => decided.push((waiter, verdict)),
+                    Head::Withdrawn => {}
+                    stop => break stop,
+                }
+            };
+            for (Waiter { attempt, answer, .. }, verdict) in decided {
+                shield(|| drop(answer.send((attempt, verdict))));
             }
+            match stop {
+                Head::Waits(until) => lane.wait(changed, until).await,
+                _ => self.line_bell.rung().await,
+            }
+            lane.pause().await;
         }
     }
 
@@ -101,10 +116,11 @@ impl Commits {
         if let Ok(Verdict::Admitted(_)) = &verdict {
             self.caller.platform().note_line(LineEvent::Admitted(place));
         }
-        if !matches!(verdict, Ok(Verdict::NoRoom(_))) {
-            shield(|| drop(waiter.answer.send((waiter.attempt, verdict))));
+        if matches!(verdict, Ok(Verdict::NoRoom(_))) {
+            Head::Withdrawn
+        } else {
+            Head::Decided(waiter, verdict)
         }
-        Head::Answered
     }
 
     /// Has every waiting writer find out why no more is admitted.

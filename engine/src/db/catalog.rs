@@ -274,6 +274,7 @@ impl Catalog {
     }
 
     async fn commit(&self, draft: Draft, manner: Manner) -> Result<()> {
+        let _running = self.upkeep.delay_close().await;
         self.commits.submit(draft, manner).await?.latch.outcome().await
     }
 }

@@ -4,6 +4,7 @@ use crate::{
     format::{frame::Position, names::LOG_OWNER},
     tree::MOST_LAYERS,
 };
+use futures_util::lock::MutexGuard;
 use std::sync::atomic::Ordering::SeqCst;
 
 impl Upkeep {
@@ -11,6 +12,7 @@ impl Upkeep {
     /// Everything is durable beforehand, so a full disk is no failure here.
     pub async fn close(&self) -> Result<()> {
         let end = self.commits.end_log().await;
+        drop(self.delay_close().await);
         if self.check_present().await.is_ok() {
             let _ = self.flush_if_worthwhile().await;
             let failures = self.failed_merges().await;
@@ -34,6 +36,11 @@ impl Upkeep {
         }
         self.ledger.lock().await.manifest_file = None;
         self.commits.check_health()
+    }
+
+    /// Keeps the shards running. A job that they dropped would give `Closed`, which says that nothing was written.
+    pub async fn delay_close(&self) -> MutexGuard<'_, ()> {
+        self.committing.lock().await
     }
 
     /// Stops writes if the database's files have been deleted or replaced, so that closing says so.

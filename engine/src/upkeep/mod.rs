@@ -58,6 +58,8 @@ pub(crate) struct Upkeep {
     /// Held while a merge is chosen.
     claiming: Mutex<()>,
     sweeping: Mutex<()>,
+    /// Held by a shard's job from before its commit is admitted until it has the outcome.
+    committing: Mutex<()>,
     progress: Mutex<ProgressFile>,
     supply: Mutex<Supply>,
     ledger: Mutex<Ledger>,
@@ -92,6 +94,7 @@ impl Upkeep {
             flushing: Mutex::new(()),
             claiming: Mutex::new(()),
             sweeping: Mutex::new(()),
+            committing: Mutex::new(()),
             progress: Mutex::new(progress),
             supply: Mutex::new(supply),
             log: ArcSwap::from_pointee(ledger.log.clone()),

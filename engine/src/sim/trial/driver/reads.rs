@@ -13,7 +13,7 @@ use crate::{
         plan::{EVERYTHING, Read, TABLES, Walk},
     },
 };
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 const MOST_SNAPSHOTS: usize = 4;
 
@@ -89,6 +89,7 @@ impl Session<'_> {
     fn check_rows(&self, tables: &Tables, table: usize, times: &Times) -> Verdict {
         let Some(handle) = &tables[table] else { return Ok(()) };
         let seq = self.oracle().place(self.db.snapshot().seq())?;
+        self.sim.world.allow_for(Duration::ZERO);
         let read = async |findings: &mut Findings| findings.walk(handle.iter(), EVERYTHING, Walk::FORWARD);
         self.sim.block_on(self.check((table, Some((seq, times.clone()))), read))
     }

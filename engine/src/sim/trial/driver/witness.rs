@@ -1,7 +1,7 @@
 //! Finding out which call made each commit, even one that never returns its number.
 //!
 //! A commit takes its number while its own call is polled, or else in a shard's turn. A turn either admits
-//! the first of the writers that wait in line, or makes the commit of an errand: an ingestion or an async
+//! writers that wait in line, and says which, or makes the commit of an errand: an ingestion or an async
 //! change to a table. So looking before and after each poll and each turn gives the order exactly, as long
 //! as there is one errand at a time.
 
@@ -113,7 +113,10 @@ impl Observer for Witness {
             LineEvent::Joined(place) => {
                 seen.line.insert(place, seen.actor);
             }
-            LineEvent::Admitted(place) => seen.actor = seen.line.remove(&place).flatten(),
+            LineEvent::Admitted(place) => {
+                seen.actor = seen.line.remove(&place).flatten();
+                seen.hand_over_to(seen.errand);
+            }
         }
     }
 }

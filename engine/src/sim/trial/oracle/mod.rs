@@ -193,6 +193,7 @@ impl<'a> Oracle<'a> {
         let Some(intact) = log_tail::intact_through(&self.sim.world.state().storage, log_dir) else {
             return false;
         };
+        let intact = self.place(intact.into()).unwrap_or(self.durable);
         // One misdirected write can ruin both a group and the seal that vouches for it.
         let vouched =
             if self.sim.strikes(crate::sim::Fault::MisdirectedWrite) > 0 { 0 } else { self.vouched };
