@@ -166,7 +166,7 @@ impl<K: Key, V: Serialize> TypedTable<K, V> {
         self.raw().db().write(self.batch(|batch| batch.put(key, value)))
     }
 
-    /// [`put`](Self::put) for async code, as [`Db::write_async`] describes.
+    /// [`put`](Self::put) for async code, as [`Db::write_async`](crate::Db::write_async) describes.
     pub fn put_async(&self, key: impl AsKey<K>, value: &V) -> Pending<Seq> {
         self.raw().db().write_async(self.batch(|batch| batch.put(key, value)))
     }
@@ -176,7 +176,7 @@ impl<K: Key, V: Serialize> TypedTable<K, V> {
         self.raw().db().write(self.batch(|batch| batch.delete(key)))
     }
 
-    /// [`delete`](Self::delete) for async code, as [`Db::write_async`] describes.
+    /// [`delete`](Self::delete) for async code, as [`Db::write_async`](crate::Db::write_async) describes.
     pub fn delete_async(&self, key: impl AsKey<K>) -> Pending<Seq> {
         self.raw().db().write_async(self.batch(|batch| batch.delete(key)))
     }
