@@ -76,7 +76,7 @@ mod log;
 mod memtable;
 mod run;
 
-mod tree;
+mod version;
 
 mod commit;
 mod jobs;

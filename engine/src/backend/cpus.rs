@@ -1,4 +1,4 @@
-use super::slices::Slices;
+use super::time_slices::TimeSlices;
 use crate::base::{Error, Result};
 use rustix::{
     process::{Pid, getpid},
@@ -105,7 +105,7 @@ impl Seat {
     }
 
     /// With pinning off, scheduling is left to the kernel altogether.
-    pub fn request(&self, slices: Slices) {
+    pub fn request(&self, slices: TimeSlices) {
         if self.cpu.is_some() {
             slices.request();
         }

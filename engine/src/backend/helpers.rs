@@ -1,4 +1,4 @@
-use super::{cpus::Seat, files, reactor::IS_ENGINE_THREAD, slices::Slices};
+use super::{cpus::Seat, files, reactor::IS_ENGINE_THREAD, time_slices::TimeSlices};
 use crate::{
     base::{Error, ErrorKind},
     io::Operation,
@@ -38,7 +38,7 @@ impl Helpers {
             let thread =
                 thread::Builder::new().name("ringwood-io".into()).stack_size(STACK).spawn(move || {
                     seat.unpin();
-                    seat.request(Slices::Short);
+                    seat.request(TimeSlices::Short);
                     IS_ENGINE_THREAD.set(true);
                     work.iter().for_each(|operation| carry_out(operation, &unfinished));
                 });

@@ -10,7 +10,7 @@ mod machine;
 mod names;
 mod ownership;
 mod reactor;
-mod slices;
+mod time_slices;
 mod uring;
 
 pub use cpus::Pinning;

@@ -1,6 +1,6 @@
 //! A shard's thread.
 
-use super::{courtesy::Courtesy, cpus::Seat, helpers::Helpers, slices::Slices, uring::Uring};
+use super::{courtesy::Courtesy, cpus::Seat, helpers::Helpers, time_slices::TimeSlices, uring::Uring};
 use crate::io::{IoPath, Mailbox, Operation, Request, Turn, Worker, shield};
 use arrayvec::ArrayVec;
 use rustix::{
@@ -135,7 +135,7 @@ impl Reactor {
     fn note_crowding(&mut self, now: Duration) {
         if self.is_crowded != self.courtesy.is_crowded(now) {
             self.is_crowded = !self.is_crowded;
-            self.seat.request(if self.is_crowded { Slices::Short } else { Slices::Usual });
+            self.seat.request(if self.is_crowded { TimeSlices::Short } else { TimeSlices::Usual });
         }
     }
 

@@ -55,7 +55,7 @@ impl Values {
             return;
         }
         evicted.extend(self.release(shelf.entries.put(id, value.clone())));
-        self.bytes.fetch_add(weight(value), Relaxed);
+        self.bytes.fetch_add(logical_bytes(value), Relaxed);
         while !self.has_room(0) {
             evicted.extend(self.evict(&mut shelf));
         }
@@ -69,7 +69,7 @@ impl Values {
         let (_evicted, mut shelf);
         shelf = self.shelf.lock();
         shelf.owed = shelf.owed.saturating_add(bytes);
-        if shelf.entries.peek_lru().is_some_and(|(_, oldest)| weight(oldest) <= shelf.owed) {
+        if shelf.entries.peek_lru().is_some_and(|(_, oldest)| logical_bytes(oldest) <= shelf.owed) {
             shelf.owed = 0;
             _evicted = self.evict(&mut shelf);
         }
@@ -96,11 +96,11 @@ impl Values {
     }
 
     fn release(&self, value: Option<Value>) -> Option<Value> {
-        value.inspect(|value| _ = self.bytes.fetch_sub(weight(value), Relaxed))
+        value.inspect(|value| _ = self.bytes.fetch_sub(logical_bytes(value), Relaxed))
     }
 }
 
-fn weight(value: &Value) -> usize {
+fn logical_bytes(value: &Value) -> usize {
     value.len().next_multiple_of(rustix::param::page_size())
 }
 

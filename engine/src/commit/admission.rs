@@ -1,6 +1,6 @@
 //! Taking batches in: checks, backpressure, and the number that fixes the order.
 
-use super::{Commits, Draft, Group, State, Ticket, generations::Fit, validation::Condition};
+use super::{Commits, EncodedBatch, Group, State, Ticket, generations::Fit, validation::Condition};
 use crate::{
     base::{Error, ErrorKind, Result, Seq, TableId, Timestamp},
     format::frame::Position,
@@ -25,20 +25,20 @@ pub(crate) struct Admitted {
 
 /// What a writer does once it is admitted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Manner {
+pub(crate) enum WriteMode {
     /// It waits later, or without blocking.
-    Submit,
+    NonBlocking,
     /// It blocks until the commit is done. So if the log is idle it borrows it: two hand-offs between
     /// threads cost a third of a sync.
-    Lead,
+    Blocking,
     /// It does not wait, and wants its rows visible at once.
-    Defer,
+    Deferred,
 }
 
 /// One writer's way through admission.
 pub(crate) struct Attempt {
-    draft: Draft,
-    pub(super) manner: Manner,
+    encoded: EncodedBatch,
+    pub(super) mode: WriteMode,
     ticket: Ticket,
     pub seniority: Seniority,
     /// From this time on it is declined.
@@ -58,14 +58,14 @@ pub(super) enum Verdict {
 }
 
 impl Attempt {
-    pub fn new(mut draft: Draft, manner: Manner, ticket: Ticket) -> Self {
-        draft.seal();
-        Self { draft, manner, ticket, seniority: Seniority::New, deadline: None, asked: None }
+    pub fn new(mut encoded: EncodedBatch, mode: WriteMode, ticket: Ticket) -> Self {
+        encoded.seal();
+        Self { encoded, mode, ticket, seniority: Seniority::New, deadline: None, asked: None }
     }
 
     /// Moves the batch out, for as long as it waits in line.
     pub(super) fn take(&mut self) -> Self {
-        Self { draft: std::mem::take(&mut self.draft), ..*self }
+        Self { encoded: std::mem::take(&mut self.encoded), ..*self }
     }
 }
 
@@ -74,13 +74,13 @@ fn unconditional(admitted: Option<Admitted>) -> Admitted {
 }
 
 impl Commits {
-    pub async fn submit(&self, draft: Draft, manner: Manner) -> Result<Admitted> {
-        self.admit(&mut Attempt::new(draft, manner, Ticket::NONE), None).await.map(unconditional)
+    pub async fn submit(&self, encoded: EncodedBatch, mode: WriteMode) -> Result<Admitted> {
+        self.admit(&mut Attempt::new(encoded, mode, Ticket::NONE), None).await.map(unconditional)
     }
 
-    pub fn submit_blocking(&self, draft: Draft, manner: Manner) -> Result<Admitted> {
-        let (mut attempt, platform) = (Attempt::new(draft, manner, Ticket::NONE), self.caller.platform());
-        if manner == Manner::Lead {
+    pub fn submit_blocking(&self, encoded: EncodedBatch, mode: WriteMode) -> Result<Admitted> {
+        let (mut attempt, platform) = (Attempt::new(encoded, mode, Ticket::NONE), self.caller.platform());
+        if mode == WriteMode::Blocking {
             platform.check_may_block()?;
         }
         if let Verdict::Admitted(admitted) = self.try_admit(&mut attempt, None)? {
@@ -129,13 +129,13 @@ impl Commits {
 
     /// No new batch overtakes a writer that is waiting for room, or a stream of small batches could starve a large one.
     fn try_admit(&self, attempt: &mut Attempt, condition: Option<&Condition<'_>>) -> Result<Verdict> {
-        self.views.check_process()?;
+        self.read_states.check_process()?;
         self.stop_on_panic(|| {
             let state = self.state.lock();
             if state.line.is_empty() || attempt.seniority == Seniority::Returning {
                 return self.decide(state, attempt, condition);
             }
-            state.check_admits(&attempt.draft.tables).map(|()| Verdict::NoRoom(None))
+            state.check_admits(&attempt.encoded.tables).map(|()| Verdict::NoRoom(None))
         })
     }
 
@@ -145,12 +145,12 @@ impl Commits {
         attempt: &mut Attempt,
         condition: Option<&Condition<'_>>,
     ) -> Result<Verdict> {
-        let manner = attempt.manner;
+        let mode = attempt.mode;
         // This comes first, so that nobody catches up with a huge batch.
         if guard.queued >= self.budget.queue {
-            return guard.check_admits(&attempt.draft.tables).map(|()| Verdict::NoRoom(None));
+            return guard.check_admits(&attempt.encoded.tables).map(|()| Verdict::NoRoom(None));
         }
-        if manner == Manner::Defer {
+        if mode == WriteMode::Deferred {
             guard = self.catch_up(guard);
         }
         let in_doubt = condition.filter(|condition| !condition.plainly_holds(&mut guard));
@@ -158,27 +158,27 @@ impl Commits {
             guard = self.catch_up(guard);
         }
         let state = &mut *guard;
-        state.check_admits(&attempt.draft.tables)?;
+        state.check_admits(&attempt.encoded.tables)?;
         let is_late = attempt.deadline.is_some_and(|deadline| deadline <= self.caller.timeline().now());
-        if is_late || in_doubt.is_some_and(|condition| !condition.holds(&self.views)) {
+        if is_late || in_doubt.is_some_and(|condition| !condition.holds(&self.read_states)) {
             return Ok(Verdict::Declined);
         }
         if let Some(wait) = self.hold_back(state, attempt)? {
             return Ok(wait);
         }
-        let (draft, seq) = (&mut attempt.draft, state.last.plus(1));
-        if let Some((tables, dropped_at)) = draft.dropped.as_deref() {
+        let (encoded, seq) = (&mut attempt.encoded, state.last.plus(1));
+        if let Some((tables, dropped_at)) = encoded.dropped.as_deref() {
             state.tables.retain(|table| !tables.contains(table));
             dropped_at.store(seq.into(), Relaxed);
         }
-        draft.stamps.iter().for_each(|stamp| stamp(&mut draft.rows, seq));
-        state.watches.trip(&draft.rows);
-        state.recent.add(draft, seq);
-        let group = self.enqueue(state, draft);
-        let begins_idling = manner == Manner::Defer && group.commits == 1;
-        if manner == Manner::Defer {
+        encoded.stamps.iter().for_each(|stamp| stamp(&mut encoded.rows, seq));
+        state.watches.trip(&encoded.rows);
+        state.recent.add(encoded, seq);
+        let group = self.enqueue(state, encoded);
+        let begins_idling = mode == WriteMode::Deferred && group.commits == 1;
+        if mode == WriteMode::Deferred {
             self.apply_rest(group);
-            self.views.publish_early(seq);
+            self.read_states.publish_early(seq);
         } else {
             group.add_waiter();
         }
@@ -193,20 +193,20 @@ impl Commits {
         if begins_idling {
             self.log_bell.ring();
         }
-        self.dispatch(guard, manner);
+        self.dispatch(guard, mode);
         Ok(Verdict::Admitted(Admitted { seq, latch }))
     }
 
     /// Whether a commit to this table would be refused, whatever its size.
     pub fn check_admits(&self, table: TableId) -> Result<()> {
-        self.views.check_process()?;
+        self.read_states.check_process()?;
         self.state.lock().check_admits(&[table])
     }
 
     /// Refuses the batch, or says why it must wait, or makes room for it.
     fn hold_back(&self, state: &mut State, attempt: &mut Attempt) -> Result<Option<Verdict>> {
-        let draft = &attempt.draft;
-        if let Some(until) = state.watches.hold(&draft.rows, attempt.ticket, &self.caller) {
+        let encoded = &attempt.encoded;
+        if let Some(until) = state.watches.hold(&encoded.rows, attempt.ticket, &self.caller) {
             // It joins the queue, or holds that begin later could keep it waiting for ever.
             if attempt.ticket == Ticket::NONE {
                 attempt.ticket = state.watches.next_ticket();
@@ -214,19 +214,19 @@ impl Commits {
             return Ok(Some(Verdict::Held(until)));
         }
 
-        let needed = room_for(draft.rows.len());
-        let overdraft_limit = if draft.puts == 0 { self.budget.generation } else { 0 };
+        let needed = room_for(encoded.rows.len());
+        let overdraft_limit = if encoded.puts == 0 { self.budget.generation } else { 0 };
         let fit = match state.generations.pace_due(&self.caller) {
             Some(time) => Fit::Later(Some(time)),
-            None if !state.space.has_room(draft, needed) => Fit::NoSpace,
-            None if self.must_record_clock(state, draft)? => Fit::Later(None),
-            None => state.generations.make_room(draft, &self.views, overdraft_limit)?,
+            None if !state.space.has_room(encoded, needed) => Fit::NoSpace,
+            None if self.must_record_clock(state, encoded)? => Fit::Later(None),
+            None => state.generations.make_room(encoded, &self.read_states, overdraft_limit)?,
         };
         match fit {
             Fit::Yes => Ok(None),
             Fit::Later(deadline) => Ok(Some(Verdict::NoRoom(deadline))),
             Fit::NoSpace => {
-                state.space.ask(draft, needed, &mut attempt.asked)?;
+                state.space.ask(encoded, needed, &mut attempt.asked)?;
                 self.space_bell.ring();
                 Ok(Some(Verdict::NoRoom(None)))
             }
@@ -235,12 +235,12 @@ impl Commits {
 
     /// A time that is stored after a step of the clock can be read only with a record of that step.
     #[inline]
-    fn must_record_clock(&self, state: &mut State, draft: &Draft) -> Result<bool> {
+    fn must_record_clock(&self, state: &mut State, encoded: &EncodedBatch) -> Result<bool> {
         let timeline = self.caller.timeline();
-        if !draft.stamps.is_empty() {
+        if !encoded.stamps.is_empty() {
             timeline.stamp();
         }
-        if draft.expiring == 0 || !timeline.has_unrecorded_step() {
+        if encoded.expiring == 0 || !timeline.has_unrecorded_step() {
             return Ok(false);
         }
         state.clock_refusal.take().map_or(Ok(()), Err)?;
@@ -254,28 +254,28 @@ impl Commits {
     }
 
     /// Returns the group that the batch is now the last of.
-    fn enqueue<'a>(&self, state: &'a mut State, draft: &mut Draft) -> &'a mut Group {
-        let (after, len) = (state.last, draft.rows.len());
+    fn enqueue<'a>(&self, state: &'a mut State, encoded: &mut EncodedBatch) -> &'a mut Group {
+        let (after, len) = (state.last, encoded.rows.len());
         state.last = after.plus(1);
         state.queued += len;
         state.counts.commits += 1;
         state.counts.bytes += len as u64;
-        let generation = state.generations.take(draft, state.last);
+        let generation = state.generations.take(encoded, state.last);
         let joins = |group: &&mut Group| {
             group.rows.len() + len <= self.budget.group && Arc::ptr_eq(&group.generation, generation)
         };
         if let Some(group) = state.groups.back_mut().filter(joins) {
             state.space.promise(room_for(group.rows.len() + len) - room_for(group.rows.len()));
-            group.rows.extend_from_slice(&draft.rows);
+            group.rows.extend_from_slice(&encoded.rows);
             group.commits += 1;
-            group.operations += draft.operations();
+            group.operations += encoded.operations();
         } else {
             state.space.promise(room_for(len));
             // Growing it step by step would keep the other writers waiting for the lock.
-            draft
+            encoded
                 .rows
                 .reserve((state.gather.expected_writers() * len).min(self.budget.group).saturating_sub(len));
-            let group = self.begin_group(draft, after, generation, state.gather.patience());
+            let group = self.begin_group(encoded, after, generation, state.gather.patience());
             state.groups.push_back(group);
         }
         state.groups.back_mut().expect("the batch is in a group")
@@ -283,16 +283,16 @@ impl Commits {
 
     fn begin_group(
         &self,
-        draft: &mut Draft,
+        encoded: &mut EncodedBatch,
         after: Seq,
         generation: &Arc<Generation>,
         patience: Duration,
     ) -> Group {
         Group {
-            operations: draft.operations(),
-            rows: std::mem::take(&mut draft.rows),
+            operations: encoded.operations(),
+            rows: std::mem::take(&mut encoded.rows),
             after,
-            commits: draft.commits,
+            commits: encoded.commits,
             waiters: 0,
             idles_until: None,
             applied: (0, 0),
@@ -303,23 +303,23 @@ impl Commits {
 
     /// Applies commits that are in the log already, up to `end`, as new ones would be applied.
     /// They too wait for flushes, so recovery keeps to the budget unless the disk is full.
-    pub async fn replay(&self, mut draft: Draft, log_bytes: usize, end: Position) -> Result<()> {
+    pub async fn replay(&self, mut encoded: EncodedBatch, log_bytes: usize, end: Position) -> Result<()> {
         let mut admit = |state: &mut State| {
             if let Some(failure) = &state.failure {
                 return Err(failure.clone());
             }
             if state.queued >= self.budget.queue
-                || !matches!(state.generations.make_room(&draft, &self.views, usize::MAX)?, Fit::Yes)
+                || !matches!(state.generations.make_room(&encoded, &self.read_states, usize::MAX)?, Fit::Yes)
             {
                 return Ok(None);
             }
             let after = state.last;
-            state.last = after.plus(draft.commits);
-            state.queued += draft.rows.len();
-            let generation = state.generations.take(&draft, state.last).clone();
+            state.last = after.plus(encoded.commits);
+            state.queued += encoded.rows.len();
+            let generation = state.generations.take(&encoded, state.last).clone();
             state.generations.logged(&generation, log_bytes, end);
             state.generations.forgive_overdraft();
-            Ok(Some(state.launch(self.begin_group(&mut draft, after, &generation, Duration::ZERO))))
+            Ok(Some(state.launch(self.begin_group(&mut encoded, after, &generation, Duration::ZERO))))
         };
         let flight = self.wait_for(|state| admit(state).transpose()).await?;
         self.deal(&flight, &self.caller);

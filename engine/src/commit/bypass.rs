@@ -1,7 +1,7 @@
 //! Commits that never go through the log.
 
 use super::Commits;
-use crate::{base::Result, tree::Tree};
+use crate::{base::Result, version::Version};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,15 +13,15 @@ pub(crate) enum Bypass {
 
 impl Commits {
     /// Goes on from a commit that is already in `tree`, while no batch can be admitted.
-    pub fn bypass(&self, tree: &Arc<Tree>, bypass: Bypass) -> Result<()> {
+    pub fn bypass(&self, version: &Arc<Version>, bypass: Bypass) -> Result<()> {
         self.announce(|state| {
-            assert!(state.last < tree.flushed && state.queued == 0, "nothing is admitted meanwhile");
-            state.last = tree.flushed;
+            assert!(state.last < version.flushed && state.queued == 0, "nothing is admitted meanwhile");
+            state.last = version.flushed;
             if bypass == Bypass::Ingestion {
                 state.watches.trip_all();
                 state.recent.forget();
             }
-            self.views.step_to(tree)
+            self.read_states.step_to(version)
         })
     }
 }

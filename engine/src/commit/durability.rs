@@ -1,6 +1,6 @@
 //! Waiting for commits that were admitted earlier.
 
-use super::{Admitted, Commits, Manner, outcome_unknown};
+use super::{Admitted, Commits, WriteMode, outcome_unknown};
 use crate::{
     base::{Result, Seq},
     format::frame::Position,
@@ -8,14 +8,14 @@ use crate::{
 
 impl Commits {
     /// Joins the waiters of a commit that has been admitted, so that it is written without delay.
-    pub fn hasten(&self, seq: Seq, manner: Manner) -> Result<Admitted> {
-        self.views.check_process()?;
+    pub fn hasten(&self, seq: Seq, mode: WriteMode) -> Result<Admitted> {
+        self.read_states.check_process()?;
         let settled = || Ok(Admitted { seq, latch: self.settled.clone() });
-        if seq <= self.views.durable() {
+        if seq <= self.read_states.durable() {
             return settled();
         }
         let mut state = self.state.lock();
-        if seq <= self.views.durable() {
+        if seq <= self.read_states.durable() {
             return settled();
         } else if let Some(failure) = &state.failure {
             return Err(outcome_unknown(failure));
@@ -26,16 +26,16 @@ impl Commits {
         group.add_waiter();
         let latch = group.latch.clone();
         self.stop_on_panic(|| {
-            self.dispatch(state, manner);
+            self.dispatch(state, mode);
             Ok(Admitted { seq, latch })
         })
     }
 
     /// Waits for a commit that need not have been admitted yet, unless it never can be.
     pub async fn wait_until_durable(&self, seq: Seq) -> Result<()> {
-        self.views.check_process()?;
+        self.read_states.check_process()?;
         self.wait_for(|state| match (&state.failure, &state.stopped) {
-            _ if seq <= self.views.durable() => Some(Ok(())),
+            _ if seq <= self.read_states.durable() => Some(Ok(())),
             (_, Some(stopped)) if seq > state.last => Some(Err(stopped.clone())),
             (failure, _) => failure.clone().map(Err),
         })
@@ -46,7 +46,7 @@ impl Commits {
     pub async fn wait_until_logged(&self, seq: Seq) -> Result<()> {
         self.wait_for(|state| match &state.stopped {
             Some(stopped) => Some(Err(stopped.clone())),
-            None => (state.log_end.is_some() && seq < self.views.durable()).then_some(Ok(())),
+            None => (state.log_end.is_some() && seq < self.read_states.durable()).then_some(Ok(())),
         })
         .await
     }

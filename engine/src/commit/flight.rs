@@ -5,7 +5,7 @@ use crate::{
     base::KeyRange,
     format::row::{Kind, Row},
     io::{Bell, Lane},
-    memtable::{Erasure, Stamp},
+    memtable::{RangeTombstone, WriteOrder},
     ring::ShardId,
 };
 use crossbeam_channel::{Receiver, Sender};
@@ -140,7 +140,7 @@ impl Commits {
         loop {
             self.inboxes[shard].bell.rung().await;
             self.apply(shard, self.inboxes[shard].receiver.lock());
-            self.lanes[shard].pause().await;
+            self.lanes[shard].yield_now().await;
         }
     }
 
@@ -170,7 +170,7 @@ impl Commits {
 
     fn insert(&self, group: &Group, shard: ShardId, rows: &Places) {
         let row = |&(offset, commit): &(u32, u32)| {
-            (Row::at(&group.rows, offset as usize), group.stamp(offset, commit))
+            (Row::at(&group.rows, offset as usize), group.order(offset, commit))
         };
         group.generation.memtable(shard).insert(rows.iter().map(row));
         self.inboxes[shard].rows_applied.fetch_add(rows.len() as u64, Relaxed);
@@ -185,7 +185,7 @@ impl Commits {
             let mut landed = SmallVec::<[Arc<Flight>; 2]>::new();
             while let Some(flight) = state.flights.pop_front_if(|flight| flight.unfinished.load(Acquire) == 0)
             {
-                self.views.publish(flight.group.last());
+                self.read_states.publish(flight.group.last());
                 state.queued -= flight.group.rows.len();
                 landed.push(flight);
             }
@@ -199,27 +199,27 @@ impl Group {
     /// Applies the range deletes that have not been, and sorts the other such rows by owner.
     fn sort_rest(&self) -> impl Iterator<Item = (ShardId, Places)> + use<> {
         let mut shares = SmallVec::<[Places; 4]>::from_elem(Places::new(), self.generation.shards());
-        let (mut erasures, mut rest, mut commit) =
+        let (mut range_tombstones, mut rest, mut commit) =
             (Vec::new(), &self.rows[self.applied.0..], self.applied.1 + 1);
         while !rest.is_empty() {
             let offset = (self.rows.len() - rest.len()) as u32;
             let row = Row::take(&mut rest).expect("rows are checked when they are read from disk");
             match row.kind {
                 Kind::Commit => commit += 1,
-                Kind::Erase => erasures.push(Erasure {
+                Kind::RangeDelete => range_tombstones.push(RangeTombstone {
                     range: KeyRange::new(row.key, row.value),
-                    stamp: self.stamp(offset, commit),
+                    order: self.order(offset, commit),
                 }),
                 _ => shares[self.generation.owner(row.key)].push((offset, commit)),
             }
         }
-        if !erasures.is_empty() {
-            self.generation.erase(erasures);
+        if !range_tombstones.is_empty() {
+            self.generation.delete_range(range_tombstones);
         }
         shares.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty())
     }
 
-    fn stamp(&self, offset: u32, commit: u32) -> Stamp {
-        Stamp { seq: self.after.plus(commit.into()), step: offset }
+    fn order(&self, offset: u32, commit: u32) -> WriteOrder {
+        WriteOrder { seq: self.after.plus(commit.into()), step: offset }
     }
 }

@@ -1,13 +1,13 @@
 //! Filling and retiring generations, and holding writers to the pace of flushes and merges.
 
-use super::{Commits, Draft};
+use super::{Commits, EncodedBatch};
 use crate::{
     base::{Result, Seq},
     format::frame::Position,
     io::{Lane, Time},
     memory::Budget,
     memtable::{Generation, Level, Room, SpareArena},
-    tree::{Instant, SKIPS_WORTH_A_FLUSH, Views},
+    version::{ReadPoint, ReadStates, SKIPS_WORTH_A_FLUSH},
 };
 use std::{
     collections::VecDeque,
@@ -16,7 +16,7 @@ use std::{
 };
 
 /// Each group with a range delete copies the generation's set of them, so the set is kept small.
-const MOST_ERASURES: usize = 1024;
+const MOST_RANGE_TOMBSTONES: usize = 1024;
 /// Writers are slowed once a vnode has more layers than this.
 const COMFORTABLE_DEPTH: usize = 20;
 /// A paced writer may run this far ahead, so that it need not sleep for every batch.
@@ -33,7 +33,7 @@ pub(crate) struct Extent {
     pub charge: usize,
     pub log_bytes: usize,
     pub rows: usize,
-    pub erasures: usize,
+    pub range_tombstones: usize,
     has_deadlines: bool,
     /// It takes no more commits.
     pub is_frozen: bool,
@@ -87,8 +87,13 @@ impl Generations {
 
     /// Makes the newest generation one that can take `draft`, if the budget allows.
     /// `overdraft_limit` is how far past the budget it may go while flushing is impossible.
-    pub fn make_room(&mut self, draft: &Draft, views: &Views, overdraft_limit: usize) -> Result<Fit> {
-        let charge = draft.charge();
+    pub fn make_room(
+        &mut self,
+        encoded: &EncodedBatch,
+        read_states: &ReadStates,
+        overdraft_limit: usize,
+    ) -> Result<Fit> {
+        let charge = encoded.charge();
         if self.overdraft.is_some_and(|overdraft| overdraft >= overdraft_limit) {
             return Ok(Fit::NoSpace);
         }
@@ -96,19 +101,22 @@ impl Generations {
         if let Some(newest) = self.extents.back_mut().filter(|newest| !newest.is_frozen) {
             let is_full = newest.charge >= newest.limit
                 || newest.log_bytes >= self.budget.generation_log
-                || newest.erasures >= MOST_ERASURES;
+                || newest.range_tombstones >= MOST_RANGE_TOMBSTONES;
             // One that cannot get the memory is full too, and its flush will free some.
-            if !is_full && newest.charge + charge <= newest.capacity && newest.secure(charge, views).is_ok() {
+            if !is_full
+                && newest.charge + charge <= newest.capacity
+                && newest.secure(charge, read_states).is_ok()
+            {
                 return Ok(if is_bounded && self.is_ahead_of_flush() { Fit::Later(None) } else { Fit::Yes });
             }
             newest.is_frozen = true;
-            views.chores.notify();
+            read_states.chores.notify();
         }
         self.largest_waiting = self.largest_waiting.max(charge);
         if is_bounded && self.extents.len() > 1 {
             return Ok(Fit::Later(None));
         }
-        match self.begin(charge, views) {
+        match self.begin(charge, read_states) {
             Ok(()) => Ok(Fit::Yes),
             Err(error) => {
                 self.spares.iter().for_each(|spare| spare.release());
@@ -127,16 +135,16 @@ impl Generations {
     }
 
     /// Adds a generation with the memory for a first batch of `charge`, or else adds none.
-    fn begin(&mut self, charge: usize, views: &Views) -> Result<()> {
-        let tree = views.current()?.tree.clone();
+    fn begin(&mut self, charge: usize, read_states: &ReadStates) -> Result<()> {
+        let version = read_states.current()?.version.clone();
         // Until a flush has shown where the data is, one shard owns all of it. So that flush comes early.
-        let limit = if tree.vnodes.len() < self.spares.len() {
+        let limit = if version.vnodes.len() < self.spares.len() {
             self.budget.generation / 8
         } else {
             self.budget.generation
         };
         let capacity = limit + std::mem::take(&mut self.largest_waiting).max(limit / 8);
-        let generation = Arc::new(Generation::new(tree.ring.clone(), capacity, &self.spares)?);
+        let generation = Arc::new(Generation::new(version.ring.clone(), capacity, &self.spares)?);
         let mut extent = Extent {
             generation,
             last: Seq::default(),
@@ -144,15 +152,15 @@ impl Generations {
             charge: 0,
             log_bytes: 0,
             rows: 0,
-            erasures: 0,
+            range_tombstones: 0,
             has_deadlines: false,
             is_frozen: false,
             limit,
             capacity,
             room: Room::default(),
         };
-        extent.secure(charge, views)?;
-        views.add_generation(&extent.generation);
+        extent.secure(charge, read_states)?;
+        read_states.add_generation(&extent.generation);
         self.extents.push_back(extent);
         Ok(())
     }
@@ -168,19 +176,19 @@ impl Generations {
     }
 
     /// Counts `draft`, which ends at commit `last`, into the newest generation.
-    pub fn take(&mut self, draft: &Draft, last: Seq) -> &Arc<Generation> {
-        self.overdraft = self.overdraft.map(|overdraft| overdraft + draft.charge());
+    pub fn take(&mut self, encoded: &EncodedBatch, last: Seq) -> &Arc<Generation> {
+        self.overdraft = self.overdraft.map(|overdraft| overdraft + encoded.charge());
         if self.excess_depth > 0 {
             // From 512 MB/s down to 2 MB/s, halved for every two layers too many.
             let nanos_per_byte = 2f64.powf(1.0 + self.excess_depth.min(16) as f64 / 2.0);
-            self.paced_until += Duration::from_nanos((draft.charge() as f64 * nanos_per_byte) as u64);
+            self.paced_until += Duration::from_nanos((encoded.charge() as f64 * nanos_per_byte) as u64);
         }
         let newest = self.extents.back_mut().expect("room was made");
         newest.last = last;
-        newest.charge += draft.charge();
-        newest.rows += draft.puts + draft.deletes;
-        newest.erasures += draft.erasures;
-        newest.has_deadlines |= draft.expiring > 0;
+        newest.charge += encoded.charge();
+        newest.rows += encoded.puts + encoded.deletes;
+        newest.range_tombstones += encoded.range_tombstones;
+        newest.has_deadlines |= encoded.expiring > 0;
         &newest.generation
     }
 
@@ -202,12 +210,12 @@ impl Generations {
 impl Extent {
     /// Gets the memory for `more` charge.
     #[inline]
-    fn secure(&mut self, more: usize, views: &Views) -> Result<()> {
+    fn secure(&mut self, more: usize, read_states: &ReadStates) -> Result<()> {
         if self.room.holds(self.charge + more) {
             return Ok(());
         }
         let admitted = Level { last: self.last, charge: self.charge };
-        self.room.secure(&self.generation, admitted, more, views.visible())
+        self.room.secure(&self.generation, admitted, more, read_states.visible())
     }
 
     /// Whether scans have spent more on its dead rows than a flush would cost.
@@ -239,19 +247,19 @@ impl Commits {
     pub fn freeze_oldest(&self) {
         if let Some(oldest) = self.state.lock().generations.extents.front_mut() {
             oldest.is_frozen = true;
-            self.views.chores.notify();
+            self.read_states.chores.notify();
         }
     }
 
     /// Ends the newest generation here, so that a flush will leave a tree of exactly the commits so far.
     /// With two, that would stop writers, and the error is the commit to flush through first.
-    pub fn cut(&self) -> Result<Instant, Seq> {
+    pub fn cut(&self) -> Result<ReadPoint, Seq> {
         let mut state = self.state.lock();
         if state.generations.extents.len() > 1 {
             return Err(state.generations.extents[0].last);
         }
         state.generations.extents.iter_mut().for_each(|extent| extent.is_frozen = true);
-        Ok(self.views.instant(Some(state.last), &self.caller))
+        Ok(self.read_states.read_point(Some(state.last), &self.caller))
     }
 
     /// Freezes the oldest generation, and returns it once all of its commits are durable.

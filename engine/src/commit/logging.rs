@@ -1,6 +1,6 @@
 //! Taking turns at the log.
 
-use super::{Commits, Flight, Log, Manner, State, gather::AMPLE};
+use super::{Commits, Flight, Log, State, WriteMode, gather::AMPLE};
 use crate::{
     base::{Result, Seq},
     format::frame::Position,
@@ -74,13 +74,16 @@ impl State {
 
 impl Commits {
     /// Sees to it that a group which has come due is written: by this caller, or by the log's task.
-    pub(super) fn dispatch(&self, mut state: MutexGuard<'_, State>, manner: Manner) {
-        if manner == Manner::Lead && state.gather.deadline().is_some() && matches!(state.log, Log::Idle(_)) {
+    pub(super) fn dispatch(&self, mut state: MutexGuard<'_, State>, mode: WriteMode) {
+        if mode == WriteMode::Blocking
+            && state.gather.deadline().is_some()
+            && matches!(state.log, Log::Idle(_))
+        {
             // Beside busy threads, the shard that keeps the time may be milliseconds late.
             state.gather.expire(self.caller.now());
         }
         let is_due = state.has_group_due();
-        let leads = is_due && manner == Manner::Lead && state.groups[0].operations <= LED_OPERATIONS;
+        let leads = is_due && mode == WriteMode::Blocking && state.groups[0].operations <= LED_OPERATIONS;
         let turn = if leads { state.take_turn() } else { None };
         drop(state);
         match turn {
@@ -158,7 +161,7 @@ impl Commits {
         let rows = flight.map_or(&[][..], |flight| &flight.group.rows);
         let applying = async {
             // A shard starts the write during the pause. Either way, it overlaps the work on the rows.
-            lane.pause().await;
+            lane.yield_now().await;
             flight.into_iter().for_each(|flight| self.deal(flight, lane));
         };
         let Appending { write, taken, end } =

@@ -11,8 +11,8 @@
 mod admission;
 mod bypass;
 mod counts;
-mod draft;
 mod durability;
+mod encoded;
 mod flight;
 mod gather;
 mod generations;
@@ -23,12 +23,12 @@ mod validation;
 mod waiting;
 mod watch;
 
-pub(crate) use admission::{Admitted, Attempt, Manner};
+pub(crate) use admission::{Admitted, Attempt, WriteMode};
 pub(crate) use bypass::Bypass;
-pub(crate) use draft::Draft;
+pub(crate) use encoded::EncodedBatch;
 pub(crate) use generations::Extent;
 pub(crate) use space::{Refusal, SpaceRequest};
-pub(crate) use validation::Reads;
+pub(crate) use validation::ReadSet;
 pub(crate) use watch::{Ticket, Watch};
 
 use crate::{
@@ -38,7 +38,7 @@ use crate::{
     log::{LogWriter, Segment},
     memory::Budget,
     memtable::Generation,
-    tree::Views,
+    version::ReadStates,
 };
 use counts::Counts;
 use crossbeam_channel::Sender;
@@ -59,7 +59,7 @@ use watch::Watches;
 
 pub(crate) struct Commits {
     state: Mutex<State>,
-    views: Arc<Views>,
+    read_states: Arc<ReadStates>,
     budget: Budget,
     /// The caller's lane, then each shard's.
     caller: Lane,
@@ -146,7 +146,7 @@ impl Group {
 
 impl Commits {
     pub fn new(
-        views: Arc<Views>,
+        read_states: Arc<ReadStates>,
         budget: Budget,
         database: DatabaseId,
         manifest: Location,
@@ -157,7 +157,7 @@ impl Commits {
         // Bounded by the room that writers ask for.
         let (segments, supply) = crossbeam_channel::unbounded();
         let state = State {
-            last: views.visible(),
+            last: read_states.visible(),
             line: Line::default(),
             groups: VecDeque::new(),
             flights: VecDeque::new(),
@@ -181,7 +181,7 @@ impl Commits {
         Self {
             state: Mutex::new(state),
             settled,
-            views,
+            read_states,
             budget,
             caller,
             inboxes: lanes.iter().map(|_| Inbox::default()).collect(),
@@ -248,7 +248,7 @@ impl Commits {
         let unknown = outcome_unknown(cause);
         pending.iter().for_each(|latch| latch.set(Err(unknown.clone())));
         self.dismiss_line();
-        self.views.chores.notify();
+        self.read_states.chores.notify();
         if is_news {
             shield(|| tracing::error!(%cause, "writes are stopped until the database is reopened"));
         }
@@ -271,7 +271,7 @@ impl Commits {
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        self.views.check_process()?;
+        self.read_states.check_process()?;
         self.state.lock().stopped.clone().map_or(Ok(()), Err)
     }
 

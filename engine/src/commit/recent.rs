@@ -1,4 +1,4 @@
-use super::Draft;
+use super::EncodedBatch;
 use crate::{
     base::{Key, Seq, key_hash},
     format::row::{Kind, rows_in},
@@ -27,12 +27,12 @@ impl RecentWrites {
     }
 
     #[inline]
-    pub fn add(&mut self, draft: &Draft, seq: Seq) {
-        self.unasked_rows += draft.operations();
-        if self.since.is_none() || self.unasked_rows > UNASKED_ROWS || draft.erasures > 0 {
+    pub fn add(&mut self, encoded: &EncodedBatch, seq: Seq) {
+        self.unasked_rows += encoded.operations();
+        if self.since.is_none() || self.unasked_rows > UNASKED_ROWS || encoded.range_tombstones > 0 {
             return self.forget();
         }
-        for row in rows_in(&draft.rows).filter(|row| row.kind != Kind::Commit) {
+        for row in rows_in(&encoded.rows).filter(|row| row.kind != Kind::Commit) {
             self.slots[slot(row.key)] = seq;
         }
     }

@@ -1,6 +1,6 @@
 //! Room in the log is reserved before a batch takes its number, so a full disk leaves no gap.
 
-use super::{Commits, Draft};
+use super::{Commits, EncodedBatch};
 use crate::{base::Error, log::Segment, memory::BLOCK};
 
 #[derive(Default)]
@@ -53,13 +53,18 @@ impl Space {
         self.available() < self.low_water
     }
 
-    pub fn has_room(&self, draft: &Draft, needed: usize) -> bool {
-        needed <= self.available() && !(self.is_short && draft.puts > 0)
+    pub fn has_room(&self, encoded: &EncodedBatch, needed: usize) -> bool {
+        needed <= self.available() && !(self.is_short && encoded.puts > 0)
     }
 
     /// Asks the supplier for room, unless it has refused since `asked`.
-    pub fn ask(&mut self, draft: &Draft, needed: usize, asked: &mut Option<u64>) -> Result<(), Error> {
-        let (class, asked) = (usize::from(draft.puts == 0), *asked.get_or_insert(self.round));
+    pub fn ask(
+        &mut self,
+        encoded: &EncodedBatch,
+        needed: usize,
+        asked: &mut Option<u64>,
+    ) -> Result<(), Error> {
+        let (class, asked) = (usize::from(encoded.puts == 0), *asked.get_or_insert(self.round));
         match &self.refusal {
             Some((round, refusal)) if *round > asked && needed >= refusal.from[class] => {
                 Err(refusal.error.clone())

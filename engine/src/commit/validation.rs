@@ -7,7 +7,7 @@ use super::{Admitted, Commits, State, admission::Attempt, watch::WatchId};
 use crate::{
     base::{Direction, Key, KeyRange, Result, Seq, Timestamp, after},
     io::{Activity, Lane, Seniority},
-    tree::{Instant, Purpose, RangeSet, Scan, View, Views},
+    version::{Purpose, RangeSet, ReadPoint, ReadState, ReadStates, Scan},
 };
 use smallvec::SmallVec;
 use std::{borrow::Cow, sync::Arc};
@@ -16,14 +16,14 @@ const MOST_KEYS_UNDER_THE_LOCK: usize = 16;
 
 /// The stored keys that a transaction has read, present or not.
 #[derive(Default)]
-pub(crate) struct Reads {
+pub(crate) struct ReadSet {
     pub keys: SmallVec<[Key; 2]>,
     pub ranges: Vec<KeyRange>,
     /// When the first of the rows that it found expires, which changes it as a delete would.
     pub deadline: Option<Timestamp>,
 }
 
-impl Reads {
+impl ReadSet {
     pub fn note_deadline(&mut self, deadline: Option<Timestamp>) {
         self.deadline = self.deadline.into_iter().chain(deadline).min();
     }
@@ -63,13 +63,15 @@ impl Condition<'_> {
     }
 
     /// Settles a doubt, once the memtables have caught up.
-    pub fn holds(&self, views: &Views) -> bool {
+    pub fn holds(&self, read_states: &ReadStates) -> bool {
         match *self {
             Self::Unchanged(ref keys, since) => {
-                let is_unchanged =
-                    |view: &View, key| !view.generations.iter().any(|each| each.changes_key(key, since));
-                views.current().is_ok_and(|view| {
-                    view.tree.flushed <= since && keys.iter().all(|key| is_unchanged(&view, key))
+                let is_unchanged = |read_state: &ReadState, key| {
+                    !read_state.generations.iter().any(|each| each.changes_key(key, since))
+                };
+                read_states.current().is_ok_and(|read_state| {
+                    read_state.version.flushed <= since
+                        && keys.iter().all(|key| is_unchanged(&read_state, key))
                 })
             }
             Self::Untripped(_) => false,
@@ -79,10 +81,13 @@ impl Condition<'_> {
 
 impl Commits {
     /// Holds all that has been admitted, durable or not. Nothing read at it may reach the caller until it is.
-    pub async fn head(&self) -> Result<Instant> {
-        self.views.check_process()?;
+    pub async fn head(&self) -> Result<ReadPoint> {
+        self.read_states.check_process()?;
         self.caught_up(|state| {
-            state.stopped.clone().map_or_else(|| Ok(self.views.instant(Some(state.last), &self.caller)), Err)
+            state
+                .stopped
+                .clone()
+                .map_or_else(|| Ok(self.read_states.read_point(Some(state.last), &self.caller)), Err)
         })
         .await
     }
@@ -91,16 +96,16 @@ impl Commits {
     pub async fn submit_if_unchanged(
         &self,
         mut attempt: Attempt,
-        (reads, instant): (&Reads, &Instant),
+        (reads, read_point): (&ReadSet, &ReadPoint),
         lane: &Lane,
     ) -> Result<Option<Admitted>> {
-        self.views.check_process()?;
-        let since = instant.moment.seq;
+        self.read_states.check_process()?;
+        let since = read_point.pin.seq;
         attempt.deadline = reads.deadline;
         if reads.ranges.is_empty() && reads.keys.len() <= MOST_KEYS_UNDER_THE_LOCK {
             let unchanged = Condition::Unchanged(Cow::Borrowed(&reads.keys), since);
             let admitted = self.admit(&mut attempt, Some(&unchanged)).await?;
-            if admitted.is_some() || self.views.current()?.tree.flushed <= since {
+            if admitted.is_some() || self.read_states.current()?.version.flushed <= since {
                 return Ok(admitted);
             }
             attempt.seniority = Seniority::Returning;
@@ -109,19 +114,19 @@ impl Commits {
         let watching = self.caught_up(|state| {
             (
                 self.watch(state, ranges.clone(), None),
-                self.views.current().map(|view| view.clone()),
+                self.read_states.current().map(|read_state| read_state.clone()),
                 state.last,
             )
         });
-        let (watch, view, last) = watching.await;
-        let view = view?;
-        let has_changed = if view.tree.flushed <= since {
-            let changes = |range| view.generations.iter().any(|each| each.changes_range(range, since));
+        let (watch, read_state, last) = watching.await;
+        let read_state = read_state?;
+        let has_changed = if read_state.version.flushed <= since {
+            let changes = |range| read_state.generations.iter().any(|each| each.changes_range(range, since));
             ranges.ranges().iter().any(changes)
         } else {
-            Box::pin(self.reads_differently(&ranges, instant, (view.clone(), last), lane)).await?
+            Box::pin(self.reads_differently(&ranges, read_point, (read_state.clone(), last), lane)).await?
         };
-        drop(view);
+        drop(read_state);
         if has_changed {
             Ok(None)
         } else {
@@ -133,17 +138,17 @@ impl Commits {
     async fn reads_differently(
         &self,
         ranges: &RangeSet,
-        instant: &Instant,
-        (view, last): (Arc<View>, Seq),
+        read_point: &ReadPoint,
+        (read_state, last): (Arc<ReadState>, Seq),
         lane: &Lane,
     ) -> Result<bool> {
         lane.note(Activity::Rereading);
         let mut then = Scan::new(
-            self.views.read(Some(instant))?.0.clone(),
-            (instant.moment.seq, instant.time),
+            self.read_states.read(Some(read_point))?.0.clone(),
+            (read_point.pin.seq, read_point.time),
             Purpose::Read,
         );
-        let mut now = Scan::new(view, (last, instant.time), Purpose::Read);
+        let mut now = Scan::new(read_state, (last, read_point.time), Purpose::Read);
         for range in ranges.ranges() {
             then.seek(range.clone(), Direction::Forward);
             now.seek(range.clone(), Direction::Forward);

@@ -4,7 +4,7 @@
 //! would hold up all the rest.
 
 use super::{
-    Commits, Manner,
+    Commits, WriteMode,
     admission::{Attempt, Verdict},
     validation::Condition,
 };
@@ -26,7 +26,7 @@ struct InLine<'a>(&'a Commits, Place);
 impl Drop for InLine<'_> {
     fn drop(&mut self) {
         let Self(commits, place) = self;
-        if commits.views.check_process().is_err() {
+        if commits.read_states.check_process().is_err() {
             return;
         }
         let waiter = commits.state.lock().line.leave(*place);
@@ -57,8 +57,8 @@ impl Commits {
         let mut waiter =
             Waiter { attempt: attempt.take(), condition: condition.map(Condition::to_owned), answer };
         // A shard must not block on the log.
-        if waiter.attempt.manner == Manner::Lead {
-            waiter.attempt.manner = Manner::Submit;
+        if waiter.attempt.mode == WriteMode::Blocking {
+            waiter.attempt.mode = WriteMode::NonBlocking;
         }
         let in_line = {
             let mut state = self.state.lock();
@@ -96,7 +96,7 @@ impl Commits {
                 Head::Waits(until) => lane.wait(changed, until).await,
                 _ => self.line_bell.rung().await,
             }
-            lane.pause().await;
+            lane.yield_now().await;
         }
     }
 

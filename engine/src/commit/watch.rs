@@ -5,7 +5,7 @@ use crate::{
     base::KeyRange,
     format::row::{Kind, rows_in},
     io::{Lane, Time},
-    tree::RangeSet,
+    version::RangeSet,
 };
 use slab::Slab;
 
@@ -52,7 +52,7 @@ impl Entry {
     /// A watch on everything sees even an empty batch.
     fn is_touched_by(&self, rows: &[u8]) -> bool {
         rows_in(rows).any(|row| match row.kind {
-            Kind::Erase => !self.keys.overlapping(&KeyRange::new(row.key, row.value)).is_empty(),
+            Kind::RangeDelete => !self.keys.overlapping(&KeyRange::new(row.key, row.value)).is_empty(),
             _ => self.keys.contains(row.key),
         })
     }
@@ -117,7 +117,7 @@ impl Commits {
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        if self.commits.views.check_process().is_err() {
+        if self.commits.read_states.check_process().is_err() {
             return;
         }
         let mut state = self.commits.state.lock();

@@ -7,7 +7,7 @@ use crate::{
         Error, ErrorKind, Result, Timestamp,
         limits::{MAX_BATCH, MAX_BATCH_OPERATIONS, MAX_KEY, MAX_VALUE},
     },
-    commit::Draft,
+    commit::EncodedBatch,
     run::OpeningId,
 };
 use std::{
@@ -36,7 +36,7 @@ use std::{
 /// ```
 #[derive(Clone, Default)]
 pub struct Batch {
-    draft: Draft,
+    encoded: EncodedBatch,
     len: usize,
     size: usize,
     opening: Option<OpeningId>,
@@ -52,7 +52,7 @@ impl Batch {
     }
 
     pub(super) fn in_buffer(buffer: Vec<u8>) -> Self {
-        Self { draft: Draft::in_buffer(buffer), ..Self::default() }
+        Self { encoded: EncodedBatch::in_buffer(buffer), ..Self::default() }
     }
 
     /// Sets a key's value.
@@ -91,7 +91,7 @@ impl Batch {
     /// Removes a key, if it is there.
     pub fn delete(&mut self, table: &Table, key: impl AsRef<[u8]>) {
         let key = key.as_ref();
-        self.add(table, [key.len(), 0, 0], |draft| table.keyspace().write(draft, key, Write::Delete));
+        self.add(table, [key.len(), 0, 0], |encoded| table.keyspace().write(encoded, key, Write::Delete));
     }
 
     /// Removes the keys in a range, at a cost that does not depend on how many there are.
@@ -113,11 +113,11 @@ impl Batch {
         let len = |bound: Bound<&[u8]>| {
             if let Bound::Included(key) | Bound::Excluded(key) = bound { key.len() } else { 0 }
         };
-        self.add(table, [len(start), len(end), 0], |draft| {
+        self.add(table, [len(start), len(end), 0], |encoded| {
             table
                 .keyspace()
-                .ranges_to_erase((start, end))
-                .map(|ranges| ranges.iter().for_each(|range| draft.erase(range)))
+                .ranges_to_delete((start, end))
+                .map(|ranges| ranges.iter().for_each(|range| encoded.delete_range(range)))
         });
     }
 
@@ -133,7 +133,7 @@ impl Batch {
         let is_allowed = other.check_accepted().and_then(|()| self.check_totals());
         match is_allowed.and_then(|()| other.opening.map_or(Ok(()), |opening| self.belong_to(opening))) {
             Ok(()) if self.refusal.is_some() => {}
-            Ok(()) => self.draft.append(&other.draft),
+            Ok(()) => self.encoded.append(&other.encoded),
             Err(error) => self.refuse(error),
         }
         other.audited.iter().for_each(|keyspace| self.audit(keyspace));
@@ -156,8 +156,8 @@ impl Batch {
 
     #[inline]
     pub(super) fn put_row(&mut self, table: &Table, key: &[u8], value: &[u8], deadline: Option<Timestamp>) {
-        self.add(table, [key.len(), 0, value.len()], |draft| {
-            table.keyspace().write(draft, key, Write::Put(value, deadline))
+        self.add(table, [key.len(), 0, value.len()], |encoded| {
+            table.keyspace().write(encoded, key, Write::Put(value, deadline))
         });
     }
 
@@ -174,7 +174,7 @@ impl Batch {
 
     /// Its operations as the log takes them.
     pub(super) fn rows(&self) -> Result<&[u8]> {
-        self.check_accepted().map(|()| self.draft.rows())
+        self.check_accepted().map(|()| self.encoded.rows())
     }
 
     fn check_accepted(&self) -> Result<()> {
@@ -183,19 +183,19 @@ impl Batch {
 
     /// Makes the batch fail when it is written.
     pub(super) fn refuse(&mut self, error: Error) {
-        self.draft = Draft::default();
+        self.encoded = EncodedBatch::default();
         self.refusal.get_or_insert(error);
     }
 
     /// `lens` are those of the operation's two keys and its value.
     #[inline]
-    fn add(&mut self, table: &Table, lens: [usize; 3], encode: impl FnOnce(&mut Draft) -> Result<()>) {
+    fn add(&mut self, table: &Table, lens: [usize; 3], encode: impl FnOnce(&mut EncodedBatch) -> Result<()>) {
         self.len += 1;
         self.size = lens.into_iter().fold(self.size, usize::saturating_add);
         if self.refusal.is_none() {
-            self.draft.require_table(table.keyspace().id);
+            self.encoded.require_table(table.keyspace().id);
             self.audit(table.keyspace());
-            if let Err(error) = self.check(table, lens).and_then(|()| encode(&mut self.draft)) {
+            if let Err(error) = self.check(table, lens).and_then(|()| encode(&mut self.encoded)) {
                 self.refuse(error);
             }
         }
@@ -224,9 +224,9 @@ impl Batch {
         Err(Error::invalid(message))
     }
 
-    pub(super) fn into_draft(mut self, db: &Db) -> Result<Draft> {
+    pub(super) fn into_encoded(mut self, db: &Db) -> Result<EncodedBatch> {
         self.belong_to(db.engine().store.opening)?;
-        self.refusal.map_or(Ok(self.draft), Err)
+        self.refusal.map_or(Ok(self.encoded), Err)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
         Direction, Error, ErrorKind, Result, Seq, TableId, Timestamp,
         limits::{MAX_TABLE_NAME, MAX_TABLES},
     },
-    commit::{Commits, Draft, Manner},
+    commit::{Commits, EncodedBatch, WriteMode},
     format::{
         Damage, Locate,
         catalog::{CATALOG, CatalogRow, Setting, TableRecord, dropped_key},
@@ -16,8 +16,8 @@ use crate::{
     },
     io::{Lane, at_once},
     shard::Engine,
-    tree::{HistoryLength, Purpose, Scan, Views},
     upkeep::Upkeep,
+    version::{HistoryLength, Purpose, ReadStates, Scan},
 };
 use futures_util::lock::Mutex;
 use parking_lot::RwLock;
@@ -29,7 +29,7 @@ use std::{
 
 pub(super) struct Catalog {
     commits: Arc<Commits>,
-    views: Arc<Views>,
+    read_states: Arc<ReadStates>,
     upkeep: Arc<Upkeep>,
     clock: Lane,
     /// The tables whose creation is durable.
@@ -46,8 +46,8 @@ struct Changing {
     dropped: Vec<(TableId, Seq)>,
 }
 
-fn put(draft: &mut Draft, key: &[u8], row: &CatalogRow) {
-    draft.push(Kind::Put, [&CATALOG.prefix(), key], &row.encode());
+fn put(encoded: &mut EncodedBatch, key: &[u8], row: &CatalogRow) {
+    encoded.push(Kind::Put, [&CATALOG.prefix(), key], &row.encode());
 }
 
 fn changed_length(table: &TableRecord, options: &TableOptions) -> Option<HistoryLength> {
@@ -66,7 +66,7 @@ impl Catalog {
     pub fn new(engine: &Engine) -> Self {
         Self {
             commits: engine.commits.clone(),
-            views: engine.views.clone(),
+            read_states: engine.read_states.clone(),
             upkeep: engine.upkeep.clone(),
             clock: engine.caller.clone(),
             tables: RwLock::default(),
@@ -76,8 +76,8 @@ impl Catalog {
     }
 
     pub fn load(&self, engine: &Engine) -> Result<()> {
-        let ((view, at), lane) = (self.views.read(None)?, &engine.caller);
-        let mut scan = Scan::new(view.clone(), (at.seq, lane.time_of(at)), Purpose::Read);
+        let ((read_state, at), lane) = (self.read_states.read(None)?, &engine.caller);
+        let mut scan = Scan::new(read_state.clone(), (at.seq, lane.time_of(at)), Purpose::Read);
         let mut changing = at_once(self.changing.lock());
         let mut lengths = BTreeMap::new();
         scan.seek(CATALOG.range(), Direction::Forward);
@@ -87,7 +87,7 @@ impl Catalog {
                 .and_then(|row| self.load_row(&mut changing, &mut lengths, key, row));
             loaded.map_err(|_| Damage("the list of tables is malformed")).at(engine.store.dir.path(), 0)?;
         }
-        self.views.begin_expiry(lengths);
+        self.read_states.begin_expiry(lengths);
         Ok(())
     }
 
@@ -113,7 +113,7 @@ impl Catalog {
             CatalogRow::Dropped { name, table } => {
                 let keyspace = Keyspace::new(table.id, &name, TableOptions::from_record(&table)?);
                 self.by_id.write().insert(table.id, Arc::new(keyspace));
-                changing.dropped.push((table.id, self.views.visible()));
+                changing.dropped.push((table.id, self.read_states.visible()));
             }
         }
         Ok(())
@@ -144,13 +144,13 @@ impl Catalog {
 
     /// The table, if opening it with these options takes no commit.
     pub fn find_as(&self, name: &str, options: Option<&TableOptions>) -> Result<Option<Arc<Keyspace>>> {
-        self.views.check_open()?;
+        self.read_states.check_open()?;
         options.map(TableOptions::check).transpose()?;
         Ok(self.find(name).filter(|keyspace| {
             let changes_nothing = |given: &TableOptions| {
                 matches!(given.change_from(&keyspace.current_options(), name), Ok(None))
             };
-            keyspace.check_exists(self.views.visible()).is_ok() && options.is_none_or(changes_nothing)
+            keyspace.check_exists(self.read_states.visible()).is_ok() && options.is_none_or(changes_nothing)
         }))
     }
 
@@ -159,14 +159,12 @@ impl Catalog {
         &self,
         name: &str,
         options: Option<TableOptions>,
-        manner: Manner,
+        mode: WriteMode,
     ) -> Result<Arc<Keyspace>> {
         let mut changing = self.changing.lock().await;
         match (self.find(name), options) {
-            (None, options) => self.create(&mut changing, name, options.unwrap_or_default(), manner).await,
-            (Some(keyspace), Some(options)) => {
-                self.alter(&keyspace, options, manner).await.map(|()| keyspace)
-            }
+            (None, options) => self.create(&mut changing, name, options.unwrap_or_default(), mode).await,
+            (Some(keyspace), Some(options)) => self.alter(&keyspace, options, mode).await.map(|()| keyspace),
             (Some(keyspace), None) => Ok(keyspace),
         }
     }
@@ -176,7 +174,7 @@ impl Catalog {
         changing: &mut Changing,
         name: &str,
         options: TableOptions,
-        manner: Manner,
+        mode: WriteMode,
     ) -> Result<Arc<Keyspace>> {
         let too_large = |message: String| Err(Error::new(ErrorKind::TooLarge, message));
         if name.is_empty() {
@@ -193,37 +191,37 @@ impl Catalog {
         let Some(following) = id.0.checked_add(options.ids()).map(TableId) else {
             return too_large("the database has used all of its table numbers".into());
         };
-        let mut draft = Draft::default();
-        put(&mut draft, name.as_bytes(), &CatalogRow::Table(options.to_record(id)));
-        put(&mut draft, &[], &CatalogRow::NextId(following));
-        self.commit(draft, manner).await?;
+        let mut encoded = EncodedBatch::default();
+        put(&mut encoded, name.as_bytes(), &CatalogRow::Table(options.to_record(id)));
+        put(&mut encoded, &[], &CatalogRow::NextId(following));
+        self.commit(encoded, mode).await?;
         changing.next_id = following;
         Ok(self.add(Keyspace::new(id, name, options.complete())))
     }
 
-    pub async fn remove(&self, name: &str, manner: Manner) -> Result<bool> {
+    pub async fn remove(&self, name: &str, mode: WriteMode) -> Result<bool> {
         let mut changing = self.changing.lock().await;
-        self.views.check_open()?;
+        self.read_states.check_open()?;
         let Some(keyspace) = self.find(name) else { return Ok(false) };
-        let (id, mut draft) = (keyspace.id, Draft::default());
-        draft.push(Kind::Delete, [&CATALOG.prefix(), name.as_bytes()], &[]);
+        let (id, mut encoded) = (keyspace.id, EncodedBatch::default());
+        encoded.push(Kind::Delete, [&CATALOG.prefix(), name.as_bytes()], &[]);
 
         let feed = &self.upkeep.log_record().feed;
         let floor = feed.as_ref().map_or(Seq::MAX, |feed| feed.floor);
         let forgotten = changing.dropped.partition_point(|&(_, gone_by)| gone_by <= floor);
         for &(id, _) in &changing.dropped[..forgotten] {
-            draft.push(Kind::Delete, [&CATALOG.prefix(), &dropped_key(id)], &[]);
+            encoded.push(Kind::Delete, [&CATALOG.prefix(), &dropped_key(id)], &[]);
         }
         if feed.is_some() {
             let table = keyspace.options.to_record(id);
-            put(&mut draft, &dropped_key(id), &CatalogRow::Dropped { name: name.into(), table });
+            put(&mut encoded, &dropped_key(id), &CatalogRow::Dropped { name: name.into(), table });
         }
         let ids = (0..keyspace.options.ids()).map(|offset| TableId(id.0 + offset));
-        draft.drop_tables(ids.collect(), keyspace.dropped_at.clone());
-        self.commit(draft, manner).await?;
+        encoded.drop_tables(ids.collect(), keyspace.dropped_at.clone());
+        self.commit(encoded, mode).await?;
 
         if let Some(history) = &keyspace.history {
-            self.views.forget_history_length(history.id());
+            self.read_states.forget_history_length(history.id());
         }
         changing.dropped.push((id, keyspace.dropped_at.load(Relaxed).into()));
         for (id, _) in changing.dropped.drain(..forgotten + usize::from(feed.is_none())) {
@@ -232,15 +230,13 @@ impl Catalog {
         Ok(self.tables.write().remove(name).is_some())
     }
 
-    async fn alter(&self, keyspace: &Keyspace, given: TableOptions, manner: Manner) -> Result<()> {
+    async fn alter(&self, keyspace: &Keyspace, given: TableOptions, mode: WriteMode) -> Result<()> {
         let (name, current) = (&keyspace.name, keyspace.current_options().clone());
         let Some(options) = given.change_from(&current, name)? else { return Ok(()) };
         let record = options.to_record(keyspace.id);
         match keyspace.history.as_ref().zip(current.history).zip(options.history) {
-            Some(((history, old), new)) => {
-                self.alter_history(name, record, history, old, new, manner).await?
-            }
-            None => self.commit_record(name, record, manner).await?,
+            Some(((history, old), new)) => self.alter_history(name, record, history, old, new, mode).await?,
+            None => self.commit_record(name, record, mode).await?,
         }
         keyspace.set_options(options);
         Ok(())
@@ -254,27 +250,27 @@ impl Catalog {
         history: &History,
         old: Duration,
         new: Duration,
-        manner: Manner,
+        mode: WriteMode,
     ) -> Result<()> {
         let keep_for = |length| {
             let change = |before| history.changed(before, length, self.clock.timeline().now());
-            self.views.change_history_length(history.id(), change)
+            self.read_states.change_history_length(history.id(), change)
         };
         let HistoryLength { stamped, gone_through, .. } = keep_for(old.max(new));
         record.settings.push(Setting::HistoryChange { stamped, gone_through });
-        let committed = self.commit_record(name, record, manner).await;
+        let committed = self.commit_record(name, record, mode).await;
         keep_for(if committed.is_ok() { new } else { old });
         committed
     }
 
-    async fn commit_record(&self, name: &str, record: TableRecord, manner: Manner) -> Result<()> {
-        let mut draft = Draft::default();
-        put(&mut draft, name.as_bytes(), &CatalogRow::Table(record));
-        self.commit(draft, manner).await
+    async fn commit_record(&self, name: &str, record: TableRecord, mode: WriteMode) -> Result<()> {
+        let mut encoded = EncodedBatch::default();
+        put(&mut encoded, name.as_bytes(), &CatalogRow::Table(record));
+        self.commit(encoded, mode).await
     }
 
-    async fn commit(&self, draft: Draft, manner: Manner) -> Result<()> {
+    async fn commit(&self, encoded: EncodedBatch, mode: WriteMode) -> Result<()> {
         let _running = self.upkeep.delay_close().await;
-        self.commits.submit(draft, manner).await?.latch.outcome().await
+        self.commits.submit(encoded, mode).await?.latch.outcome().await
     }
 }

@@ -3,10 +3,10 @@
 use super::{Batch, Pending, Table};
 use crate::{
     base::{Error, Key, KeyRange, Result, Seq, Timestamp, Value, after},
-    commit::Manner,
+    commit::WriteMode,
     format::row::Row,
     jobs::SortedRows,
-    tree::Flushed,
+    version::Flushed,
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use std::{collections::VecDeque, fmt, time::SystemTime};
@@ -141,7 +141,7 @@ impl Ingestion {
             self.settle(0).await?;
             let (db, table) = (self.table.db(), self.table.keyspace().id);
             if self.written.is_empty() {
-                return super::Commit::from(db.admit(Batch::new(), Manner::Submit).await?).await;
+                return super::Commit::from(db.admit(Batch::new(), WriteMode::NonBlocking).await?).await;
             }
             let (upkeep, runs) = (db.engine().upkeep.clone(), self.written);
             db.engine().errand(async move |_| upkeep.commit_ingested(table, runs).await).await
@@ -183,7 +183,7 @@ impl Ingestion {
 
     fn send_piece(&mut self) -> Result<()> {
         let (db, rows) =
-            (self.table.db(), std::mem::take(&mut self.piece).into_draft(self.table.db())?.into_rows());
+            (self.table.db(), std::mem::take(&mut self.piece).into_encoded(self.table.db())?.into_rows());
         if !rows.is_empty() {
             (self.bytes, self.pieces) = (self.bytes + rows.len() as u64, self.pieces + 1);
             let sorted = SortedRows {

@@ -8,7 +8,7 @@ use crate::{
     base::{AsOf, Key, Result, Value},
     io::Lane,
     shard::Via,
-    tree::View,
+    version::ReadState,
 };
 use futures_util::{
     FutureExt, StreamExt,
@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 /// How many of one call's lookups each shard has waiting for the disk.
 const IN_FLIGHT: usize = 128;
-const LOOKUPS_PER_SLICE: usize = 8;
+const LOOKUPS_PER_YIELD: usize = 8;
 
 pub(super) enum Answer {
     Known(Option<Value>),
@@ -30,7 +30,7 @@ pub(super) enum Answer {
 /// Starts the lookups. The answers are in the order of the keys.
 pub(super) fn look_up_all<K: AsRef<[u8]>>(
     table: &Table,
-    (view, at): (&Arc<View>, AsOf),
+    (read_state, at): (&Arc<ReadState>, AsOf),
     keys: impl IntoIterator<Item = K>,
     longest: usize,
     via: Via,
@@ -38,7 +38,7 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
     let (engine, mut answers, mut missed) = (table.db().engine(), Vec::new(), Vec::new());
     for key in keys {
         let key = table.keyspace().stored_key(key.as_ref())?;
-        let in_memory = look_up(view, &engine.no_io, &key, at, longest).now_or_never();
+        let in_memory = look_up(read_state, &engine.no_io, &key, at, longest).now_or_never();
         answers.push(in_memory.and_then(Result::ok).unwrap_or_else(|| {
             missed.push((answers.len(), key));
             Answer::Unread
@@ -50,8 +50,8 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
     }
     let shares = missed.chunks(missed.len().div_ceil(engine.lanes.len())).zip(engine.errands.iter().rev());
     let errands = shares.map(|(keys, shard)| {
-        let (view, keys) = (view.clone(), keys.to_vec());
-        shard.read(move |lane| look_up_share(view, lane, keys, at, longest))
+        let (read_state, keys) = (read_state.clone(), keys.to_vec());
+        shard.read(move |lane| look_up_share(read_state, lane, keys, at, longest))
     });
     let errands = try_join_all(errands.collect::<Vec<_>>());
     Ok(Box::pin(async move {
@@ -63,27 +63,34 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
 }
 
 async fn look_up_share(
-    view: Arc<View>,
+    read_state: Arc<ReadState>,
     lane: Lane,
     keys: Vec<(usize, Key)>,
     at: AsOf,
     longest: usize,
 ) -> Result<Vec<(usize, Answer)>> {
-    let (view, lane, mut answers) = (&view, &lane, Vec::with_capacity(keys.len()));
-    let one =
-        |(index, key): (usize, Key)| async move { (index, look_up(view, lane, &key, at, longest).await) };
+    let (read_state, lane, mut answers) = (&read_state, &lane, Vec::with_capacity(keys.len()));
+    let one = |(index, key): (usize, Key)| async move {
+        (index, look_up(read_state, lane, &key, at, longest).await)
+    };
     let mut lookups = stream::iter(keys).map(one).buffer_unordered(IN_FLIGHT);
     while let Some((index, answer)) = lookups.next().await {
         answers.push((index, answer?));
-        if answers.len() % LOOKUPS_PER_SLICE == 0 {
-            lane.pause().await;
+        if answers.len() % LOOKUPS_PER_YIELD == 0 {
+            lane.yield_now().await;
         }
     }
     Ok(answers)
 }
 
-async fn look_up(view: &View, lane: &Lane, key: &[u8], at: AsOf, longest: usize) -> Result<Answer> {
-    Ok(match view.locate(lane, key, at).await? {
+async fn look_up(
+    read_state: &ReadState,
+    lane: &Lane,
+    key: &[u8],
+    at: AsOf,
+    longest: usize,
+) -> Result<Answer> {
+    Ok(match read_state.locate(lane, key, at).await? {
         Some((located, _)) if located.unfetched_len() > longest => Answer::Unread,
         Some((located, _)) => Answer::Known(Some(located.fetch(lane).await?)),
         None => Answer::Known(None),

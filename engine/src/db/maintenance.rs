@@ -78,7 +78,7 @@ impl Db {
     pub fn checkpoint_async(&self, dir: impl AsRef<Path>) -> Pending<Seq> {
         let (db, dir) = (self.clone(), directory(self.0.absolute, dir.as_ref()));
         Pending::new(async move {
-            db.engine().views.check_open()?;
+            db.engine().read_states.check_open()?;
             db.engine().checkpoint(dir?).await
         })
     }
@@ -97,7 +97,7 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn prepare_checkpoint(&self, dir: impl AsRef<Path>) -> Result<()> {
-        self.engine().views.check_open()?;
+        self.engine().read_states.check_open()?;
         self.engine().prepare_checkpoint(directory(self.0.absolute, dir.as_ref())?)
     }
 }

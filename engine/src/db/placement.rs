@@ -4,7 +4,7 @@ use super::{Iter, Table, keyspace::Selection};
 use crate::{
     base::{KeyRange, Result},
     ring::{Token, VNODES_PER_SHARD},
-    tree::Vnode,
+    version::Vnode,
 };
 use std::ops::RangeBounds;
 
@@ -73,7 +73,7 @@ impl Table {
         let info = |(shard, vnode): (usize, Vnode)| VnodeInfo {
             start: vnode.range.start[prefix_len..].into(),
             shard,
-            bytes: vnode.weight(),
+            bytes: vnode.logical_bytes(),
             recent_bytes: vnode.written,
         };
         Ok(self.own_vnodes()?.into_iter().map(info).collect())
@@ -109,8 +109,8 @@ impl Table {
 
     /// Each vnode cut down to this table, with its owner.
     fn own_vnodes(&self) -> Result<Vec<(usize, Vnode)>> {
-        let (view, range) = (self.reader().view()?.0, self.keyspace().all().range);
-        let (ring, vnodes) = (&view.tree.ring, &view.tree.vnodes);
+        let (read_state, range) = (self.reader().read_state()?.0, self.keyspace().all().range);
+        let (ring, vnodes) = (&read_state.version.ring, &read_state.version.vnodes);
         let own =
             |at: usize| Some((ring.owner(at), vnodes[at].piece(vnodes[at].range.intersection(&range)?)));
         Ok(ring.overlapping(&range).filter_map(own).collect())

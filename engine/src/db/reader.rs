@@ -10,7 +10,7 @@ use crate::{
     base::{AsOf, Key, Result, Timestamp, Value},
     io::{Lane, at_once},
     shard::{Engine, Via},
-    tree::{Instant, Purpose, Scan, ViewRef},
+    version::{Purpose, ReadPoint, ReadStateRef, Scan},
 };
 use std::ops::Bound;
 
@@ -20,7 +20,7 @@ const LONGEST_ON_A_SHARD: usize = 256 << 10;
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     pub table: &'a Table,
-    pub instant: Option<&'a Instant>,
+    pub read_point: Option<&'a ReadPoint>,
 }
 
 impl Reader<'_> {
@@ -30,22 +30,22 @@ impl Reader<'_> {
     }
 
     #[inline]
-    pub fn view(&self) -> Result<(ViewRef, AsOf)> {
-        let (view, at) = self.engine().views.read(self.instant)?;
+    pub fn read_state(&self) -> Result<(ReadStateRef, AsOf)> {
+        let (read_state, at) = self.engine().read_states.read(self.read_point)?;
         self.table.keyspace().check_exists(at.seq)?;
         self.engine().store.note_demand();
-        Ok((view, at))
+        Ok((read_state, at))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Value>> {
-        let (key, (view, at)) = (self.table.keyspace().stored_key(key)?, self.view()?);
-        at_once(view.get(&self.engine().caller, &key, at))
+        let (key, (read_state, at)) = (self.table.keyspace().stored_key(key)?, self.read_state()?);
+        at_once(read_state.get(&self.engine().caller, &key, at))
     }
 
     pub fn get_with<T>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
-        let (key, (view, at), lane) =
-            (self.table.keyspace().stored_key(key)?, self.view()?, &self.engine().caller);
-        let located = at_once(view.locate(lane, &key, at))?;
+        let (key, (read_state, at), lane) =
+            (self.table.keyspace().stored_key(key)?, self.read_state()?, &self.engine().caller);
+        let located = at_once(read_state.locate(lane, &key, at))?;
         located.map(|(located, _)| at_once(located.lend(lane, read))).transpose()
     }
 
@@ -56,8 +56,8 @@ impl Reader<'_> {
 
     /// A stored key's value and deadline.
     pub async fn row(&self, lane: &Lane, key: &[u8]) -> Result<Option<(Value, Option<Timestamp>)>> {
-        let (view, at) = self.view()?;
-        let Some((located, deadline)) = view.locate(lane, key, at).await? else { return Ok(None) };
+        let (read_state, at) = self.read_state()?;
+        let Some((located, deadline)) = read_state.locate(lane, key, at).await? else { return Ok(None) };
         Ok(Some((located.fetch(lane).await?, deadline)))
     }
 
@@ -66,15 +66,15 @@ impl Reader<'_> {
     }
 
     pub async fn get_many_via<K: AsRef<[u8]>>(&self, keys: &[K], via: Via) -> Result<Vec<Option<Value>>> {
-        let (view, at) = self.view()?;
-        let answers = look_up_all(self.table, (&view, at), keys, LONGEST_ON_A_SHARD, via)?.await?;
+        let (read_state, at) = self.read_state()?;
+        let answers = look_up_all(self.table, (&read_state, at), keys, LONGEST_ON_A_SHARD, via)?.await?;
         let mut values = Vec::with_capacity(keys.len());
         for (answer, key) in answers.into_iter().zip(keys) {
             values.push(match answer {
                 Answer::Known(value) => value,
                 Answer::Unread => {
                     let key = self.table.keyspace().stored_key(key.as_ref())?;
-                    view.get(self.engine().lane(via), &key, at).await?
+                    read_state.get(self.engine().lane(via), &key, at).await?
                 }
             });
         }
@@ -102,7 +102,7 @@ impl Reader<'_> {
     }
 
     pub fn scan(&self) -> Result<Scan> {
-        let (view, at) = self.view()?;
-        Ok(Scan::new(view.clone(), (at.seq, self.engine().caller.time_of(at)), Purpose::Read))
+        let (read_state, at) = self.read_state()?;
+        Ok(Scan::new(read_state.clone(), (at.seq, self.engine().caller.time_of(at)), Purpose::Read))
     }
 }

@@ -1,7 +1,7 @@
 use super::{Cursor, Db, Iter, KeyBounds, Pending, Table, TablePart, reader::Reader};
 use crate::{
     base::{Error, Result, Seq, Value},
-    tree::Instant,
+    version::ReadPoint,
 };
 use std::{fmt, sync::Arc};
 
@@ -22,25 +22,25 @@ use std::{fmt, sync::Arc};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    pub(super) instant: Instant,
+    pub(super) read_point: ReadPoint,
     pub(super) db: Db,
 }
 
 impl Snapshot {
     pub(super) fn new(db: &Db) -> Self {
-        Self { instant: db.engine().views.instant(None, &db.engine().caller), db: db.clone() }
+        Self { read_point: db.engine().read_states.read_point(None, &db.engine().caller), db: db.clone() }
     }
 
     /// The last commit that it sees.
     pub fn seq(&self) -> Seq {
-        self.instant.moment.seq
+        self.read_point.pin.seq
     }
 
     pub(super) fn reader<'a>(&'a self, table: &'a Table) -> Result<Reader<'a>> {
         if !Arc::ptr_eq(&self.db.0, &table.db().0) {
             return Err(Error::invalid(format!("table {:?} is from another database", table.name())));
         }
-        Ok(Reader { table, instant: Some(&self.instant) })
+        Ok(Reader { table, read_point: Some(&self.read_point) })
     }
 
     fn rows(&self, table: &Table, select: impl FnOnce(Reader<'_>) -> Iter) -> Iter {

@@ -2,8 +2,8 @@ use crate::{
     base::{Error, Seq},
     io::IoPath,
     shard::Engine,
-    tree::{Tree, Vnode},
     upkeep::Counters,
+    version::{Version, Vnode},
 };
 use std::{collections::BTreeSet, ops::Deref, sync::Arc, time::Duration};
 
@@ -79,16 +79,20 @@ impl Stats {
     }
 
     pub(super) fn of(engine: &Engine) -> Self {
-        if let Err(failure) = engine.views.check_process() {
+        if let Err(failure) = engine.read_states.check_process() {
             return Self { failure: Some(failure), ..Self::default() };
         }
-        let tree = engine
-            .views
+        let version = engine
+            .read_states
             .current()
-            .map_or_else(|_| Arc::new(Tree::of_layers(vec![])), |view| view.tree.clone());
+            .map_or_else(|_| Arc::new(Version::of_layers(vec![])), |read_state| read_state.version.clone());
         let load = |shard| {
-            let owned = || tree.vnodes.iter().enumerate().filter(|&(at, _)| tree.ring.owner(at) == shard);
-            ShardLoad { vnodes: owned().count(), row_bytes: owned().map(|(_, vnode)| vnode.weight()).sum() }
+            let owned =
+                || version.vnodes.iter().enumerate().filter(|&(at, _)| version.ring.owner(at) == shard);
+            ShardLoad {
+                vnodes: owned().count(),
+                row_bytes: owned().map(|(_, vnode)| vnode.logical_bytes()).sum(),
+            }
         };
         Self {
             io_path: if engine.caller.platform().has_lost_io_uring() {
@@ -104,15 +108,20 @@ impl Stats {
             counters: engine.upkeep.counters(),
             last_writer: engine.last_writer.clone(),
             shard_loads: (0..engine.lanes.len()).map(load).collect(),
-            flushed_seq: tree.flushed,
-            oldest_snapshot: engine.views.oldest_moment(),
+            flushed_seq: version.flushed,
+            oldest_snapshot: engine.read_states.oldest_snapshot(),
             memtable_bytes: engine.commits.unflushed_bytes() as u64,
-            file_bytes: tree.file_bytes(),
-            row_bytes: tree.weight(),
-            dead_row_bytes: tree.vnodes.iter().map(Vnode::garbage).sum::<u64>().min(tree.weight()),
-            vnodes: tree.vnodes.len(),
-            runs: tree.slices().map(|slice| slice.run.record.id).collect::<BTreeSet<_>>().len(),
-            depth: tree.depth(),
+            file_bytes: version.file_bytes(),
+            row_bytes: version.logical_bytes(),
+            dead_row_bytes: version
+                .vnodes
+                .iter()
+                .map(Vnode::garbage)
+                .sum::<u64>()
+                .min(version.logical_bytes()),
+            vnodes: version.vnodes.len(),
+            runs: version.slices().map(|slice| slice.run.record.id).collect::<BTreeSet<_>>().len(),
+            depth: version.depth(),
         }
     }
 }

@@ -40,7 +40,7 @@ impl Table {
 
     #[inline]
     pub(super) fn reader(&self) -> Reader<'_> {
-        Reader { table: self, instant: None }
+        Reader { table: self, read_point: None }
     }
 
     /// The table's name.

@@ -1,7 +1,7 @@
 //! Opening, creating and dropping tables.
 
 use super::{Db, Pending, Table, TableOptions};
-use crate::{base::Result, commit::Manner};
+use crate::{base::Result, commit::WriteMode};
 
 impl Db {
     /// Opens a table with the options that it has, or durably creates a byte-ordered one.
@@ -49,7 +49,7 @@ impl Db {
 
     /// Opens a table only if it exists. It never blocks.
     pub fn existing_table(&self, name: &str) -> Result<Option<Table>> {
-        self.engine().views.check_open()?;
+        self.engine().read_states.check_open()?;
         Ok(self.0.catalog.find(name).map(|keyspace| Table::new(self, keyspace)))
     }
 
@@ -70,7 +70,7 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn drop_table(&self, name: &str) -> Result<bool> {
-        self.engine().block_on(self.0.catalog.remove(name, Manner::Lead))
+        self.engine().block_on(self.0.catalog.remove(name, WriteMode::Blocking))
     }
 
     /// [`drop_table`](Self::drop_table) for async code. Once polled, it goes on even if the future is dropped,
@@ -78,14 +78,14 @@ impl Db {
     pub fn drop_table_async(&self, name: &str) -> Pending<bool> {
         let (db, catalog, name) = (self.clone(), self.0.catalog.clone(), name.to_owned());
         Pending::new(async move {
-            db.engine().errand(async move |_| catalog.remove(&name, Manner::Submit).await).await
+            db.engine().errand(async move |_| catalog.remove(&name, WriteMode::NonBlocking).await).await
         })
     }
 
     fn open_table(&self, name: &str, options: Option<TableOptions>) -> Result<Table> {
         let keyspace = match self.0.catalog.find_as(name, options.as_ref())? {
             Some(keyspace) => keyspace,
-            None => self.engine().block_on(self.0.catalog.define(name, options, Manner::Lead))?,
+            None => self.engine().block_on(self.0.catalog.define(name, options, WriteMode::Blocking))?,
         };
         Ok(Table::new(self, keyspace))
     }
@@ -97,7 +97,7 @@ impl Db {
                 Some(keyspace) => keyspace,
                 None => {
                     db.engine()
-                        .errand(async move |_| catalog.define(&name, options, Manner::Submit).await)
+                        .errand(async move |_| catalog.define(&name, options, WriteMode::NonBlocking).await)
                         .await?
                 }
             };

@@ -9,7 +9,7 @@ use crate::{
     base::{Direction, Error, ErrorKind, Key, KeyRange, Result, Timestamp, Value, after},
     io::at_once,
     shard::Via,
-    tree::Scan,
+    version::Scan,
 };
 use std::collections::VecDeque;
 
@@ -129,7 +129,7 @@ impl Walk {
 
     #[inline]
     fn advance_in_block(&mut self) -> Result<bool> {
-        self.table.db().engine().views.check_open()?;
+        self.table.db().engine().read_states.check_open()?;
         self.blob = None;
         Ok(!self.selection.is_in_index && self.scan.next_in_block())
     }
@@ -154,9 +154,9 @@ impl Walk {
             }
             let Some(row) = self.looked_up.front_mut() else { return Ok(false) };
             if row.value.is_none() {
-                let ((view, at), stored) =
-                    (self.scan.moment(), self.table.keyspace().stored_key(&row.position[self.lead_len..])?);
-                row.value = view.get(self.table.db().engine().lane(via), &stored, at).await?;
+                let ((read_state, at), stored) =
+                    (self.scan.pin(), self.table.keyspace().stored_key(&row.position[self.lead_len..])?);
+                row.value = read_state.get(self.table.db().engine().lane(via), &stored, at).await?;
             }
             match row {
                 Indexed { value: Some(_), .. } => return Ok(true),
@@ -182,7 +182,7 @@ impl Walk {
             });
         }
         let keys = self.looked_up.iter().map(|row| self.key_at(&row.position));
-        let answers = look_up_all(&self.table, self.scan.moment(), keys, SMALL_VALUE, via)?;
+        let answers = look_up_all(&self.table, self.scan.pin(), keys, SMALL_VALUE, via)?;
         let answers = if via == Via::Caller { engine.block_on_read(answers) } else { answers.await }?;
         for (row, answer) in self.looked_up.iter_mut().zip(answers) {
             row.value = if let Answer::Known(value) = answer { value } else { None };

@@ -3,7 +3,7 @@
 use super::{Batch, Commit, Db, Pending};
 use crate::{
     base::{Result, Seq},
-    commit::{Admitted, Manner},
+    commit::{Admitted, WriteMode},
     shard::Via,
 };
 
@@ -27,7 +27,7 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn write(&self, batch: Batch) -> Result<Seq> {
-        Commit::from(self.admit_blocking(batch, Manner::Lead)?).wait()
+        Commit::from(self.admit_blocking(batch, WriteMode::Blocking)?).wait()
     }
 
     /// [`write`](Self::write) for async code.
@@ -51,7 +51,7 @@ impl Db {
     /// ```
     pub fn write_async(&self, batch: Batch) -> Pending<Seq> {
         let db = self.clone();
-        Pending::new(async move { Commit::from(db.admit(batch, Manner::Submit).await?).await })
+        Pending::new(async move { Commit::from(db.admit(batch, WriteMode::NonBlocking).await?).await })
     }
 
     /// Gives a batch its place in the commit order, and returns without waiting for it to be durable.
@@ -74,13 +74,13 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn submit(&self, batch: Batch) -> Result<Commit> {
-        self.admit_blocking(batch, Manner::Submit).map(Commit::from)
+        self.admit_blocking(batch, WriteMode::NonBlocking).map(Commit::from)
     }
 
     /// [`submit`](Self::submit) for async code: waits out backpressure without blocking.
     pub fn submit_async(&self, batch: Batch) -> Pending<Commit> {
         let db = self.clone();
-        Pending::new(async move { db.admit(batch, Manner::Submit).await.map(Commit::from) })
+        Pending::new(async move { db.admit(batch, WriteMode::NonBlocking).await.map(Commit::from) })
     }
 
     /// Commits a batch, which is visible on return and durable about a millisecond later.
@@ -102,18 +102,18 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn write_deferred(&self, batch: Batch) -> Result<Seq> {
-        self.admit_blocking(batch, Manner::Defer).map(|admitted| admitted.seq)
+        self.admit_blocking(batch, WriteMode::Deferred).map(|admitted| admitted.seq)
     }
 
     /// [`write_deferred`](Self::write_deferred) for async code: waits out backpressure without blocking.
     pub fn write_deferred_async(&self, batch: Batch) -> Pending<Seq> {
         let db = self.clone();
-        Pending::new(async move { db.admit(batch, Manner::Defer).await.map(|admitted| admitted.seq) })
+        Pending::new(async move { db.admit(batch, WriteMode::Deferred).await.map(|admitted| admitted.seq) })
     }
 
     /// The last commit that would survive a crash, as would all before it.
     pub fn durable_seq(&self) -> Seq {
-        self.engine().views.durable()
+        self.engine().read_states.durable()
     }
 
     /// Resolves once a commit is durable. A deferred one is written at once, as if its writer were waiting.
@@ -135,43 +135,43 @@ impl Db {
     pub fn durable(&self, seq: Seq) -> Pending<Seq> {
         let db = self.clone();
         Pending::new(async move {
-            db.engine().views.check_process()?;
+            db.engine().read_states.check_process()?;
             let commits = &db.engine().commits;
             if seq > commits.last() {
                 return commits.wait_until_durable(seq).await.map(|()| seq);
             }
-            Commit::from(commits.hasten(seq, Manner::Submit)?).await
+            Commit::from(commits.hasten(seq, WriteMode::NonBlocking)?).await
         })
     }
 
     /// Waits until all that has been written or submitted is durable, and returns the last such commit.
     pub fn sync(&self) -> Result<Seq> {
         let commits = &self.engine().commits;
-        self.engine().views.check_open()?;
-        Commit::from(commits.hasten(commits.last(), Manner::Lead)?).wait()
+        self.engine().read_states.check_open()?;
+        Commit::from(commits.hasten(commits.last(), WriteMode::Blocking)?).wait()
     }
 
     /// [`sync`](Self::sync) for async code. It covers what was admitted before it is first polled.
     pub fn sync_async(&self) -> Pending<Seq> {
         let db = self.clone();
         Pending::new(async move {
-            db.engine().views.check_open()?;
+            db.engine().read_states.check_open()?;
             db.durable(db.engine().commits.last()).await
         })
     }
 
-    fn admit_blocking(&self, batch: Batch, manner: Manner) -> Result<Admitted> {
+    fn admit_blocking(&self, batch: Batch, mode: WriteMode) -> Result<Admitted> {
         let engine = self.engine();
         if batch.audited().is_empty() {
-            return engine.commits.submit_blocking(batch.into_draft(self)?, manner);
+            return engine.commits.submit_blocking(batch.into_encoded(self)?, mode);
         }
-        engine.block_on(self.submit_audited(batch, manner, &engine.caller))
+        engine.block_on(self.submit_audited(batch, mode, &engine.caller))
     }
 
-    pub(super) async fn admit(&self, batch: Batch, manner: Manner) -> Result<Admitted> {
+    pub(super) async fn admit(&self, batch: Batch, mode: WriteMode) -> Result<Admitted> {
         if batch.audited().is_empty() {
-            return self.engine().commits.submit(batch.into_draft(self)?, manner).await;
+            return self.engine().commits.submit(batch.into_encoded(self)?, mode).await;
         }
-        Box::pin(self.submit_audited(batch, manner, self.engine().lane(Via::Shard))).await
+        Box::pin(self.submit_audited(batch, mode, self.engine().lane(Via::Shard))).await
     }
 }

@@ -71,13 +71,13 @@ impl Inventory {
         };
         let flushed = owner.map(|owner| owner.flushed).unwrap_or_default();
         // The runs know more than an old copy does.
-        if manifest.take_if(|manifest| manifest.tree.flushed < flushed).is_some() {
+        if manifest.take_if(|manifest| manifest.version.flushed < flushed).is_some() {
             survey.report(&dir.join(MANIFEST), None, Damage::OUTDATED_MANIFEST.0);
         }
         let (runs, blob_files) = match &manifest {
-            Some(Manifest { tree, .. }) => (
-                tree.runs.iter().map(|run| (run.id, DataFile::named(&dir, run.file()))).collect(),
-                tree.blob_files.iter().map(|file| (file.id, DataFile::named(&dir, file.file()))).collect(),
+            Some(Manifest { version, .. }) => (
+                version.runs.iter().map(|run| (run.id, DataFile::named(&dir, run.file()))).collect(),
+                version.blob_files.iter().map(|file| (file.id, DataFile::named(&dir, file.file()))).collect(),
             ),
             None => {
                 (find(survey, &dir, &names, Numbered::Run)?, find(survey, &dir, &names, Numbered::Blobs)?)
@@ -108,12 +108,12 @@ impl Inventory {
         survey: &'a Survey,
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<LogWalk<'a>> {
-        let mut walk = self.log_walk(survey, self.manifest.as_ref().map(|manifest| manifest.tree.flushed));
+        let mut walk = self.log_walk(survey, self.manifest.as_ref().map(|manifest| manifest.version.flushed));
         let Some(Manifest { log, .. }) = &self.manifest else {
             return walk.search(0, &mut visit).map(|()| walk);
         };
-        log.stretches.iter().try_for_each(|&stretch| walk.read(stretch, &mut visit))?;
-        if log.stretches.last().is_none_or(|last| last.end.is_some()) {
+        log.ranges.iter().try_for_each(|&log_range| walk.read(log_range, &mut visit))?;
+        if log.ranges.last().is_none_or(|last| last.end.is_some()) {
             let expected = walk.frames;
             walk.search(log.next_segment, &mut visit)?;
             if walk.frames > expected {

@@ -1,7 +1,7 @@
 use crate::{
     base::{Key, KeyRange},
     format::row::{Kind, Row, rows_in},
-    tree::RangeSet,
+    version::RangeSet,
 };
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ const ROW_OVERHEAD: usize = 112;
 #[derive(Default)]
 pub(super) struct Pile {
     rows: BTreeMap<Key, (Kind, Box<[u8]>)>,
-    erased: Vec<KeyRange>,
+    deleted: Vec<KeyRange>,
     /// No less than the memory that it takes.
     pub size: usize,
 }
@@ -26,10 +26,10 @@ impl Pile {
     pub fn push(&mut self, Row { kind, key, value }: Row<'_>) {
         match kind {
             Kind::Commit => return,
-            Kind::Erase => {
+            Kind::RangeDelete => {
                 let range = KeyRange::new(key, value);
                 self.rows.extract_if(&range.start..&range.end, |_, _| true).for_each(drop);
-                self.erased.push(range);
+                self.deleted.push(range);
             }
             _ => drop(self.rows.insert(key.into(), (kind, value.into()))),
         }
@@ -41,7 +41,7 @@ impl Pile {
         rows.map(|(key, (kind, value))| Row { kind: *kind, key, value })
     }
 
-    pub fn erased(&self) -> RangeSet {
-        self.erased.iter().cloned().collect()
+    pub fn deleted(&self) -> RangeSet {
+        self.deleted.iter().cloned().collect()
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         manifest::LayerRecord,
         row::{Kind, Row},
     },
-    tree::{RangeSet, Slice},
+    version::{RangeSet, Slice},
 };
 use std::{
     cmp::Reverse,
@@ -38,7 +38,7 @@ type FileId = (Shelf, u64);
 
 enum Stratum {
     Rows(FileId, KeyRange),
-    Erased(RangeSet),
+    RangeTombstones(RangeSet),
 }
 
 /// Whether a scan follows references into blob files.
@@ -78,16 +78,19 @@ impl<'a> Stack<'a> {
         let rows = |run, range| Stratum::Rows((Shelf::Original, run), range);
         let stratum = |layer: &LayerRecord| match layer {
             LayerRecord::Rows { run, part, .. } => rows(*run, part.range.clone()),
-            LayerRecord::Erased { ranges, .. } => Stratum::Erased(ranges.iter().cloned().collect()),
+            LayerRecord::RangeTombstones { ranges, .. } => {
+                Stratum::RangeTombstones(ranges.iter().cloned().collect())
+            }
         };
-        match inventory.manifest.as_ref().map(|manifest| &manifest.tree) {
+        match inventory.manifest.as_ref().map(|manifest| &manifest.version) {
             None => {
                 stack.vnodes[0].1 = inventory.runs.keys().map(|&run| rows(run, KeyRange::all())).collect()
             }
-            Some(tree) if tree.vnodes.is_empty() => {}
-            Some(tree) => {
-                let vnodes =
-                    tree.ranges().map(|(range, vnode)| (range, vnode.layers.iter().map(stratum).collect()));
+            Some(version) if version.vnodes.is_empty() => {}
+            Some(version) => {
+                let vnodes = version
+                    .ranges()
+                    .map(|(range, vnode)| (range, vnode.layers.iter().map(stratum).collect()));
                 stack.vnodes = vnodes.collect();
             }
         }
@@ -96,7 +99,7 @@ impl<'a> Stack<'a> {
 
     /// Replaces the pile with `slices`, which hold its rows and are in `dir`.
     pub fn replace_pile(&mut self, dir: &Path, slices: Vec<Slice>) {
-        self.spilled.push(Stratum::Erased(take(&mut self.pile).erased()));
+        self.spilled.push(Stratum::RangeTombstones(take(&mut self.pile).deleted()));
         for Slice { run, part } in &slices {
             let blob_files = run.blobs.iter().map(|(file, _)| DataFile::named(dir, file.record.file()));
             let files = blob_files.chain([DataFile::named(dir, run.record.file())]);
@@ -115,12 +118,12 @@ impl<'a> Stack<'a> {
     ) -> Result<Losses> {
         let blobs = (values == Values::Fetch).then(|| Blobs::new(self.survey));
         let mut scan = Scan { stack: self, idle: BTreeMap::new(), blobs, losses: Vec::new(), visit };
-        let erased = Stratum::Erased(self.pile.erased());
+        let deleted = Stratum::RangeTombstones(self.pile.deleted());
         for (bounds, own) in &self.vnodes {
             for mut rest in ranges.overlapping(bounds).iter().filter_map(|range| range.intersection(bounds)) {
                 while !rest.is_empty() {
                     let mut span = rest.clone();
-                    let runs = narrow(own.iter().chain(&self.spilled).chain([&erased]).rev(), &mut span);
+                    let runs = narrow(own.iter().chain(&self.spilled).chain([&deleted]).rev(), &mut span);
                     scan.read_span(&span, &runs)?;
                     rest.start = span.end;
                 }
@@ -135,8 +138,8 @@ fn narrow<'a>(newest_first: impl Iterator<Item = &'a Stratum>, span: &mut KeyRan
     let mut runs = Vec::new();
     for stratum in newest_first {
         match stratum {
-            Stratum::Erased(erased) if erased.narrow(span, Direction::Forward) => break,
-            Stratum::Erased(_) => {}
+            Stratum::RangeTombstones(deleted) if deleted.narrow(span, Direction::Forward) => break,
+            Stratum::RangeTombstones(_) => {}
             Stratum::Rows(run, range) => {
                 span.stop_at_edges(range, Direction::Forward);
                 runs.extend(range.covers(span).then_some(*run));

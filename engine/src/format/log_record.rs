@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct LogRecord {
     /// The parts of the log that hold unflushed commits.
-    pub stretches: Vec<Stretch>,
+    pub ranges: Vec<LogRange>,
     /// No stretch begins at or after this segment. It is zero until the first write.
     pub next_segment: u64,
     pub feed: Option<FeedRecord>,
@@ -29,7 +29,7 @@ pub(crate) enum Numbering {
 /// What one opening of the database wrote. Frames past its end were never acknowledged, and recording
 /// the end is what keeps them from coming back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stretch {
+pub(crate) struct LogRange {
     /// The last commit before it.
     pub after: Seq,
     pub start: Position,
@@ -53,7 +53,7 @@ pub(crate) struct FeedRecord {
 pub(crate) struct Kept {
     pub last: Seq,
     pub bytes: u64,
-    pub stretches: Vec<Stretch>,
+    pub ranges: Vec<LogRange>,
     /// The table that commit `last` put runs into, without the log.
     pub ingested: Option<TableId>,
 }
@@ -61,22 +61,24 @@ pub(crate) struct Kept {
 impl LogRecord {
     /// Lets go of the commits up to `last`, which took `bytes` of log up to `floor` and have been flushed.
     pub fn trim(&mut self, last: Seq, floor: Position, bytes: u64) {
-        let flushed = self.stretches.iter().filter(|stretch| stretch.start < floor);
-        let cut =
-            |&stretch: &Stretch| Stretch { end: Some(floor.min(stretch.end.unwrap_or(floor))), ..stretch };
-        self.keep(Kept { last, bytes, stretches: flushed.map(cut).collect(), ingested: None });
-        self.stretches.retain(|stretch| stretch.end.is_none_or(|end| end > floor));
-        self.stretches.iter_mut().for_each(|stretch| stretch.start = stretch.start.max(floor));
+        let flushed = self.ranges.iter().filter(|log_range| log_range.start < floor);
+        let cut = |&log_range: &LogRange| LogRange {
+            end: Some(floor.min(log_range.end.unwrap_or(floor))),
+            ..log_range
+        };
+        self.keep(Kept { last, bytes, ranges: flushed.map(cut).collect(), ingested: None });
+        self.ranges.retain(|log_range| log_range.end.is_none_or(|end| end > floor));
+        self.ranges.iter_mut().for_each(|log_range| log_range.start = log_range.start.max(floor));
     }
 
     /// Notes that commit `seq`, which follows all that is in the log, went straight into runs.
     pub fn bypass(&mut self, seq: Seq, table: TableId) {
         // Counting it as a block bounds the list.
-        self.keep(Kept { last: seq, bytes: 4096, stretches: Vec::new(), ingested: Some(table) });
+        self.keep(Kept { last: seq, bytes: 4096, ranges: Vec::new(), ingested: Some(table) });
     }
 
     fn keep(&mut self, kept: Kept) {
-        self.stretches.iter_mut().for_each(|stretch| stretch.after = stretch.after.max(kept.last));
+        self.ranges.iter_mut().for_each(|log_range| log_range.after = log_range.after.max(kept.last));
         if let Some(feed) = &mut self.feed {
             match feed.kept.back_mut() {
                 // Joining small flushes bounds the list.
@@ -105,23 +107,23 @@ impl LogRecord {
 
     /// Ends the stretch that was being written, if there is one.
     pub fn end_at(&mut self, end: Position) {
-        if let Some(stretch) = self.stretches.last_mut() {
-            stretch.end.get_or_insert(end);
+        if let Some(log_range) = self.ranges.last_mut() {
+            log_range.end.get_or_insert(end);
         }
-        self.stretches.retain(|stretch| stretch.end != Some(stretch.start));
+        self.ranges.retain(|log_range| log_range.end != Some(log_range.start));
         self.next_segment = self.next_segment.max(end.segment + 1);
     }
 
     /// The stretches kept for the feed, and then the unflushed ones.
-    pub fn all_stretches(&self) -> impl Iterator<Item = &Stretch> {
-        let kept = self.feed.iter().flat_map(|feed| &feed.kept).flat_map(|kept| &kept.stretches);
-        kept.chain(&self.stretches)
+    pub fn all_ranges(&self) -> impl Iterator<Item = &LogRange> {
+        let kept = self.feed.iter().flat_map(|feed| &feed.kept).flat_map(|kept| &kept.ranges);
+        kept.chain(&self.ranges)
     }
 
     pub fn needs(&self, segment: u64) -> bool {
-        self.all_stretches().any(|stretch| {
-            stretch.start.segment <= segment
-                && stretch.end.is_none_or(|end| Position::start_of(segment) < end)
+        self.all_ranges().any(|log_range| {
+            log_range.start.segment <= segment
+                && log_range.end.is_none_or(|end| Position::start_of(segment) < end)
         })
     }
 }
@@ -129,10 +131,10 @@ impl LogRecord {
 impl Kept {
     fn join(&mut self, next: Self) {
         (self.last, self.bytes) = (next.last, self.bytes + next.bytes);
-        for stretch in next.stretches {
-            match self.stretches.last_mut() {
-                Some(last) if last.end == Some(stretch.start) => last.end = stretch.end,
-                _ => self.stretches.push(stretch),
+        for log_range in next.ranges {
+            match self.ranges.last_mut() {
+                Some(last) if last.end == Some(log_range.start) => last.end = log_range.end,
+                _ => self.ranges.push(log_range),
             }
         }
     }

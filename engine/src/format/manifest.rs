@@ -11,7 +11,7 @@ use super::{
     names::{LOG_DIR, Numbered},
     parse,
     progress::Progress,
-    tail::Mark,
+    tail::SampledKey,
     version_1::ManifestV1,
 };
 use crate::{
@@ -45,7 +45,7 @@ pub(crate) struct Manifest {
     pub checkpoint_of: Option<DatabaseId>,
     /// The counters of the last opening that committed and was closed, for operators.
     pub last_writer: Vec<u8>,
-    pub tree: TreeRecord,
+    pub version: VersionRecord,
 }
 
 impl Document for Manifest {
@@ -81,7 +81,7 @@ impl Manifest {
             early_expiry: None,
             checkpoint_of: None,
             last_writer: Vec::new(),
-            tree: TreeRecord::default(),
+            version: VersionRecord::default(),
         }
     }
 
@@ -105,14 +105,14 @@ impl Manifest {
 
     /// Whether the parts agree with each other.
     pub fn is_sound(&self) -> bool {
-        let TreeRecord { runs, blob_files, vnodes, .. } = &self.tree;
+        let VersionRecord { runs, blob_files, vnodes, .. } = &self.version;
         let run_ids: BTreeSet<u64> = runs.iter().map(|run| run.id).collect();
         let ids: BTreeSet<u64> = blob_files.iter().map(|file| file.id).chain(run_ids.clone()).collect();
         let fits = |bounds: &KeyRange, layer: &LayerRecord| {
             let is_inside = |range: &KeyRange| !range.is_empty() && bounds.covers(range);
             match layer {
                 LayerRecord::Rows { run, part, .. } => run_ids.contains(run) && is_inside(&part.range),
-                LayerRecord::Erased { ranges, .. } => ranges.iter().all(is_inside),
+                LayerRecord::RangeTombstones { ranges, .. } => ranges.iter().all(is_inside),
             }
         };
         ids.len() == runs.len() + blob_files.len()
@@ -120,14 +120,14 @@ impl Manifest {
             && runs.iter().all(|run| run.tail_offset < run.size)
             && blob_files.iter().all(|file| file.blob_bytes < file.size)
             && vnodes.first().is_none_or(|first| first.start.is_empty())
-            && self.tree.ranges().all(|(bounds, vnode)| {
+            && self.version.ranges().all(|(bounds, vnode)| {
                 !bounds.is_empty() && vnode.layers.iter().all(|layer| fits(&bounds, layer))
             })
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct TreeRecord {
+pub(crate) struct VersionRecord {
     /// Every commit up to this one is in the runs, and no later one is.
     pub flushed: Seq,
     pub runs: Vec<RunRecord>,
@@ -135,7 +135,7 @@ pub(crate) struct TreeRecord {
     pub vnodes: Vec<VnodeRecord>,
 }
 
-impl TreeRecord {
+impl VersionRecord {
     /// Its runs and blob files, by number and kind.
     pub fn files(&self) -> BTreeMap<(u64, Numbered), NamedFile> {
         let runs = self.runs.iter().map(RunRecord::file);
@@ -204,7 +204,7 @@ pub(crate) struct VnodeRecord {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum LayerRecord {
     Rows { age: Seq, run: u64, part: Part },
-    Erased { age: Seq, ranges: Vec<KeyRange> },
+    RangeTombstones { age: Seq, ranges: Vec<KeyRange> },
 }
 
 /// Some consecutive rows of a run. The range is exact; the figures are estimates once a part is cut.
@@ -216,7 +216,7 @@ pub(crate) struct Part {
     pub rows: u64,
     pub tombstones: u64,
     /// The run's marks in the range whose rows newer layers hide, by position.
-    pub dead_marks: Vec<u32>,
+    pub dead_samples: Vec<u32>,
     pub expiry: Option<Expiry>,
 }
 
@@ -230,9 +230,9 @@ pub(crate) struct Expiry {
 
 impl Part {
     /// Whether it can be part of a run of this weight, with these marks.
-    pub fn fits(&self, weight: u64, marks: &[Mark]) -> bool {
-        [self.span.start, self.span.end, weight].is_sorted()
-            && self.dead_marks.iter().all(|&mark| (mark as usize) < marks.len())
+    pub fn fits(&self, logical_bytes: u64, samples: &[SampledKey]) -> bool {
+        [self.span.start, self.span.end, logical_bytes].is_sorted()
+            && self.dead_samples.iter().all(|&sample| (sample as usize) < samples.len())
     }
 
     pub fn add_expiry(&mut self, more: Expiry) {

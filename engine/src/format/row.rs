@@ -17,13 +17,13 @@ pub(crate) enum Kind {
     Put = 0,
     Delete = 1,
     /// In the log: deletes from the key up to the value.
-    Erase = 2,
+    RangeDelete = 2,
     /// In the log: ends a batch.
     Commit = 3,
     /// In a run: the value is a [`BlobRef`].
     Blob = 4,
     /// In a run: the value is rows, newest first, each keyed by the first [`Seq`] that reads it.
-    Versions = 5,
+    SnapshotRows = 5,
     /// A put whose value follows a deadline.
     Expiring = 6,
     /// In a run: a [`BlobRef`] follows a deadline.
@@ -40,7 +40,7 @@ impl Kind {
     #[inline]
     pub fn unpack(word: usize) -> (Self, usize) {
         use Kind::*;
-        ([Put, Delete, Erase, Commit, Blob, Versions, Expiring, ExpiringBlob][word & 7], word >> 3)
+        ([Put, Delete, RangeDelete, Commit, Blob, SnapshotRows, Expiring, ExpiringBlob][word & 7], word >> 3)
     }
 
     #[inline]
@@ -110,38 +110,38 @@ impl<'a> Row<'a> {
             Kind::Blob => {
                 postcard::from_bytes::<BlobRef>(self.value).map(drop).map_err(|_| Damage::MALFORMED)
             }
-            Kind::Versions => {
+            Kind::SnapshotRows => {
                 let mut rest = self.value;
                 while !rest.is_empty() {
-                    let version = Row::take(&mut rest)?;
-                    if version.key.len() != 8 || version.kind == Kind::Versions {
+                    let nested = Row::take(&mut rest)?;
+                    if nested.key.len() != 8 || nested.kind == Kind::SnapshotRows {
                         return Err(Damage::MALFORMED);
                     }
-                    version.check_stored()?;
+                    nested.check_stored()?;
                 }
                 Ok(())
             }
             Kind::Expiring | Kind::ExpiringBlob if self.value.len() < DEADLINE => Err(Damage::MALFORMED),
             Kind::Expiring | Kind::ExpiringBlob => self.plain().check_stored(),
-            Kind::Erase | Kind::Commit => Err(Damage::MALFORMED),
+            Kind::RangeDelete | Kind::Commit => Err(Damage::MALFORMED),
         }
     }
 
     /// What a reader at `seq` sees of a row in a run.
     #[inline]
     pub fn as_of(self, seq: Seq) -> Option<Self> {
-        if self.kind == Kind::Versions { self.version_at(seq) } else { Some(self) }
+        if self.kind == Kind::SnapshotRows { self.snapshot_row_at(seq) } else { Some(self) }
     }
 
     #[cold]
-    fn version_at(self, seq: Seq) -> Option<Self> {
-        let version = rows_in(self.value).find(|version| *version.key <= seq.to_bytes()[..])?;
-        Some(Self { key: self.key, ..version })
+    fn snapshot_row_at(self, seq: Seq) -> Option<Self> {
+        let nested = rows_in(self.value).find(|nested| *nested.key <= seq.to_bytes()[..])?;
+        Some(Self { key: self.key, ..nested })
     }
 
     /// Each version in a row of a run, which is mostly just the row.
-    pub fn versions(self) -> impl Iterator<Item = Self> {
-        let is_nested = self.kind == Kind::Versions;
+    pub fn snapshot_rows(self) -> impl Iterator<Item = Self> {
+        let is_nested = self.kind == Kind::SnapshotRows;
         rows_in(if is_nested { self.value } else { &[] }).chain((!is_nested).then_some(self))
     }
 

@@ -21,9 +21,9 @@ pub(crate) struct Tail {
     pub sections: Vec<SectionPlace>,
     /// Ascending keys, sampled by weight. From them the size of a key range, and how much of it is
     /// dead, is estimated without reading it.
-    pub marks: Vec<Mark>,
+    pub samples: Vec<SampledKey>,
     /// The bytes of keys and values, before compression and wherever the values are kept.
-    pub weight: u64,
+    pub logical_bytes: u64,
     /// Each blob file that rows refer to, in ascending order, with the bytes referred to.
     pub blobs: Vec<(u64, u64)>,
 }
@@ -43,15 +43,15 @@ impl Tail {
         self.fences.len() == self.sections.len()
             && self.fences.is_sorted()
             && bounds.chain([offset]).is_sorted()
-            && self.marks.iter().map(|mark| mark.weight_before).chain([self.weight]).is_sorted()
+            && self.samples.iter().map(|sample| sample.bytes_before).chain([self.logical_bytes]).is_sorted()
             && self.sections.iter().try_fold(0, next_page).is_some()
-            && self.marks.is_sorted_by_key(|mark| &mark.key)
+            && self.samples.is_sorted_by_key(|sample| &sample.key)
             && self.blobs.is_sorted()
     }
 
     /// Whether the manifest's figures for a part can be of this run.
     pub fn holds(&self, part: &Part) -> bool {
-        part.fits(self.weight, &self.marks)
+        part.fits(self.logical_bytes, &self.samples)
     }
 }
 
@@ -66,9 +66,9 @@ pub(crate) struct SectionPlace {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct SampledKey {
     pub key: Key,
-    pub weight_before: u64,
+    pub bytes_before: u64,
     /// Its share of the run's weight, as a sample.
     pub stands_for: u64,
     /// When its row expires.

@@ -3,8 +3,8 @@
 use super::{
     DatabaseId,
     clock::{ClockRecord, EarlyExpiry},
-    log_record::{FeedRecord, LogRecord, Numbering, Stretch},
-    manifest::{Manifest, TreeRecord},
+    log_record::{FeedRecord, LogRange, LogRecord, Numbering},
+    manifest::{Manifest, VersionRecord},
 };
 use crate::base::{Seq, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -13,38 +13,33 @@ use serde::{Deserialize, Serialize};
 pub(super) struct ManifestV1 {
     database: DatabaseId,
     log_dir: Option<Vec<u8>>,
-    stretches: Vec<Stretch>,
+    ranges: Vec<LogRange>,
     next_segment: u64,
     feed: Option<FeedRecord>,
     next_file: u64,
     expired_through: Timestamp,
     checkpoint_of: Option<DatabaseId>,
     last_writer: Vec<u8>,
-    tree: TreeRecord,
+    version: VersionRecord,
 }
 
 impl From<ManifestV1> for Manifest {
     fn from(old: ManifestV1) -> Self {
         // Only a checkpoint or a salvaged copy has commits but has never had a log.
-        let is_copy = old.next_segment == 0 && old.tree.flushed > Seq::default();
+        let is_copy = old.next_segment == 0 && old.version.flushed > Seq::default();
         let numbering = if is_copy { Numbering::Inherited } else { Numbering::Own };
         Self {
             is_version_1: true,
             database: old.database,
             log_dir: old.log_dir,
-            log: LogRecord {
-                stretches: old.stretches,
-                next_segment: old.next_segment,
-                feed: old.feed,
-                numbering,
-            },
+            log: LogRecord { ranges: old.ranges, next_segment: old.next_segment, feed: old.feed, numbering },
             next_file: old.next_file,
             expired_through: old.expired_through,
             clock: ClockRecord::of_wall_clock(),
             early_expiry: Some(EarlyExpiry { through: old.expired_through, last: Seq::MAX }),
             checkpoint_of: old.checkpoint_of,
             last_writer: old.last_writer,
-            tree: old.tree,
+            version: old.version,
         }
     }
 }
@@ -54,14 +49,14 @@ impl From<Manifest> for ManifestV1 {
         Self {
             database: new.database,
             log_dir: new.log_dir,
-            stretches: new.log.stretches,
+            ranges: new.log.ranges,
             next_segment: new.log.next_segment,
             feed: new.log.feed,
             next_file: new.next_file,
             expired_through: new.expired_through,
             checkpoint_of: new.checkpoint_of,
             last_writer: new.last_writer,
-            tree: new.tree,
+            version: new.version,
         }
     }
 }

@@ -149,7 +149,7 @@ impl Lane {
     }
 
     /// Ends a slice of work, so that the shard can see to anything more urgent.
-    pub async fn pause(&self) {
+    pub async fn yield_now(&self) {
         let mut paused = self.is_caller();
         poll_fn(|context| {
             if std::mem::replace(&mut paused, true) {

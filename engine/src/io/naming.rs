@@ -50,18 +50,18 @@ impl Lane {
 
     /// Durably puts a file of `bytes` and zeros at `path`, by way of `draft`: a crash leaves the old file
     /// or the new one. After an error that may pass, the old one is certain.
-    pub async fn replace(&self, draft: &Location, path: &Location, bytes: &[u8], len: u64) -> Result<File> {
+    pub async fn replace(&self, temp: &Location, path: &Location, bytes: &[u8], len: u64) -> Result<File> {
         let replaced = async {
             // One that a crash left may have other names, so it is not written over.
-            self.remove(draft).await?;
-            let file = self.open(draft, Mode::Create).await?;
+            self.remove(temp).await?;
+            let file = self.open(temp, Mode::Create).await?;
             self.write_padded(&file, bytes, len).await?;
             self.sync(&file).await?;
-            self.rename(draft, path).await.map(|()| file)
+            self.rename(temp, path).await.map(|()| file)
         };
         let replaced = replaced.await;
         if replaced.is_err() {
-            let _ = self.remove(draft).await;
+            let _ = self.remove(temp).await;
         }
         replaced
     }

@@ -1,12 +1,12 @@
-use super::ROWS_PER_SLICE;
+use super::ROWS_PER_YIELD;
 use crate::{
     base::{Direction, KeyRange, Result, Seq},
     format::row::{Kind, Row},
     io::Lane,
-    memtable::{Entry, Erasures, Generation, MemtableCursor, ROW_OVERHEAD},
+    memtable::{Entry, Generation, MemtableCursor, ROW_OVERHEAD, RangeTombstones},
     ring::ShardId,
     run::{RunWriter, Store},
-    tree::{Flushed, RangeSet, Slice},
+    version::{Flushed, RangeSet, Slice},
 };
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -17,9 +17,9 @@ pub(crate) struct FlushJob {
     pub generation: Arc<Generation>,
     /// The generation's last commit, then each snapshot inside the generation, newest first.
     pub readers: Vec<Seq>,
-    pub mark_spacing: u64,
+    pub sample_spacing: u64,
     /// Ranges that later generations have erased for every reader. Their rows are left out.
-    pub erased_later: RangeSet,
+    pub deleted_later: RangeSet,
     /// Into how many runs each share of the work is cut. Vnodes that share a run can free it only together.
     pub runs_per_share: usize,
 }
@@ -60,7 +60,7 @@ impl FlushJob {
         piece: FlushPiece,
         progress: impl Fn(usize),
     ) -> Result<Vec<Flushed>> {
-        let (ring, erasures) = (&self.generation.ring, self.generation.erasures().clone());
+        let (ring, range_tombstones) = (&self.generation.ring, self.generation.range_tombstones().clone());
         let (mut writer, mut parts) = (None, Vec::new());
         let (mut keys, mut unreported) = (0, 0);
         let owned = (0..ring.len()).filter(|&vnode| ring.owner(vnode) == piece.memtable);
@@ -68,17 +68,20 @@ impl FlushJob {
             let memtable = self.generation.memtable(piece.memtable).clone();
             let (mut cursor, mut stale) = (MemtableCursor::new(memtable, range, Direction::Forward), 0);
             while let Some(entry) = cursor.entry() {
-                let versions = self.versions(entry, erasures.as_deref());
-                if let Some(&(oldest_reader, row)) = versions.last() {
+                let snapshot_rows = self.snapshot_rows(entry, range_tombstones.as_deref());
+                if let Some(&(oldest_reader, row)) = snapshot_rows.last() {
                     let writer = match &mut writer {
                         Some(writer) => writer,
-                        None => writer.insert(RunWriter::create(&self.store, lane, self.mark_spacing).await?),
+                        None => {
+                            writer.insert(RunWriter::create(&self.store, lane, self.sample_spacing).await?)
+                        }
                     };
-                    if versions.len() == 1 && Some(&oldest_reader) == self.readers.last() {
+                    if snapshot_rows.len() == 1 && Some(&oldest_reader) == self.readers.last() {
                         writer.add(row).await?;
                     } else {
-                        stale += versions[1..].iter().map(|(_, row)| 1 + row.value.len() as u64).sum::<u64>();
-                        Box::pin(writer.add_versions(row.key, &versions)).await?;
+                        stale +=
+                            snapshot_rows[1..].iter().map(|(_, row)| 1 + row.value.len() as u64).sum::<u64>();
+                        Box::pin(writer.add_snapshot_rows(row.key, &snapshot_rows)).await?;
                     }
                 }
                 keys += 1;
@@ -86,10 +89,10 @@ impl FlushJob {
                 if unreported >= self.store.budget.generation / 128 {
                     progress(std::mem::take(&mut unreported));
                 }
-                if keys % ROWS_PER_SLICE == 0 {
-                    lane.pause().await;
+                if keys % ROWS_PER_YIELD == 0 {
+                    lane.yield_now().await;
                 }
-                drop(versions);
+                drop(snapshot_rows);
                 cursor.advance();
             }
             parts.extend(writer.as_mut().and_then(RunWriter::end_part).map(|part| (part, stale)));
@@ -104,25 +107,29 @@ impl FlushJob {
 
     /// What the readers see of a key, newest first, each with the oldest reader that sees it.
     #[inline]
-    fn versions<'a>(&self, newest: Entry<'a>, erasures: Option<&Erasures>) -> SmallVec<[(Seq, Row<'a>); 1]> {
-        let mut versions = SmallVec::<[(Seq, Row<'a>); 1]>::new();
+    fn snapshot_rows<'a>(
+        &self,
+        newest: Entry<'a>,
+        range_tombstones: Option<&RangeTombstones>,
+    ) -> SmallVec<[(Seq, Row<'a>); 1]> {
+        let mut snapshot_rows = SmallVec::<[(Seq, Row<'a>); 1]>::new();
         let (key, mut entry, mut readers, mut any_is_live) = (newest.row.key, newest, &*self.readers, false);
         while let Some(&reader) = readers.first()
             && let Some(visible) = entry.as_of(reader)
         {
             entry = visible;
-            let erased = erasures
-                .and_then(|erasures| erasures.covering(key, reader))
-                .filter(|&stamp| stamp > entry.stamp);
-            any_is_live |= erased.is_none();
+            let deleted = range_tombstones
+                .and_then(|range_tombstones| range_tombstones.covering(key, reader))
+                .filter(|&order| order > entry.order);
+            any_is_live |= deleted.is_none();
             // Every reader back to the commit that made it so sees the same.
-            let since = erased.unwrap_or(entry.stamp).seq;
+            let since = deleted.unwrap_or(entry.order).seq;
             let (alike, older) = readers.split_at(readers.partition_point(|&reader| reader >= since));
-            let row = if erased.is_some() { Row { kind: Kind::Delete, key, value: &[] } } else { entry.row };
-            versions.push((alike[alike.len() - 1], row));
+            let row = if deleted.is_some() { Row { kind: Kind::Delete, key, value: &[] } } else { entry.row };
+            snapshot_rows.push((alike[alike.len() - 1], row));
             readers = older;
         }
         // A range delete goes into the tree as well, and needs no tombstone to help it.
-        if any_is_live && !self.erased_later.contains(key) { versions } else { SmallVec::new() }
+        if any_is_live && !self.deleted_later.contains(key) { snapshot_rows } else { SmallVec::new() }
     }
 }

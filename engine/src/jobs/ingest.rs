@@ -3,7 +3,7 @@ use crate::{
     format::row::rows_in,
     io::Lane,
     run::{RunWriter, Store},
-    tree::{Flushed, Slice, Tree},
+    version::{Flushed, Slice, Version},
 };
 use std::sync::Arc;
 
@@ -17,14 +17,14 @@ pub(crate) struct SortedRows {
 pub(crate) async fn write_sorted(
     store: &Arc<Store>,
     lane: &Lane,
-    (sorted, tree): (&SortedRows, &Tree),
-    mark_spacing: u64,
+    (sorted, version): (&SortedRows, &Version),
+    sample_spacing: u64,
 ) -> Result<Flushed> {
-    let mut writer = RunWriter::create(store, lane, mark_spacing).await?;
-    let (mut marks, mut stale) = (tree.live_marks(&sorted.range).into_iter().peekable(), 0);
+    let mut writer = RunWriter::create(store, lane, sample_spacing).await?;
+    let (mut samples, mut stale) = (version.live_samples(&sorted.range).into_iter().peekable(), 0);
     for row in rows_in(&sorted.rows) {
-        while let Some(mark) = marks.next_if(|mark| *mark.key <= *row.key) {
-            stale += if *mark.key == *row.key { mark.stands_for } else { 0 };
+        while let Some(sample) = samples.next_if(|sample| *sample.key <= *row.key) {
+            stale += if *sample.key == *row.key { sample.stands_for } else { 0 };
         }
         writer.add(row).await?;
     }

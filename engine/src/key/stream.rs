@@ -18,8 +18,8 @@ pub struct Writer {
 
 impl Writer {
     pub(super) fn value<P: Part>(&mut self, value: &impl AsValue<P::Value>) -> Result<()> {
-        let view = value.as_value();
-        self.part(&P::TYPE, |out| P::Codec::write(view, out), || P::Value::show(view))
+        let read_state = value.as_value();
+        self.part(&P::TYPE, |out| P::Codec::write(read_state, out), || P::Value::show(read_state))
     }
 
     pub(super) fn text(&mut self, part: &PartType, text: &str) -> Result<()> {

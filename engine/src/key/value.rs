@@ -8,16 +8,16 @@ use uuid::Uuid;
 use super::stream::Outcome;
 
 /// What a part decodes to.
-pub trait Value: Borrow<Self::View> + Sized {
+pub trait Value: Borrow<Self::ReadState> + Sized {
     /// The borrowed form, which is all that encoding needs.
-    type View: ?Sized;
+    type ReadState: ?Sized;
 
     fn parse(text: &str) -> Outcome<Self>;
-    fn show(view: &Self::View) -> String;
+    fn show(read_state: &Self::ReadState) -> String;
 }
 
 impl Value for i64 {
-    type View = Self;
+    type ReadState = Self;
 
     fn parse(text: &str) -> Outcome<Self> {
         text.parse().map_err(|error: ParseIntError| match error.kind() {
@@ -28,44 +28,44 @@ impl Value for i64 {
         })
     }
 
-    fn show(view: &Self) -> String {
-        view.to_string()
+    fn show(read_state: &Self) -> String {
+        read_state.to_string()
     }
 }
 
 impl Value for String {
-    type View = str;
+    type ReadState = str;
 
     fn parse(text: &str) -> Outcome<Self> {
         Ok(text.to_owned())
     }
 
-    fn show(view: &str) -> String {
-        view.to_owned()
+    fn show(read_state: &str) -> String {
+        read_state.to_owned()
     }
 }
 
 impl Value for Vec<u8> {
-    type View = [u8];
+    type ReadState = [u8];
 
     fn parse(text: &str) -> Outcome<Self> {
         hex::decode(text.strip_prefix("0x").unwrap_or(text)).map_err(|_| "it is not pairs of hex digits")
     }
 
-    fn show(view: &[u8]) -> String {
-        hex::encode(view)
+    fn show(read_state: &[u8]) -> String {
+        hex::encode(read_state)
     }
 }
 
 impl Value for Uuid {
-    type View = Self;
+    type ReadState = Self;
 
     fn parse(text: &str) -> Outcome<Self> {
         Self::try_parse(text).map_err(|_| "it is not a UUID")
     }
 
-    fn show(view: &Self) -> String {
-        view.to_string()
+    fn show(read_state: &Self) -> String {
+        read_state.to_string()
     }
 }
 
@@ -74,7 +74,7 @@ impl Value for Uuid {
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot be given for a key part that holds `{V}`")]
 pub trait AsValue<V: Value> {
     /// Borrows the value.
-    fn as_value(&self) -> &V::View;
+    fn as_value(&self) -> &V::ReadState;
 }
 
 impl<T: Borrow<i64>> AsValue<i64> for T {

@@ -4,7 +4,7 @@ use crate::{
     format::{
         Damage, Locate,
         frame::{Frame, MAX_FRAME, Position},
-        log_record::Stretch,
+        log_record::LogRange,
     },
     io::{Activity, Lane},
     memory::{BLOCK, Buffer},
@@ -45,8 +45,16 @@ impl Window {
 }
 
 impl<'a> LogReader<'a> {
-    pub fn new(lane: &'a Lane, dir: &'a LogDir, stretch: Stretch) -> Self {
-        Self { lane, dir, end: stretch.end, cut: stretch.start, segment: None, window: None, syncs: false }
+    pub fn new(lane: &'a Lane, dir: &'a LogDir, log_range: LogRange) -> Self {
+        Self {
+            lane,
+            dir,
+            end: log_range.end,
+            cut: log_range.start,
+            segment: None,
+            window: None,
+            syncs: false,
+        }
     }
 
     /// Makes all that it reads durable, even if the process that wrote it died between a write and its sync.

@@ -39,10 +39,10 @@ impl LogDir {
     }
 
     pub async fn claim(&self, lane: &Lane, owner: &LogOwner) -> Result<()> {
-        lane.replace(&self.draft(), &self.location.join(LOG_OWNER), &owner.encode(), 0).await.map(drop)
+        lane.replace(&self.temp(), &self.location.join(LOG_OWNER), &owner.encode(), 0).await.map(drop)
     }
 
-    fn draft(&self) -> Location {
+    fn temp(&self) -> Location {
         self.location.join(NEW_SEGMENT)
     }
 
@@ -58,7 +58,7 @@ impl LogDir {
 
     pub async fn create(&self, lane: &Lane, id: u64, size: u64) -> Result<Segment> {
         let header = SegmentHeader { database: self.database, segment: id, size };
-        lane.replace(&self.draft(), &self.segment_path(id), &header.encode(), size).await?;
+        lane.replace(&self.temp(), &self.segment_path(id), &header.encode(), size).await?;
         self.ready(lane, id, size).await
     }
 

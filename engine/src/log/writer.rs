@@ -103,7 +103,7 @@ impl LogWriter {
             if frame.covered == group.len() {
                 return Ok(Appending { write, taken, end: frame.end });
             }
-            lane.pause().await;
+            lane.yield_now().await;
             let next = self.encode(lane, after, group, frame.covered);
             write.await?;
             frame = next?;

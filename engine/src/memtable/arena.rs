@@ -34,7 +34,7 @@ fn room_for(charge: usize) -> usize {
 
 /// Orders the operations of all commits, and those within one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Stamp {
+pub(crate) struct WriteOrder {
     pub seq: Seq,
     /// Grows from one operation of a commit to the next.
     pub step: u32,
@@ -63,7 +63,7 @@ struct Header {
 #[derive(Clone, Copy)]
 pub(crate) struct Entry<'a> {
     pub row: Row<'a>,
-    pub stamp: Stamp,
+    pub order: WriteOrder,
     older: EntryId,
     arena: &'a Arena,
 }
@@ -72,7 +72,7 @@ impl Entry<'_> {
     /// The newest of this and the older versions that a reader at `seq` can see.
     #[inline]
     pub fn as_of(mut self, seq: Seq) -> Option<Self> {
-        while self.stamp.seq > seq {
+        while self.order.seq > seq {
             self = self.older.present().map(|older| self.arena.entry(older))?;
         }
         Some(self)
@@ -146,8 +146,8 @@ impl Arena {
         // SAFETY: the key and value were allocated and written with the header, and never change.
         let bytes = unsafe { slice::from_raw_parts(address.add(size_of::<Header>()), len) };
         let (key, value) = bytes.split_at(header.key_len as usize);
-        let stamp = Stamp { seq: header.seq, step: header.step };
-        Entry { row: Row { kind, key, value }, stamp, older: header.older, arena: self }
+        let order = WriteOrder { seq: header.seq, step: header.step };
+        Entry { row: Row { kind, key, value }, order, older: header.older, arena: self }
     }
 
     #[inline]
@@ -214,12 +214,12 @@ impl Allocator<'_> {
     }
 
     #[inline]
-    pub fn entry(&mut self, row: Row<'_>, stamp: Stamp, older: EntryId) -> EntryId {
+    pub fn entry(&mut self, row: Row<'_>, order: WriteOrder, older: EntryId) -> EntryId {
         let id = self.allocate(size_of::<Header>() + row.key.len() + row.value.len(), UNIT);
         self.fill.charge += row.key.len() + row.value.len() + ROW_OVERHEAD;
         let value_word = row.kind.pack(row.value.len()) as u32;
         let header =
-            Header { seq: stamp.seq, step: stamp.step, older, key_len: row.key.len() as u32, value_word };
+            Header { seq: order.seq, step: order.step, older, key_len: row.key.len() as u32, value_word };
         let address = self.arena.address(id);
         #[cfg(all(test, loom))]
         crate::base::sync::note_write(address);

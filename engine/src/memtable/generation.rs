@@ -1,4 +1,4 @@
-use super::{Entry, Erasure, Erasures, Memtable, MemtableCursor, SpareArena};
+use super::{Entry, Memtable, MemtableCursor, RangeTombstone, RangeTombstones, SpareArena};
 use crate::{
     base::{Direction, KeyRange, Result, Seq},
     ring::{Ring, ShardId},
@@ -15,7 +15,7 @@ pub(crate) struct Generation {
     /// Dead rows that scans have had to step over.
     pub skipped: AtomicU64,
     memtables: Box<[Arc<Memtable>]>,
-    erasures: ArcSwapOption<Erasures>,
+    range_tombstones: ArcSwapOption<RangeTombstones>,
 }
 
 impl Generation {
@@ -23,7 +23,7 @@ impl Generation {
     pub fn new(ring: Arc<Ring>, capacity: usize, spares: &[Arc<SpareArena>]) -> Result<Self> {
         let memtables =
             spares.iter().map(|spare| Memtable::new(capacity, spare).map(Arc::new)).collect::<Result<_>>()?;
-        Ok(Self { ring, skipped: AtomicU64::new(0), memtables, erasures: ArcSwapOption::empty() })
+        Ok(Self { ring, skipped: AtomicU64::new(0), memtables, range_tombstones: ArcSwapOption::empty() })
     }
 
     pub fn shards(&self) -> usize {
@@ -40,15 +40,15 @@ impl Generation {
     }
 
     #[inline]
-    pub fn erasures(&self) -> Guard<Option<Arc<Erasures>>> {
-        self.erasures.load()
+    pub fn range_tombstones(&self) -> Guard<Option<Arc<RangeTombstones>>> {
+        self.range_tombstones.load()
     }
 
     /// Groups are applied one after another, so updates cannot race.
-    pub fn erase(&self, more: Vec<Erasure>) {
-        let mut erasures = self.erasures().as_deref().cloned().unwrap_or_default();
-        more.into_iter().for_each(|erasure| erasures.push(erasure));
-        self.erasures.store(Some(Arc::new(erasures)));
+    pub fn delete_range(&self, more: Vec<RangeTombstone>) {
+        let mut range_tombstones = self.range_tombstones().as_deref().cloned().unwrap_or_default();
+        more.into_iter().for_each(|tombstone| range_tombstones.push(tombstone));
+        self.range_tombstones.store(Some(Arc::new(range_tombstones)));
     }
 
     /// Whether any commit in it puts or deletes `key`.
@@ -58,9 +58,12 @@ impl Generation {
 
     /// Whether a commit after `seq` writes or erases `key`.
     pub fn changes_key(&self, key: &[u8], seq: Seq) -> bool {
-        let written = self.memtables[self.owner(key)].get(key).map(|entry| entry.stamp);
-        let erased = self.erasures().as_ref().and_then(|erasures| erasures.covering(key, Seq::MAX));
-        written.max(erased).is_some_and(|stamp| stamp.seq > seq)
+        let written = self.memtables[self.owner(key)].get(key).map(|entry| entry.order);
+        let erased = self
+            .range_tombstones()
+            .as_ref()
+            .and_then(|range_tombstones| range_tombstones.covering(key, Seq::MAX));
+        written.max(erased).is_some_and(|order| order.seq > seq)
     }
 
     /// Whether a commit after `seq` writes or erases anything in `range`.
@@ -69,23 +72,28 @@ impl Generation {
             let Some(part) = self.ring.range(vnode).intersection(range) else { return false };
             let mut cursor =
                 MemtableCursor::new(self.memtables[self.ring.owner(vnode)].clone(), part, Direction::Forward);
-            while cursor.entry().is_some_and(|entry| entry.stamp.seq <= seq) {
+            while cursor.entry().is_some_and(|entry| entry.order.seq <= seq) {
                 cursor.advance();
             }
             cursor.entry().is_some()
         };
-        let is_erased = |erasures: &Arc<Erasures>| {
-            erasures.after(seq).iter().any(|erasure| erasure.range.overlaps(range))
+        let is_deleted = |range_tombstones: &Arc<RangeTombstones>| {
+            range_tombstones.after(seq).iter().any(|tombstone| tombstone.range.overlaps(range))
         };
-        self.erasures().as_ref().is_some_and(is_erased) || self.ring.overlapping(range).any(is_written)
+        self.range_tombstones().as_ref().is_some_and(is_deleted)
+            || self.ring.overlapping(range).any(is_written)
     }
 
     /// What this generation says of `key` at `seq`: nothing, that a range delete removed it, or an entry.
     #[inline]
     pub fn get(&self, key: &[u8], seq: Seq) -> Option<Option<Entry<'_>>> {
         let entry = self.memtables[self.owner(key)].get(key).and_then(|entry| entry.as_of(seq));
-        match self.erasures().as_ref().and_then(|erasures| erasures.covering(key, seq)) {
-            Some(erased) => Some(entry.filter(|entry| entry.stamp > erased)),
+        match self
+            .range_tombstones()
+            .as_ref()
+            .and_then(|range_tombstones| range_tombstones.covering(key, seq))
+        {
+            Some(erased) => Some(entry.filter(|entry| entry.order > erased)),
             None => entry.map(Some),
         }
     }

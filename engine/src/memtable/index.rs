@@ -5,7 +5,7 @@
 
 use super::{
     SpareArena,
-    arena::{Allocator, Arena, Entry, EntryId, NodeId, Stamp},
+    arena::{Allocator, Arena, Entry, EntryId, NodeId, WriteOrder},
     node::{SLOTS, Step},
 };
 use crate::{
@@ -106,7 +106,7 @@ impl Memtable {
     }
 
     /// Adds puts and deletes, whose stamps ascend from one call to the next.
-    pub fn insert<'a>(&self, mut rows: impl Iterator<Item = (Row<'a>, Stamp)>) {
+    pub fn insert<'a>(&self, mut rows: impl Iterator<Item = (Row<'a>, WriteOrder)>) {
         let mut allocator = self.arena.allocator();
         loop {
             let root = self.root();
@@ -125,12 +125,12 @@ impl Memtable {
                     self.arena.prefetch_node(*id);
                 }
             }
-            for ((row, stamp), leaf) in convoy {
+            for ((row, written_at), leaf) in convoy {
                 // Only full leaves are ever replaced, so one with room is still the right one.
                 if self.arena.node(leaf).order().len() < SLOTS {
-                    self.put_in_leaf(&mut allocator, leaf, row, stamp);
+                    self.put_in_leaf(&mut allocator, leaf, row, written_at);
                 } else {
-                    self.put_from_root(&mut allocator, row, stamp);
+                    self.put_from_root(&mut allocator, row, written_at);
                 }
             }
         }
@@ -140,25 +140,31 @@ impl Memtable {
     fn insert_ascending<'a>(
         &self,
         allocator: &mut Allocator<'_>,
-        rows: impl Iterator<Item = (Row<'a>, Stamp)>,
+        rows: impl Iterator<Item = (Row<'a>, WriteOrder)>,
     ) {
         let mut last: Option<(NodeId, Option<EntryId>)> = None;
-        for (row, stamp) in rows {
+        for (row, written_at) in rows {
             let takes_row = |&(leaf, end): &(NodeId, Option<EntryId>)| {
                 self.arena.node(leaf).order().len() < SLOTS
                     && end.is_none_or(|end| row.key < self.arena.key(end))
             };
             match last.filter(takes_row) {
-                Some((leaf, _)) if self.append(allocator, leaf, row, stamp) => {}
-                Some((leaf, _)) => _ = self.put_in_leaf(allocator, leaf, row, stamp),
-                None => last = Some(self.put_from_root(allocator, row, stamp)),
+                Some((leaf, _)) if self.append(allocator, leaf, row, written_at) => {}
+                Some((leaf, _)) => _ = self.put_in_leaf(allocator, leaf, row, written_at),
+                None => last = Some(self.put_from_root(allocator, row, written_at)),
             }
         }
     }
 
     /// Adds a row to a leaf with room, if it belongs last there.
     #[inline]
-    fn append(&self, allocator: &mut Allocator<'_>, leaf: NodeId, row: Row<'_>, stamp: Stamp) -> bool {
+    fn append(
+        &self,
+        allocator: &mut Allocator<'_>,
+        leaf: NodeId,
+        row: Row<'_>,
+        written_at: WriteOrder,
+    ) -> bool {
         let leaf = self.arena.node(leaf);
         let order = leaf.order();
         let last = order.len().checked_sub(1).map(|rank| self.arena.key(leaf.entry(order.slot(rank))));
@@ -167,7 +173,7 @@ impl Memtable {
             leaf.insert(
                 order.len(),
                 head(row.key, leaf.skip()),
-                allocator.entry(row, stamp, EntryId::default()),
+                allocator.entry(row, written_at, EntryId::default()),
             );
         }
         is_last
@@ -180,17 +186,17 @@ impl Memtable {
         allocator: &mut Allocator<'_>,
         leaf: NodeId,
         row: Row<'_>,
-        stamp: Stamp,
+        written_at: WriteOrder,
     ) -> Option<(usize, EntryId)> {
         let leaf = self.arena.node(leaf);
         let order = leaf.order();
         let spot = leaf.search(order, row.key, &self.arena);
         if spot.is_present {
             let slot = order.slot(spot.rank);
-            leaf.replace_entry(slot, allocator.entry(row, stamp, leaf.entry(slot)));
+            leaf.replace_entry(slot, allocator.entry(row, written_at, leaf.entry(slot)));
             return None;
         }
-        let entry = allocator.entry(row, stamp, EntryId::default());
+        let entry = allocator.entry(row, written_at, EntryId::default());
         if order.len() == SLOTS {
             return Some((spot.rank, entry));
         }
@@ -203,7 +209,7 @@ impl Memtable {
         &self,
         allocator: &mut Allocator<'_>,
         row: Row<'_>,
-        stamp: Stamp,
+        written_at: WriteOrder,
     ) -> (NodeId, Option<EntryId>) {
         let arena = &self.arena;
         // Each branch on the way down, with the step taken and the fences of the child it led to.
@@ -217,7 +223,7 @@ impl Memtable {
             id = step.child;
         }
         let mut leaf = (id, fences[1]);
-        let Some((rank, entry)) = self.put_in_leaf(allocator, id, row, stamp) else { return leaf };
+        let Some((rank, entry)) = self.put_in_leaf(allocator, id, row, written_at) else { return leaf };
         let mut halves = self.split(allocator, id, fences, rank, entry, None);
         leaf = if row.key < arena.key(halves.fence) {
             (halves.left, Some(halves.fence))

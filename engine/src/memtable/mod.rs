@@ -2,18 +2,18 @@
 
 mod arena;
 mod cursor;
-mod erasures;
 mod generation;
 mod index;
 mod node;
+mod range_tombstones;
 mod room;
 mod spare;
 
-pub(crate) use arena::{Entry, Stamp};
+pub(crate) use arena::{Entry, WriteOrder};
 pub(crate) use cursor::MemtableCursor;
-pub(crate) use erasures::{Erasure, Erasures};
 pub(crate) use generation::Generation;
 pub(crate) use index::Memtable;
+pub(crate) use range_tombstones::{RangeTombstone, RangeTombstones};
 pub(crate) use room::{Level, Room};
 pub(crate) use spare::SpareArena;
 

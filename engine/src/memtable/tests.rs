@@ -1,4 +1,4 @@
-use super::{Memtable, MemtableCursor, ROW_OVERHEAD, SpareArena, Stamp};
+use super::{Memtable, MemtableCursor, ROW_OVERHEAD, SpareArena, WriteOrder};
 use crate::{
     base::{Direction, KeyRange, Seq},
     format::row::{Kind, Row},
@@ -14,15 +14,15 @@ use std::{
     },
 };
 
-fn put(key: &[u8], seq: u64) -> (Row<'_>, Stamp) {
-    (Row { kind: Kind::Put, key, value: &[] }, Stamp { seq: seq.into(), step: 0 })
+fn put(key: &[u8], seq: u64) -> (Row<'_>, WriteOrder) {
+    (Row { kind: Kind::Put, key, value: &[] }, WriteOrder { seq: seq.into(), step: 0 })
 }
 
 /// Each key in the range that has a version at `seq`, with that version's number.
 fn scan(memtable: &Arc<Memtable>, range: KeyRange, direction: Direction, seq: Seq) -> Vec<(Vec<u8>, u64)> {
     let (mut cursor, mut rows) = (MemtableCursor::new(memtable.clone(), range, direction), Vec::new());
     while let Some(entry) = cursor.entry() {
-        rows.extend(entry.as_of(seq).map(|entry| (entry.row.key.to_vec(), entry.stamp.seq.into())));
+        rows.extend(entry.as_of(seq).map(|entry| (entry.row.key.to_vec(), entry.order.seq.into())));
         cursor.advance();
     }
     if direction == Direction::Backward {
@@ -50,7 +50,7 @@ proptest! {
         let model: BTreeMap<Vec<u8>, u64> = keys.iter().cloned().zip(0..=seq).collect();
         for key in keys.iter().chain(&ends) {
             let found = memtable.get(key).and_then(|entry| entry.as_of(seq.into()));
-            prop_assert_eq!(found.map(|entry| u64::from(entry.stamp.seq)), model.get(key).copied());
+            prop_assert_eq!(found.map(|entry| u64::from(entry.order.seq)), model.get(key).copied());
         }
         let range = KeyRange::new(&ends[0], &ends[1]);
         let expected: Vec<_> = model.into_iter().filter(|(key, _)| range.contains(key)).collect();

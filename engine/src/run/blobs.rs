@@ -32,7 +32,7 @@ impl BlobFile {
     }
 
     fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
-        file.seal(record.size, record.size.div_ceil(PAGE as u64) as u32);
+        file.finish(record.size, record.size.div_ceil(PAGE as u64) as u32);
         Self { record, file: Arc::new(file) }
     }
 
@@ -138,7 +138,7 @@ impl BlobWriter {
         self.out.append(lane, body).await?;
         let len = self.out.offset() - offset;
         self.blob_bytes += len;
-        lane.pause().await;
+        lane.yield_now().await;
         Ok(BlobRef { file: self.file.id, offset, len: len as u32, plain_len: value.len() as u32 })
     }
 

@@ -44,7 +44,7 @@ impl StoredFile {
     }
 
     /// Notes that it is complete.
-    pub fn seal(&mut self, size: u64, pages: u32) {
+    pub fn finish(&mut self, size: u64, pages: u32) {
         self.store.stored_bytes.fetch_add(size, Relaxed);
         (self.size, self.pages) = (size, pages);
     }

@@ -15,7 +15,7 @@ use crate::{
         names::Numbered,
         row::BlobRef,
         section::Section,
-        tail::{Mark, SectionPlace, Tail},
+        tail::{SampledKey, SectionPlace, Tail},
     },
     io::Lane,
     memory::prefetch,
@@ -40,8 +40,8 @@ pub(crate) struct Run {
     /// They come before the file, which keeps their cache alive until they are dropped.
     kept: Box<[OnceLock<KeptIndex>]>,
     pub record: RunRecord,
-    pub marks: Box<[Mark]>,
-    pub weight: u64,
+    pub samples: Box<[SampledKey]>,
+    pub logical_bytes: u64,
     /// Each blob file that rows refer to, by ascending id, with the bytes referred to.
     pub blobs: Box<[(Arc<BlobFile>, u64)]>,
     pub(super) file: Arc<StoredFile>,
@@ -112,17 +112,26 @@ impl Run {
         let blobs =
             blobs.ok_or(Damage("it refers to an unknown blob file")).at(&file.path(), record.tail_offset)?;
         let pages = tail.sections.last().map_or(0, |last| last.first_page + 1 + u32::from(last.shape.blocks));
-        file.seal(record.size, pages);
+        file.finish(record.size, pages);
         let kept = tail.sections.iter().map(|_| OnceLock::new()).collect();
-        let (fences, sections, marks) = (Fences::new(tail.fences), tail.sections.into(), tail.marks.into());
-        let run =
-            Self { kept, record, marks, weight: tail.weight, blobs, file: Arc::new(file), fences, sections };
+        let (fences, sections, samples) =
+            (Fences::new(tail.fences), tail.sections.into(), tail.samples.into());
+        let run = Self {
+            kept,
+            record,
+            samples,
+            logical_bytes: tail.logical_bytes,
+            blobs,
+            file: Arc::new(file),
+            fences,
+            sections,
+        };
         run.file.store.cache.charge(run.resident_bytes());
         Ok(run)
     }
 
     fn resident_bytes(&self) -> usize {
-        let keys = self.fences.keys().iter().chain(self.marks.iter().map(|mark| &mark.key));
+        let keys = self.fences.keys().iter().chain(self.samples.iter().map(|sample| &sample.key));
         let keys: usize =
             keys.map(|key| size_of::<Key>() + 8 + if key.spilled() { key.len() } else { 0 }).sum();
         size_of::<Self>()
@@ -144,20 +153,20 @@ impl Run {
     }
 
     /// The positions of the marks in a range.
-    pub fn marks_in(&self, range: &KeyRange) -> Range<usize> {
-        let before = |key: &Key| self.marks.partition_point(|mark| mark.key < *key);
+    pub fn samples_in(&self, range: &KeyRange) -> Range<usize> {
+        let before = |key: &Key| self.samples.partition_point(|sample| sample.key < *key);
         before(&range.start)..before(&range.end)
     }
 
     /// Estimates the weight of the rows before `key`, given that it is within `span`.
-    pub fn weight_before(&self, key: &[u8], span: &Range<u64>) -> u64 {
-        let next = self.marks.partition_point(|mark| *mark.key < *key);
-        let within = |weight: u64| weight.min(span.end).max(span.start);
-        let high = within(self.marks.get(next).map_or(self.weight, |mark| mark.weight_before));
-        if self.marks.get(next).is_some_and(|mark| *mark.key == *key) {
+    pub fn bytes_before(&self, key: &[u8], span: &Range<u64>) -> u64 {
+        let next = self.samples.partition_point(|sample| *sample.key < *key);
+        let within = |logical_bytes: u64| logical_bytes.min(span.end).max(span.start);
+        let high = within(self.samples.get(next).map_or(self.logical_bytes, |sample| sample.bytes_before));
+        if self.samples.get(next).is_some_and(|sample| *sample.key == *key) {
             return high;
         }
-        high.midpoint(within(next.checked_sub(1).map_or(0, |before| self.marks[before].weight_before)))
+        high.midpoint(within(next.checked_sub(1).map_or(0, |before| self.samples[before].bytes_before)))
     }
 
     /// With both pages cached, this takes three cache misses, one after another: the index, the block's

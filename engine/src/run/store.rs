@@ -156,19 +156,19 @@ impl Store {
 
     /// Deletes the files that have been discarded. Those that fail are kept for the next call.
     pub async fn empty_trash(&self, lane: &Lane) -> Result<()> {
-        const PAGES_PER_SLICE: u32 = 256;
+        const PAGES_PER_YIELD: u32 = 256;
         while let Some(Trash { id, kind, pages }) = { self.trash.lock().pop() } {
             // Closing first leaves freeing the blocks, which can be slow, to the removal.
             for mode in [Mode::Read, Mode::ReadCached] {
                 self.open_files.lock().pop(&(id, mode));
             }
-            for first in (0..pages).step_by(PAGES_PER_SLICE as usize) {
-                self.cache.forget(id, first..pages.min(first + PAGES_PER_SLICE));
-                lane.pause().await;
+            for first in (0..pages).step_by(PAGES_PER_YIELD as usize) {
+                self.cache.forget(id, first..pages.min(first + PAGES_PER_YIELD));
+                lane.yield_now().await;
             }
             for value in if kind == Numbered::Blobs { self.cache.forget_values(id) } else { Vec::new() } {
                 drop(value);
-                lane.pause().await;
+                lane.yield_now().await;
             }
             self.delete(lane, self.dir.join(kind.name(id))).await;
         }

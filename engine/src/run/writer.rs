@@ -17,7 +17,7 @@ use crate::{
         names::Numbered,
         row::{Kind, Row},
         section::SectionBuilder,
-        tail::{Mark, SectionPlace, Tail},
+        tail::{SampledKey, SectionPlace, Tail},
     },
     io::Lane,
 };
@@ -30,30 +30,30 @@ pub(crate) struct RunWriter<'a> {
     out: Appender,
     file: StoredFile,
     packer: Packer,
-    block: BlockDraft,
+    block: BlockBuilder,
     section: SectionBuilder,
     section_start: u64,
     tail: Tail,
     last_key: Key,
     /// The rows since the last [`end_part`](Self::end_part).
     part: Option<Part>,
-    mark_spacing: u64,
+    sample_spacing: u64,
     /// The row that takes the weight past this is the next mark.
-    next_mark: u64,
+    next_sample: u64,
     blobs: Option<BlobWriter>,
     blob_bytes: BTreeMap<u64, u64>,
     warms_cache: bool,
 }
 
 #[derive(Default)]
-struct BlockDraft {
+struct BlockBuilder {
     fence: Key,
     rows: Vec<u8>,
     hashes: Vec<u64>,
 }
 
 impl<'a> RunWriter<'a> {
-    pub async fn create(store: &Arc<Store>, lane: &'a Lane, mark_spacing: u64) -> Result<Self> {
+    pub async fn create(store: &Arc<Store>, lane: &'a Lane, sample_spacing: u64) -> Result<Self> {
         let file = StoredFile::create(store, Numbered::Run);
         let out = Appender::create(lane, &file).await?;
         let id = file.id;
@@ -64,14 +64,21 @@ impl<'a> RunWriter<'a> {
             out,
             file,
             packer: Packer::default(),
-            block: BlockDraft::default(),
+            block: BlockBuilder::default(),
             section: SectionBuilder::default(),
-            tail: Tail { header, fences: vec![], sections: vec![], marks: vec![], weight: 0, blobs: vec![] },
+            tail: Tail {
+                header,
+                fences: vec![],
+                sections: vec![],
+                samples: vec![],
+                logical_bytes: 0,
+                blobs: vec![],
+            },
             last_key: Key::new(),
             part: None,
-            mark_spacing,
+            sample_spacing,
             // Each run begins at another point, so that even runs lighter than the spacing get their share.
-            next_mark: key_hash(&id.to_le_bytes()) % mark_spacing,
+            next_sample: key_hash(&id.to_le_bytes()) % sample_spacing,
             blobs: None,
             blob_bytes: BTreeMap::new(),
             warms_cache: store.is_in_demand(),
@@ -81,30 +88,30 @@ impl<'a> RunWriter<'a> {
     /// Adds a put, a delete, or a reference to a blob that stays where it is.
     #[inline]
     pub async fn add(&mut self, row: Row<'_>) -> Result<()> {
-        let weight = row.key.len() + row.value_len();
+        let logical_bytes = row.key.len() + row.value_len();
         let mut buffer = Vec::new();
         let row =
             if Self::involves_blob(row) { Box::pin(self.place_blob(row, &mut buffer)).await? } else { row };
         if self.overflows(row) {
             Box::pin(self.write_block()).await?;
         }
-        self.push(row, weight, row);
+        self.push(row, logical_bytes, row);
         Ok(())
     }
 
     /// Adds a key that snapshots see differently: newest first, what readers see from each `Seq` on.
-    pub async fn add_versions(&mut self, key: &[u8], versions: &[(Seq, Row<'_>)]) -> Result<()> {
-        let (mut value, mut buffer, mut weight) = (Vec::new(), Vec::new(), key.len());
+    pub async fn add_snapshot_rows(&mut self, key: &[u8], versions: &[(Seq, Row<'_>)]) -> Result<()> {
+        let (mut value, mut buffer, mut logical_bytes) = (Vec::new(), Vec::new(), key.len());
         for &(seq, row) in versions {
-            weight += row.value_len();
+            logical_bytes += row.value_len();
             let row = if Self::involves_blob(row) { self.place_blob(row, &mut buffer).await? } else { row };
             Row { key: &seq.to_bytes(), ..row }.encode(&mut value);
         }
-        let row = Row { kind: Kind::Versions, key, value: &value };
+        let row = Row { kind: Kind::SnapshotRows, key, value: &value };
         if self.overflows(row) {
             self.write_block().await?;
         }
-        self.push(row, weight, versions[0].1);
+        self.push(row, logical_bytes, versions[0].1);
         Ok(())
     }
 
@@ -135,31 +142,31 @@ impl<'a> RunWriter<'a> {
 
     /// `newest` is the row, or the first of its versions.
     #[inline]
-    fn push(&mut self, row: Row<'_>, weight: usize, newest: Row<'_>) {
+    fn push(&mut self, row: Row<'_>, logical_bytes: usize, newest: Row<'_>) {
         debug_assert!(*self.last_key < *row.key);
         if self.block.hashes.is_empty() {
             // The first key's shortest separator is one byte, which would leave the fences no prefix to share.
             let is_first = self.last_key.is_empty();
             self.block.fence = if is_first { row.key } else { separator(&self.last_key, row.key) }.into();
         }
-        let weight_before = self.tail.weight;
-        self.tail.weight += weight as u64;
-        if self.tail.weight > self.next_mark {
+        let bytes_before = self.tail.logical_bytes;
+        self.tail.logical_bytes += logical_bytes as u64;
+        if self.tail.logical_bytes > self.next_sample {
             // Marks stay in memory, so those with long keys are spaced further apart.
             let least = 64 * row.key.len().saturating_sub(256) as u64;
             let stands_for =
-                (self.tail.weight - self.next_mark).max(least).next_multiple_of(self.mark_spacing);
-            self.tail.marks.push(Mark {
+                (self.tail.logical_bytes - self.next_sample).max(least).next_multiple_of(self.sample_spacing);
+            self.tail.samples.push(SampledKey {
                 key: row.key.into(),
-                weight_before,
+                bytes_before,
                 stands_for,
                 deadline: newest.deadline(),
             });
-            self.next_mark += stands_for;
+            self.next_sample += stands_for;
         }
         let part = self.part.get_or_insert_with(|| Part {
             range: KeyRange::new(row.key, &[]),
-            span: weight_before..weight_before,
+            span: bytes_before..bytes_before,
             ..Part::default()
         });
         part.rows += 1;
@@ -177,7 +184,7 @@ impl<'a> RunWriter<'a> {
     pub fn end_part(&mut self) -> Option<Part> {
         let mut part = self.part.take()?;
         part.range.end = after(&self.last_key);
-        part.span.end = self.tail.weight;
+        part.span.end = self.tail.logical_bytes;
         Some(part)
     }
 
@@ -201,7 +208,7 @@ impl<'a> RunWriter<'a> {
         });
         self.block.rows.clear();
         self.block.hashes.clear();
-        self.lane.pause().await;
+        self.lane.yield_now().await;
         Ok(())
     }
 

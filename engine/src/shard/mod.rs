@@ -22,8 +22,8 @@ use crate::{
     io::{Bell, IoPath, JobQueue, Lane, Latch, SharedJobs, at_once, block_on},
     log::LogDir,
     run::Store,
-    tree::Views,
     upkeep::{Counters, Upkeep},
+    version::ReadStates,
 };
 use futures_util::FutureExt;
 use std::{path::PathBuf, sync::Arc};
@@ -44,7 +44,7 @@ enum UpkeepJob {
 
 pub(crate) struct Engine {
     pub commits: Arc<Commits>,
-    pub views: Arc<Views>,
+    pub read_states: Arc<ReadStates>,
     pub store: Arc<Store>,
     pub upkeep: Arc<Upkeep>,
     pub log: LogDir,
@@ -108,7 +108,7 @@ impl Engine {
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
-        self.views.check_process()?;
+        self.read_states.check_process()?;
         self.caller.platform().check_may_block()?;
         // Most calls need not wait, and then need nothing to be woken by.
         let mut future = std::pin::pin!(future);
@@ -122,7 +122,7 @@ impl Engine {
 
     /// Closing goes on by itself from here, and ends by setting `closed`.
     pub fn begin_close(&self) -> Result<()> {
-        self.views.check_process()?;
+        self.read_states.check_process()?;
         self.commits.stop_admitting();
         self.close_bell.ring();
         Ok(())

@@ -8,8 +8,8 @@ use crate::{
     io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, SharedJobs, at_once, block_on},
     memory::{Budget, BufferPool},
     run::{PageCache, Store},
-    tree::{Tree, Views},
     upkeep::{Counters, Ledger, ProgressFile, Supply, Upkeep},
+    version::{ReadStates, Version},
 };
 use std::{sync::Arc, time::Duration};
 
@@ -66,8 +66,8 @@ impl Engine {
             platform.machine(),
             config.page_cache,
         )?);
-        let tree = Arc::new(at_once(Tree::load(&manifest.tree, &store, &caller, config.shards))?);
-        let views = Views::new(tree.clone());
+        let version = Arc::new(at_once(Version::load(&manifest.version, &store, &caller, config.shards))?);
+        let read_states = ReadStates::new(version.clone());
 
         let (lanes, flush_queues, errands, posts): (Vec<_>, _, Vec<_>, _) = (0..config.shards)
             .map(|_| {
@@ -79,7 +79,7 @@ impl Engine {
             })
             .collect();
         let commits = Arc::new(Commits::new(
-            views.clone(),
+            read_states.clone(),
             config.budget,
             directory.log.database,
             directory.location.join(MANIFEST),
@@ -87,8 +87,12 @@ impl Engine {
             lanes,
             config.sync_window,
         ));
-        let ledger =
-            Ledger::new(manifest.clone(), directory.manifest_file.clone(), tree, directory.reserves.clone());
+        let ledger = Ledger::new(
+            manifest.clone(),
+            directory.manifest_file.clone(),
+            version,
+            directory.reserves.clone(),
+        );
         let supply = Supply::new(
             directory.log.clone(),
             directory.owner.clone(),
@@ -98,7 +102,7 @@ impl Engine {
         let engine = Self {
             upkeep: Arc::new(Upkeep::new(
                 commits.clone(),
-                views.clone(),
+                read_states.clone(),
                 store.clone(),
                 flush_queues,
                 ledger,
@@ -106,7 +110,7 @@ impl Engine {
                 ProgressFile::new(&directory.location, manifest.database, directory.progress.is_some()),
             )),
             commits,
-            views,
+            read_states,
             store,
             log: directory.log.clone(),
             no_io: caller.without_io(),

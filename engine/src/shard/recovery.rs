@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     base::Result,
-    commit::Draft,
+    commit::EncodedBatch,
     format::{Damage, Locate},
     log::LogReader,
     log::room_for,
@@ -14,23 +14,23 @@ use crate::{
 /// It writes nothing itself: the cut at a torn tail becomes durable with the next manifest.
 pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()> {
     let (commits, mut end) = (&engine.commits, None);
-    for &stretch in &directory.manifest.log.stretches {
-        let mut reader = LogReader::new(&engine.caller, &directory.log, stretch).syncing();
+    for &log_range in &directory.manifest.log.ranges {
+        let mut reader = LogReader::new(&engine.caller, &directory.log, log_range).syncing();
         let mut has_more = true;
         while has_more {
             // Small groups are replayed together.
-            let (mut draft, mut log_bytes) = (Draft::default(), 0);
+            let (mut encoded, mut log_bytes) = (EncodedBatch::default(), 0);
             while has_more && log_bytes < engine.store.budget.group {
                 let (start, mut rows) = (reader.position(), Vec::new());
-                has_more = reader.read_group(commits.last().plus(draft.commits()), &mut rows).await?;
+                has_more = reader.read_group(commits.last().plus(encoded.commits()), &mut rows).await?;
                 log_bytes += room_for(rows.len());
-                draft.extend_from_log(rows).or_else(|damage| {
+                encoded.extend_from_log(rows).or_else(|damage| {
                     let (path, offset) = reader.locate(start);
                     Err(damage).at(&path, offset)
                 })?;
             }
-            if draft.commits() > 0 {
-                commits.replay(draft, log_bytes, reader.position()).await?;
+            if encoded.commits() > 0 {
+                commits.replay(encoded, log_bytes, reader.position()).await?;
             }
         }
         end = Some(reader.position());
@@ -41,6 +41,6 @@ pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()>
     }
     commits.wait_until_durable(commits.last()).await?;
     engine.upkeep.recovered(end, directory.next_segment()).await;
-    tracing::info!(flushed = %directory.manifest.tree.flushed, last = %commits.last(), "replayed the log");
+    tracing::info!(flushed = %directory.manifest.version.flushed, last = %commits.last(), "replayed the log");
     Ok(())
 }

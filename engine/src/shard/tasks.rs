@@ -17,14 +17,14 @@ pub(super) struct Post {
 
 impl Engine {
     pub(super) fn start_shards(&mut self, locks: Vec<DirLock>, posts: Vec<Post>) -> Result<()> {
-        let (commits, views) = (self.commits.clone(), self.views.clone());
+        let (commits, read_states) = (self.commits.clone(), self.read_states.clone());
         let (store, log, closed) = (self.store.clone(), self.log.location.clone(), self.closed.clone());
         let (buffers, memtables) = (self.caller.buffers().clone(), self.commits.clone());
         let crew = Crew::new(
             posts.iter().map(|post| post.mailbox.clone()).collect(),
             move |error| {
                 commits.fail(error);
-                views.close();
+                read_states.close();
             },
             move |outcome| {
                 store.close_files();

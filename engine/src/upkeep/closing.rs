@@ -2,7 +2,7 @@ use super::{Ledger, Need, Upkeep, supply::Spares};
 use crate::{
     base::Result,
     format::{frame::Position, names::LOG_OWNER},
-    tree::MOST_LAYERS,
+    version::MOST_LAYERS,
 };
 use futures_util::lock::MutexGuard;
 use std::sync::atomic::Ordering::SeqCst;
@@ -19,13 +19,13 @@ impl Upkeep {
             self.retry_unreadable().await;
             // Otherwise a program that only ever opens the database for a moment would add layers without end.
             let _ = self
-                .merge_until(failures, |ledger| end.is_none() || ledger.tree.depth() <= MOST_LAYERS)
+                .merge_until(failures, |ledger| end.is_none() || ledger.version.depth() <= MOST_LAYERS)
                 .await;
         }
         self.end_merges().await;
         let _no_flush = self.flushing.lock().await;
         let has_written = self.record_end(end).await || end.is_some();
-        self.views.close();
+        self.read_states.close();
         self.commits.release_memory();
         if self.release_segments(Spares::None).await.is_ok() {
             let _ = self.sweep().await;
@@ -54,7 +54,7 @@ impl Upkeep {
     /// Closes a database that was opened read-only.
     pub async fn close_unchanged(&self) -> Result<()> {
         self.ledger.lock().await.manifest_file = None;
-        self.views.close();
+        self.read_states.close();
         self.commits.release_memory();
         self.commits.check_health()
     }
@@ -62,7 +62,7 @@ impl Upkeep {
     async fn end_merges(&self) {
         self.stop_merging.0.store(true, SeqCst);
         self.stop_merging.1.notify();
-        self.views.chores.notify();
+        self.read_states.chores.notify();
         self.pause_merges().await;
     }
 
@@ -72,15 +72,15 @@ impl Upkeep {
         let progress = self.progress.lock().await.close();
         let supply = self.supply.lock().await;
         let mut ledger = self.ledger.lock().await;
-        let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
+        let (version, mut log) = (ledger.version.clone(), ledger.log.clone());
         end.into_iter().for_each(|end| log.end_at(end));
         log.next_segment = log.next_segment.max(supply.next_id);
         let counters = Some(self.counters()).filter(|counters| counters.commits > 0);
         counters.iter().for_each(|counters| ledger.manifest.last_writer = counters.encode());
         let is_news = counters.is_some()
-            || (&log.stretches, &log.feed) != (&ledger.manifest.log.stretches, &ledger.manifest.log.feed);
+            || (&log.ranges, &log.feed) != (&ledger.manifest.log.ranges, &ledger.manifest.log.feed);
         let is_recorded = if is_news || self.has_unrecorded_expiry(&ledger) {
-            self.persist(self.lane(), &mut ledger, tree, log, Need::Vital).await.is_ok()
+            self.persist(self.lane(), &mut ledger, version, log, Need::Vital).await.is_ok()
         } else {
             self.commits.check_health().is_ok()
         };
@@ -97,6 +97,6 @@ impl Upkeep {
         let may_change = !manifest.is_version_1 && manifest.checkpoint_of.is_none();
         may_change
             && (self.commits.has_unflushed_deadlines()
-                || ledger.tree.has_deadline_between(manifest.clock.time, self.lane().timeline().now()))
+                || ledger.version.has_deadline_between(manifest.clock.time, self.lane().timeline().now()))
     }
 }

@@ -13,7 +13,7 @@ impl Upkeep {
                 let before = self.store.next_file();
                 self.ledger.lock().await.compacting_before = Some(before);
                 self.merge_until(failures, |ledger| {
-                    ledger.tree.is_compact(before, &self.expiry_horizon(ledger))
+                    ledger.version.is_compact(before, &self.expiry_horizon(ledger))
                 })
                 .await?;
             }
@@ -26,7 +26,7 @@ impl Upkeep {
         };
         let compacted = compacted.await;
         self.ledger.lock().await.compacting_before = None;
-        self.views.chores.notify();
+        self.read_states.chores.notify();
         compacted
     }
 }

@@ -9,9 +9,9 @@ impl Upkeep {
     /// A task: has the mergers look again as rows expire. With no deadlines ahead it never wakes.
     pub async fn run_expirer(&self) {
         loop {
-            let chores = self.views.chores.listen();
+            let chores = self.read_states.chores.listen();
             let ledger = self.ledger.lock().await;
-            let next = ledger.tree.next_expiry(&self.expiry_horizon(&ledger));
+            let next = ledger.version.next_expiry(&self.expiry_horizon(&ledger));
             drop(ledger);
             let Some(next) = next else {
                 chores.await;
@@ -22,7 +22,7 @@ impl Upkeep {
             lane.sleep_until(lane.now() + SHORTEST_NAP).await;
             lane.wait(chores, Some(due)).await;
             if lane.now() >= due {
-                self.views.chores.notify();
+                self.read_states.chores.notify();
             }
         }
     }

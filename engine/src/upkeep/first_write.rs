@@ -5,7 +5,7 @@ use crate::{
     base::{Result, Seq},
     commit::Bypass,
     format::{clock::EarlyExpiry, log_record::Numbering},
-    tree::Tree,
+    version::Version,
 };
 use std::sync::Arc;
 
@@ -30,9 +30,9 @@ impl Upkeep {
         let to = jump(last, u128::from_le_bytes(lane.platform().random()?) as u64);
         let mut log = ledger.log.clone();
         log.numbering = Numbering::Jumped { from: last, to };
-        let tree = Arc::new(Tree::new(to, ledger.tree.vnodes.clone(), self.shards.len()));
-        self.persist(lane, ledger, tree, log, need).await?;
-        self.commits.bypass(&ledger.tree, Bypass::Jump)
+        let version = Arc::new(Version::new(to, ledger.version.vnodes.clone(), self.shards.len()));
+        self.persist(lane, ledger, version, log, need).await?;
+        self.commits.bypass(&ledger.version, Bypass::Jump)
     }
 }
 

@@ -4,7 +4,7 @@ use crate::{
     commit::Extent,
     io::Activity,
     jobs::FlushJob,
-    tree::{Flushed, RangeSet, Tree, View, Vnode},
+    version::{Flushed, RangeSet, ReadState, Version, Vnode},
 };
 use futures_util::future::join_all;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ impl Upkeep {
     pub async fn run_flusher(&self) {
         let mut failures = 0;
         while self.commits.check_health().is_ok() {
-            let chores = self.views.chores.listen();
+            let chores = self.read_states.chores.listen();
             match self.flush_while(|oldest| oldest.is_frozen || oldest.is_cluttered()).await {
                 Ok(()) => {
                     failures = 0;
@@ -42,20 +42,24 @@ impl Upkeep {
     }
 
     pub async fn flush_through(&self, last: Seq) -> Result<()> {
-        self.flush_while(|_| self.views.current().is_ok_and(|view| view.tree.flushed < last)).await
+        self.flush_while(|_| {
+            self.read_states.current().is_ok_and(|read_state| read_state.version.flushed < last)
+        })
+        .await
     }
 
     pub(super) async fn flush_if_worthwhile(&self) -> Result<()> {
         let (last, Some(oldest)) = (self.commits.last(), self.commits.oldest_generation()) else {
             return Ok(());
         };
-        let tree = self.views.current()?.tree.clone();
+        let version = self.read_states.current()?.version.clone();
         let garbage = |vnodes: &[Vnode]| vnodes.iter().map(Vnode::garbage).sum::<u64>();
-        let freed = garbage(&tree.shadowed_by(&oldest.generation, self.lane()).await) - garbage(&tree.vnodes);
-        drop((tree, oldest));
+        let freed =
+            garbage(&version.shadowed_by(&oldest.generation, self.lane()).await) - garbage(&version.vnodes);
+        drop((version, oldest));
         self.flush_while(|oldest| {
             let bytes = freed.max(oldest.charge.max(oldest.log_bytes) as u64);
-            oldest.is_frozen || (oldest.last <= last && (bytes >= WORTHWHILE || oldest.erasures > 0))
+            oldest.is_frozen || (oldest.last <= last && (bytes >= WORTHWHILE || oldest.range_tombstones > 0))
         })
         .await
     }
@@ -85,44 +89,47 @@ impl Upkeep {
     }
 
     async fn flush(&self, extent: Extent) -> Result<()> {
-        let (tree, last, shards) = (self.views.current()?.tree.clone(), extent.last, self.shards.len());
-        let mut moments = self.views.moments(tree.flushed..last);
-        let just_before: Vec<_> = moments.extract_if(.., |moment| moment.seq == tree.flushed).collect();
+        let (version, last, shards) =
+            (self.read_states.current()?.version.clone(), extent.last, self.shards.len());
+        let mut pins = self.read_states.pins(version.flushed..last);
+        let just_before: Vec<_> = pins.extract_if(.., |pin| pin.seq == version.flushed).collect();
         let is_cramped = self.lane().free_space(&self.store.dir).await? / ROOMY < extent.charge as u64;
         let job = FlushJob {
             store: self.store.clone(),
             generation: extent.generation.clone(),
 
-            readers: [last].into_iter().chain(moments.iter().rev().map(|moment| moment.seq)).collect(),
-            mark_spacing: tree.mark_spacing(
+            readers: [last].into_iter().chain(pins.iter().rev().map(|pin| pin.seq)).collect(),
+            sample_spacing: version.sample_spacing(
                 extent.charge as u64 / 2,
                 shards,
                 self.store.budget.smallest_vnode,
             ),
-            erased_later: self.views.erased_for_all(last)?.0,
+            deleted_later: self.read_states.deleted_for_all(last)?.0,
             runs_per_share: if is_cramped { RUNS_WHEN_CRAMPED } else { 1 },
         };
-        drop(tree);
+        drop(version);
         let flushed = self.write_runs(job).await?;
 
-        let erasures = extent.generation.erasures().clone().unwrap_or_default();
+        let range_tombstones = extent.generation.range_tombstones().clone().unwrap_or_default();
         let erased = |seq: Seq| -> RangeSet {
-            erasures.as_of(seq).iter().map(|erasure| erasure.range.clone()).collect()
+            range_tombstones.as_of(seq).iter().map(|tombstone| tombstone.range.clone()).collect()
         };
         let mut ledger = self.ledger.lock().await;
-        let (before, mut log) = (ledger.tree.clone(), ledger.log.clone());
+        let (before, mut log) = (ledger.version.clone(), ledger.log.clone());
         log.trim(last, extent.log_end, extent.log_bytes as u64);
         let vnodes = before.shadowed_by(&extent.generation, self.lane()).await;
         let vnodes = before.add_generation(vnodes, last, &erased(last), &flushed);
-        self.commit_tree(self.lane(), &mut ledger, (last, vnodes), log, Need::Routine).await?;
+        self.commit_version(self.lane(), &mut ledger, (last, vnodes), log, Need::Routine).await?;
         self.lane().note(Activity::Flush);
         tracing::debug!(through = %last, rows = extent.rows, runs = flushed.len(), "flushed");
-        just_before.iter().for_each(|moment| moment.settle(View::of(before.clone())));
+        just_before.iter().for_each(|pin| pin.settle(ReadState::of(before.clone())));
         // Snapshots that saw the same range deletes share a tree.
-        for alike in moments.chunk_by(|a, b| erasures.as_of(a.seq).len() == erasures.as_of(b.seq).len()) {
+        for alike in
+            pins.chunk_by(|a, b| range_tombstones.as_of(a.seq).len() == range_tombstones.as_of(b.seq).len())
+        {
             let vnodes = before.add_generation(before.vnodes.clone(), last, &erased(alike[0].seq), &flushed);
-            let view = View::of(Tree::new(last, vnodes, 1));
-            alike.iter().for_each(|moment| moment.settle(view.clone()));
+            let read_state = ReadState::of(Version::new(last, vnodes, 1));
+            alike.iter().for_each(|pin| pin.settle(read_state.clone()));
             self.lane().note(Activity::SnapshotSettling);
         }
         self.publish(&ledger);
@@ -133,15 +140,15 @@ impl Upkeep {
     /// a manifest and may free whole files. Says whether there were any.
     async fn erase_early(&self) -> Result<bool> {
         let mut ledger = self.ledger.lock().await;
-        let (erased, through) = self.views.erased_for_all(ledger.erased_through)?;
+        let (erased, through) = self.read_states.deleted_for_all(ledger.deleted_through)?;
         if erased.ranges().is_empty() {
             return Ok(false);
         }
         let (flushed, mut vnodes, log) =
-            (ledger.tree.flushed, ledger.tree.vnodes.clone(), ledger.log.clone());
-        ledger.tree.add_erased(&mut vnodes, flushed, &erased);
-        self.commit_tree(self.lane(), &mut ledger, (flushed, vnodes), log, Need::Vital).await?;
-        ledger.erased_through = through;
+            (ledger.version.flushed, ledger.version.vnodes.clone(), ledger.log.clone());
+        ledger.version.add_range_tombstones(&mut vnodes, flushed, &erased);
+        self.commit_version(self.lane(), &mut ledger, (flushed, vnodes), log, Need::Vital).await?;
+        ledger.deleted_through = through;
         self.lane().note(Activity::EarlyErasure);
         self.publish(&ledger);
         drop(ledger);

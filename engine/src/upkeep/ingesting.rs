@@ -6,7 +6,7 @@ use crate::{
     commit::{Bypass, outcome_unknown},
     io::Lane,
     jobs::{SortedRows, write_sorted},
-    tree::{Flushed, RangeSet},
+    version::{Flushed, RangeSet},
 };
 
 impl Upkeep {
@@ -15,9 +15,9 @@ impl Upkeep {
         if self.spare_disk(0).await? < sorted.rows.len() {
             return Err(self.disk_full());
         }
-        let tree = self.views.current()?.tree.clone();
-        let spacing = tree.mark_spacing(total, self.shards.len(), self.store.budget.smallest_vnode);
-        write_sorted(&self.store, lane, (sorted, &tree), spacing).await
+        let version = self.read_states.current()?.version.clone();
+        let spacing = version.sample_spacing(total, self.shards.len(), self.store.budget.smallest_vnode);
+        write_sorted(&self.store, lane, (sorted, &version), spacing).await
     }
 
     /// Makes runs the next commit. They must lie above every earlier commit and below every later one, so
@@ -35,11 +35,13 @@ impl Upkeep {
         self.prepare_first_write(&mut ledger, Need::Routine).await?;
         let (seq, mut log) = (self.commits.last().plus(1), ledger.log.clone());
         log.bypass(seq, table);
-        let vnodes = ledger.tree.add_generation(ledger.tree.vnodes.clone(), seq, &RangeSet::default(), &runs);
-        let committed = self.commit_tree(self.lane(), &mut ledger, (seq, vnodes), log, Need::Routine).await;
+        let vnodes =
+            ledger.version.add_generation(ledger.version.vnodes.clone(), seq, &RangeSet::default(), &runs);
+        let committed =
+            self.commit_version(self.lane(), &mut ledger, (seq, vnodes), log, Need::Routine).await;
         committed.map_err(|error| if error.may_pass() { error } else { outcome_unknown(&error) })?;
-        self.commits.bypass(&ledger.tree, Bypass::Ingestion)?;
-        let bytes = runs.iter().map(|run| run.slice.weight()).sum();
+        self.commits.bypass(&ledger.version, Bypass::Ingestion)?;
+        let bytes = runs.iter().map(|run| run.slice.logical_bytes()).sum();
         self.commits.count_ingested(bytes);
         tracing::info!(%seq, bytes, runs = runs.len(), "ingested rows");
         self.publish(&ledger);

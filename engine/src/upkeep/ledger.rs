@@ -13,7 +13,7 @@ use crate::{
     },
     io::{Activity, File, Lane, Location},
     ring::Ring,
-    tree::{Obstacles, Tree, Vnode},
+    version::{Obstacles, Version, Vnode},
 };
 use std::sync::Arc;
 
@@ -28,16 +28,16 @@ pub(crate) struct Ledger {
     /// The size of the manifest that the reserve must allow for.
     pub(super) manifest_size: u64,
     /// The manifest's tree. Holding it keeps its files out of the trash.
-    pub(super) tree: Arc<Tree>,
+    pub(super) version: Arc<Version>,
     /// A tree that a failed write of the manifest may have made the durable one.
-    doubtful: Option<Arc<Tree>>,
+    doubtful: Option<Arc<Version>>,
     /// What the next manifest will say of the log. Recovery's cut waits here for the first write.
     pub(super) log: LogRecord,
     /// The data directory's, and then the log's if that has a directory of its own.
     pub(super) reserves: Vec<Reserve>,
     pub(super) obstacles: Obstacles,
     /// Range deletes up to this commit are in the tree, though their generation may not be.
-    pub(super) erased_through: Seq,
+    pub(super) deleted_through: Seq,
     pub(super) compacting_before: Option<u64>,
     /// How many merges have failed, and why the last did.
     pub(super) merge_failures: (u64, Option<Error>),
@@ -64,7 +64,12 @@ async fn write_encoded(lane: &Lane, dir: &Location, manifest: &[u8]) -> Result<F
 }
 
 impl Ledger {
-    pub fn new(manifest: Manifest, manifest_file: File, tree: Arc<Tree>, reserves: Vec<Reserve>) -> Self {
+    pub fn new(
+        manifest: Manifest,
+        manifest_file: File,
+        version: Arc<Version>,
+        reserves: Vec<Reserve>,
+    ) -> Self {
         Self {
             log: manifest.log.clone(),
             // Once a copy has changed, version 1 has no way to say that it is one.
@@ -73,11 +78,11 @@ impl Ledger {
             manifest_size: manifest.encode().len() as u64,
             manifest,
             manifest_file: Some(manifest_file),
-            tree,
+            version,
             doubtful: None,
             reserves,
             obstacles: Obstacles::default(),
-            erased_through: Seq::default(),
+            deleted_through: Seq::default(),
             compacting_before: None,
             merge_failures: (0, None),
             read_failures: 0,
@@ -111,7 +116,7 @@ impl Upkeep {
         &self,
         lane: &Lane,
         ledger: &mut Ledger,
-        tree: Arc<Tree>,
+        version: Arc<Version>,
         log: LogRecord,
         need: Need,
     ) -> Result<()> {
@@ -121,7 +126,7 @@ impl Upkeep {
         self.commits.check_health()?;
         self.check_manifest_present(lane, ledger).await?;
         let dir = &self.store.dir;
-        if !Arc::ptr_eq(&tree, &ledger.tree) {
+        if !Arc::ptr_eq(&version, &ledger.version) {
             // The new files' names must be durable before a manifest that needs them is.
             self.note_outcome(lane.sync_dir(dir).await)?;
         }
@@ -137,11 +142,11 @@ impl Upkeep {
             early_expiry: ledger.early_expiry,
             checkpoint_of: None,
             last_writer: ledger.manifest.last_writer.clone(),
-            tree: tree.to_record(),
+            version: version.to_record(),
         };
         let bytes = manifest.encode();
         if need == Need::Routine {
-            self.keep_room_for_deletes(ledger, &tree, bytes.len() as u64).await?;
+            self.keep_room_for_deletes(ledger, &version, bytes.len() as u64).await?;
         }
         let mut written = write_encoded(lane, dir, &bytes).await;
         if need == Need::Vital
@@ -157,10 +162,10 @@ impl Upkeep {
                     lane.timeline().note_recorded(&clock);
                 }
                 self.log.store(Arc::new(log.clone()));
-                (ledger.manifest, ledger.log, ledger.tree) = (manifest, log, tree);
+                (ledger.manifest, ledger.log, ledger.version) = (manifest, log, version);
             }
             Err(error) if error.may_pass() => {}
-            Err(_) => ledger.doubtful = Some(tree),
+            Err(_) => ledger.doubtful = Some(version),
         }
         self.note_outcome(written).map(drop)
     }
@@ -173,7 +178,7 @@ impl Upkeep {
     }
 
     /// Makes `vnodes`, reshaped, the durable tree. Readers see it after [`publish`](Self::publish).
-    pub(super) async fn commit_tree(
+    pub(super) async fn commit_version(
         &self,
         lane: &Lane,
         ledger: &mut Ledger,
@@ -183,17 +188,17 @@ impl Upkeep {
     ) -> Result<()> {
         let shards = self.shards.len();
         let vnodes =
-            Tree::reshape(vnodes, &ledger.obstacles.merging, shards, self.store.budget.smallest_vnode);
-        let before = ledger.tree.ring.clone();
-        self.persist(lane, ledger, Arc::new(Tree::new(flushed, vnodes, shards)), log, need).await?;
-        note_ring_changes(lane, &before, &ledger.tree.ring);
+            Version::reshape(vnodes, &ledger.obstacles.merging, shards, self.store.budget.smallest_vnode);
+        let before = ledger.version.ring.clone();
+        self.persist(lane, ledger, Arc::new(Version::new(flushed, vnodes, shards)), log, need).await?;
+        note_ring_changes(lane, &before, &ledger.version.ring);
         Ok(())
     }
 
     pub(super) fn publish(&self, ledger: &Ledger) {
-        self.views.set_tree(&ledger.tree);
-        self.commits.note_depth(ledger.tree.depth());
-        self.views.chores.notify();
+        self.read_states.set_version(&ledger.version);
+        self.commits.note_depth(ledger.version.depth());
+        self.read_states.chores.notify();
     }
 }
 

@@ -2,9 +2,9 @@ use super::{Ledger, Need, Upkeep, retry_delay};
 use crate::{
     base::{Error, ErrorKind, Result},
     io::{Activity, Lane},
-    jobs::{MergeFailure, merge},
+    jobs::{CompactionFailure, compact},
     ring::ShardId,
-    tree::{Eagerness, Horizon, MergePlan, Slice, Unreadable},
+    version::{CompactionPlan, Eagerness, Horizon, Slice, Unreadable},
 };
 use futures_util::{
     future::{Either, select},
@@ -17,7 +17,7 @@ impl Upkeep {
     pub async fn run_merger(&self, shard: ShardId) {
         let (lane, mut failures) = (&self.shards[shard].lane, 0);
         loop {
-            let chores = self.views.chores.listen();
+            let chores = self.read_states.chores.listen();
             let Some(plan) = self.claim_merge().await else {
                 let ledger = self.ledger.lock().await;
                 let retry_at = ledger.obstacles.unreadable.iter().filter_map(|layers| layers.retry_at).min();
@@ -47,7 +47,7 @@ impl Upkeep {
         }
     }
 
-    async fn claim_merge(&self) -> Option<MergePlan> {
+    async fn claim_merge(&self) -> Option<CompactionPlan> {
         let _claiming = self.claiming.lock().await;
         let mut ledger = self.ledger.lock().await;
         let now = self.lane().now();
@@ -58,7 +58,7 @@ impl Upkeep {
         Some(plan)
     }
 
-    fn next_merge(&self, ledger: &Ledger) -> Option<MergePlan> {
+    fn next_merge(&self, ledger: &Ledger) -> Option<CompactionPlan> {
         if self.stop_merging.0.load(SeqCst) || self.commits.check_health().is_err() {
             return None;
         }
@@ -72,24 +72,27 @@ impl Upkeep {
         if ledger.manifest.checkpoint_of.is_some() && ledger.compacting_before.is_none() {
             return None;
         }
-        ledger.tree.plan_merge(&ledger.obstacles, eagerness, self.expiry_horizon(ledger))
+        ledger.version.plan_compaction(&ledger.obstacles, eagerness, self.expiry_horizon(ledger))
     }
 
     pub(super) fn expiry_horizon(&self, ledger: &Ledger) -> Horizon {
-        self.views.expiry_horizon(ledger.tree.flushed, self.lane())
+        self.read_states.expiry_horizon(ledger.version.flushed, self.lane())
     }
 
     /// Gives up if the database closes: a merge can take seconds, and nothing depends on it.
-    async fn write_merge(&self, lane: &Lane, plan: &MergePlan) -> Result<Option<Slice>> {
+    async fn write_merge(&self, lane: &Lane, plan: &CompactionPlan) -> Result<Option<Slice>> {
         let stopped = self.stop_merging.1.listen();
         if self.stop_merging.0.load(SeqCst) {
             return Err(Error::closed());
         }
-        let spacing =
-            self.views.current()?.tree.mark_spacing(0, self.shards.len(), self.store.budget.smallest_vnode);
-        match select(pin!(merge(&self.store, lane, plan, spacing)), stopped).await {
+        let spacing = self.read_states.current()?.version.sample_spacing(
+            0,
+            self.shards.len(),
+            self.store.budget.smallest_vnode,
+        );
+        match select(pin!(compact(&self.store, lane, plan, spacing)), stopped).await {
             Either::Left((Ok(output), _)) => Ok(output),
-            Either::Left((Err(MergeFailure::Reading(error)), _)) if !error.may_pass() => {
+            Either::Left((Err(CompactionFailure::Reading(error)), _)) if !error.may_pass() => {
                 tracing::error!(%error, "a merge could not read its input, which is set aside");
                 lane.note(Activity::MergeSetAside);
                 let ledger = &mut *self.ledger.lock().await;
@@ -102,22 +105,27 @@ impl Upkeep {
                 ledger.read_failures = ledger.read_failures.saturating_add(1);
                 Err(error)
             }
-            Either::Left((Err(MergeFailure::Reading(error) | MergeFailure::Writing(error)), _)) => {
+            Either::Left((Err(CompactionFailure::Reading(error) | CompactionFailure::Writing(error)), _)) => {
                 self.note_outcome(Err(error))
             }
             Either::Right(_) => Err(Error::closed()),
         }
     }
 
-    async fn end_merge(&self, lane: &Lane, plan: MergePlan, output: Result<Option<Slice>>) -> Result<()> {
+    async fn end_merge(
+        &self,
+        lane: &Lane,
+        plan: CompactionPlan,
+        output: Result<Option<Slice>>,
+    ) -> Result<()> {
         let mut ledger = self.ledger.lock().await;
         ledger.obstacles.merging.retain(|range| *range != plan.vnode.range);
         let committed = async {
             // While a vnode is being merged, all that happens to it is that flushes add layers on top.
-            let mut vnodes = ledger.tree.vnodes.clone();
-            vnodes[ledger.tree.vnode_of(&plan.vnode.range.start)].replace(&plan, output?);
-            let (flushed, log) = (ledger.tree.flushed, ledger.log.clone());
-            self.commit_tree(lane, &mut ledger, (flushed, vnodes), log, Need::Routine).await
+            let mut vnodes = ledger.version.vnodes.clone();
+            vnodes[ledger.version.vnode_of(&plan.vnode.range.start)].replace(&plan, output?);
+            let (flushed, log) = (ledger.version.flushed, ledger.log.clone());
+            self.commit_version(lane, &mut ledger, (flushed, vnodes), log, Need::Routine).await
         };
         let committed = committed.await;
         match &committed {
@@ -126,7 +134,7 @@ impl Upkeep {
                 if ledger.obstacles.unreadable.is_empty() {
                     ledger.read_failures = 0;
                 }
-                tracing::debug!(layers = plan.inputs.len(), depth = ledger.tree.depth(), "merged");
+                tracing::debug!(layers = plan.inputs.len(), depth = ledger.version.depth(), "merged");
                 self.publish(&ledger);
             }
             Err(error) => ledger.merge_failures = (ledger.merge_failures.0 + 1, Some(error.clone())),
@@ -148,9 +156,9 @@ impl Upkeep {
 
     /// Waits for merges to bring something about, unless more than `failures` have failed first.
     pub(super) async fn merge_until(&self, failures: u64, is_done: impl Fn(&Ledger) -> bool) -> Result<()> {
-        self.views.chores.notify();
+        self.read_states.chores.notify();
         loop {
-            let (ended, chores) = (self.merge_ended.listen(), self.views.chores.listen());
+            let (ended, chores) = (self.merge_ended.listen(), self.read_states.chores.listen());
             let ledger = self.ledger.lock().await;
             self.commits.check_health()?;
             match &ledger.merge_failures {

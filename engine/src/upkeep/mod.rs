@@ -27,7 +27,7 @@ use crate::{
     format::log_record::LogRecord,
     io::{Event, JobQueue, Lane},
     run::Store,
-    tree::Views,
+    version::ReadStates,
 };
 use arc_swap::ArcSwap;
 use futures_util::lock::Mutex;
@@ -50,7 +50,7 @@ fn retry_delay(failures: u32) -> Duration {
 
 pub(crate) struct Upkeep {
     commits: Arc<Commits>,
-    views: Arc<Views>,
+    read_states: Arc<ReadStates>,
     store: Arc<Store>,
     /// Where each shard takes its part of a flush.
     shards: Vec<JobQueue>,
@@ -78,17 +78,17 @@ pub(crate) struct Upkeep {
 impl Upkeep {
     pub fn new(
         commits: Arc<Commits>,
-        views: Arc<Views>,
+        read_states: Arc<ReadStates>,
         store: Arc<Store>,
         shards: Vec<JobQueue>,
         ledger: Ledger,
         supply: Supply,
         progress: ProgressFile,
     ) -> Self {
-        commits.note_depth(ledger.tree.depth());
+        commits.note_depth(ledger.version.depth());
         Self {
             commits,
-            views,
+            read_states,
             store,
             shards,
             flushing: Mutex::new(()),
@@ -126,7 +126,7 @@ impl Upkeep {
     fn note_no_space(&self, error: &Error) {
         if !self.is_short_of_space.swap(true, Relaxed) {
             tracing::warn!(%error, "the disk is full");
-            self.views.chores.notify();
+            self.read_states.chores.notify();
         }
     }
 
@@ -165,7 +165,7 @@ impl Upkeep {
                 let _ = self.flush_if_worthwhile().await;
                 self.commits.release_spare_arenas();
                 let _ = self.release_segments(supply::Spares::None).await;
-                self.views.chores.notify();
+                self.read_states.chores.notify();
             }
         }
     }

@@ -51,8 +51,8 @@ impl ProgressFile {
         match &mut self.state {
             State::Unwritten => {
                 self.may_exist = true;
-                let draft = self.location.with_extension("new");
-                lane.replace(&draft, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
+                let temp = self.location.with_extension("new");
+                lane.replace(&temp, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
                 let file = lane.open(&self.location, Mode::WriteThrough).await?;
                 self.state = State::Open { file, next_slot: 0 };
             }
@@ -93,7 +93,7 @@ impl Upkeep {
     /// A task: records progress while commits are made, and at once when a writer waits for a step of the clock.
     pub async fn run_recorder(&self) {
         let (lane, commits) = (self.lane(), &self.commits);
-        let mut recorded = self.views.durable();
+        let mut recorded = self.read_states.durable();
         loop {
             let due = async {
                 commits.wait_until_logged(recorded).await?;
@@ -107,7 +107,7 @@ impl Upkeep {
                 return;
             }
             let file = &mut *self.progress.lock().await;
-            let (durable, clock) = (self.views.durable(), lane.timeline().state());
+            let (durable, clock) = (self.read_states.durable(), lane.timeline().state());
             let progress = Progress { database: file.database, durable, clock: clock.record.clone() };
             if commits.check_health().is_err() {
                 return;

@@ -8,7 +8,7 @@ use crate::{
         names::RESERVE,
     },
     io::{Activity, Lane, Location, Mode},
-    tree::Tree,
+    version::Version,
 };
 
 /// Flushes and merges may use a reserve that has been spent, but for this many of its eight segments' worth.
@@ -27,7 +27,7 @@ impl Reserve {
     }
 
     /// Where it is grown. What a crash leaves there holds space that nothing would give back.
-    pub fn draft(&self) -> Location {
+    pub fn temp(&self) -> Location {
         self.dir.join(RESERVE).with_extension("new")
     }
 
@@ -48,7 +48,7 @@ impl Reserve {
 
     async fn grow(&mut self, lane: &Lane, size: u64) -> Result<()> {
         if self.size < size {
-            lane.replace(&self.draft(), &self.dir.join(RESERVE), &ReserveHeader.encode(), size).await?;
+            lane.replace(&self.temp(), &self.dir.join(RESERVE), &ReserveHeader.encode(), size).await?;
             self.size = size;
         }
         Ok(())
@@ -60,7 +60,7 @@ impl Upkeep {
     pub(super) async fn keep_room_for_deletes(
         &self,
         ledger: &mut Ledger,
-        tree: &Tree,
+        version: &Version,
         size: u64,
     ) -> Result<()> {
         let needed = size + SEGMENTS_FOR_DELETES * self.store.budget.smallest_segment as u64;
@@ -69,7 +69,7 @@ impl Upkeep {
             if !ledger.reserves[0].exists() {
                 // What a spent reserve has left is free for all, and the tree's new files are in it already.
                 let free = self.lane().free_space(&self.store.dir).await?;
-                return Ok(free >= needed + size || tree.file_bytes() <= ledger.tree.file_bytes());
+                return Ok(free >= needed + size || version.file_bytes() <= ledger.version.file_bytes());
             }
             if size > before && ledger.reserves[0].size < needed {
                 self.restore_reserves(ledger).await?;
@@ -87,8 +87,8 @@ impl Upkeep {
         let segment = self.store.budget.smallest_segment as u64;
         // The manifest is replaced whole, so a delete can need room for a second one.
         let manifests = ledger.manifest_size / segment * 2 * segment;
-        let wanted =
-            ((ledger.tree.weight() / 512).clamp(8 * segment, 64 * segment) + manifests).next_power_of_two();
+        let wanted = ((ledger.version.logical_bytes() / 512).clamp(8 * segment, 64 * segment) + manifests)
+            .next_power_of_two();
         for reserve in ledger.reserves.iter_mut().filter(|reserve| reserve.size < wanted) {
             let free = self.note_outcome(self.lane().free_space(&reserve.dir).await)?;
             self.note_outcome(reserve.grow(self.lane(), wanted.min(free / segment * segment)).await)?;

@@ -7,7 +7,7 @@ use super::{Need, Reserve, Upkeep};
 use crate::{
     base::{Error, ErrorKind, Result},
     commit::{Refusal, SpaceRequest},
-    format::{document::LogOwner, frame::Position, log_record::Stretch},
+    format::{document::LogOwner, frame::Position, log_record::LogRange},
     io::Activity,
     log::LogDir,
     memory::BLOCK,
@@ -68,7 +68,7 @@ impl Upkeep {
                 }
             };
             self.commits.end_supply(low_water, refusal);
-            if self.ledger.lock().await.log.stretches.len() > MOST_STRETCHES {
+            if self.ledger.lock().await.log.ranges.len() > MOST_STRETCHES {
                 self.commits.freeze_oldest();
             }
         }
@@ -148,12 +148,12 @@ impl Upkeep {
     /// The free space beyond what flushing and merging need.
     pub(super) async fn spare_disk(&self, log_room: usize) -> Result<usize> {
         let free = self.lane().free_space(&self.store.dir).await? as usize;
-        let (budget, tree) = (&self.store.budget, self.views.current()?.tree.clone());
+        let (budget, version) = (&self.store.budget, self.read_states.current()?.version.clone());
         let committed = self.commits.unflushed_bytes() + log_room + 16 * budget.smallest_segment;
         // Working out sizes on disk takes time, and is needed only when they could matter.
-        let is_roomy = free > committed + tree.weight() as usize + 32 * budget.largest_segment;
+        let is_roomy = free > committed + version.logical_bytes() as usize + 32 * budget.largest_segment;
         Ok(free.saturating_sub(
-            committed + if is_roomy { 0 } else { MERGES_OF_ROOM * tree.largest_merge() as usize },
+            committed + if is_roomy { 0 } else { MERGES_OF_ROOM * version.largest_compaction() as usize },
         ))
     }
 
@@ -192,14 +192,14 @@ impl Upkeep {
             // This also makes recovery's cut durable, before any number past it is given out again.
             let mut ledger = self.ledger.lock().await;
             self.prepare_first_write(&mut ledger, need).await?;
-            let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
-            log.stretches.push(Stretch {
+            let (version, mut log) = (ledger.version.clone(), ledger.log.clone());
+            log.ranges.push(LogRange {
                 after: self.commits.last(),
                 start: Position::start_of(id),
                 end: None,
             });
             log.next_segment = id + 1;
-            self.persist(lane, &mut ledger, tree, log, need).await?;
+            self.persist(lane, &mut ledger, version, log, need).await?;
             supply.has_begun = true;
         }
         supply.next_id += 1;
@@ -216,7 +216,7 @@ impl Upkeep {
         let end = self.commits.abandon_segments().await?;
         let log = &mut self.ledger.lock().await.log;
         if std::mem::take(&mut supply.has_begun) {
-            let begun = log.stretches.last().expect("the log has begun").start;
+            let begun = log.ranges.last().expect("the log has begun").start;
             log.end_at(end.unwrap_or(begun));
             log.next_segment = log.next_segment.max(supply.next_id);
         }
@@ -237,11 +237,11 @@ impl Upkeep {
     /// Deletes the segments before `first`, whose commits must have been flushed, unless the feed keeps them.
     pub(super) async fn delete_log_before(&self, first: u64) -> Result<()> {
         let mut ledger = self.ledger.lock().await;
-        let (tree, mut log) = (ledger.tree.clone(), ledger.log.clone());
+        let (version, mut log) = (ledger.version.clone(), ledger.log.clone());
         // What is left of the earlier ones is a seal, or nothing.
-        log.stretches.retain(|stretch| stretch.end.is_none_or(|end| end > Position::start_of(first)));
-        if log.stretches != ledger.manifest.log.stretches {
-            self.persist(self.lane(), &mut ledger, tree, log, Need::Routine).await?;
+        log.ranges.retain(|log_range| log_range.end.is_none_or(|end| end > Position::start_of(first)));
+        if log.ranges != ledger.manifest.log.ranges {
+            self.persist(self.lane(), &mut ledger, version, log, Need::Routine).await?;
         }
         drop(ledger);
         self.release_segments(Spares::None).await
@@ -250,7 +250,7 @@ impl Upkeep {
     /// Leaves word in the log's directory of what has been flushed, since closing may leave no segment to show it.
     pub(super) async fn note_flushed(&self) -> Result<()> {
         self.commits.check_health()?;
-        let (supply, flushed) = (self.supply.lock().await, self.ledger.lock().await.manifest.tree.flushed);
+        let (supply, flushed) = (self.supply.lock().await, self.ledger.lock().await.manifest.version.flushed);
         let Some(owner) = supply.owner.clone().filter(|owner| owner.flushed < flushed) else { return Ok(()) };
         self.note_outcome(supply.dir.claim(self.lane(), &LogOwner { flushed, ..owner }).await)
     }

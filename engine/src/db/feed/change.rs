@@ -118,8 +118,8 @@ fn row_change(keyspace: &Keyspace, row: Row<'_>, timeline: &Timeline) -> Change 
     let key = || keyspace.own_key(row.key).into();
     let operation = match row.kind {
         Kind::Delete => Operation::Delete(key()),
-        Kind::Erase => {
-            let (start, end) = keyspace.erased_bounds(row.key, row.value);
+        Kind::RangeDelete => {
+            let (start, end) = keyspace.deleted_bounds(row.key, row.value);
             Operation::DeleteRange((start.map(Value::from), end.map(Value::from)))
         }
         _ => Operation::Put {

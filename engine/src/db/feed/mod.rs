@@ -7,11 +7,11 @@ pub use change::{Change, CommittedBatch, Operation};
 use super::Db;
 use crate::{
     base::{Error, ErrorKind, Result, Seq},
-    commit::Draft,
+    commit::EncodedBatch,
     format::{
         Damage, Locate,
         frame::Position,
-        log_record::{FeedRecord, LogRecord, Numbering, Stretch},
+        log_record::{FeedRecord, LogRange, LogRecord, Numbering},
         row::{Kind, rows_in},
     },
     io::{Lane, at_once},
@@ -65,7 +65,7 @@ impl Db {
     /// [`change_retention`](crate::Options::change_retention). Here or later, the error is `NotRetained`
     /// if the next commit is older than that keeps, or if the database has been restored to before `after`.
     pub fn changes(&self, after: Seq) -> Result<ChangeFeed> {
-        self.engine().views.check_open()?;
+        self.engine().read_states.check_open()?;
         let (last, log) = (self.engine().commits.last(), self.engine().upkeep.log_record());
         retained(&log, after)?;
         if after > last && log.numbering != Numbering::Own {
@@ -118,7 +118,7 @@ impl ChangeFeed {
     /// The next commit, if there is one within `timeout`.
     pub fn wait(&mut self, timeout: Duration) -> Result<Option<CommittedBatch>> {
         let engine = self.db.engine();
-        engine.views.check_process()?;
+        engine.read_states.check_process()?;
         let (lane, next) = (engine.lane(Via::Shard), self.after.plus(1));
         let timer = lane.sleep_until(lane.now().saturating_add(timeout));
         let waiting = async {
@@ -133,7 +133,7 @@ impl ChangeFeed {
 
     fn try_next(&mut self) -> Result<Option<CommittedBatch>> {
         let db = self.db.clone();
-        db.engine().views.check_open()?;
+        db.engine().read_states.check_open()?;
         (self.after < db.durable_seq()).then(|| at_once(self.take(&db.engine().caller))).transpose()
     }
 
@@ -146,7 +146,7 @@ impl ChangeFeed {
 
     /// Needs the next commit to be durable.
     async fn take(&mut self, lane: &Lane) -> Result<CommittedBatch> {
-        self.db.engine().views.check_open()?;
+        self.db.engine().read_states.check_open()?;
         loop {
             // A deadline that was decoded under a wrong clock must not outlive its correction.
             if self.ready.front().is_some_and(CommittedBatch::has_deadline)
@@ -189,11 +189,11 @@ impl ChangeFeed {
         }
         let missing =
             || Error::corrupt(engine.log.location.path(), 0, format!("commit {next} is not in the log"));
-        let stretch =
-            *log.all_stretches().filter(|stretch| stretch.after < next).last().ok_or_else(missing)?;
-        let (start, mut seq) = self.place.unwrap_or_default().max((stretch.start, stretch.after));
-        let end = Some(stretch.end.or(engine.commits.log_end()).ok_or_else(missing)?);
-        let reader = LogReader::new(lane, &engine.log, Stretch { after: seq, start, end });
+        let log_range =
+            *log.all_ranges().filter(|log_range| log_range.after < next).last().ok_or_else(missing)?;
+        let (start, mut seq) = self.place.unwrap_or_default().max((log_range.start, log_range.after));
+        let end = Some(log_range.end.or(engine.commits.log_end()).ok_or_else(missing)?);
+        let reader = LogReader::new(lane, &engine.log, LogRange { after: seq, start, end });
         let (mut reader, mut bytes) = (reader.resuming(self.window.take()), 0);
         while self.ready.is_empty() || bytes < DECODED_AHEAD {
             let (position, mut rows) = (reader.position(), Vec::new());
@@ -218,7 +218,7 @@ fn decode(
     after: Seq,
     decoder: &mut Decoder<'_>,
 ) -> Result<Vec<CommittedBatch>, Damage> {
-    let (mut checked, mut batches) = (Draft::default(), Vec::new());
+    let (mut checked, mut batches) = (EncodedBatch::default(), Vec::new());
     checked.extend_from_log(group)?;
     for row in rows_in(checked.rows()) {
         let is_wanted = *seq >= after;

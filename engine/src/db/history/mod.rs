@@ -16,7 +16,7 @@ use super::keyspace::Keyspace;
 use crate::{
     base::{AsOf, Error, Result, TableId, Timestamp},
     io::Lane,
-    tree::{HistoryLength, View},
+    version::{HistoryLength, ReadState},
 };
 use parking_lot::Mutex;
 use rows::{Entry, Layout};
@@ -58,8 +58,9 @@ impl History {
         }
     }
 
-    async fn last_entry(&self, (view, at): (&View, AsOf), lane: &Lane) -> Result<Entry> {
-        view.get(lane, self.layout.last_entry(), at)
+    async fn last_entry(&self, (read_state, at): (&ReadState, AsOf), lane: &Lane) -> Result<Entry> {
+        read_state
+            .get(lane, self.layout.last_entry(), at)
             .await?
             .map_or(Ok(Entry::default()), |bytes| Entry::decode(&bytes))
     }

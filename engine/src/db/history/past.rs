@@ -11,7 +11,7 @@ use crate::{
     },
     io::{Lane, at_once},
     shard::Via,
-    tree::{Purpose, Scan},
+    version::{Purpose, Scan},
 };
 use futures_util::future::BoxFuture;
 use std::time::SystemTime;
@@ -96,8 +96,8 @@ impl PastTable {
     pub(super) async fn earliest(table: &Table, via: Via) -> Result<(Self, Timestamp)> {
         let history = table.keyspace().history()?;
         let (engine, present) = (table.db().engine(), table.db().snapshot());
-        engine.views.check_open()?;
-        let cutoff = History::cutoff(engine.views.history_length(history.id), present.instant.time);
+        engine.read_states.check_open()?;
+        let cutoff = History::cutoff(engine.read_states.history_length(history.id), present.read_point.time);
         let past = Self { table: table.clone(), present, seq: Seq::default(), cutoff };
         let (mut scan, lane) = (past.scan()?, past.lane(via));
         let mut is_on_row = seek(&mut scan, history.layout.timeline(), Direction::Forward, lane).await?;
@@ -111,8 +111,8 @@ impl PastTable {
         let entry = match is_on_row {
             true => Entry::decode(scan.row().plain().value)?,
             false => {
-                let (view, at) = scan.moment();
-                history.last_entry((view, at), lane).await?
+                let (read_state, at) = scan.pin();
+                history.last_entry((read_state, at), lane).await?
             }
         };
         drop(scan);
@@ -134,8 +134,8 @@ impl PastTable {
     }
 
     pub(super) fn scan(&self) -> Result<Scan> {
-        let (view, at) = self.present.reader(&self.table)?.view()?;
-        Ok(Scan::new(view.clone(), (at.seq, self.cutoff), Purpose::Read))
+        let (read_state, at) = self.present.reader(&self.table)?.read_state()?;
+        Ok(Scan::new(read_state.clone(), (at.seq, self.cutoff), Purpose::Read))
     }
 
     /// What the first later commit to a position replaced, if there is one.

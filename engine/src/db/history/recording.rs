@@ -6,27 +6,27 @@ use crate::{
         AsOf, Direction, KeyRange, Result, Seq, Timestamp,
         limits::{MAX_BATCH, MAX_BATCH_OPERATIONS},
     },
-    commit::{Draft, Reads},
+    commit::{EncodedBatch, ReadSet},
     db::{Batch, Db, batch::within, keyspace::Keyspace},
     format::row::{DEADLINE, Kind, rows_in},
     io::Lane,
-    tree::{Instant, Purpose, Scan, View},
+    version::{Purpose, ReadPoint, ReadState, Scan},
 };
 use std::sync::Arc;
 
 impl Batch {
     /// The batch with its history, as of `instant`. The rows that it replaces are added to `reads`.
-    pub(in crate::db) async fn into_audited_draft(
+    pub(in crate::db) async fn into_audited(
         self,
         db: &Db,
-        instant: &Instant,
-        reads: &mut Reads,
+        read_point: &ReadPoint,
+        reads: &mut ReadSet,
         lane: &Lane,
-    ) -> Result<Draft> {
+    ) -> Result<EncodedBatch> {
         let (audited, mut size, mut operations) = (self.audited().to_vec(), self.size(), self.len());
-        let mut draft = self.into_draft(db)?;
-        let (view, at) = db.engine().views.read(Some(instant))?;
-        let mut scan = Scan::new(view.clone(), (at.seq, instant.time), Purpose::Read);
+        let mut encoded = self.into_encoded(db)?;
+        let (read_state, at) = db.engine().read_states.read(Some(read_point))?;
+        let mut scan = Scan::new(read_state.clone(), (at.seq, read_point.time), Purpose::Read);
         for keyspace in audited {
             let (own, mut recording) = (keyspace.id.range(), Recording::new(keyspace));
             let mut record = |key: &[u8], before: Option<&[u8]>| {
@@ -35,9 +35,9 @@ impl Batch {
                 within(MAX_BATCH_OPERATIONS, operations, "a batch with its history", "operations")?;
                 recording.add(key, before)
             };
-            for row in rows_in(draft.rows()).filter(|row| own.contains(row.key)) {
-                if row.kind != Kind::Erase {
-                    record(row.key, view.get(lane, row.key, at).await?.as_deref())?;
+            for row in rows_in(encoded.rows()).filter(|row| own.contains(row.key)) {
+                if row.kind != Kind::RangeDelete {
+                    record(row.key, read_state.get(lane, row.key, at).await?.as_deref())?;
                     reads.keys.push(row.key.into());
                     continue;
                 }
@@ -48,23 +48,23 @@ impl Batch {
                     record(scan.row().key, Some(&value))?;
                 }
             }
-            recording.finish(&mut draft, (&view, at), lane).await?;
+            recording.finish(&mut encoded, (&read_state, at), lane).await?;
         }
-        Ok(draft)
+        Ok(encoded)
     }
 }
 
 /// One table's history rows, with blanks for what only admission can say.
 struct Recording {
     keyspace: Arc<Keyspace>,
-    rows: Draft,
+    rows: EncodedBatch,
     /// Where each undo row's key ends. Its commit comes just before that, and its deadline and time just after.
     key_ends: Vec<usize>,
 }
 
 impl Recording {
     fn new(keyspace: Arc<Keyspace>) -> Self {
-        Self { keyspace, rows: Draft::default(), key_ends: Vec::new() }
+        Self { keyspace, rows: EncodedBatch::default(), key_ends: Vec::new() }
     }
 
     fn add(&mut self, stored_key: &[u8], before: Option<&[u8]>) -> Result<()> {
@@ -75,23 +75,23 @@ impl Recording {
         Ok(())
     }
 
-    async fn finish(self, draft: &mut Draft, moment: (&View, AsOf), lane: &Lane) -> Result<()> {
+    async fn finish(self, encoded: &mut EncodedBatch, pin: (&ReadState, AsOf), lane: &Lane) -> Result<()> {
         let Self { keyspace, rows, key_ends } = self;
-        let (history, blank, start) = (keyspace.history()?, Entry::default(), draft.rows().len());
+        let (history, blank, start) = (keyspace.history()?, Entry::default(), encoded.rows().len());
         // Until the first commit of this opening is stamped, the stored entry is the last.
         if history.last.lock().is_none() {
-            let stored = history.last_entry(moment, lane).await?;
+            let stored = history.last_entry(pin, lane).await?;
             history.last.lock().get_or_insert(stored);
         }
-        draft.append(&rows);
+        encoded.append(&rows);
         let timeline =
-            put_expiring(draft, &history.layout.timeline_key(blank.time, blank.seq), &blank.encode());
-        draft.put([history.layout.last_entry(), &[]], &blank.encode(), None);
-        let last_entry = draft.rows().len() - blank.encode().len();
+            put_expiring(encoded, &history.layout.timeline_key(blank.time, blank.seq), &blank.encode());
+        encoded.put([history.layout.last_entry(), &[]], &blank.encode(), None);
+        let last_entry = encoded.rows().len() - blank.encode().len();
 
         let (last, clock) = (history.last.clone(), lane.clone());
         let kept_for = history.stamped;
-        draft.add_stamp(Arc::new(move |rows, seq| {
+        encoded.add_stamp(Arc::new(move |rows, seq| {
             let mut last = last.lock();
             let before = last.unwrap_or_default();
             let time = clock.timeline().now().max(before.time);
@@ -107,7 +107,7 @@ impl Recording {
 }
 
 /// Adds a row with a blank deadline, and returns where its key ends and that deadline begins.
-fn put_expiring(draft: &mut Draft, key: &[u8], value: &[u8]) -> usize {
-    draft.put([key, &[]], value, Some(Timestamp::default()));
-    draft.rows().len() - value.len() - DEADLINE
+fn put_expiring(encoded: &mut EncodedBatch, key: &[u8], value: &[u8]) -> usize {
+    encoded.put([key, &[]], value, Some(Timestamp::default()));
+    encoded.rows().len() - value.len() - DEADLINE
 }

@@ -7,7 +7,7 @@ use crate::{
     db::{Rows, Table},
     io::at_once,
     shard::Via,
-    tree::Scan,
+    version::Scan,
 };
 use futures_util::{
     TryStreamExt,
@@ -81,7 +81,7 @@ impl Revisions {
     }
 
     async fn read(&mut self, via: Via) -> Result<Option<(Seq, Undo)>> {
-        self.past.table.db().engine().views.check_open()?;
+        self.past.table.db().engine().read_states.check_open()?;
         let (scan, lane) = (&mut self.scan, self.past.lane(via));
         if !scan.next(lane).await? {
             return Ok(None);

@@ -8,7 +8,7 @@ pub(super) use ranges::{Bounds, Selection, with_prefix};
 use super::{TableOptions, history::History};
 use crate::{
     base::{Error, ErrorKind, Key, Result, Seq, TableId, Timestamp},
-    commit::Draft,
+    commit::EncodedBatch,
     format::row::Kind,
     io::Lane,
     key::KeyLayout,
@@ -134,7 +134,7 @@ impl Keyspace {
     }
 
     #[inline]
-    pub fn write(&self, draft: &mut Draft, key: &[u8], write: Write<'_>) -> Result<()> {
+    pub fn write(&self, encoded: &mut EncodedBatch, key: &[u8], write: Write<'_>) -> Result<()> {
         if self.history.is_some() && matches!(write, Write::Put(_, Some(_))) {
             let message = format!("table {:?} keeps its history, so its rows cannot expire", self.name);
             return Err(Error::invalid(message));
@@ -144,9 +144,9 @@ impl Keyspace {
         }
         let mut push = |lead: &[u8], has_value: bool| match write {
             Write::Put(value, deadline) => {
-                draft.put([lead, key], if has_value { value } else { &[] }, deadline)
+                encoded.put([lead, key], if has_value { value } else { &[] }, deadline)
             }
-            Write::Delete => draft.push(Kind::Delete, [lead, key], &[]),
+            Write::Delete => encoded.push(Kind::Delete, [lead, key], &[]),
         };
         if !self.options.is_hashed() {
             push(&self.prefix, true);

@@ -69,7 +69,7 @@ impl Keyspace {
         Some(under(&lead, bounds))
     }
 
-    pub fn ranges_to_erase(&self, bounds: Bounds<'_>) -> Result<Vec<KeyRange>> {
+    pub fn ranges_to_delete(&self, bounds: Bounds<'_>) -> Result<Vec<KeyRange>> {
         let rows = if is_everything(bounds) { Some(self.all().range) } else { self.select_directly(bounds) };
         let rows = rows.ok_or_else(|| {
             let message =
@@ -80,7 +80,7 @@ impl Keyspace {
     }
 
     /// The keys of a range that [`ranges_to_erase`](Self::ranges_to_erase) gave for the table's own rows.
-    pub fn erased_bounds<'a>(&self, start: &'a [u8], end: &'a [u8]) -> Bounds<'a> {
+    pub fn deleted_bounds<'a>(&self, start: &'a [u8], end: &'a [u8]) -> Bounds<'a> {
         let lead = start.get(..self.lead_len(false));
         let end = lead.and_then(|lead| end.strip_prefix(lead));
         (Bound::Included(self.own_key(start)), end.map_or(Bound::Unbounded, Bound::Excluded))

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::{Error, Key, Result, Timestamp, Value},
-    commit::{Manner, Reads},
+    commit::{ReadSet, WriteMode},
     db::{Batch, Commit, Pending, Table, reader::Reader},
     io::Lane,
 };
@@ -118,7 +118,7 @@ impl Table {
     fn update<T>(&self, key: &[u8], decide: impl Fn(Found, &mut Batch) -> Result<T>) -> Result<T> {
         let engine = self.db().engine();
         let (commit, outcome) =
-            engine.block_on(self.submit_update(key, decide, Manner::Lead, &engine.caller))?;
+            engine.block_on(self.submit_update(key, decide, WriteMode::Blocking, &engine.caller))?;
         commit.wait().and(outcome)
     }
 
@@ -128,7 +128,7 @@ impl Table {
         decide: impl Fn(Found, &mut Batch) -> Result<T>,
     ) -> Result<T> {
         let (commit, outcome) =
-            self.submit_update(key, decide, Manner::Submit, self.db().engine().lane_for(key)).await?;
+            self.submit_update(key, decide, WriteMode::NonBlocking, self.db().engine().lane_for(key)).await?;
         commit.await.and(outcome)
     }
 
@@ -137,18 +137,18 @@ impl Table {
         &self,
         key: &[u8],
         decide: impl Fn(Found, &mut Batch) -> Result<T>,
-        manner: Manner,
+        mode: WriteMode,
         lane: &Lane,
     ) -> Result<(Commit, Result<T>)> {
         let (stored, decide) = (&self.keyspace().stored_key(key)?, &decide);
-        let attempt = |instant| async move {
-            let found = Reader { table: self, instant: Some(&instant) }.row(lane, stored).await?;
+        let attempt = |read_point| async move {
+            let found = Reader { table: self, read_point: Some(&read_point) }.row(lane, stored).await?;
             let (deadline, mut batch) = (found.as_ref().and_then(|&(_, deadline)| deadline), Batch::new());
             let outcome = decide(found, &mut batch);
-            let reads = Reads { keys: smallvec![Key::from_slice(stored)], ranges: Vec::new(), deadline };
+            let reads = ReadSet { keys: smallvec![Key::from_slice(stored)], ranges: Vec::new(), deadline };
             Ok(Try { batch, reads, outcome })
         };
-        let (admitted, outcome) = Contest::new(self.db(), manner).run(Sight::Admitted, lane, attempt).await?;
+        let (admitted, outcome) = Contest::new(self.db(), mode).run(Sight::Admitted, lane, attempt).await?;
         Ok((admitted.into(), outcome))
     }
 }

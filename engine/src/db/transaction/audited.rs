@@ -1,7 +1,7 @@
 use super::contest::{Contest, Sight, Try};
 use crate::{
     base::Result,
-    commit::{Admitted, Manner, Reads},
+    commit::{Admitted, ReadSet, WriteMode},
     db::{Batch, Db},
     io::Lane,
 };
@@ -12,10 +12,10 @@ impl Db {
     pub(in crate::db) async fn submit_audited(
         &self,
         batch: Batch,
-        manner: Manner,
+        mode: WriteMode,
         lane: &Lane,
     ) -> Result<Admitted> {
-        let attempt = |_| ready(Ok(Try { batch: batch.clone(), reads: Reads::default(), outcome: () }));
-        Ok(Contest::new(self, manner).run(Sight::Admitted, lane, attempt).await?.0)
+        let attempt = |_| ready(Ok(Try { batch: batch.clone(), reads: ReadSet::default(), outcome: () }));
+        Ok(Contest::new(self, mode).run(Sight::Admitted, lane, attempt).await?.0)
     }
 }

@@ -3,10 +3,10 @@
 use super::parking::ParkingMeter;
 use crate::{
     base::{Result, Seq},
-    commit::{Admitted, Attempt, Manner, Reads, Ticket, Watch},
+    commit::{Admitted, Attempt, ReadSet, Ticket, Watch, WriteMode},
     db::{Batch, Db},
     io::{Activity, Lane, Seniority, Time},
-    tree::{Instant, RangeSet},
+    version::{RangeSet, ReadPoint},
 };
 use std::{sync::Arc, time::Duration};
 
@@ -30,13 +30,13 @@ pub(super) enum Sight {
 /// What one try would write, what that depends on, and what the caller is told if it commits.
 pub(super) struct Try<T> {
     pub batch: Batch,
-    pub reads: Reads,
+    pub reads: ReadSet,
     pub outcome: T,
 }
 
 pub(super) struct Contest<'a> {
     db: &'a Db,
-    manner: Manner,
+    mode: WriteMode,
     losses: u32,
     first_lost: Option<Time>,
     last_lost: Time,
@@ -51,10 +51,10 @@ pub(super) struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    pub fn new(db: &'a Db, manner: Manner) -> Self {
+    pub fn new(db: &'a Db, mode: WriteMode) -> Self {
         Self {
             db,
-            manner,
+            mode,
             losses: 0,
             first_lost: None,
             last_lost: Time::ZERO,
@@ -73,19 +73,19 @@ impl<'a> Contest<'a> {
         mut self,
         first_sight: Sight,
         lane: &Lane,
-        mut attempt: impl FnMut(Instant) -> F,
+        mut attempt: impl FnMut(ReadPoint) -> F,
     ) -> Result<(Admitted, T)> {
         let engine = self.db.engine();
         loop {
             let meter = self.meter.clone();
             let one_try = async {
-                let instant = if first_sight == Sight::Visible && self.losses == 0 {
-                    engine.views.instant(None, &engine.caller)
+                let read_point = if first_sight == Sight::Visible && self.losses == 0 {
+                    engine.read_states.read_point(None, &engine.caller)
                 } else {
                     engine.commits.head().await?
                 };
-                let Try { batch, reads, outcome } = attempt(instant.clone()).await?;
-                let admitted = self.finish(&instant, (batch, reads), lane).await?;
+                let Try { batch, reads, outcome } = attempt(read_point.clone()).await?;
+                let admitted = self.finish(&read_point, (batch, reads), lane).await?;
                 Result::<_>::Ok(admitted.map(|admitted| (admitted, outcome)))
             };
             let won = match meter {
@@ -101,34 +101,34 @@ impl<'a> Contest<'a> {
     /// Ends a try. Unless it has lost, returns the commit to wait for: its own, or the last that it saw.
     pub async fn finish(
         &mut self,
-        instant: &Instant,
-        (batch, mut reads): (Batch, Reads),
+        read_point: &ReadPoint,
+        (batch, mut reads): (Batch, ReadSet),
         lane: &Lane,
     ) -> Result<Option<Admitted>> {
         let commits = &self.db.engine().commits;
         // Writing the log itself would keep the others waiting for a whole sync.
-        let manner = if self.precedence.is_some() && self.manner == Manner::Lead {
-            Manner::Submit
+        let mode = if self.precedence.is_some() && self.mode == WriteMode::Blocking {
+            WriteMode::NonBlocking
         } else {
-            self.manner
+            self.mode
         };
         if batch.is_empty() {
             self.precedence = None;
-            return self.wait_for(instant.moment.seq).map(Some);
+            return self.wait_for(read_point.pin.seq).map(Some);
         }
         // The clock cannot be made to wait, but now no other writer can act on what has expired.
         reads.deadline = reads.deadline.filter(|_| !self.holds_everything());
-        let draft = if batch.audited().is_empty() {
-            batch.into_draft(self.db)?
+        let encoded = if batch.audited().is_empty() {
+            batch.into_encoded(self.db)?
         } else {
-            Box::pin(batch.into_audited_draft(self.db, instant, &mut reads, lane)).await?
+            Box::pin(batch.into_audited(self.db, read_point, &mut reads, lane)).await?
         };
-        let mut attempt = Attempt::new(draft, manner, self.ticket);
+        let mut attempt = Attempt::new(encoded, mode, self.ticket);
         // Otherwise it would wait out the whole line again, only to find that what it read had changed again.
         if self.losses > 0 {
             attempt.seniority = Seniority::Returning;
         }
-        let admitted = commits.submit_if_unchanged(attempt, (&reads, instant), lane).await?;
+        let admitted = commits.submit_if_unchanged(attempt, (&reads, read_point), lane).await?;
         match admitted {
             Some(_) => self.precedence = None,
             None => self.lose(&reads),
@@ -137,22 +137,22 @@ impl<'a> Contest<'a> {
     }
 
     pub fn wait_for(&self, seq: Seq) -> Result<Admitted> {
-        self.db.engine().views.check_open()?;
-        self.db.engine().commits.hasten(seq, self.manner)
+        self.db.engine().read_states.check_open()?;
+        self.db.engine().commits.hasten(seq, self.mode)
     }
 
     fn holds_everything(&self) -> bool {
         self.misses > MOST_MISSES
     }
 
-    fn lose(&mut self, reads: &Reads) {
+    fn lose(&mut self, reads: &ReadSet) {
         let (commits, clock) = (&self.db.engine().commits, &self.db.engine().caller);
         clock.note(Activity::Conflict);
         self.losses += 1;
         let now = clock.now();
         let parked = self.meter.as_ref().map(|meter| meter.take()).unwrap_or_default();
         let last_try = (now - std::mem::replace(&mut self.last_lost, now)).saturating_sub(parked);
-        if self.manner != Manner::Lead && self.losses + 1 == PATIENT_LOSSES {
+        if self.mode != WriteMode::Blocking && self.losses + 1 == PATIENT_LOSSES {
             self.meter = Some(ParkingMeter::new(clock));
         }
         if now - *self.first_lost.get_or_insert(now) < PATIENCE || self.losses < PATIENT_LOSSES {

@@ -12,7 +12,7 @@ mod work;
 use super::{Batch, Commit, Db, Iter, KeyBounds, Pending, Snapshot, Table, keyspace::with_prefix};
 use crate::{
     base::{Error, ErrorKind, Key, Result, Seq, Timestamp, Value},
-    commit::{Manner, Reads},
+    commit::{ReadSet, WriteMode},
     io::{Lane, at_once},
     shard::Via,
 };
@@ -79,7 +79,7 @@ impl Transaction {
         MutexGuard::try_map(self.0.work.lock(), Option::as_mut).map_err(|_| ended())
     }
 
-    fn end(&self) -> Result<(Batch, Reads)> {
+    fn end(&self) -> Result<(Batch, ReadSet)> {
         self.0.work.lock().take().map(Work::into_parts).ok_or_else(ended)
     }
 
@@ -149,7 +149,7 @@ impl Transaction {
     /// What its own writes leave of a stored key. If they do not touch it, the key counts as read.
     pub(super) async fn read(&self, table: &Table, key: Result<Key>, via: Via) -> Result<Found> {
         let (key, reader) = (key?, self.snapshot().reader(table)?);
-        if let Some(own) = self.work()?.own(&key, self.snapshot().instant.time)? {
+        if let Some(own) = self.work()?.own(&key, self.snapshot().read_point.time)? {
             return Ok(own);
         }
         let found = reader.row(table.db().engine().lane(via), &key).await?;
@@ -227,7 +227,7 @@ impl Transaction {
     /// last commit that it saw.
     pub fn commit(self) -> Result<Seq> {
         let engine = self.snapshot().db.engine();
-        let (commit, has_won) = engine.block_on(self.submit(Manner::Lead, &engine.caller))?;
+        let (commit, has_won) = engine.block_on(self.submit(WriteMode::Blocking, &engine.caller))?;
         verdict(commit.wait(), has_won)
     }
 
@@ -235,16 +235,16 @@ impl Transaction {
     pub fn commit_async(self) -> Pending<Seq> {
         Pending::new(async move {
             let (commit, has_won) =
-                self.submit(Manner::Submit, self.snapshot().db.engine().lane(Via::Shard)).await?;
+                self.submit(WriteMode::NonBlocking, self.snapshot().db.engine().lane(Via::Shard)).await?;
             verdict(commit.await, has_won)
         })
     }
 
     /// Returns its own commit, or if it has lost, one at or after the winner's.
-    async fn submit(&self, manner: Manner, lane: &Lane) -> Result<(Commit, bool)> {
+    async fn submit(&self, mode: WriteMode, lane: &Lane) -> Result<(Commit, bool)> {
         let db = &self.snapshot().db;
-        let mut contest = Contest::new(db, manner);
-        Ok(match contest.finish(&self.snapshot().instant, self.end()?, lane).await? {
+        let mut contest = Contest::new(db, mode);
+        Ok(match contest.finish(&self.snapshot().read_point, self.end()?, lane).await? {
             Some(admitted) => (admitted.into(), true),
             None => (contest.wait_for(db.engine().commits.last())?.into(), false),
         })

@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result},
-    commit::Manner,
+    commit::WriteMode,
     db::{Batch, Commit, Db, Snapshot},
     io::Lane,
     shard::Via,
@@ -40,7 +40,7 @@ impl Db {
     ) -> Result<T, E> {
         let (engine, body) = (self.engine(), |transaction| ready(body(&transaction)));
         let (commit, outcome) =
-            engine.block_on(self.submit_transaction(body, Manner::Lead, &engine.caller))?;
+            engine.block_on(self.submit_transaction(body, WriteMode::Blocking, &engine.caller))?;
         commit.wait()?;
         outcome
     }
@@ -76,7 +76,7 @@ impl Db {
         let db = self.clone();
         async move {
             let (commit, outcome) =
-                db.submit_transaction(body, Manner::Submit, db.engine().lane(Via::Shard)).await?;
+                db.submit_transaction(body, WriteMode::NonBlocking, db.engine().lane(Via::Shard)).await?;
             commit.await?;
             outcome
         }
@@ -86,17 +86,17 @@ impl Db {
     async fn submit_transaction<T, E, F: Future<Output = Result<T, E>>>(
         &self,
         mut body: impl FnMut(Transaction) -> F,
-        manner: Manner,
+        mode: WriteMode,
         lane: &Lane,
     ) -> Result<(Commit, Result<T, E>)> {
-        let attempt = |instant| {
-            let transaction = Transaction::new(Snapshot { instant, db: self.clone() });
+        let attempt = |read_point| {
+            let transaction = Transaction::new(Snapshot { read_point, db: self.clone() });
             body(transaction.share()).map(move |outcome| {
                 let (batch, reads) = transaction.end()?;
                 Ok(Try { batch: if outcome.is_ok() { batch } else { Batch::new() }, reads, outcome })
             })
         };
-        let (admitted, outcome) = Contest::new(self, manner).run(Sight::Visible, lane, attempt).await?;
+        let (admitted, outcome) = Contest::new(self, mode).run(Sight::Visible, lane, attempt).await?;
         Ok((admitted.into(), outcome))
     }
 }

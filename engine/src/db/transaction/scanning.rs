@@ -46,7 +46,7 @@ impl Scanning {
 
     fn first_patch(&self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>> {
         let work = self.transaction.work()?;
-        let own = work.before(self.mark, self.transaction.snapshot().instant.time)?;
+        let own = work.before(self.mark, self.transaction.snapshot().read_point.time)?;
         let Some(position) = own.first(range, direction) else { return Ok(None) };
         let value = own.get(&self.stored_key(&position)?).map(value_of);
         Ok(Some((position, value)))
@@ -70,7 +70,7 @@ impl Patches for Scanning {
             // The index's own row is the same whatever the value.
             work.reads.keys.push(self.stored_key(position)?);
         }
-        Ok(work.before(self.mark, self.transaction.snapshot().instant.time)?.get(position).is_none())
+        Ok(work.before(self.mark, self.transaction.snapshot().read_point.time)?.get(position).is_none())
     }
 
     fn passed(&mut self, left: &KeyRange) -> Result<()> {

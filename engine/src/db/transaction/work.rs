@@ -3,10 +3,10 @@
 use super::Found;
 use crate::{
     base::{Direction, Key, KeyRange, Result, Timestamp},
-    commit::Reads,
+    commit::ReadSet,
     db::Batch,
     format::row::{Kind, Row},
-    memtable::{Erasure, Erasures, Stamp},
+    memtable::{RangeTombstone, RangeTombstones, WriteOrder},
 };
 use smallvec::SmallVec;
 use std::{collections::BTreeMap, ops::Bound};
@@ -15,13 +15,13 @@ use std::{collections::BTreeMap, ops::Bound};
 pub(super) struct Work {
     pub batch: Batch,
     /// All but its scans.
-    pub reads: Reads,
+    pub reads: ReadSet,
     /// For each iterator: its range, and the part that it has not reached.
     pub scans: Vec<(KeyRange, KeyRange)>,
     /// The offsets in the batch of each stored key's rows, and of the range deletes. They are found only
     /// when a read follows a write.
     offsets: BTreeMap<Key, SmallVec<[usize; 1]>>,
-    erasures: Erasures,
+    range_tombstones: RangeTombstones,
     indexed: usize,
 }
 
@@ -34,8 +34,8 @@ pub(super) struct OwnWrites<'a> {
 }
 
 /// Orders operations as if each were a commit, which the writes before any later offset include.
-fn stamp(offset: usize) -> Stamp {
-    Stamp { seq: (offset as u64 + 1).into(), step: 0 }
+fn order(offset: usize) -> WriteOrder {
+    WriteOrder { seq: (offset as u64 + 1).into(), step: 0 }
 }
 
 impl Work {
@@ -46,9 +46,9 @@ impl Work {
         while let Ok(row) = Row::take(&mut rest) {
             let offset = std::mem::replace(&mut self.indexed, rows.len() - rest.len());
             match row.kind {
-                Kind::Erase => self
-                    .erasures
-                    .push(Erasure { range: KeyRange::new(row.key, row.value), stamp: stamp(offset) }),
+                Kind::RangeDelete => self
+                    .range_tombstones
+                    .push(RangeTombstone { range: KeyRange::new(row.key, row.value), order: order(offset) }),
                 _ => self.offsets.entry(row.key.into()).or_default().push(offset),
             }
         }
@@ -65,11 +65,11 @@ impl Work {
         Ok(self.before(mark, time)?.get(key))
     }
 
-    pub fn into_parts(self) -> (Batch, Reads) {
+    pub fn into_parts(self) -> (Batch, ReadSet) {
         let passed = |(whole, left): (KeyRange, KeyRange)| {
             [KeyRange { start: whole.start, end: left.start }, KeyRange { start: left.end, end: whole.end }]
         };
-        (self.batch, Reads { ranges: self.scans.into_iter().flat_map(passed).collect(), ..self.reads })
+        (self.batch, ReadSet { ranges: self.scans.into_iter().flat_map(passed).collect(), ..self.reads })
     }
 }
 
@@ -81,8 +81,8 @@ impl OwnWrites<'_> {
     /// What the writes leave of a stored key, if they touch it.
     pub fn get(&self, key: &[u8]) -> Option<Found> {
         let written = self.work.offsets.get(key).and_then(|offsets| self.visible(offsets).last());
-        let erased = self.work.erasures.covering(key, (self.rows.len() as u64).into());
-        let Some(&offset) = written.filter(|&&offset| Some(stamp(offset)) > erased) else {
+        let erased = self.work.range_tombstones.covering(key, (self.rows.len() as u64).into());
+        let Some(&offset) = written.filter(|&&offset| Some(order(offset)) > erased) else {
             return erased.map(|_| None);
         };
         let row = Row::at(self.rows, offset);

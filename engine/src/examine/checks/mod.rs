@@ -97,9 +97,9 @@ fn check_feed(survey: &Survey, inventory: &Inventory) -> Result<u64> {
     let feed = inventory.manifest.iter().flat_map(|manifest| &manifest.log.feed);
     let mut commits = 0;
     for kept in feed.flat_map(|feed| &feed.kept) {
-        let Some(first) = kept.stretches.first() else { continue };
+        let Some(first) = kept.ranges.first() else { continue };
         let mut walk = inventory.log_walk(survey, Some(first.after));
-        kept.stretches.iter().try_for_each(|&stretch| walk.read(stretch, &mut |_| Ok(())))?;
+        kept.ranges.iter().try_for_each(|&log_range| walk.read(log_range, &mut |_| Ok(())))?;
         if walk.lost().is_empty() && walk.last != Some(kept.last) {
             let problem = format!("the log kept for the change feed does not end at commit {}", kept.last);
             survey.report(&inventory.dir.join(MANIFEST), None, problem);

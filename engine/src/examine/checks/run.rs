@@ -30,7 +30,7 @@ pub(super) fn check_all(
     damaged_blob_files: &BTreeSet<u64>,
 ) -> Result<u64> {
     let mut parts = BTreeMap::<u64, Vec<&Part>>::new();
-    let vnodes = inventory.manifest.iter().flat_map(|manifest| &manifest.tree.vnodes);
+    let vnodes = inventory.manifest.iter().flat_map(|manifest| &manifest.version.vnodes);
     for layer in vnodes.flat_map(|vnode| &vnode.layers) {
         if let LayerRecord::Rows { run, part, .. } = layer {
             parts.entry(*run).or_default().push(part);
@@ -79,7 +79,7 @@ struct RunCheck<'a> {
     is_intact: bool,
     sections: usize,
     rows: u64,
-    weight: u64,
+    logical_bytes: u64,
     blob_bytes: BTreeMap<u64, u64>,
 }
 
@@ -98,7 +98,7 @@ impl<'a> RunCheck<'a> {
             let fences = Fences::new(take(&mut tail.fences));
             (tail, fences)
         });
-        let (blocks, last, sections, rows, weight, blob_bytes) = Default::default();
+        let (blocks, last, sections, rows, logical_bytes, blob_bytes) = Default::default();
         Ok(Self {
             pieces,
             tail,
@@ -108,7 +108,7 @@ impl<'a> RunCheck<'a> {
             is_intact: true,
             sections,
             rows,
-            weight,
+            logical_bytes,
             blob_bytes,
         })
     }
@@ -128,7 +128,7 @@ impl<'a> RunCheck<'a> {
         }
         if let Some((tail, _)) = self.tail.as_ref().filter(|_| self.is_intact) {
             let agrees = self.blocks.is_empty()
-                && (tail.sections.len(), tail.weight) == (self.sections, self.weight)
+                && (tail.sections.len(), tail.logical_bytes) == (self.sections, self.logical_bytes)
                 && tail.blobs.iter().copied().eq(take(&mut self.blob_bytes));
             if !agrees {
                 self.pieces
@@ -148,13 +148,13 @@ impl<'a> RunCheck<'a> {
         let mut hashes = Vec::new();
         for row in rows_in(rows) {
             hashes.push(key_hash(row.key));
-            self.weight += row.key.len() as u64;
-            for version in row.versions() {
-                self.weight += version.value_len() as u64;
-                if let Some(blob) = version.blob() {
+            self.logical_bytes += row.key.len() as u64;
+            for nested in row.snapshot_rows() {
+                self.logical_bytes += nested.value_len() as u64;
+                if let Some(blob) = nested.blob() {
                     *self.blob_bytes.entry(blob.file).or_default() += u64::from(blob.len);
                 }
-                visit(version)?;
+                visit(nested)?;
             }
         }
         self.rows += hashes.len() as u64;

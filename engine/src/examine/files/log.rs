@@ -3,12 +3,12 @@
 use super::Frames;
 use crate::{
     base::{Result, Seq},
-    commit::Draft,
+    commit::EncodedBatch,
     examine::{LostCommits, survey::Survey},
     format::{
         Damage,
         frame::{Frame, Position},
-        log_record::Stretch,
+        log_record::LogRange,
     },
     log::LogDir,
 };
@@ -55,7 +55,7 @@ impl<'a> LogWalk<'a> {
     }
 
     /// Reads a stretch, in which each frame must directly follow the one before.
-    pub fn read(&mut self, Stretch { start, end, .. }: Stretch, visit: Visit<'_>) -> Result<()> {
+    pub fn read(&mut self, LogRange { start, end, .. }: LogRange, visit: Visit<'_>) -> Result<()> {
         let (mut expected, mut whole_segment) = (start, None);
         for id in self.segments_between(start, end) {
             let mut frames = self.frames_of(id, start)?;
@@ -165,13 +165,13 @@ impl<'a> LogWalk<'a> {
         }
         self.group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
         let Some(rows) = self.group.take_if(|_| frame.ends_group) else { return Ok(()) };
-        let (mut draft, path) = (Draft::default(), self.dir.segment_path(position.segment));
-        if self.survey.accept(path.path(), position.offset, draft.extend_from_log(rows.clone())).is_none() {
+        let (mut encoded, path) = (EncodedBatch::default(), self.dir.segment_path(position.segment));
+        if self.survey.accept(path.path(), position.offset, encoded.extend_from_log(rows.clone())).is_none() {
             self.is_in_gap = true;
             return Ok(());
         }
-        self.commits += draft.commits();
-        self.last = Some(self.plus(draft.commits()));
+        self.commits += encoded.commits();
+        self.last = Some(self.plus(encoded.commits()));
         visit(&rows)
     }
 

@@ -9,13 +9,13 @@ use super::{
 };
 use crate::{
     base::{Error, Key, Result, Seq},
-    commit::Draft,
+    commit::EncodedBatch,
     format::{
         Damage,
         document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
         envelope::Content,
         frame::{Position, SegmentHeader},
-        log_record::Stretch,
+        log_record::LogRange,
         manifest::{LayerRecord, Manifest},
         names::{DURABLE, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
         progress::Progress,
@@ -82,30 +82,30 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
 }
 
 fn manifest<E>(manifest: &Manifest, print: Print<'_, E>) -> Result<(), E> {
-    let Manifest { database, log, tree, .. } = manifest;
+    let Manifest { database, log, version, .. } = manifest;
     print(&format!("manifest of database {}", hex::encode(database.0)))?;
     manifest
         .checkpoint_of
         .iter()
         .try_for_each(|of| print(&format!("checkpoint of {}", hex::encode(of.0))))?;
-    print(&format!("flushed through commit {}, next file {}", tree.flushed, manifest.next_file))?;
+    print(&format!("flushed through commit {}, next file {}", version.flushed, manifest.next_file))?;
     let log_dir = quoted(manifest.log_path(Path::new("")).as_os_str().as_encoded_bytes());
     print(&format!("log in {log_dir}, next segment {}", log.next_segment))?;
     if let Some(feed) = &log.feed {
         print(&format!("  change feed after commit {}, retaining {} bytes", feed.floor, feed.retention))?;
     }
-    for Stretch { after, start, end } in log.all_stretches() {
+    for LogRange { after, start, end } in log.all_ranges() {
         let place = |at: &Position| format!("segment {} offset {}", at.segment, at.offset);
         let end = end.as_ref().map_or("an end that is not recorded".into(), place);
         print(&format!("  after commit {after}: {} to {end}", place(start)))?;
     }
-    for run in &tree.runs {
+    for run in &version.runs {
         print(&format!("run {}: {} bytes, tail at {}", run.id, run.size, run.tail_offset))?;
     }
-    for file in &tree.blob_files {
+    for file in &version.blob_files {
         print(&format!("blob file {}: {} bytes", file.id, file.size))?;
     }
-    for (bounds, vnode) in tree.ranges() {
+    for (bounds, vnode) in version.ranges() {
         print(&format!("vnode {}", range(&bounds)))?;
         for layer in vnode.layers.iter().rev() {
             match layer {
@@ -113,7 +113,7 @@ fn manifest<E>(manifest: &Manifest, print: Print<'_, E>) -> Result<(), E> {
                     let (keys, rows) = (range(&part.range), part.rows);
                     print(&format!("  as of commit {age}: run {run}, about {rows} rows, {keys}"))?;
                 }
-                LayerRecord::Erased { age, ranges } => {
+                LayerRecord::RangeTombstones { age, ranges } => {
                     ranges.iter().try_for_each(|keys| {
                         print(&format!("  as of commit {age}: erased {}", range(keys)))
                     })?;
@@ -152,8 +152,13 @@ fn data_file<E: From<Error>>(
         }
     }
     let offset = pieces.offset;
-    if is_run && let Some(Tail { fences, sections, marks, weight, blobs, .. }) = pieces.tail_at(offset)? {
-        print(&format!("tail at {offset}: {weight} bytes of keys and values, {} marks", marks.len()))?;
+    if is_run
+        && let Some(Tail { fences, sections, samples, logical_bytes, blobs, .. }) = pieces.tail_at(offset)?
+    {
+        print(&format!(
+            "tail at {offset}: {logical_bytes} bytes of keys and values, {} marks",
+            samples.len()
+        ))?;
         for (fence, section) in fences.iter().zip(sections) {
             print(&format!(
                 "  section at {}: {} blocks from {}",
@@ -199,7 +204,7 @@ fn segment<E: From<Error>>(
         }
         group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
         let is_sound = |rows: &Vec<u8>| {
-            survey.accept(path, at.offset, Draft::default().extend_from_log(rows.clone())).is_some()
+            survey.accept(path, at.offset, EncodedBatch::default().extend_from_log(rows.clone())).is_some()
         };
         let rows = group.take_if(|_| frame.ends_group).filter(is_sound).unwrap_or_default();
         let mut seq = u64::from(frame.after);

@@ -10,13 +10,12 @@ const SHOWN: usize = 100;
 
 pub(super) fn row(row: Row<'_>) -> String {
     match row.kind {
-        Kind::Erase => format!("erase {}", range(&KeyRange::new(row.key, row.value))),
-        Kind::Versions => {
-            let since = |version: Row<'_>| {
-                version.key.first_chunk().copied().map(Seq::from_bytes).unwrap_or_default()
-            };
+        Kind::RangeDelete => format!("erase {}", range(&KeyRange::new(row.key, row.value))),
+        Kind::SnapshotRows => {
+            let since =
+                |nested: Row<'_>| nested.key.first_chunk().copied().map(Seq::from_bytes).unwrap_or_default();
             let each =
-                row.versions().map(|version| format!("{} from commit {}", change(version), since(version)));
+                row.snapshot_rows().map(|nested| format!("{} from commit {}", change(nested), since(nested)));
             format!("{}: {}", key(row.key), each.collect::<Vec<_>>().join("; "))
         }
         _ => format!("{}: {}", key(row.key), change(row)),

@@ -12,7 +12,7 @@ use crate::{
         catalog::{CATALOG, CatalogRow},
         row::{Kind, Row},
     },
-    tree::Slice,
+    version::Slice,
 };
 use std::{collections::BTreeMap, path::Path};
 

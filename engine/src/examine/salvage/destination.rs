@@ -8,21 +8,21 @@ use crate::{
     memory::Budget,
     run::{PageCache, RunWriter, Store},
     shard::{DirLock, has_remains, lock_copy, manifest_of_copy, permissions_of, unfinished},
-    tree::{Content, Layer, Slice, Tree, Vnode},
     upkeep::write_manifest,
+    version::{Content, Layer, Slice, Version, Vnode},
 };
 use std::{path::Path, sync::Arc};
 
 /// Sizes the writers' buffers. Nothing is cached.
 const BUDGET: usize = 64 << 20;
 /// A run is about as large as a vnode, so that a merge can free it.
-const MARKS_PER_RUN: u64 = 32;
+const SAMPLES_PER_RUN: u64 = 32;
 
 pub(super) struct Destination<'a> {
     lane: &'a Lane,
     store: Arc<Store>,
     shards: usize,
-    mark_spacing: u64,
+    sample_spacing: u64,
     largest_pile: usize,
     _lock: DirLock,
 }
@@ -47,14 +47,15 @@ impl<'a> Destination<'a> {
         let mut files = original.runs.values().chain(original.blob_files.values());
         let bytes = files
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;
-        let mark_spacing = Tree::of_layers(vec![]).mark_spacing(bytes, machine.cpus, budget.smallest_vnode);
+        let sample_spacing =
+            Version::of_layers(vec![]).sample_spacing(bytes, machine.cpus, budget.smallest_vnode);
         at_once(unfinished::mark(lane, &dir))?;
         // The log and the indexes each have one.
-        Ok(Self { lane, store, shards: machine.cpus, mark_spacing, largest_pile: memory / 2, _lock: lock })
+        Ok(Self { lane, store, shards: machine.cpus, sample_spacing, largest_pile: memory / 2, _lock: lock })
     }
 
     pub fn output(&self) -> Output<'_> {
-        Output { destination: self, writer: None, weight: 0, slices: Vec::new() }
+        Output { destination: self, writer: None, logical_bytes: 0, slices: Vec::new() }
     }
 
     pub fn spill_if_full(&self, stack: &mut Stack<'_>) -> Result<()> {
@@ -71,14 +72,14 @@ impl<'a> Destination<'a> {
         let (lane, store) = (self.lane, &self.store);
         let layers = slices.into_iter().map(|slice| Layer { age: last, content: Content::Rows(slice) });
         let whole = Vnode::new(KeyRange::all(), layers.collect());
-        let vnodes = Tree::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
-        let tree = Tree::new(last, vnodes, self.shards);
+        let vnodes = Version::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
+        let version = Version::new(last, vnodes, self.shards);
         let retention = original.manifest.as_ref().map_or(0, |manifest| manifest.log.retention());
         let early_expiry = original.manifest.as_ref().and_then(|manifest| manifest.early_expiry);
         let manifest = Manifest {
             clock: original.clock(),
             early_expiry,
-            ..manifest_of_copy(DatabaseId(lane.platform().random()?), tree.to_record(), store, retention)
+            ..manifest_of_copy(DatabaseId(lane.platform().random()?), version.to_record(), store, retention)
         };
         at_once(async {
             store.empty_trash(lane).await?;
@@ -122,24 +123,24 @@ async fn take_vacant(lane: &Lane, dir: &Location) -> Result<(Location, DirLock)>
 pub(super) struct Output<'a> {
     destination: &'a Destination<'a>,
     writer: Option<RunWriter<'a>>,
-    weight: u64,
+    logical_bytes: u64,
     slices: Vec<Slice>,
 }
 
 impl Output<'_> {
     pub fn add(&mut self, row: Row<'_>) -> Result<()> {
-        let Destination { lane, store, mark_spacing, .. } = self.destination;
+        let Destination { lane, store, sample_spacing, .. } = self.destination;
         let writer = match &mut self.writer {
             Some(writer) => writer,
-            none => none.insert(at_once(RunWriter::create(store, lane, *mark_spacing))?),
+            none => none.insert(at_once(RunWriter::create(store, lane, *sample_spacing))?),
         };
         at_once(writer.add(row))?;
-        self.weight += (row.key.len() + row.value.len()) as u64;
-        if self.weight >= MARKS_PER_RUN * mark_spacing { self.end_run() } else { Ok(()) }
+        self.logical_bytes += (row.key.len() + row.value.len()) as u64;
+        if self.logical_bytes >= SAMPLES_PER_RUN * sample_spacing { self.end_run() } else { Ok(()) }
     }
 
     fn end_run(&mut self) -> Result<()> {
-        self.weight = 0;
+        self.logical_bytes = 0;
         if let Some((part, writer)) =
             self.writer.take().and_then(|mut writer| Some((writer.end_part()?, writer)))
         {

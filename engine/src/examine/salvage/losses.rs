@@ -4,7 +4,7 @@ use crate::{
     base::{KeyRange, TableId},
     examine::{Loss, LostRange, Salvage, SalvagedTable, stack::Losses, tables::Tables},
     format::catalog::CATALOG,
-    tree::RangeSet,
+    version::RangeSet,
 };
 use std::collections::BTreeMap;
 

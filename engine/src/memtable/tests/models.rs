@@ -72,7 +72,7 @@ fn race_each_write(read: impl Read) {
 fn get_each(memtable: &Arc<Memtable>, seq: Seq, rows: Rows) {
     for (key, version) in rows {
         let found = memtable.get(&key).and_then(|entry| entry.as_of(seq));
-        assert_eq!(found.map(|entry| (entry.row.key, entry.stamp.seq)), Some((&key[..], version.into())));
+        assert_eq!(found.map(|entry| (entry.row.key, entry.order.seq)), Some((&key[..], version.into())));
     }
 }
 

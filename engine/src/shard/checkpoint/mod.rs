@@ -10,8 +10,8 @@ use crate::{
     format::{DatabaseId, clock::EarlyExpiry, manifest::Manifest},
     io::{Lane, Location, at_once},
     run::Store,
-    tree::{Tree, Views},
     upkeep::Upkeep,
+    version::{ReadStates, Version},
 };
 use std::{path::PathBuf, sync::Arc};
 use target::Target;
@@ -20,7 +20,7 @@ use target::Target;
 struct Source {
     database: DatabaseId,
     commits: Arc<Commits>,
-    views: Arc<Views>,
+    read_states: Arc<ReadStates>,
     store: Arc<Store>,
     upkeep: Arc<Upkeep>,
     is_read_only: bool,
@@ -43,7 +43,7 @@ impl Engine {
         Source {
             database: self.log.database,
             commits: self.commits.clone(),
-            views: self.views.clone(),
+            read_states: self.read_states.clone(),
             store: self.store.clone(),
             upkeep: self.upkeep.clone(),
             is_read_only: self.is_read_only,
@@ -58,7 +58,7 @@ impl Source {
         if dir.path() == self.store.dir.path() {
             return Err(Error::invalid("a database cannot be its own checkpoint"));
         }
-        if !self.is_read_only && self.views.current()?.tree.flushed < self.commits.last() {
+        if !self.is_read_only && self.read_states.current()?.version.flushed < self.commits.last() {
             let unflushed =
                 |error: Error| Error::new(error.kind(), format!("a checkpoint needs a flush, but {error}"));
             self.commits.check_writable().map_err(unflushed)?;
@@ -69,24 +69,24 @@ impl Source {
 
     async fn checkpoint(&self, lane: &Lane, dir: PathBuf) -> Result<Seq> {
         let target = self.claim(lane, dir).await?;
-        let (tree, seq) = if self.is_read_only {
-            (self.views.current()?.tree.clone(), self.commits.last())
+        let (version, seq) = if self.is_read_only {
+            (self.read_states.current()?.version.clone(), self.commits.last())
         } else {
             self.flush().await?
         };
-        let present = target.clear(&tree.to_record(), seq).await?;
-        let (tree, store) = if tree.flushed < seq {
-            let (view, store) = (self.views.current()?.clone(), target.store(&self.store)?);
-            (unflushed::flush_into(&store, lane, &view, seq).await?, store)
+        let present = target.clear(&version.to_record(), seq).await?;
+        let (version, store) = if version.flushed < seq {
+            let (read_state, store) = (self.read_states.current()?.clone(), target.store(&self.store)?);
+            (unflushed::flush_into(&store, lane, &read_state, seq).await?, store)
         } else {
-            (tree, self.store.clone())
+            (version, self.store.clone())
         };
         let retention = self.upkeep.log_record().retention();
         let manifest = Manifest {
             checkpoint_of: Some(self.database),
             clock: lane.timeline().state().record,
             early_expiry: self.early_expiry,
-            ..manifest_of_copy(target.database, tree.to_record(), &store, retention)
+            ..manifest_of_copy(target.database, version.to_record(), &store, retention)
         };
         target.fill(&self.store, &manifest, present).await?;
         tracing::info!(dir = %target.dir.display(), %seq, "took a checkpoint");
@@ -94,17 +94,17 @@ impl Source {
     }
 
     /// Returns a tree of exactly the commits so far, and the last of them.
-    async fn flush(&self) -> Result<(Arc<Tree>, Seq)> {
-        let instant = loop {
+    async fn flush(&self) -> Result<(Arc<Version>, Seq)> {
+        let read_point = loop {
             match self.commits.cut() {
-                Ok(instant) => break instant,
+                Ok(read_point) => break read_point,
                 Err(older) => self.upkeep.flush_through(older).await?,
             }
         };
-        let seq = instant.moment.seq;
+        let seq = read_point.pin.seq;
         self.upkeep.flush_through(seq).await?;
-        let tree = self.views.read(Some(&instant))?.0.tree.clone();
-        assert!(tree.flushed == seq, "the generation was cut there");
-        Ok((tree, seq))
+        let version = self.read_states.read(Some(&read_point))?.0.version.clone();
+        assert!(version.flushed == seq, "the generation was cut there");
+        Ok((version, seq))
     }
 }

@@ -6,14 +6,14 @@ use crate::{
         DatabaseId, Locate, Origin,
         document::Document,
         envelope::Checker,
-        manifest::{Manifest, NamedFile, TreeRecord},
+        manifest::{Manifest, NamedFile, VersionRecord},
         names::{MANIFEST, Numbered},
         tail::Tail,
     },
     io::{Lane, Location, Mode},
     memory::Budget,
     run::{PageCache, Store},
-    shard::directory::{DirLock, data_files, has_remains, lock_copy, settled_manifest, unfinished},
+    shard::directory::{DirLock, data_files, has_remains, lock_copy, synced_manifest, unfinished},
     upkeep::write_manifest,
 };
 use std::{collections::BTreeSet, sync::Arc};
@@ -49,7 +49,7 @@ impl<'a> Target<'a> {
     /// Checks that the directory may be overwritten by a checkpoint of `source`.
     pub async fn claim(lane: &'a Lane, dir: &Location, source: DatabaseId) -> Result<Self> {
         let (dir, mut lock) = lock_copy(lane, dir).await?;
-        let earlier = settled_manifest(lane, &dir).await?;
+        let earlier = synced_manifest(lane, &dir).await?;
         let database = match &earlier {
             Some(earlier) if earlier.checkpoint_of == Some(source) => earlier.database,
             Some(_) => return Err(occupied(&dir)),
@@ -67,13 +67,16 @@ impl<'a> Target<'a> {
     }
 
     /// Makes way for the files of `tree` and the commits up to `last`. Returns the earlier checkpoint's sound files.
-    pub async fn clear(&self, tree: &TreeRecord, last: Seq) -> Result<BTreeSet<FileName>> {
+    pub async fn clear(&self, version: &VersionRecord, last: Seq) -> Result<BTreeSet<FileName>> {
         let (lane, dir) = (self.lane, &self.dir);
-        let is_newer = self.earlier.as_ref().is_some_and(|earlier| earlier.tree.flushed > last);
-        let earlier = self.earlier.as_ref().map(|earlier| earlier.tree.files()).unwrap_or_default();
+        let is_newer = self.earlier.as_ref().is_some_and(|earlier| earlier.version.flushed > last);
+        let earlier = self.earlier.as_ref().map(|earlier| earlier.version.files()).unwrap_or_default();
         // A copy of the source has its id, but can be behind it or have given the same number to another file.
         if is_newer
-            || tree.files().iter().any(|(file, named)| earlier.get(file).is_some_and(|other| other != named))
+            || version
+                .files()
+                .iter()
+                .any(|(file, named)| earlier.get(file).is_some_and(|other| other != named))
         {
             return Err(occupied(dir));
         }
@@ -108,7 +111,7 @@ impl<'a> Target<'a> {
 
     /// Brings the files that are not `present`, and makes the directory the database of `manifest`.
     pub async fn fill(&self, source: &Store, manifest: &Manifest, present: BTreeSet<FileName>) -> Result<()> {
-        let (lane, dir, wanted) = (self.lane, &self.dir, manifest.tree.files());
+        let (lane, dir, wanted) = (self.lane, &self.dir, manifest.version.files());
         let may_link = self.may_link().await?;
         for (file, &named) in &wanted {
             let (from, to) = (path(&source.dir, file), path(dir, file));

@@ -11,7 +11,7 @@ use crate::{
     format::{
         DatabaseId,
         log_record::Numbering,
-        manifest::{Manifest, TreeRecord},
+        manifest::{Manifest, VersionRecord},
         names::{DURABLE, LOG_DIR, MANIFEST},
     },
     io::{Lane, Location, Sharing},
@@ -72,13 +72,13 @@ pub(crate) async fn lock_copy(lane: &Lane, dir: &Location) -> Result<(Location, 
 /// The manifest of a copy that is all in `tree`. Its first opening gives it a log, and its change feed begins there.
 pub(crate) fn manifest_of_copy(
     database: DatabaseId,
-    tree: TreeRecord,
+    version: VersionRecord,
     store: &Store,
     retention: u64,
 ) -> Manifest {
     let (next_file, expired_through) = (store.next_file(), store.expired_through());
-    let mut manifest = Manifest { next_file, expired_through, tree, ..Manifest::empty(database) };
+    let mut manifest = Manifest { next_file, expired_through, version, ..Manifest::empty(database) };
     manifest.log.numbering = Numbering::Inherited;
-    manifest.log.set_retention(retention, manifest.tree.flushed);
+    manifest.log.set_retention(retention, manifest.version.flushed);
     manifest
 }

@@ -57,7 +57,7 @@ pub(super) async fn read_manifest(lane: &Lane, dir: &Location) -> Result<Option<
 }
 
 /// The manifest, made durable: its writer may have died between a rename and its sync.
-pub(in crate::shard) async fn settled_manifest(lane: &Lane, dir: &Location) -> Result<Option<Manifest>> {
+pub(in crate::shard) async fn synced_manifest(lane: &Lane, dir: &Location) -> Result<Option<Manifest>> {
     let Some(manifest) = read_manifest(lane, dir).await? else { return Ok(None) };
     lane.sync_dir(dir).await?;
     Ok(Some(manifest))

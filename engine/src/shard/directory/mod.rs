@@ -12,7 +12,7 @@ pub use access::Access;
 pub(crate) use access::Paths;
 pub(crate) use creation::{has_remains, lock_copy, manifest_of_copy};
 pub(crate) use files::permissions_of;
-pub(super) use files::{data_files, settled_manifest};
+pub(super) use files::{data_files, synced_manifest};
 pub(crate) use lock::DirLock;
 pub(super) use pairing::outdated;
 
@@ -22,7 +22,7 @@ use crate::{
         clock::ClockRecord,
         document::LogOwner,
         frame::Position,
-        log_record::{LogRecord, Stretch},
+        log_record::{LogRange, LogRecord},
         manifest::Manifest,
         names::{LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered},
         progress::Progress,
@@ -71,7 +71,7 @@ impl Directory {
         let permissions = permissions_of(lane, &dir).await?;
         let dir = dir.with_permissions(Some(permissions));
         let files = data_files(lane, &dir).await?;
-        let mut manifest = match settled_manifest(lane, &dir).await? {
+        let mut manifest = match synced_manifest(lane, &dir).await? {
             Some(manifest) => manifest,
             None => {
                 check_creation(lane, &dir, paths).await?;
@@ -112,7 +112,7 @@ impl Directory {
         // These only hold space, and are removed again before their names are used.
         let _ = lane.remove(&self.log.location.join(NEW_SEGMENT)).await;
         for reserve in &self.reserves {
-            let _ = lane.remove(&reserve.draft()).await;
+            let _ = lane.remove(&reserve.temp()).await;
         }
         Ok(())
     }
@@ -120,17 +120,21 @@ impl Directory {
     async fn check_files(&self, lane: &Lane) -> Result<()> {
         let dir = self.location.path();
         let present: BTreeSet<_> = self.files.iter().collect();
-        if let Some(file) =
-            self.manifest.tree.blob_files.iter().find(|file| !present.contains(&(file.id, Numbered::Blobs)))
+        if let Some(file) = self
+            .manifest
+            .version
+            .blob_files
+            .iter()
+            .find(|file| !present.contains(&(file.id, Numbered::Blobs)))
         {
             return Err(Error::missing(&dir.join(Numbered::Blobs.name(file.id))));
         }
         // Commits past the end of the log mean that this manifest is an old copy.
-        let LogRecord { stretches, next_segment, .. } = &self.manifest.log;
+        let LogRecord { ranges, next_segment, .. } = &self.manifest.log;
         let start = Position::start_of(*next_segment);
         if !self.segments.is_empty()
-            && stretches.last().is_none_or(|last| last.end.is_some())
-            && LogReader::new(lane, &self.log, Stretch { after: Seq::default(), start, end: None })
+            && ranges.last().is_none_or(|last| last.end.is_some())
+            && LogReader::new(lane, &self.log, LogRange { after: Seq::default(), start, end: None })
                 .holds_frame_from(start)
                 .await?
         {
@@ -146,7 +150,7 @@ impl Directory {
 
     /// Files that a crash left unfinished or undeleted.
     pub fn orphans(&self) -> impl Iterator<Item = Trash> {
-        let named = self.manifest.tree.files();
+        let named = self.manifest.version.files();
         self.files
             .iter()
             .filter(move |file| !named.contains_key(file))

@@ -70,7 +70,7 @@ pub(super) async fn find_log(
         None if is_unwritten => log.claim(lane, &owner).await?,
         None => return Err(missing()),
     }
-    if manifest.tree.flushed < flushed {
+    if manifest.version.flushed < flushed {
         return Err(outdated(&paths.data));
     }
     if path != known && paths.access != Access::Read {

@@ -3,7 +3,7 @@
 //! A scan goes span by span. A span lies within one vnode and crosses the edge of no range delete, so
 //! each source counts for all of it or for none: erased rows are left out without being read.
 
-use super::{Content, View, source::Source};
+use super::{Content, ReadState, source::Source};
 use crate::{
     base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, common_prefix, head},
     cache::Claim,
@@ -27,7 +27,7 @@ pub(crate) enum Purpose {
     /// Gives live rows, and fills the cache.
     Read,
     /// Gives tombstones and expired rows too, and leaves the cache as it is.
-    Merge,
+    Compaction,
 }
 
 /// A source that is on a row.
@@ -50,7 +50,7 @@ pub(crate) struct Scan {
     direction: Direction,
     /// How many bytes the keys of the current span share. Heads begin after them.
     shared: usize,
-    view: Arc<View>,
+    read_state: Arc<ReadState>,
     seq: Seq,
     time: Timestamp,
     purpose: Purpose,
@@ -63,15 +63,15 @@ pub(crate) struct Scan {
 
 impl Scan {
     /// A scan with no rows until it is told to [`seek`](Self::seek).
-    pub fn new(view: Arc<View>, (seq, time): (Seq, Timestamp), purpose: Purpose) -> Self {
+    pub fn new(read_state: Arc<ReadState>, (seq, time): (Seq, Timestamp), purpose: Purpose) -> Self {
         Self {
             sources: Vec::new(),
             contenders: SmallVec::new(),
             remaining: KeyRange::default(),
             direction: Direction::Forward,
             shared: 0,
-            skipped: SmallVec::from_elem(0, view.generations.len()),
-            view,
+            skipped: SmallVec::from_elem(0, read_state.generations.len()),
+            read_state,
             seq,
             time,
             purpose,
@@ -82,11 +82,11 @@ impl Scan {
 
     /// Another scan of the same moment.
     pub fn fork(&self) -> Self {
-        Self::new(self.view.clone(), (self.seq, self.time), self.purpose)
+        Self::new(self.read_state.clone(), (self.seq, self.time), self.purpose)
     }
 
-    pub fn moment(&self) -> (&Arc<View>, AsOf) {
-        (&self.view, AsOf { seq: self.seq, time: Some(self.time) })
+    pub fn pin(&self) -> (&Arc<ReadState>, AsOf) {
+        (&self.read_state, AsOf { seq: self.seq, time: Some(self.time) })
     }
 
     /// Starts over, before the first row of `range`. This also recovers from an error.
@@ -177,7 +177,7 @@ impl Scan {
                     }
                 }
             }
-            if self.purpose == Purpose::Merge
+            if self.purpose == Purpose::Compaction
                 || self.contenders[0].is_plain
                 || !self.row().is_dead(|| self.time)
             {
@@ -228,31 +228,31 @@ impl Scan {
     fn open_span(&mut self) {
         self.report();
         self.sources.clear();
-        let (view, direction, mut span) = (&*self.view, self.direction, self.remaining.clone());
-        self.vnode = view.tree.ring.narrow(&mut span, direction);
+        let (read_state, direction, mut span) = (&*self.read_state, self.direction, self.remaining.clone());
+        self.vnode = read_state.version.ring.narrow(&mut span, direction);
 
         // From the newest down, until something erases all that is older.
         let mut memtables = SmallVec::<[_; 2]>::new();
-        let mut layers = &view.tree.vnodes[self.vnode].layers[..];
-        for generation in &view.generations {
+        let mut layers = &read_state.version.vnodes[self.vnode].layers[..];
+        for generation in &read_state.generations {
             let owner = generation.ring.owner(generation.ring.narrow(&mut span, direction));
-            let erased = generation
-                .erasures()
+            let deleted = generation
+                .range_tombstones()
                 .as_ref()
-                .and_then(|erasures| erasures.narrow(&mut span, direction, self.seq));
-            memtables.push((generation.memtable(owner), erased));
-            if erased.is_some() {
+                .and_then(|range_tombstones| range_tombstones.narrow(&mut span, direction, self.seq));
+            memtables.push((generation.memtable(owner), deleted));
+            if deleted.is_some() {
                 layers = &[];
                 break;
             }
         }
         let hidden = layers
             .iter()
-            .rposition(|layer| layer.erased().is_some_and(|erased| erased.narrow(&mut span, direction)));
+            .rposition(|layer| layer.deleted().is_some_and(|deleted| deleted.narrow(&mut span, direction)));
 
-        for (generation, (memtable, erased)) in memtables.into_iter().enumerate() {
+        for (generation, (memtable, deleted)) in memtables.into_iter().enumerate() {
             let cursor = MemtableCursor::new(memtable.clone(), span.clone(), direction);
-            self.sources.push(Source::Memtable { cursor, generation, erased });
+            self.sources.push(Source::Memtable { cursor, generation, deleted });
         }
         let (memtables, claim) = (self.sources.len(), self.claim());
         for layer in layers[hidden.unwrap_or(0)..].iter().rev() {
@@ -281,11 +281,11 @@ impl Scan {
     fn report(&mut self) {
         let wasted = std::mem::take(&mut self.wasted) / ROW;
         if wasted > 0 && self.purpose == Purpose::Read {
-            self.view.note_waste(&self.view.tree.vnodes[self.vnode], wasted);
+            self.read_state.note_waste(&self.read_state.version.vnodes[self.vnode], wasted);
         }
-        for (generation, skipped) in self.view.generations.iter().zip(&mut self.skipped) {
+        for (generation, skipped) in self.read_state.generations.iter().zip(&mut self.skipped) {
             if *skipped > 0 {
-                self.view.note_skipped(generation, std::mem::take(skipped));
+                self.read_state.note_skipped(generation, std::mem::take(skipped));
             }
         }
     }

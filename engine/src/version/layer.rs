@@ -18,7 +18,7 @@ pub(crate) struct Layer {
 pub(crate) enum Content {
     Rows(Slice),
     /// Range deletes live here and not in runs, so they cost the same however many rows they cover.
-    Erased(RangeSet),
+    RangeTombstones(RangeSet),
 }
 
 impl Layer {
@@ -26,14 +26,14 @@ impl Layer {
         if let Content::Rows(slice) = &self.content { Some(slice) } else { None }
     }
 
-    pub fn erased(&self) -> Option<&RangeSet> {
-        if let Content::Erased(erased) = &self.content { Some(erased) } else { None }
+    pub fn deleted(&self) -> Option<&RangeSet> {
+        if let Content::RangeTombstones(deleted) = &self.content { Some(deleted) } else { None }
     }
 
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
         let content = match &self.content {
             Content::Rows(slice) => Content::Rows(slice.within(range)?),
-            Content::Erased(erased) => Content::Erased(erased.within(range)?),
+            Content::RangeTombstones(deleted) => Content::RangeTombstones(deleted.within(range)?),
         };
         Some(Self { age: self.age, content })
     }
@@ -48,41 +48,40 @@ pub(crate) struct Slice {
 
 impl Slice {
     /// The bytes of keys and values, before compression.
-    pub fn weight(&self) -> u64 {
+    pub fn logical_bytes(&self) -> u64 {
         self.part.span.end - self.part.span.start
     }
 
     /// The fraction of the run's weight that is in this slice.
     pub fn share(&self) -> f64 {
-        self.weight() as f64 / self.run.weight.max(1) as f64
+        self.logical_bytes() as f64 / self.run.logical_bytes.max(1) as f64
     }
 
     /// Otherwise the run has other rows, which may be dead.
     pub fn is_whole_run(&self) -> bool {
-        self.part.span == (0..self.run.weight)
+        self.part.span == (0..self.run.logical_bytes)
     }
 
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
-        let Part { range: whole, span, rows, tombstones, dead_marks, expiry } = &self.part;
+        let Part { range: whole, span, rows, tombstones, dead_samples, expiry } = &self.part;
         let range = whole.intersection(range)?;
         // Each side of a cut gets some weight, so that neither passes for the whole run.
-        let inner = if self.weight() < 2 { span.clone() } else { span.start + 1..span.end - 1 };
+        let inner = if self.logical_bytes() < 2 { span.clone() } else { span.start + 1..span.end - 1 };
         let cut = |key: &[u8], edge: &[u8], unmoved| {
-            if key == edge {
-                unmoved
-            } else {
-                self.run.weight_before(key, span).clamp(inner.start, inner.end)
-            }
+            if key == edge { unmoved } else { self.run.bytes_before(key, span).clamp(inner.start, inner.end) }
         };
         let start = cut(&range.start, &whole.start, span.start);
         let span = start..cut(&range.end, &whole.end, span.end).max(start);
         // Rounding up keeps a slice that may hold a tombstone from passing for one that does not.
-        let fraction = (span.end - span.start).max(1) as f64 / self.weight().max(1) as f64;
+        let fraction = (span.end - span.start).max(1) as f64 / self.logical_bytes().max(1) as f64;
         let scaled = |count: u64| (count as f64 * fraction).ceil() as u64;
         let (rows, tombstones) = (scaled(*rows), scaled(*tombstones));
         let expiry = expiry.map(|expiry| Expiry { rows: scaled(expiry.rows), ..expiry });
-        let is_inside = |&mark: &u32| range.contains(&self.run.marks[mark as usize].key);
-        let dead_marks = dead_marks.iter().copied().filter(is_inside).collect();
-        Some(Self { run: self.run.clone(), part: Part { range, span, rows, tombstones, dead_marks, expiry } })
+        let is_inside = |&sample: &u32| range.contains(&self.run.samples[sample as usize].key);
+        let dead_samples = dead_samples.iter().copied().filter(is_inside).collect();
+        Some(Self {
+            run: self.run.clone(),
+            part: Part { range, span, rows, tombstones, dead_samples, expiry },
+        })
     }
 }

@@ -1,4 +1,4 @@
-use super::{Slice, Tree, Vnode};
+use super::{Slice, Version, Vnode};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How much of each file the tree still uses. A file is deleted only when nothing uses it, so what is
@@ -27,9 +27,9 @@ fn dead_per_live(live: f64, total: f64) -> f64 {
 impl Usage {
     /// A blob file is sparse once its dead bytes are `tolerance` of its live ones. Only the `most_sparse`
     /// emptiest count: a file is freed when every vnode has moved out, so emptying many at once takes room.
-    pub fn of(tree: &Tree, tolerance: f64, most_sparse: usize) -> Self {
+    pub fn of(version: &Version, tolerance: f64, most_sparse: usize) -> Self {
         let (mut usage, mut runs) = (BTreeMap::<u64, RunUsage>::new(), BTreeMap::new());
-        for slice in tree.slices() {
+        for slice in version.slices() {
             usage.entry(slice.run.record.id).or_default().live += slice.share();
             runs.insert(slice.run.record.id, &slice.run);
         }

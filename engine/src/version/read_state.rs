@@ -1,4 +1,4 @@
-use super::{Tree, Vnode, policy::LEAST_WASTE};
+use super::{Version, Vnode, policy::LEAST_WASTE};
 use crate::{
     base::{AsOf, Result, Timestamp, Value, key_hash},
     cache::Claim,
@@ -15,10 +15,10 @@ pub(crate) const SKIPS_WORTH_A_FLUSH: u64 = 1 << 15;
 
 /// Everything that a read consults, as it was at one moment.
 #[derive(Clone)]
-pub(crate) struct View {
+pub(crate) struct ReadState {
     /// Newest first.
     pub generations: Vec<Arc<Generation>>,
-    pub tree: Arc<Tree>,
+    pub version: Arc<Version>,
     /// Notified when reads have wasted enough work for a flush or a merge to be worth considering.
     pub chores: Arc<Event>,
 }
@@ -57,10 +57,10 @@ impl Located<'_> {
     }
 }
 
-impl View {
+impl ReadState {
     /// A view of a tree alone, whose reads ask nobody for help.
-    pub fn of(tree: impl Into<Arc<Tree>>) -> Arc<Self> {
-        Arc::new(Self { generations: vec![], tree: tree.into(), chores: Arc::default() })
+    pub fn of(version: impl Into<Arc<Version>>) -> Arc<Self> {
+        Arc::new(Self { generations: vec![], version: version.into(), chores: Arc::default() })
     }
 
     #[inline]
@@ -82,7 +82,7 @@ impl View {
             live.inspect(|row| prefetch(row.value.as_ptr(), row.value.len().min(PAGE)));
             return Ok(live.map(|row| (Located::InMemtable(row.plain().value), row.deadline())));
         }
-        let (vnode, hash) = (&self.tree.vnodes[self.tree.vnode_of(key)], key_hash(key));
+        let (vnode, hash) = (&self.version.vnodes[self.version.vnode_of(key)], key_hash(key));
         let lookup = vnode.find(lane, key, hash, at).await?;
         // One read in 64 reports for all, which keeps readers off each other's cache lines.
         if lookup.runs_asked > 1 && hash.is_multiple_of(64) {

@@ -1,6 +1,6 @@
 //! The current view, the watermarks, and the snapshots that look further back.
 
-use super::{HistoryLength, Horizon, RangeSet, Tree, View};
+use super::{HistoryLength, Horizon, RangeSet, ReadState, Version};
 use crate::{
     base::{AsOf, Error, ProcessId, Result, Seq, TableId, Timestamp},
     io::{Event, Lane},
@@ -20,9 +20,9 @@ use std::{
     },
 };
 
-pub(crate) struct Views {
+pub(crate) struct ReadStates {
     /// `None` once closed.
-    current: ArcSwapOption<View>,
+    current: ArcSwapOption<ReadState>,
     closed: AtomicBool,
     process: ProcessId,
     /// Governs reads. It is ahead of `durable` only after a deferred write.
@@ -30,7 +30,7 @@ pub(crate) struct Views {
     /// Governs acknowledgements, flushes and the change feed.
     durable: OwnLine<AtomicU64>,
     /// Each with the time of the first snapshot to share it.
-    moments: Mutex<BTreeMap<Seq, (Weak<Moment>, Timestamp)>>,
+    pins: Mutex<BTreeMap<Seq, (Weak<SnapshotPin>, Timestamp)>>,
     /// `None` until the list of tables has been read. Its lock is taken before that of the moments.
     history_lengths: Mutex<Option<BTreeMap<TableId, HistoryLength>>>,
     /// Notified when there may be a flush or a merge to do.
@@ -43,8 +43,8 @@ struct OwnLine<T>(T);
 
 /// What a snapshot holds.
 #[derive(Clone)]
-pub(crate) struct Instant {
-    pub moment: Arc<Moment>,
+pub(crate) struct ReadPoint {
+    pub pin: Arc<SnapshotPin>,
     pub time: Timestamp,
 }
 
@@ -53,36 +53,37 @@ pub(crate) struct Instant {
 /// It pins no memtable. While its generation is in memory it reads the current view at its own `seq`.
 /// The flush of that generation keeps the versions it needs, and leaves it the tree of that time. So
 /// merges need not know of snapshots, and runs need no sequence numbers.
-pub(crate) struct Moment {
+pub(crate) struct SnapshotPin {
     pub seq: Seq,
-    settled: OnceLock<Arc<View>>,
-    views: Arc<Views>,
+    settled: OnceLock<Arc<ReadState>>,
+    read_states: Arc<ReadStates>,
 }
 
 /// A view that is held briefly, without touching its reference count.
-pub(crate) struct ViewRef(Guard<Option<Arc<View>>>);
+pub(crate) struct ReadStateRef(Guard<Option<Arc<ReadState>>>);
 
-impl Deref for ViewRef {
-    type Target = Arc<View>;
+impl Deref for ReadStateRef {
+    type Target = Arc<ReadState>;
 
     #[inline]
-    fn deref(&self) -> &Arc<View> {
+    fn deref(&self) -> &Arc<ReadState> {
         self.0.as_ref().expect("made only from an open view")
     }
 }
 
-impl Views {
-    pub fn new(tree: Arc<Tree>) -> Arc<Self> {
-        let [visible, durable] = [tree.flushed; 2].map(|seq| OwnLine(AtomicU64::new(seq.into())));
+impl ReadStates {
+    pub fn new(version: Arc<Version>) -> Arc<Self> {
+        let [visible, durable] = [version.flushed; 2].map(|seq| OwnLine(AtomicU64::new(seq.into())));
         let chores = Arc::<Event>::default();
-        let current = ArcSwapOption::from_pointee(View { generations: vec![], tree, chores: chores.clone() });
+        let current =
+            ArcSwapOption::from_pointee(ReadState { generations: vec![], version, chores: chores.clone() });
         Arc::new(Self {
             current,
             closed: AtomicBool::new(false),
             process: ProcessId::current(),
             visible,
             durable,
-            moments: Mutex::default(),
+            pins: Mutex::default(),
             history_lengths: Mutex::default(),
             chores,
         })
@@ -110,26 +111,29 @@ impl Views {
     }
 
     #[inline]
-    pub fn current(&self) -> Result<ViewRef> {
+    pub fn current(&self) -> Result<ReadStateRef> {
         self.check_process()?;
-        Some(self.current.load()).filter(|view| view.is_some()).map(ViewRef).ok_or_else(Error::closed)
+        Some(self.current.load())
+            .filter(|read_state| read_state.is_some())
+            .map(ReadStateRef)
+            .ok_or_else(Error::closed)
     }
 
     /// The view to read, and as of when: now, or a snapshot's instant.
     #[inline]
-    pub fn read(&self, instant: Option<&Instant>) -> Result<(ViewRef, AsOf)> {
-        let view = self.current()?;
-        let (view, seq) = match instant.map(|instant| &instant.moment) {
+    pub fn read(&self, read_point: Option<&ReadPoint>) -> Result<(ReadStateRef, AsOf)> {
+        let read_state = self.current()?;
+        let (read_state, seq) = match read_point.map(|read_point| &read_point.pin) {
             // Loaded after the view, the watermark cannot be behind the view's tree. If it is ahead of
             // the view's newest generation, the read is as of that generation's end.
-            None => (view, self.visible()),
-            Some(moment) if view.tree.flushed <= moment.seq => (view, moment.seq),
-            Some(moment) => {
-                let settled = moment.settled.get().expect("a flush settles its moments before it is seen");
-                (ViewRef(Guard::from_inner(Some(settled.clone()))), moment.seq)
+            None => (read_state, self.visible()),
+            Some(pin) if read_state.version.flushed <= pin.seq => (read_state, pin.seq),
+            Some(pin) => {
+                let settled = pin.settled.get().expect("a flush settles its moments before it is seen");
+                (ReadStateRef(Guard::from_inner(Some(settled.clone()))), pin.seq)
             }
         };
-        Ok((view, AsOf { seq, time: instant.map(|instant| instant.time) }))
+        Ok((read_state, AsOf { seq, time: read_point.map(|read_point| read_point.time) }))
     }
 
     #[inline]
@@ -148,51 +152,52 @@ impl Views {
         self.current.store(None);
     }
 
-    fn update(&self, change: impl Fn(&mut View)) {
-        self.current.rcu(|view| {
-            let mut view = View::clone(view.as_ref()?);
-            change(&mut view);
-            Some(Arc::new(view))
+    fn update(&self, change: impl Fn(&mut ReadState)) {
+        self.current.rcu(|read_state| {
+            let mut read_state = ReadState::clone(read_state.as_ref()?);
+            change(&mut read_state);
+            Some(Arc::new(read_state))
         });
     }
 
     pub fn add_generation(&self, generation: &Arc<Generation>) {
-        self.update(|view| view.generations.insert(0, generation.clone()));
+        self.update(|read_state| read_state.generations.insert(0, generation.clone()));
     }
 
     /// A tree that is further on holds the oldest generation, which therefore leaves the view.
-    pub fn set_tree(&self, tree: &Arc<Tree>) {
-        self.update(|view| {
-            if tree.flushed > view.tree.flushed {
-                view.generations.pop();
+    pub fn set_version(&self, version: &Arc<Version>) {
+        self.update(|read_state| {
+            if version.flushed > read_state.version.flushed {
+                read_state.generations.pop();
             }
-            view.tree = tree.clone();
+            read_state.version = version.clone();
         });
     }
 
     /// Holds the present: the visible commits, or those up to `applied` while no more can be admitted.
-    pub fn instant(self: &Arc<Self>, applied: Option<Seq>, clock: &Lane) -> Instant {
-        let new_moment = |seq| Arc::new(Moment { seq, settled: OnceLock::new(), views: self.clone() });
+    pub fn read_point(self: &Arc<Self>, applied: Option<Seq>, clock: &Lane) -> ReadPoint {
+        let new_pin =
+            |seq| Arc::new(SnapshotPin { seq, settled: OnceLock::new(), read_states: self.clone() });
         if !self.process.is_current() {
-            return Instant { moment: new_moment(self.visible()), time: Timestamp::default() };
+            return ReadPoint { pin: new_pin(self.visible()), time: Timestamp::default() };
         }
         // The watermark and the clock are read under the lock, so a flush or a merge either knows of this
         // moment or is before it.
-        let mut moments = self.moments.lock();
+        let mut pins = self.pins.lock();
         let (seq, time) = (applied.unwrap_or_else(|| self.visible()), clock.timeline().now());
-        let moment = moments.get(&seq).and_then(|(moment, _)| moment.upgrade()).unwrap_or_else(|| {
-            let moment = new_moment(seq);
-            moments.insert(seq, (Arc::downgrade(&moment), time));
-            moment
+        let pin = pins.get(&seq).and_then(|(pin, _)| pin.upgrade()).unwrap_or_else(|| {
+            let pin = new_pin(seq);
+            pins.insert(seq, (Arc::downgrade(&pin), time));
+            pin
         });
-        Instant { moment, time }
+        ReadPoint { pin, time }
     }
 
     /// What has expired for every reader of the tree after commit `flushed`.
     pub fn expiry_horizon(&self, flushed: Seq, clock: &Lane) -> Horizon {
         let Some(lengths) = &*self.history_lengths.lock() else { return Horizon::default() };
-        let moments = self.moments.lock();
-        let times = moments.range(flushed..).map(|(_, &(_, time))| time);
+        let pins = self.pins.lock();
+        let times = pins.range(flushed..).map(|(_, &(_, time))| time);
         Horizon::new(times.fold(clock.timeline().now(), Timestamp::min), lengths)
     }
 
@@ -229,55 +234,59 @@ impl Views {
     }
 
     /// Shows a tree that is one commit on from the current one, with no generation between them.
-    pub fn step_to(&self, tree: &Arc<Tree>) -> Result<()> {
-        let before = View::clone(&*self.current()?);
+    pub fn step_to(&self, version: &Arc<Version>) -> Result<()> {
+        let before = ReadState::clone(&*self.current()?);
         // Under the lock, nobody can take a snapshot of the old tree that is not settled on it.
-        let moments = self.moments.lock();
-        let moment = moments.get(&before.tree.flushed).and_then(|(moment, _)| moment.upgrade());
-        moment.iter().for_each(|moment| moment.settle(View::of(before.tree.clone())));
-        self.set_tree(tree);
-        self.publish(tree.flushed);
-        drop(moments);
+        let pins = self.pins.lock();
+        let pin = pins.get(&before.version.flushed).and_then(|(pin, _)| pin.upgrade());
+        pin.iter().for_each(|pin| pin.settle(ReadState::of(before.version.clone())));
+        self.set_version(version);
+        self.publish(version.flushed);
+        drop(pins);
         Ok(())
     }
 
     /// The unflushed range deletes after commit `after` that every reader must see, even after a crash,
     /// and the commit up to which that holds.
-    pub fn erased_for_all(&self, after: Seq) -> Result<(RangeSet, Seq)> {
-        let (view, durable) = (self.current()?, self.durable());
-        let through = self.moments(view.tree.flushed..durable).first().map_or(durable, |oldest| oldest.seq);
+    pub fn deleted_for_all(&self, after: Seq) -> Result<(RangeSet, Seq)> {
+        let (read_state, durable) = (self.current()?, self.durable());
+        let through =
+            self.pins(read_state.version.flushed..durable).first().map_or(durable, |oldest| oldest.seq);
         let mut ranges = Vec::new();
-        for erasures in view.generations.iter().filter_map(|generation| generation.erasures().clone()) {
-            let later = erasures.as_of(through).iter().filter(|erasure| erasure.stamp.seq > after);
-            ranges.extend(later.map(|erasure| erasure.range.clone()));
+        for range_tombstones in
+            read_state.generations.iter().filter_map(|generation| generation.range_tombstones().clone())
+        {
+            let later =
+                range_tombstones.as_of(through).iter().filter(|tombstone| tombstone.order.seq > after);
+            ranges.extend(later.map(|tombstone| tombstone.range.clone()));
         }
         Ok((ranges.into_iter().collect(), through))
     }
 
-    pub fn oldest_moment(&self) -> Option<Seq> {
-        self.moments.lock().keys().next().copied()
+    pub fn oldest_snapshot(&self) -> Option<Seq> {
+        self.pins.lock().keys().next().copied()
     }
 
     /// The moments in a range that is wholly durable, oldest first.
-    pub fn moments(&self, within: Range<Seq>) -> Vec<Arc<Moment>> {
-        self.moments.lock().range(within).filter_map(|(_, (moment, _))| moment.upgrade()).collect()
+    pub fn pins(&self, within: Range<Seq>) -> Vec<Arc<SnapshotPin>> {
+        self.pins.lock().range(within).filter_map(|(_, (pin, _))| pin.upgrade()).collect()
     }
 }
 
-impl Moment {
-    pub fn settle(&self, view: Arc<View>) {
-        self.settled.get_or_init(|| view);
+impl SnapshotPin {
+    pub fn settle(&self, read_state: Arc<ReadState>) {
+        self.settled.get_or_init(|| read_state);
     }
 }
 
-impl Drop for Moment {
+impl Drop for SnapshotPin {
     fn drop(&mut self) {
-        if !self.views.process.is_current() {
+        if !self.read_states.process.is_current() {
             return;
         }
-        let mut moments = self.views.moments.lock();
-        if moments.get(&self.seq).is_some_and(|(moment, _)| moment.strong_count() == 0) {
-            moments.remove(&self.seq);
+        let mut pins = self.read_states.pins.lock();
+        if pins.get(&self.seq).is_some_and(|(pin, _)| pin.strong_count() == 0) {
+            pins.remove(&self.seq);
         }
     }
 }

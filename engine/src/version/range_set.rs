@@ -30,14 +30,14 @@ impl RangeSet {
     }
 
     pub fn overlapping(&self, range: &KeyRange) -> &[KeyRange] {
-        let rest = &self.0[self.0.partition_point(|erased| erased.end <= range.start)..];
-        &rest[..rest.partition_point(|erased| erased.start < range.end)]
+        let rest = &self.0[self.0.partition_point(|deleted| deleted.end <= range.start)..];
+        &rest[..rest.partition_point(|deleted| deleted.start < range.end)]
     }
 
     pub fn contains(&self, key: &[u8]) -> bool {
         self.0
-            .get(self.0.partition_point(|erased| *erased.end <= *key))
-            .is_some_and(|erased| erased.contains(key))
+            .get(self.0.partition_point(|deleted| *deleted.end <= *key))
+            .is_some_and(|deleted| deleted.contains(key))
     }
 
     pub fn covers(&self, other: &Self) -> bool {
@@ -48,7 +48,7 @@ impl RangeSet {
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
         let inside = self.overlapping(range);
         (!inside.is_empty())
-            .then(|| Self(inside.iter().filter_map(|erased| erased.intersection(range)).collect()))
+            .then(|| Self(inside.iter().filter_map(|deleted| deleted.intersection(range)).collect()))
     }
 
     /// Cuts `span` back until it is wholly erased or not at all, and says which.

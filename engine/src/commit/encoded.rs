@@ -11,14 +11,14 @@ use std::sync::{Arc, atomic::AtomicU64};
 
 /// Operations in the form that the log takes, with what admission needs to know of them.
 #[derive(Clone, Default)]
-pub(crate) struct Draft {
+pub(crate) struct EncodedBatch {
     pub(super) rows: Vec<u8>,
     pub(super) commits: u64,
     pub(super) puts: usize,
     /// Those of the puts that have a deadline.
     pub(super) expiring: usize,
     pub(super) deletes: usize,
-    pub(super) erasures: usize,
+    pub(super) range_tombstones: usize,
     /// The tables that must exist, ascending.
     pub(super) tables: SmallVec<[TableId; 2]>,
     /// The tables that cease to exist with this commit, and where to note its number before it is visible.
@@ -29,7 +29,7 @@ pub(crate) struct Draft {
 /// Fills in what the rows cannot say until the commit has its number. It runs in commit order.
 pub(crate) type Stamp = Arc<dyn Fn(&mut [u8], Seq) + Send + Sync>;
 
-impl Draft {
+impl EncodedBatch {
     pub fn in_buffer(mut rows: Vec<u8>) -> Self {
         rows.clear();
         Self { rows, ..Self::default() }
@@ -55,7 +55,7 @@ impl Draft {
         self.puts += other.puts;
         self.expiring += other.expiring;
         self.deletes += other.deletes;
-        self.erasures += other.erasures;
+        self.range_tombstones += other.range_tombstones;
         other.tables.iter().for_each(|&table| self.require_table(table));
     }
 
@@ -71,9 +71,9 @@ impl Draft {
         self.stamps.push(stamp);
     }
 
-    pub fn erase(&mut self, range: &KeyRange) {
+    pub fn delete_range(&mut self, range: &KeyRange) {
         if !range.is_empty() {
-            self.push(Kind::Erase, [&[], &range.start], &range.end);
+            self.push(Kind::RangeDelete, [&[], &range.start], &range.end);
         }
     }
 
@@ -85,7 +85,7 @@ impl Draft {
     }
 
     pub fn drop_tables(&mut self, tables: Vec<TableId>, dropped_at: Arc<AtomicU64>) {
-        tables.iter().for_each(|table| self.erase(&table.range()));
+        tables.iter().for_each(|table| self.delete_range(&table.range()));
         // The note that it leaves for the change feed must not get it refused on a full disk.
         self.deletes += std::mem::take(&mut self.puts);
         self.dropped = Some(Box::new((tables, dropped_at)));
@@ -107,7 +107,7 @@ impl Draft {
                 self.expiring += 1;
             }
             Kind::Delete => self.deletes += 1,
-            Kind::Erase => self.erasures += 1,
+            Kind::RangeDelete => self.range_tombstones += 1,
             _ => self.commits += 1,
         }
     }
@@ -121,7 +121,7 @@ impl Draft {
                 Kind::Put | Kind::Delete | Kind::Expiring => {
                     !row.key.is_empty() && row.key < KeyRange::END && row.check_stored().is_ok()
                 }
-                Kind::Erase => row.key < row.value,
+                Kind::RangeDelete => row.key < row.value,
                 kind => kind == Kind::Commit,
             };
             if !is_sound {
@@ -143,7 +143,7 @@ impl Draft {
     }
 
     pub(super) fn operations(&self) -> usize {
-        self.puts + self.deletes + self.erasures
+        self.puts + self.deletes + self.range_tombstones
     }
 
     /// The memory that it will take in memtables.

@@ -2,7 +2,7 @@ use crate::{
     base::{Result, Seq},
     format::row::Row,
     io::Lane,
-    memtable::{MemtableCursor, Stamp},
+    memtable::{MemtableCursor, WriteOrder},
     run::{Run, RunCursor},
 };
 
@@ -13,7 +13,7 @@ pub(super) enum Source {
         /// Its place in the view.
         generation: usize,
         /// Entries before this have been removed by a range delete.
-        erased: Option<Stamp>,
+        deleted: Option<WriteOrder>,
     },
     Run(RunCursor),
 }
@@ -22,8 +22,8 @@ impl Source {
     #[inline(always)]
     pub fn row(&self, seq: Seq) -> Option<Row<'_>> {
         match self {
-            Self::Memtable { cursor, erased, .. } => {
-                cursor.entry()?.as_of(seq).filter(|entry| Some(entry.stamp) > *erased).map(|entry| entry.row)
+            Self::Memtable { cursor, deleted, .. } => {
+                cursor.entry()?.as_of(seq).filter(|entry| Some(entry.order) > *deleted).map(|entry| entry.row)
             }
             Self::Run(cursor) => cursor.row()?.as_of(seq),
         }

@@ -6,22 +6,23 @@ mod horizon;
 mod layer;
 mod policy;
 mod range_set;
+mod read_state;
+mod read_states;
 mod record;
 mod reshape;
 mod scan;
 mod source;
 mod usage;
-mod view;
-mod views;
 mod vnode;
 
+pub(crate) use garbage::Tolerance;
 pub(crate) use horizon::{HistoryLength, Horizon};
 pub(crate) use layer::{Content, Layer, Slice};
-pub(crate) use policy::{Eagerness, MOST_LAYERS, MergePlan, Obstacles, Unreadable};
+pub(crate) use policy::{CompactionPlan, Eagerness, MOST_LAYERS, Obstacles, Unreadable};
 pub(crate) use range_set::RangeSet;
+pub(crate) use read_state::{ReadState, SKIPS_WORTH_A_FLUSH};
+pub(crate) use read_states::{ReadPoint, ReadStateRef, ReadStates};
 pub(crate) use scan::{Purpose, Scan};
-pub(crate) use view::{SKIPS_WORTH_A_FLUSH, View};
-pub(crate) use views::{Instant, ViewRef, Views};
 pub(crate) use vnode::Vnode;
 
 use crate::{
@@ -32,7 +33,7 @@ use std::sync::Arc;
 use usage::Usage;
 
 /// All flushed commits. A tree never changes: a flush or a merge makes another.
-pub(crate) struct Tree {
+pub(crate) struct Version {
     /// The last commit in it.
     pub flushed: Seq,
     pub ring: Arc<Ring>,
@@ -46,10 +47,12 @@ pub(crate) struct Flushed {
     pub stale: u64,
 }
 
-impl Tree {
+impl Version {
     pub fn new(flushed: Seq, vnodes: Vec<Vnode>, shards: usize) -> Self {
-        let loads: Vec<_> =
-            vnodes.iter().map(|vnode| Load { stored: vnode.weight(), written: vnode.written }).collect();
+        let loads: Vec<_> = vnodes
+            .iter()
+            .map(|vnode| Load { stored: vnode.logical_bytes(), written: vnode.written })
+            .collect();
         let starts = vnodes.iter().map(|vnode| vnode.range.start.clone()).collect();
         Self { flushed, ring: Arc::new(Ring::new(starts, balance(&loads, shards))), vnodes }
     }
@@ -64,8 +67,8 @@ impl Tree {
         self.ring.locate(key, Direction::Forward)
     }
 
-    pub fn weight(&self) -> u64 {
-        self.vnodes.iter().map(Vnode::weight).sum()
+    pub fn logical_bytes(&self) -> u64 {
+        self.vnodes.iter().map(Vnode::logical_bytes).sum()
     }
 
     /// The size of the files that it uses.
@@ -83,11 +86,11 @@ impl Tree {
     }
 
     /// Puts range deletes on top of `vnodes`, which are this tree's.
-    pub fn add_erased(&self, vnodes: &mut [Vnode], age: Seq, erased: &RangeSet) {
+    pub fn add_range_tombstones(&self, vnodes: &mut [Vnode], age: Seq, deleted: &RangeSet) {
         for vnode in vnodes {
-            if let Some(erased) = erased.within(&vnode.range) {
-                vnode.layers.push(Layer { age, content: Content::Erased(erased) });
-                vnode.erased_weight = None;
+            if let Some(deleted) = deleted.within(&vnode.range) {
+                vnode.layers.push(Layer { age, content: Content::RangeTombstones(deleted) });
+                vnode.range_deleted_bytes = None;
             }
         }
     }
@@ -97,17 +100,18 @@ impl Tree {
         &self,
         mut vnodes: Vec<Vnode>,
         age: Seq,
-        erased: &RangeSet,
+        deleted: &RangeSet,
         flushed: &[Flushed],
     ) -> Vec<Vnode> {
         vnodes.iter_mut().for_each(|vnode| vnode.written /= 2);
-        self.add_erased(&mut vnodes, age, erased);
+        self.add_range_tombstones(&mut vnodes, age, deleted);
         for Flushed { slice: whole, stale } in flushed {
             for vnode in &mut vnodes[self.ring.overlapping(&whole.part.range)] {
                 if let Some(slice) = whole.within(&vnode.range) {
-                    vnode.written += slice.weight();
-                    vnode.stale +=
-                        (*stale as f64 * slice.weight().max(1) as f64 / whole.weight() as f64).ceil() as u64;
+                    vnode.written += slice.logical_bytes();
+                    vnode.stale += (*stale as f64 * slice.logical_bytes().max(1) as f64
+                        / whole.logical_bytes() as f64)
+                        .ceil() as u64;
                     vnode.layers.push(Layer { age, content: Content::Rows(slice) });
                 }
             }

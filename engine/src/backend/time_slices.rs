@@ -2,12 +2,12 @@
 //! share of the CPU stays the same. Older kernels ignore the request.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Slices {
+pub(super) enum TimeSlices {
     Usual,
     Short,
 }
 
-impl Slices {
+impl TimeSlices {
     /// Applies to this thread, and to those that it starts. A refusal costs only time.
     pub fn request(self) {
         const SHORTEST_NANOS: u64 = 100_000;

@@ -1,11 +1,11 @@
 //! A tree, to and from the manifest.
 
-use super::{Content, Layer, Slice, Tree, Vnode};
+use super::{Content, Layer, Slice, Version, Vnode};
 use crate::{
     base::{KeyRange, Result},
     format::{
         Damage, Locate,
-        manifest::{LayerRecord, TreeRecord, VnodeRecord},
+        manifest::{LayerRecord, VersionRecord, VnodeRecord},
         names::MANIFEST,
     },
     io::Lane,
@@ -13,8 +13,8 @@ use crate::{
 };
 use std::{collections::BTreeMap, sync::Arc};
 
-impl Tree {
-    pub fn to_record(&self) -> TreeRecord {
+impl Version {
+    pub fn to_record(&self) -> VersionRecord {
         let runs: BTreeMap<u64, &Run> =
             self.slices().map(|slice| (slice.run.record.id, &*slice.run)).collect();
         let blob_files =
@@ -23,7 +23,9 @@ impl Tree {
             Content::Rows(Slice { run, part }) => {
                 LayerRecord::Rows { age, run: run.record.id, part: part.clone() }
             }
-            Content::Erased(erased) => LayerRecord::Erased { age, ranges: erased.ranges().into() },
+            Content::RangeTombstones(deleted) => {
+                LayerRecord::RangeTombstones { age, ranges: deleted.ranges().into() }
+            }
         };
         let vnode = |vnode: &Vnode| VnodeRecord {
             start: vnode.range.start.clone(),
@@ -31,7 +33,7 @@ impl Tree {
             written: vnode.written,
             layers: vnode.layers.iter().map(layer).collect(),
         };
-        TreeRecord {
+        VersionRecord {
             flushed: self.flushed,
             blob_files: blob_files.collect::<BTreeMap<_, _>>().into_values().collect(),
             runs: runs.values().map(|run| run.record).collect(),
@@ -40,7 +42,12 @@ impl Tree {
     }
 
     /// Reads the tail of every run.
-    pub async fn load(record: &TreeRecord, store: &Arc<Store>, lane: &Lane, shards: usize) -> Result<Self> {
+    pub async fn load(
+        record: &VersionRecord,
+        store: &Arc<Store>,
+        lane: &Lane,
+        shards: usize,
+    ) -> Result<Self> {
         let blob_files =
             record.blob_files.iter().map(|&file| (file.id, Arc::new(BlobFile::open(store, file))));
         let blob_files: BTreeMap<_, _> = blob_files.collect();
@@ -56,17 +63,17 @@ impl Tree {
     }
 }
 
-fn vnodes(tree: &TreeRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec<Vnode>> {
-    let Some(first) = tree.vnodes.first() else { return Some(vec![Vnode::new(KeyRange::all(), vec![])]) };
+fn vnodes(version: &VersionRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec<Vnode>> {
+    let Some(first) = version.vnodes.first() else { return Some(vec![Vnode::new(KeyRange::all(), vec![])]) };
     let layer = |record: &LayerRecord| {
         Some(match record {
             LayerRecord::Rows { age, run, part } => {
                 let run = runs.get(run)?;
-                part.fits(run.weight, &run.marks).then_some(())?;
+                part.fits(run.logical_bytes, &run.samples).then_some(())?;
                 Layer { age: *age, content: Content::Rows(Slice { run: run.clone(), part: part.clone() }) }
             }
-            LayerRecord::Erased { age, ranges } => {
-                Layer { age: *age, content: Content::Erased(ranges.iter().cloned().collect()) }
+            LayerRecord::RangeTombstones { age, ranges } => {
+                Layer { age: *age, content: Content::RangeTombstones(ranges.iter().cloned().collect()) }
             }
         })
     };
@@ -76,9 +83,11 @@ fn vnodes(tree: &TreeRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec<Vnode
         let mut vnode = Vnode { stale: record.stale, written: record.written, ..Vnode::new(range, layers) };
         // The layers must stay as the manifest has them, or files that it names would go in the trash.
         let mut applied = vnode.clone();
-        applied.apply_erasures();
-        vnode.erased_weight = applied.erased_weight.map(|holes| holes + vnode.weight() - applied.weight());
+        applied.apply_range_tombstones();
+        vnode.range_deleted_bytes = applied
+            .range_deleted_bytes
+            .map(|covered| covered + vnode.logical_bytes() - applied.logical_bytes());
         Some(vnode)
     };
-    tree.ranges().map(vnode).collect::<Option<_>>().filter(|_| first.start.is_empty())
+    version.ranges().map(vnode).collect::<Option<_>>().filter(|_| first.start.is_empty())
 }

@@ -1,6 +1,6 @@
 //! Which layers to merge, and when.
 
-use super::{Horizon, Layer, Slice, Tree, Usage, Vnode};
+use super::{Horizon, Layer, Slice, Tolerance, Usage, Version, Vnode};
 use crate::{
     base::{KeyRange, Seq, Timestamp},
     io::Time,
@@ -16,10 +16,6 @@ const DEEP: usize = 8;
 /// A vnode with more layers than this always has a merge due, whatever their sizes. Closing and the pace of
 /// writers wait for that.
 pub(crate) const MOST_LAYERS: usize = 16;
-/// Each range delete takes room in the manifest. A vnode keeps this many, and one more for each so much
-/// weight, so that a range delete's share of the merge that clears them is the same at any size.
-const FEWEST_HOLES: u64 = 128;
-const WEIGHT_PER_HOLE: u64 = 64 << 10;
 /// A merge opens this many layers at most, which bounds its memory.
 const MOST_INPUTS: usize = 32;
 /// The stranded bytes allowed for each byte in use.
@@ -57,7 +53,7 @@ pub(crate) struct Unreadable {
     pub retry_at: Option<Time>,
 }
 
-pub(crate) struct MergePlan {
+pub(crate) struct CompactionPlan {
     /// As it was when the plan was made.
     pub vnode: Vnode,
     pub inputs: Range<usize>,
@@ -65,7 +61,7 @@ pub(crate) struct MergePlan {
     pub horizon: Horizon,
 }
 
-impl MergePlan {
+impl CompactionPlan {
     /// No row that it drops for expiring has a later deadline, but for a history's.
     pub fn expires_through(&self) -> Option<Timestamp> {
         let slices = self.vnode.layers[self.inputs.clone()].iter().filter_map(Layer::slice);
@@ -75,19 +71,20 @@ impl MergePlan {
     }
 }
 
-impl Tree {
+impl Version {
     /// The most urgent merge.
-    pub fn plan_merge(
+    pub fn plan_compaction(
         &self,
         obstacles: &Obstacles,
         eagerness: Eagerness,
         horizon: Horizon,
-    ) -> Option<MergePlan> {
+    ) -> Option<CompactionPlan> {
         let usage = match eagerness {
             Eagerness::Compact(_) => Usage::of(self, STRANDING_WHEN_COMPACT, usize::MAX),
             Eagerness::ShortOfSpace => Usage::of(self, STRANDING, 1),
             _ => Usage::of(self, STRANDING, usize::MAX),
         };
+        let tolerance = if eagerness == Eagerness::Busy { Tolerance::UnderLoad } else { Tolerance::AtRest };
         let free = self
             .vnodes
             .iter()
@@ -99,7 +96,7 @@ impl Tree {
             let reasons = match eagerness {
                 Eagerness::Compact(before) => [vnode.first_to_compact(&usage, before, &horizon), None, None],
                 _ => [
-                    vnode.is_littered(eagerness, vnode.expired_weight(&horizon)).then_some(0),
+                    vnode.has_too_much_garbage(tolerance, vnode.expired_bytes(&horizon)).then_some(0),
                     vnode.first_stranding(&usage),
                     vnode.first_in_readers_way(eagerness),
                 ],
@@ -113,11 +110,17 @@ impl Tree {
             let depth = if eagerness == Eagerness::ShortOfSpace { 0 } else { vnode.layers.len() };
             (
                 depth,
-                vnode.garbage() * 100 / vnode.weight().max(1) + (100.0 * stranded / stored.max(1.0)) as u64,
+                vnode.garbage() * 100 / vnode.logical_bytes().max(1)
+                    + (100.0 * stranded / stored.max(1.0)) as u64,
             )
         })?;
         let inputs = first..vnode.layers.len().min(first + MOST_INPUTS);
-        Some(MergePlan { vnode: vnode.clone(), inputs, sparse_blob_files: usage.sparse_blob_files, horizon })
+        Some(CompactionPlan {
+            vnode: vnode.clone(),
+            inputs,
+            sparse_blob_files: usage.sparse_blob_files,
+            horizon,
+        })
     }
 
     /// Whether [`Eagerness::Compact`] has done its work.
@@ -127,7 +130,7 @@ impl Tree {
     }
 
     /// The disk space that the largest merge could need.
-    pub fn largest_merge(&self) -> u64 {
+    pub fn largest_compaction(&self) -> u64 {
         let usage = Usage::of(self, STRANDING, usize::MAX);
         self.vnodes.iter().map(|vnode| usage.of_vnode(vnode).0 as u64).max().unwrap_or(0)
     }
@@ -144,13 +147,6 @@ impl Vnode {
         };
         let is_dirty = !self.is_clean() || self.slices().any(may_keep_dead_bytes);
         (is_dirty && self.slices().any(|slice| slice.run.record.id < before)).then_some(0)
-    }
-
-    pub(super) fn is_littered(&self, eagerness: Eagerness, expired: u64) -> bool {
-        let holes: usize =
-            self.layers.iter().filter_map(Layer::erased).map(|erased| erased.ranges().len()).sum();
-        let tolerated = self.weight() / if eagerness == Eagerness::Busy { 3 } else { 6 };
-        self.garbage() + expired > tolerated || holes as u64 > FEWEST_HOLES + self.weight() / WEIGHT_PER_HOLE
     }
 
     /// The oldest layer to merge for the sake of reads, once they have wasted what the merge costs.
