@@ -54,12 +54,21 @@
 //!     let visits = db.table_async("visits").await?;
 //!     visits.add_async("home", 1).await
 //! }
-//! # let sim = ringwood::sim::Simulation::new(0);
-//! # assert_eq!(sim.block_on(visit(sim.open(ringwood::Options::new(), "data")?))?, 1);
+//! # let (dir, runtime) = (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
+//! # assert_eq!(runtime.block_on(visit(ringwood::Db::open(dir.path())?))?, 1);
 //! # Ok::<(), ringwood::Error>(())
 //! ```
+//!
+//! # Features
+//!
+//! The cargo features `examine` and `sim` each add the module of that name. Both are on by default.
 
 #![warn(missing_docs, clippy::exhaustive_enums)]
+// The lower layers have items that only `examine` or `sim` uses. The default build finds what nothing uses.
+#![cfg_attr(
+    not(all(feature = "examine", feature = "sim")),
+    allow(dead_code, unused_imports, rustdoc::broken_intra_doc_links)
+)]
 
 // Each layer uses only those before it.
 mod base;
@@ -90,8 +99,10 @@ mod backend;
 mod db;
 
 pub mod device;
+#[cfg(feature = "examine")]
 pub mod examine;
 
+#[cfg(feature = "sim")]
 pub mod sim;
 
 #[cfg(test)]
@@ -104,7 +115,7 @@ mod testing;
 #[doc = include_str!("../docs/migrating.md")]
 #[doc = include_str!("../docs/keys.md")]
 #[doc = include_str!("../docs/transactions.md")]
-#[doc = include_str!("../docs/faults.md")]
+#[cfg_attr(feature = "sim", doc = include_str!("../docs/faults.md"))]
 struct Manual;
 
 pub use backend::Pinning;

@@ -99,11 +99,11 @@ impl<T> fmt::Debug for Pending<T> {
 /// An iterator's rows for async code: a shard reads whatever is not in memory.
 ///
 /// ```
-/// # let sim = ringwood::sim::Simulation::new(0);
-/// # let db = sim.open(ringwood::Options::new(), "data")?;
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = ringwood::Db::open(dir.path())?;
 /// # let users = db.table("users")?;
 /// # users.put("grace", "1906")?;
-/// # sim.block_on(async {
+/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
 /// let (mut rows, mut bytes) = (users.prefix("gr").stream(), 0);
 /// while let Some(row) = rows.next().await {
 ///     bytes += row?.1.len();

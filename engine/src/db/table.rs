@@ -89,9 +89,9 @@ impl Table {
     /// [`put`](Self::put) for async code, as [`Db::write_async`] describes.
     ///
     /// ```
-    /// # let sim = ringwood::sim::Simulation::new(0);
-    /// # let db = sim.open(ringwood::Options::new(), "data")?;
-    /// # sim.block_on(async {
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
     /// let users = db.table_async("users").await?;
     /// users.put_async("ada", "1815").await?;
     /// assert!(users.get_async("ada").await?.is_some());

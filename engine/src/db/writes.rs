@@ -37,10 +37,10 @@ impl Db {
     /// Dropping the future before that writes nothing, and after it cancels nothing.
     ///
     /// ```
-    /// # let sim = ringwood::sim::Simulation::new(0);
-    /// # let db = sim.open(ringwood::Options::new(), "data")?;
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
     /// # let users = db.table("users")?;
-    /// # sim.block_on(async {
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
     /// let mut batch = ringwood::Batch::new();
     /// batch.put(&users, "ada", "1815");
     /// let seq = db.write_async(batch).await?;
@@ -119,10 +119,10 @@ impl Db {
     /// Resolves once a commit is durable. A deferred one is written at once, as if its writer were waiting.
     ///
     /// ```
-    /// # let sim = ringwood::sim::Simulation::new(0);
-    /// # let db = sim.open(ringwood::Options::new(), "data")?;
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
     /// # let users = db.table("users")?;
-    /// # sim.block_on(async {
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
     /// let mut batch = ringwood::Batch::new();
     /// batch.put(&users, "ada", "1815");
     /// let seq = db.write_deferred_async(batch).await?;

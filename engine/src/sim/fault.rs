@@ -36,7 +36,8 @@ impl Fault {
         Self::MisdirectedWrite,
     ];
 
-    pub(super) fn name(self) -> &'static str {
+    /// What it prints as.
+    pub fn name(self) -> &'static str {
         match self {
             Self::PowerCut => "power cut",
             Self::Kill => "kill",
@@ -52,7 +53,8 @@ impl Fault {
         matches!(self, Self::PowerCut | Self::Kill)
     }
 
-    pub(super) fn is_silent(self) -> bool {
+    /// Whether it damages a file while the request reports success.
+    pub fn is_silent(self) -> bool {
         matches!(self, Self::FlippedBit | Self::LostWrite | Self::MisdirectedWrite)
     }
 
@@ -114,15 +116,17 @@ impl RequestKind {
 
 /// A fault that lies in wait for a request.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Trap {
+pub struct Trap {
+    /// What will go wrong.
     pub fault: Fault,
+    /// With `None`, it strikes any kind of request that it can.
     pub kind: Option<RequestKind>,
     /// How many requests that it could strike are let through first.
     pub after: u64,
 }
 
 impl Trap {
-    pub fn springs_on(&mut self, kind: RequestKind) -> bool {
+    pub(super) fn springs_on(&mut self, kind: RequestKind) -> bool {
         if !self.fault.can_strike(kind) || self.kind.is_some_and(|wanted| wanted != kind) {
             return false;
         }
@@ -131,7 +135,9 @@ impl Trap {
 }
 
 /// A fault that has struck.
-pub(super) struct Strike {
+#[derive(Clone, Debug)]
+pub struct Strike {
+    /// What went wrong.
     pub fault: Fault,
     /// `None` for a crash between requests.
     pub kind: Option<RequestKind>,

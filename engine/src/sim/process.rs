@@ -1,6 +1,6 @@
 //! The simulated platform, as one opening of a database sees it.
 
-use super::world::World;
+use super::{observer::WriterId, world::World};
 use crate::{
     base::{Error, Result},
     io::{
@@ -91,8 +91,10 @@ impl Platform for Process {
     }
 
     fn note_line(&self, event: LineEvent) {
-        if let Some(observer) = &self.world.state().observer {
-            observer.note_line(event);
+        let Some(observer) = self.world.state().observer.clone() else { return };
+        match event {
+            LineEvent::Joined(place) => observer.writer_queued(WriterId(place)),
+            LineEvent::Admitted(place) => observer.writer_admitted(WriterId(place)),
         }
     }
 

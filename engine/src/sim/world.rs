@@ -4,10 +4,11 @@ use super::{
     Fault, RequestKind, Rng,
     clock::Clock,
     fault::{Strike, Trap},
+    observer::Observer,
     record::Record,
     storage::Storage,
 };
-use crate::io::{LineEvent, Mailbox, Operation, Reply, Request, Time, Turn, Worker};
+use crate::io::{Mailbox, Operation, Reply, Request, Time, Turn, Worker};
 use parking_lot::{Mutex, MutexGuard};
 use rand::{RngExt, SeedableRng};
 use std::{io, sync::Arc, time::Duration};
@@ -40,13 +41,6 @@ pub(super) struct State {
     limit: Option<Limit>,
     shards: Vec<Shard>,
     in_flight: Vec<InFlight>,
-}
-
-/// Tells what the shards do from what their callers do.
-pub(super) trait Observer: Send + Sync {
-    fn before_turn(&self);
-    fn after_turn(&self);
-    fn note_line(&self, event: LineEvent);
 }
 
 /// How long the simulation may go on before that counts as a hang.

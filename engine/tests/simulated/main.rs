@@ -1,4 +1,4 @@
-//! The engine on the simulator: in trials against a model, and under crashes, damage and a full disk.
+//! The engine on the simulator, under crashes, damage and a full disk.
 
 mod amplification;
 mod corrections;
@@ -11,7 +11,6 @@ mod machine;
 mod partitioners;
 mod support;
 mod table_options;
-mod trials;
 mod typed;
 mod typed_encodings;
 mod typed_values;

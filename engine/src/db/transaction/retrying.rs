@@ -48,9 +48,9 @@ impl Db {
     /// [`transact`](Self::transact) for async code. The future is `Send + 'static` if `body` and its future are.
     ///
     /// ```
-    /// # let sim = ringwood::sim::Simulation::new(0);
-    /// # let db = sim.open(ringwood::Options::new(), "data")?;
-    /// # sim.block_on(async {
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
     /// let users = db.table_async("users").await?;
     /// users.put_async("ada", "1815").await?;
     /// let renamed = db.transact_async(|tx| {

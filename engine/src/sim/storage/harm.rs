@@ -14,7 +14,7 @@ use std::{
 };
 
 /// Where a bit that matters is likely to be: most blocks end in padding.
-pub(in crate::sim) fn used_len(bytes: &[u8]) -> usize {
+pub fn used_len(bytes: &[u8]) -> usize {
     bytes.iter().rposition(|&byte| byte != 0).map_or(bytes.len(), |last| last + 1)
 }
 

@@ -9,7 +9,7 @@ mod harm;
 mod names;
 
 pub use device::Latency;
-pub(super) use harm::used_len;
+pub use harm::used_len;
 
 use super::{RequestKind, Rng};
 use crate::{

@@ -1,18 +1,20 @@
 //! Running many seeds on several threads, with a result that does not depend on how many.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::RangeInclusive;
-use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::{Duration, Instant};
-
+use super::summary::Summary;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use ringwood::sim::{Report, Trial, Violation};
-
-use super::summary::Summary;
+use ringwood_trial::{Report, Trial, Violation};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    ops::RangeInclusive,
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, Receiver},
+    },
+    thread,
+    time::{Duration, Instant},
+};
 
 /// A seed takes milliseconds. The simulator cannot see a loop that never calls it, so that is timed.
 const PATIENCE_SECONDS: u32 = 120;

@@ -3,19 +3,13 @@
 mod campaign;
 mod summary;
 
-use std::num::NonZero;
-use std::thread;
-use std::time::Instant;
-
-use anyhow::{Context, Result};
-use clap::Args;
-use ringwood::sim::Trial;
-
 use super::Answer;
-
-use crate::output::progress::Progress;
-use crate::output::{columns, messages, results};
+use crate::output::{columns, messages, progress::Progress, results};
+use anyhow::{Context, Result};
 use campaign::Failure;
+use clap::Args;
+use ringwood_trial::Trial;
+use std::{num::NonZero, thread, time::Instant};
 
 const EXAMPLES: &str = "\
 Examples:

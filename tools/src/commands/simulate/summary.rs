@@ -1,12 +1,9 @@
 //! What many trials have met and done.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
-
-use ringwood::Activity;
-use ringwood::sim::Report;
-
 use crate::output::messages::percent;
+use ringwood::Activity;
+use ringwood_trial::Report;
+use std::{collections::BTreeMap, fmt::Display};
 
 /// An odd multiplier, so that the digest depends on every seed's and on their order.
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;

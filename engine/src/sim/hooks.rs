@@ -1,0 +1,182 @@
+//! What the `ringwood-trial` crate needs beyond the public interface. Any release may change it.
+
+pub use super::{
+    fault::{Strike, Trap},
+    observer::{Observer, WriterId},
+    storage::used_len,
+};
+
+use super::{Simulation, process::MACHINE, world::World};
+use crate::{
+    base::{Seq, limits::MIN_MEMORY},
+    commit::Commits,
+    db::Db,
+    format::{
+        document::Document,
+        frame::{Frame, Position, SegmentHeader},
+    },
+    memory::Budget,
+};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+/// How many files a simulated process may have open.
+pub const OPEN_FILE_LIMIT: usize = MACHINE.open_files as usize;
+
+/// The inside of a [`Simulation`].
+#[derive(Clone, Copy)]
+pub struct Hooks<'a>(&'a World);
+
+/// What a simulation counts beyond what [`Simulation`] tells.
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    /// How often a shard has run.
+    pub turns: u64,
+    /// Power cuts and kills.
+    pub crashes: u64,
+    /// Faults of every kind that have struck.
+    pub strikes: usize,
+    /// Requests that have changed a file or a name.
+    pub changes: u64,
+    /// Writes that found their disk full.
+    pub refusals: u64,
+    /// The files that the living process has open.
+    pub open_files: usize,
+}
+
+impl<'a> Hooks<'a> {
+    /// The hooks of a simulation.
+    pub fn of(sim: &'a Simulation) -> Self {
+        Self(sim.world())
+    }
+
+    /// Makes shards lose their CPU now and then.
+    pub fn make_cpus_busy(self) {
+        self.0.state().has_busy_cpus = true;
+    }
+
+    /// Replaces the observer.
+    pub fn observe(self, observer: Arc<dyn Observer>) {
+        self.0.state().observer = Some(observer);
+    }
+
+    /// Says that a call has ended, or that a pause of this length begins. From the first time on, the
+    /// simulation panics unless it is told so again soon after.
+    pub fn allow_for(self, pause: Duration) {
+        self.0.allow_for(pause);
+    }
+
+    /// Frees the shards of a simulation that cannot go on.
+    pub fn abandon(self) {
+        self.0.abandon();
+    }
+
+    /// The counts so far.
+    pub fn counts(self) -> Counts {
+        let state = self.0.state();
+        Counts {
+            turns: state.record.turns,
+            crashes: state.life,
+            strikes: state.record.strikes.len(),
+            changes: state.storage.changes,
+            refusals: state.storage.refusals,
+            open_files: state.storage.open_files(),
+        }
+    }
+
+    /// Replaces the record of the most files that have been open at once, and returns the old one.
+    pub fn replace_most_open_files(self, count: usize) -> usize {
+        std::mem::replace(&mut self.0.state().storage.most_open_files, count)
+    }
+
+    /// The fault that is scheduled.
+    pub fn trap(self) -> Option<Trap> {
+        self.0.state().trap
+    }
+
+    /// Replaces the fault that is scheduled, and returns the old one.
+    pub fn replace_trap(self, trap: Option<Trap>) -> Option<Trap> {
+        std::mem::replace(&mut self.0.state().trap, trap)
+    }
+
+    /// The faults that have struck, but for the first `skipped`.
+    pub fn strikes_after(self, skipped: usize) -> Vec<Strike> {
+        self.0.state().record.strikes[skipped..].to_vec()
+    }
+
+    /// Shows `look` what a file holds, and what it would hold but for damage.
+    pub fn read_file<T>(self, path: &Path, look: impl FnOnce(&[u8], &[u8]) -> T) -> Option<T> {
+        self.0.state().storage.compare(path, look)
+    }
+
+    /// Makes a file vanish until it is repaired.
+    pub fn lose_file(self, path: &Path) {
+        self.0.state().storage.lose(path);
+    }
+
+    /// Whether there is damage that [`repair`](Self::repair) would undo.
+    pub fn is_damaged(self) -> bool {
+        self.0.state().storage.is_damaged()
+    }
+
+    /// Every name that a damaged file has had, even if it has been repaired or deleted.
+    pub fn damaged_names(self) -> BTreeSet<PathBuf> {
+        self.0.state().storage.damaged.clone()
+    }
+
+    /// Empties the list of [`damaged_names`](Self::damaged_names).
+    pub fn forget_damaged_names(self) {
+        self.0.state().storage.damaged.clear();
+    }
+
+    /// Undoes all damage, as restoring the damaged blocks from a mirror would.
+    pub fn repair(self) {
+        self.0.state().storage.repair();
+    }
+
+    /// Puts the damage to the files in a directory beyond repair.
+    pub fn accept_damage(self, dir: &Path) {
+        self.0.state().storage.accept_damage(dir);
+    }
+}
+
+/// Reads the last number that a database has given a commit, durable or not, without keeping it open.
+pub struct LastCommit(Weak<Commits>);
+
+impl LastCommit {
+    /// The reader for a database.
+    pub fn of(db: &Db) -> Self {
+        Self(Arc::downgrade(&db.engine().commits))
+    }
+
+    /// `None` once the database has gone.
+    pub fn get(&self) -> Option<Seq> {
+        self.0.upgrade().map(|commits| commits.last())
+    }
+}
+
+/// The length of the shortest log segment that a database makes in this simulation.
+pub fn smallest_segment(sim: &Simulation) -> u64 {
+    let budget = if sim.has_tiny_sizes() { Budget::tiny(1) } else { Budget::new(MIN_MEMORY, 1) };
+    budget.smallest_segment as u64
+}
+
+/// Decodes the frames of one log segment.
+pub struct FrameDecoder(SegmentHeader);
+
+impl FrameDecoder {
+    /// `None` unless the segment's header is intact.
+    pub fn new(segment: &[u8], path: &Path) -> Option<Self> {
+        SegmentHeader::decode(segment, path, 0).ok().map(Self)
+    }
+
+    /// If an intact frame begins at `offset`, the last commit before its group.
+    pub fn commit_before(&self, segment: &[u8], offset: usize) -> Option<Seq> {
+        let place = Position { segment: self.0.segment, offset: offset as u64 }.place(self.0.database);
+        Some(Frame::decode(segment.get(offset..)?, place)?.after)
+    }
+}

@@ -1,0 +1,199 @@
+//! The machine as a program sees it.
+
+use super::{
+    Disk, Fault, Latency, RequestKind,
+    fault::{Strike, Trap},
+    process::Process,
+    world::World,
+};
+use crate::{
+    base::Result,
+    db::{Db, Options},
+    io::{Activity, Lane, Mailbox, block_on},
+    memory::BufferPool,
+};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+/// A simulated machine. Use it, and the databases opened in it, from one thread.
+pub struct Simulation {
+    world: Arc<World>,
+    /// Its mailbox holds the timers of the program's own tasks.
+    lane: Lane,
+    has_tiny_sizes: bool,
+}
+
+fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    Path::new("/").join(path)
+}
+
+impl Simulation {
+    /// A machine with an empty disk. The same seed and the same calls give the same run.
+    pub fn new(seed: u64) -> Self {
+        let (world, timers) = (World::new(seed), Mailbox::new());
+        world.state().add_shard(timers.clone(), None, 0);
+        let lane = Lane::caller(Process::start(&world), BufferPool::new(0)).through(timers);
+        Self { world, lane, has_tiny_sizes: false }
+    }
+
+    /// Shrinks memtables, blocks, segments and vnodes to a few kilobytes, so that a few hundred writes
+    /// flush, compact, recycle and split. A memory budget above the least scales memtables and the cache up.
+    pub fn with_tiny_sizes(self) -> Self {
+        Self { has_tiny_sizes: true, ..self }
+    }
+
+    /// Opens a database on the simulated disk, where relative paths begin at `/`.
+    pub fn open(&self, options: Options, dir: impl AsRef<Path>) -> Result<Db> {
+        options.open_on(
+            Process::start(&self.world),
+            dir.as_ref(),
+            |path| Ok(absolute(path)),
+            self.has_tiny_sizes,
+        )
+    }
+
+    /// Verifies, salvages and inspects files on the simulated disk.
+    #[cfg(feature = "examine")]
+    pub fn examiner(&self) -> crate::examine::Examiner {
+        crate::examine::Examiner::on(Process::start(&self.world))
+    }
+
+    /// Runs a future to its end, and the shards meanwhile. Join futures to simulate concurrent callers.
+    ///
+    /// # Panics
+    /// If the future waits for something that nothing in the simulation will do.
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        block_on(self.lane.platform(), future)
+    }
+
+    /// Lets simulated time pass.
+    pub fn sleep(&self, time: Duration) -> impl Future<Output = ()> + Send + use<> {
+        let (lane, until) = (self.lane.clone(), self.elapsed() + time);
+        async move { lane.sleep_until(until).await }
+    }
+
+    /// The simulated time since the start.
+    pub fn elapsed(&self) -> Duration {
+        self.lane.now()
+    }
+
+    /// What the wall clock shows. It begins at the start of 2030.
+    pub fn wall_clock(&self) -> SystemTime {
+        self.world.clock.wall()
+    }
+
+    /// Makes the wall clock jump, forward or back, to a time from 1970 to 2262. No time passes by that, so
+    /// no timer fires and no row of an open database expires: [`sleep`](Self::sleep) does those.
+    pub fn set_wall_clock(&self, time: SystemTime) {
+        self.world.clock.set_wall(time);
+    }
+
+    /// Makes a crash strike now, and any other fault the next request that it can.
+    pub fn inject(&self, fault: Fault) {
+        if fault.is_crash() {
+            self.world.state().strike(Strike { fault, kind: None, path: None });
+        } else {
+            self.schedule(fault, 0);
+        }
+    }
+
+    /// Makes a fault strike during the I/O request that follows `requests` more, in place of any
+    /// fault that was scheduled before. For a fault of writes, only writes count.
+    pub fn schedule(&self, fault: Fault, requests: u64) {
+        self.world.state().trap = Some(Trap { fault, kind: None, after: requests });
+    }
+
+    /// As [`schedule`](Self::schedule), counting and striking only requests of one kind.
+    pub fn schedule_among(&self, kind: RequestKind, fault: Fault, requests: u64) {
+        self.world.state().trap = Some(Trap { fault, kind: Some(kind), after: requests });
+    }
+
+    /// Calls off the scheduled fault, and says whether there was one that had not struck.
+    pub fn cancel(&self) -> bool {
+        self.world.state().trap.take().is_some()
+    }
+
+    /// The disk that is mounted at `dir`, which gets a new one if it has none. `/` has one from the start.
+    /// Hard links cannot cross from one disk to another.
+    ///
+    /// # Panics
+    /// If a new disk would hide files.
+    pub fn mount(&self, dir: impl AsRef<Path>) -> Disk {
+        Disk { device: self.world.state().storage.mount(&absolute(dir)), world: self.world.clone() }
+    }
+
+    /// Makes the disk at `/` flash whose syncs take this long.
+    pub fn set_sync_latency(&self, latency: Duration) {
+        self.mount("/").set_latency(Latency::Flash { sync: latency });
+    }
+
+    /// Sets the size of the disk at `/`, as [`Disk::set_capacity`] does.
+    pub fn set_capacity(&self, bytes: u64) {
+        self.mount("/").set_capacity(bytes);
+    }
+
+    /// Every file's path and length, in order of path.
+    pub fn files(&self) -> Vec<(PathBuf, u64)> {
+        self.world.state().storage.files()
+    }
+
+    /// Changes a file's bytes behind the database's back, as rot would. Says whether the file exists.
+    pub fn damage(&self, path: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) -> bool {
+        self.world.state().storage.damage(&absolute(path), change)
+    }
+
+    /// Renames a file or a directory, durably, as another program would. Says whether it could:
+    /// `from` must exist, and `to` must be a free name in a directory that does.
+    pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> bool {
+        self.world.state().storage.move_entry(&absolute(from), &absolute(to))
+    }
+
+    /// Deletes a file, or a directory with all that is in it, durably. Says whether there was one.
+    pub fn remove(&self, path: impl AsRef<Path>) -> bool {
+        self.world.state().storage.delete_entry(&absolute(path))
+    }
+
+    /// How many I/O requests the disks have taken.
+    pub fn requests(&self) -> u64 {
+        self.world.state().record.requests
+    }
+
+    /// How many bytes have been written to the disks.
+    pub fn bytes_written(&self) -> u64 {
+        self.world.state().storage.bytes_written
+    }
+
+    /// How often a fault has struck.
+    pub fn strikes(&self, fault: Fault) -> u64 {
+        self.world.state().record.strikes.iter().filter(|strike| strike.fault == fault).count() as u64
+    }
+
+    /// How often the engine has done something, in all openings of all databases.
+    pub fn count(&self, activity: Activity) -> u64 {
+        self.world.state().record.activities[activity as usize]
+    }
+
+    /// A hash of every request so far, with its time and the bytes that it wrote. Runs that differ in
+    /// any of those differ in this.
+    pub fn digest(&self) -> u64 {
+        self.world.state().record.digest
+    }
+
+    pub(super) fn world(&self) -> &World {
+        &self.world
+    }
+
+    pub(super) fn has_tiny_sizes(&self) -> bool {
+        self.has_tiny_sizes
+    }
+}
+
+impl fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulation").field("elapsed", &self.elapsed()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+//! The steps that make life hard.
+
+use super::{
+    Driver, Session,
+    backups::RESTORED,
+    directories::{DELETED, RENAMED, REPLACED},
+    is_in_database,
+};
+use crate::{
+    layout::{BLOCK, RESERVE},
+    plan::{Harm, Setting},
+    violation::Verdict,
+};
+use ringwood::sim::hooks::{Hooks, Trap, smallest_segment, used_len};
+use std::time::{Duration, SystemTime};
+
+pub(super) const IN_RECOVERY: &str = "fault during recovery";
+const FULL_DISK: &str = "full disk";
+const CLOCK_BACK: &str = "clock set back";
+const CLOCK_FORWARD: &str = "clock set forward";
+const ROT: [&str; 4] = ["rot: flipped bit", "rot: zeroed block", "rot: cut file", "rot: lost file"];
+/// What the driver counts, besides the faults that the simulation does.
+pub(crate) const HARDSHIPS: [&str; 12] = [
+    IN_RECOVERY,
+    FULL_DISK,
+    CLOCK_BACK,
+    CLOCK_FORWARD,
+    RENAMED,
+    REPLACED,
+    DELETED,
+    RESTORED,
+    ROT[0],
+    ROT[1],
+    ROT[2],
+    ROT[3],
+];
+
+impl Driver<'_> {
+    pub(super) fn count(&self, hardship: &'static str) {
+        *self.faults.borrow_mut().entry(hardship).or_default() += 1;
+    }
+
+    fn is_damaged(&self) -> bool {
+        Hooks::of(self.sim).is_damaged()
+    }
+
+    /// There is one piece of silent damage at a time, because two can hide each other.
+    pub(super) fn schedule(&mut self, trap: Trap) -> Verdict {
+        self.with_session(|_| Ok(()))?;
+        if !(trap.fault.is_silent() && self.is_damaged()) {
+            Hooks::of(self.sim).replace_trap(Some(trap));
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel_silent_fault(&self) {
+        if Hooks::of(self.sim).trap().is_some_and(|trap| trap.fault.is_silent()) {
+            self.sim.cancel();
+        }
+    }
+
+    pub(super) fn fill(&self, log_disk: bool, room: u64) {
+        let disk = self.log_disk.as_ref().filter(|_| log_disk).unwrap_or(&self.data_disk);
+        disk.set_capacity(disk.used() + room);
+        let whole = 8 * smallest_segment(self.sim);
+        let reserves =
+            self.sim.files().into_iter().filter(|(path, len)| path.ends_with(RESERVE) && *len >= whole);
+        let has_reserves = reserves.count() == 1 + self.log_disk.iter().len();
+        self.oracle.borrow_mut().disk_filled(has_reserves && !self.is_damaged());
+        self.count(FULL_DISK);
+    }
+
+    pub(super) fn free(&self) {
+        self.log_disk.iter().chain([&self.data_disk]).for_each(|disk| disk.set_capacity(u64::MAX));
+        self.oracle.borrow_mut().disk_freed();
+    }
+
+    pub(super) fn rot(&self, harm: Harm, file: usize, place: usize) {
+        let mut files = self.sim.files();
+        files.retain(|(path, len)| *len > 0 && is_in_database(path));
+        // Runs outnumber the other files, which would seldom be chosen.
+        if file.is_multiple_of(2) {
+            files.retain(|(path, _)| path.extension().is_none_or(|kind| kind != "run"));
+        }
+        if files.is_empty() || self.is_damaged() || !self.oracle.borrow().has_durable_commits() {
+            return;
+        }
+        self.cancel_silent_fault();
+        let path = &files[file / 2 % files.len()].0;
+        let is_open = self.session.is_some();
+        let harm = if is_open && matches!(harm, Harm::Cut | Harm::Lose) { Harm::FlipBit } else { harm };
+        self.count(ROT[harm as usize]);
+        if harm == Harm::Lose {
+            return Hooks::of(self.sim).lose_file(path);
+        }
+        self.sim.damage(path, |bytes| {
+            let block = place % used_len(bytes) / BLOCK * BLOCK;
+            let end = bytes.len().min(block + BLOCK);
+            let at = block + (place >> 8) % used_len(&bytes[block..end]);
+            match harm {
+                Harm::ZeroBlock => bytes[block..end].fill(0),
+                Harm::Cut => bytes.truncate(at),
+                _ => bytes[at] ^= 1 << (place >> 29),
+            }
+        });
+    }
+
+    pub(super) fn repair(&self) {
+        Hooks::of(self.sim).repair();
+    }
+
+    pub(super) fn set_clock(&self, setting: Setting) {
+        let oracle = &mut *self.session.as_ref().map_or_else(|| self.oracle.borrow_mut(), Session::oracle);
+        let time = match setting {
+            Setting::Right => oracle.now(),
+            Setting::SecondsOff(seconds @ 0..) => oracle.now() + Duration::from_secs(seconds.unsigned_abs()),
+            Setting::SecondsOff(seconds) => oracle.now() - Duration::from_secs(seconds.unsigned_abs()),
+            Setting::Epoch => SystemTime::UNIX_EPOCH,
+        };
+        if time != self.sim.wall_clock() {
+            self.count(if time < self.sim.wall_clock() { CLOCK_BACK } else { CLOCK_FORWARD });
+            self.sim.set_wall_clock(time);
+            oracle.clock_stepped();
+        }
+    }
+}

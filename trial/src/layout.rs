@@ -1,0 +1,18 @@
+//! Where a trial keeps its database, and what the manual says of its files.
+
+use std::path::Path;
+
+pub(super) const DATA_DIR: &str = "/data/db";
+pub(super) const USUAL_LOG_DIR: &str = "/data/db/log";
+pub(super) const LOG_DISK: &str = "/log";
+pub(super) const SEPARATE_LOG_DIR: &str = "/log/db";
+
+pub(super) const MANIFEST: &str = "MANIFEST";
+pub(super) const RESERVE: &str = "RESERVE";
+pub(super) const LOG_OWNER: &str = "OWNER";
+/// Files are written in whole blocks of this size.
+pub(super) const BLOCK: usize = 4096;
+
+pub(super) fn is_in_database(path: &Path) -> bool {
+    path.starts_with(DATA_DIR) || path.starts_with(SEPARATE_LOG_DIR)
+}
