@@ -45,6 +45,15 @@ pub struct Batch {
     audited: Vec<Arc<Keyspace>>,
 }
 
+/// The sizes of one operation, as the limits count them.
+#[derive(Clone, Copy, Default)]
+struct Lengths {
+    key: usize,
+    /// Only a range delete has one.
+    end_key: usize,
+    value: usize,
+}
+
 impl Batch {
     /// An empty batch.
     pub fn new() -> Self {
@@ -91,7 +100,9 @@ impl Batch {
     /// Removes a key, if it is there.
     pub fn delete(&mut self, table: &Table, key: impl AsRef<[u8]>) {
         let key = key.as_ref();
-        self.add(table, [key.len(), 0, 0], |encoded| table.keyspace().write(encoded, key, Write::Delete));
+        self.add(table, Lengths { key: key.len(), ..Lengths::default() }, |encoded| {
+            table.keyspace().write(encoded, key, Write::Delete)
+        });
     }
 
     /// Removes the keys in a range, at a cost that does not depend on how many there are.
@@ -113,11 +124,11 @@ impl Batch {
         let len = |bound: Bound<&[u8]>| {
             if let Bound::Included(key) | Bound::Excluded(key) = bound { key.len() } else { 0 }
         };
-        self.add(table, [len(start), len(end), 0], |encoded| {
-            table
-                .keyspace()
-                .ranges_to_delete((start, end))
-                .map(|ranges| ranges.iter().for_each(|range| encoded.delete_range(range)))
+        self.add(table, Lengths { key: len(start), end_key: len(end), value: 0 }, |encoded| {
+            for range in table.keyspace().ranges_to_delete((start, end))? {
+                encoded.delete_range(&range);
+            }
+            Ok(())
         });
     }
 
@@ -130,13 +141,20 @@ impl Batch {
     pub fn append(&mut self, other: &Self) {
         self.len += other.len;
         self.size = self.size.saturating_add(other.size);
-        let is_allowed = other.check_accepted().and_then(|()| self.check_totals());
-        match is_allowed.and_then(|()| other.opening.map_or(Ok(()), |opening| self.belong_to(opening))) {
+        match self.check_joins(other) {
             Ok(()) if self.refusal.is_some() => {}
             Ok(()) => self.encoded.append(&other.encoded),
             Err(error) => self.refuse(error),
         }
-        other.audited.iter().for_each(|keyspace| self.audit(keyspace));
+        for keyspace in &other.audited {
+            self.audit(keyspace);
+        }
+    }
+
+    fn check_joins(&mut self, other: &Self) -> Result<()> {
+        other.check_accepted()?;
+        self.check_totals()?;
+        other.opening.map_or(Ok(()), |opening| self.belong_to(opening))
     }
 
     /// The number of operations.
@@ -156,7 +174,7 @@ impl Batch {
 
     #[inline]
     pub(super) fn put_row(&mut self, table: &Table, key: &[u8], value: &[u8], deadline: Option<Timestamp>) {
-        self.add(table, [key.len(), 0, value.len()], |encoded| {
+        self.add(table, Lengths { key: key.len(), end_key: 0, value: value.len() }, |encoded| {
             table.keyspace().write(encoded, key, Write::Put(value, deadline))
         });
     }
@@ -187,11 +205,10 @@ impl Batch {
         self.refusal.get_or_insert(error);
     }
 
-    /// `lens` are those of the operation's two keys and its value.
     #[inline]
-    fn add(&mut self, table: &Table, lens: [usize; 3], encode: impl FnOnce(&mut EncodedBatch) -> Result<()>) {
+    fn add(&mut self, table: &Table, lens: Lengths, encode: impl FnOnce(&mut EncodedBatch) -> Result<()>) {
         self.len += 1;
-        self.size = lens.into_iter().fold(self.size, usize::saturating_add);
+        self.size = [lens.key, lens.end_key, lens.value].into_iter().fold(self.size, usize::saturating_add);
         if self.refusal.is_none() {
             self.encoded.require_table(table.keyspace().id);
             self.audit(table.keyspace());
@@ -202,9 +219,9 @@ impl Batch {
     }
 
     #[inline]
-    fn check(&mut self, table: &Table, [key, other_key, value]: [usize; 3]) -> Result<()> {
-        within(MAX_KEY, key.max(other_key), "a key", "bytes")?;
-        within(MAX_VALUE, value, "a value", "bytes")?;
+    fn check(&mut self, table: &Table, lens: Lengths) -> Result<()> {
+        within(MAX_KEY, lens.key.max(lens.end_key), "a key", "bytes")?;
+        within(MAX_VALUE, lens.value, "a value", "bytes")?;
         self.check_totals()?;
         self.belong_to(table.db().engine().store.opening)
     }

@@ -2,7 +2,7 @@
 //!
 //! A change must be run to its end: the list in memory follows only once the commit is durable.
 
-use super::{TableOptions, history::History, keyspace::Keyspace};
+use super::{TableOptions, history_table::HistoryTable, keyspace::Keyspace};
 use crate::{
     base::{
         Direction, Error, ErrorKind, Result, Seq, TableId, Timestamp,
@@ -42,8 +42,14 @@ pub(super) struct Catalog {
 
 struct Changing {
     next_id: TableId,
-    /// The dropped tables that have a row, oldest first, each with a commit by which it was gone.
-    dropped: Vec<(TableId, Seq)>,
+    /// The dropped tables that have a row, oldest first.
+    dropped: Vec<Dropped>,
+}
+
+struct Dropped {
+    id: TableId,
+    /// A commit by which it was gone.
+    gone_by: Seq,
 }
 
 fn put(encoded: &mut EncodedBatch, key: &[u8], row: &CatalogRow) {
@@ -76,7 +82,8 @@ impl Catalog {
     }
 
     pub fn load(&self, engine: &Engine) -> Result<()> {
-        let ((read_state, at), lane) = (self.read_states.read(None)?, &engine.caller);
+        let (read_state, at) = self.read_states.read(None)?;
+        let lane = &engine.caller;
         let mut scan = Scan::new(read_state.clone(), (at.seq, lane.time_of(at)), Purpose::Read);
         let mut changing = at_once(self.changing.lock());
         let mut lengths = BTreeMap::new();
@@ -106,14 +113,14 @@ impl Catalog {
                 let length = changed_length(&table, &options);
                 lengths.extend(options.history_id(table.id).zip(length));
                 self.add(match length {
-                    Some(length) => Keyspace::with_stamp(table.id, name, options, length.stamped),
+                    Some(length) => Keyspace::with_row_lifetime(table.id, name, options, length.stamped),
                     None => Keyspace::new(table.id, name, options),
                 });
             }
             CatalogRow::Dropped { name, table } => {
                 let keyspace = Keyspace::new(table.id, &name, TableOptions::from_record(&table)?);
                 self.by_id.write().insert(table.id, Arc::new(keyspace));
-                changing.dropped.push((table.id, self.read_states.visible()));
+                changing.dropped.push(Dropped { id: table.id, gone_by: self.read_states.visible() });
             }
         }
         Ok(())
@@ -208,9 +215,9 @@ impl Catalog {
 
         let feed = &self.upkeep.log_record().feed;
         let floor = feed.as_ref().map_or(Seq::MAX, |feed| feed.floor);
-        let forgotten = changing.dropped.partition_point(|&(_, gone_by)| gone_by <= floor);
-        for &(id, _) in &changing.dropped[..forgotten] {
-            encoded.push(Kind::Delete, [&CATALOG.prefix(), &dropped_key(id)], &[]);
+        let forgotten = changing.dropped.partition_point(|dropped| dropped.gone_by <= floor);
+        for dropped in &changing.dropped[..forgotten] {
+            encoded.push(Kind::Delete, [&CATALOG.prefix(), &dropped_key(dropped.id)], &[]);
         }
         if feed.is_some() {
             let table = keyspace.options.to_record(id);
@@ -223,9 +230,11 @@ impl Catalog {
         if let Some(history) = &keyspace.history {
             self.read_states.forget_history_length(history.id());
         }
-        changing.dropped.push((id, keyspace.dropped_at.load(Relaxed).into()));
-        for (id, _) in changing.dropped.drain(..forgotten + usize::from(feed.is_none())) {
-            self.by_id.write().remove(&id);
+        changing.dropped.push(Dropped { id, gone_by: keyspace.dropped_at.load(Relaxed).into() });
+        // Without a feed, nothing will meet this table again either.
+        let forgotten = if feed.is_some() { forgotten } else { changing.dropped.len() };
+        for dropped in changing.dropped.drain(..forgotten) {
+            self.by_id.write().remove(&dropped.id);
         }
         Ok(self.tables.write().remove(name).is_some())
     }
@@ -234,20 +243,22 @@ impl Catalog {
         let (name, current) = (&keyspace.name, keyspace.current_options().clone());
         let Some(options) = given.change_from(&current, name)? else { return Ok(()) };
         let record = options.to_record(keyspace.id);
-        match keyspace.history.as_ref().zip(current.history).zip(options.history) {
-            Some(((history, old), new)) => self.alter_history(name, record, history, old, new, mode).await?,
-            None => self.commit_record(name, record, mode).await?,
+        match (&keyspace.history, current.history, options.history) {
+            (Some(history), Some(old), Some(new)) => {
+                self.alter_history(name, record, history, old, new, mode).await?
+            }
+            _ => self.commit_record(name, record, mode).await?,
         }
         keyspace.set_options(options);
         Ok(())
     }
 
-    /// Merges go by the longer of the two lengths until the change is durable.
+    /// Compactions go by the longer of the two lengths until the change is durable.
     async fn alter_history(
         &self,
         name: &str,
         mut record: TableRecord,
-        history: &History,
+        history: &HistoryTable,
         old: Duration,
         new: Duration,
         mode: WriteMode,

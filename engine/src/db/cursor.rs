@@ -20,10 +20,10 @@ use std::{fmt, time::SystemTime};
 /// ```
 pub struct Cursor {
     walk: Result<Walk>,
-    place: Place,
+    state: State,
 }
 
-enum Place {
+enum State {
     New,
     /// On a row that it reached going this way.
     On(Direction),
@@ -37,13 +37,13 @@ type Row<'a> = Result<Option<(&'a [u8], &'a [u8])>>;
 
 impl Cursor {
     pub(super) fn new(walk: Result<Walk>) -> Self {
-        Self { walk, place: Place::New }
+        Self { walk, state: State::New }
     }
 
     /// Moves to the first row at or after `key`.
     pub fn seek(&mut self, key: impl AsRef<[u8]>) -> Row<'_> {
         self.walk.as_mut().map_err(|error| error.clone())?.seek(key.as_ref())?;
-        self.place = Place::On(Direction::Forward);
+        self.state = State::On(Direction::Forward);
         self.step(Direction::Forward)
     }
 
@@ -62,22 +62,22 @@ impl Cursor {
 
     /// When the row that it is on expires. `None` if it never does, or if the cursor is on no row.
     pub fn deadline(&self) -> Option<SystemTime> {
-        let walk = self.walk.as_ref().ok().filter(|_| matches!(self.place, Place::On(_)))?;
+        let walk = self.walk.as_ref().ok().filter(|_| matches!(self.state, State::On(_)))?;
         walk.deadline().map(|deadline| walk.table().timeline().show_deadline(deadline))
     }
 
     #[inline]
     fn step(&mut self, direction: Direction) -> Row<'_> {
         let walk = self.walk.as_mut().map_err(|error| error.clone())?;
-        match &self.place {
-            Place::On(heading) if *heading == direction => {}
-            Place::On(_) => walk.turn(direction),
-            Place::Past(end) if *end == direction => return Ok(None),
-            Place::New | Place::Past(_) => walk.rewind(direction),
-            Place::Failed(error) => return Err(error.clone()),
+        match &self.state {
+            State::On(heading) if *heading == direction => {}
+            State::On(_) => walk.reverse(direction),
+            State::Past(end) if *end == direction => return Ok(None),
+            State::New | State::Past(_) => walk.rewind(direction),
+            State::Failed(error) => return Err(error.clone()),
         }
-        let has_row = walk.advance().inspect_err(|error| self.place = Place::Failed(error.clone()))?;
-        self.place = if has_row { Place::On(direction) } else { Place::Past(direction) };
+        let has_row = walk.advance().inspect_err(|error| self.state = State::Failed(error.clone()))?;
+        self.state = if has_row { State::On(direction) } else { State::Past(direction) };
         Ok(has_row.then(|| walk.row()))
     }
 }

@@ -73,11 +73,14 @@ impl fmt::Debug for Commit {
 /// It counts as a handle, and dropping a database's last handle waits for it to close.
 /// [`close_async`](crate::Db::close_async) first, and there is nothing left to wait for.
 #[must_use = "a future does nothing until it is awaited"]
-pub struct Pending<T>(BoxFuture<'static, Result<T>>, ProcessId);
+pub struct Pending<T> {
+    future: BoxFuture<'static, Result<T>>,
+    process: ProcessId,
+}
 
 impl<T> Pending<T> {
     pub(super) fn new(future: impl Future<Output = Result<T>> + Send + 'static) -> Self {
-        Self(Box::pin(future), ProcessId::current())
+        Self { future: Box::pin(future), process: ProcessId::current() }
     }
 }
 
@@ -85,8 +88,8 @@ impl<T> Future for Pending<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        self.1.check()?;
-        self.0.as_mut().poll(context)
+        self.process.check()?;
+        self.future.as_mut().poll(context)
     }
 }
 

@@ -77,13 +77,12 @@ impl Table {
                 format!("table {:?} has an ordered index or a history, so it cannot ingest", self.name());
             return Err(Error::invalid(message));
         }
-        let (writing, spare, written, piece, keys) = Default::default();
         Ok(Ingestion {
-            writing,
-            spare,
-            written,
-            piece,
-            keys,
+            writing: VecDeque::new(),
+            spare: Vec::new(),
+            written: Vec::new(),
+            piece: Batch::new(),
+            keys: KeyRange::default(),
             bytes: 0,
             pieces: 0,
             failure: None,
@@ -118,13 +117,13 @@ impl Ingestion {
             return Ok(());
         }
         let db = self.table.db().clone();
-        db.engine().block_on(self.settle(PIECES_WRITING - 1))
+        db.engine().block_on(self.wait_for_pieces(PIECES_WRITING - 1))
     }
 
     /// [`put`](Self::put) for async code. The row is added when the future is first polled.
     pub async fn put_async(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
         self.add(key.as_ref(), value.as_ref(), self.table.default_deadline())?;
-        self.settle(PIECES_WRITING - 1).await
+        self.wait_for_pieces(PIECES_WRITING - 1).await
     }
 
     /// Commits the rows. Other writers wait for a moment, while the memtables are flushed.
@@ -138,7 +137,7 @@ impl Ingestion {
         Pending::new(async move {
             self.failure.clone().map_or(Ok(()), Err)?;
             self.send_piece()?;
-            self.settle(0).await?;
+            self.wait_for_pieces(0).await?;
             let (db, table) = (self.table.db(), self.table.keyspace().id);
             if self.written.is_empty() {
                 return super::Commit::from(db.admit(Batch::new(), WriteMode::NonBlocking).await?).await;
@@ -182,16 +181,17 @@ impl Ingestion {
     }
 
     fn send_piece(&mut self) -> Result<()> {
-        let (db, rows) =
-            (self.table.db(), std::mem::take(&mut self.piece).into_encoded(self.table.db())?.into_rows());
+        let db = self.table.db();
+        let rows = std::mem::take(&mut self.piece).into_encoded(db)?.into_rows();
         if !rows.is_empty() {
-            (self.bytes, self.pieces) = (self.bytes + rows.len() as u64, self.pieces + 1);
+            self.bytes += rows.len() as u64;
+            self.pieces += 1;
             let sorted = SortedRows {
                 rows,
                 range: KeyRange { start: self.keys.start.clone(), end: after(&self.keys.end) },
             };
-            let (upkeep, errands, total) = (db.engine().upkeep.clone(), &db.engine().errands, self.bytes);
-            let job = errands[self.pieces % errands.len()].run(async move |lane| {
+            let (upkeep, shards, total) = (db.engine().upkeep.clone(), &db.engine().errands, self.bytes);
+            let job = shards[self.pieces % shards.len()].run(async move |lane| {
                 Ok((upkeep.write_ingested(&lane, &sorted, total).await?, sorted.rows))
             });
             self.writing.push_back(job.boxed());
@@ -200,7 +200,7 @@ impl Ingestion {
     }
 
     /// Waits until no more than `most` pieces are being written.
-    async fn settle(&mut self, most: usize) -> Result<()> {
+    async fn wait_for_pieces(&mut self, most: usize) -> Result<()> {
         while self.writing.len() > most {
             let written = (&mut self.writing[0]).await;
             self.writing.pop_front();

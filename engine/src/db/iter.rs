@@ -17,9 +17,10 @@ use std::{fmt, iter::FusedIterator};
 /// Until it ends or is dropped, it keeps the memtables and files of that moment from being freed.
 #[must_use = "an iterator reads nothing until it is iterated"]
 pub struct Iter {
-    /// The walk that began first, and the one from the other end if that has begun too.
-    /// Each is on the last row that it gave.
-    walks: [Option<Walk>; 2],
+    /// The walk that began first, on the last row that it gave. `None` once the iterator has ended.
+    first: Option<Walk>,
+    /// The one from the other end, if that has begun too.
+    second: Option<Walk>,
     first_direction: Option<Direction>,
     /// Takes the place of the walks where rows are laid over theirs.
     patched: Option<Box<Patched>>,
@@ -30,7 +31,8 @@ impl Iter {
     pub(super) fn new(walk: Result<Walk>) -> Self {
         Self {
             error: walk.as_ref().err().cloned(),
-            walks: [walk.ok(), None],
+            first: walk.ok(),
+            second: None,
             first_direction: None,
             patched: None,
         }
@@ -40,7 +42,7 @@ impl Iter {
         match parts {
             Ok((walk, patches)) => {
                 let patched = Some(Box::new(Patched::new(walk, Box::new(patches))));
-                Self { walks: [None, None], first_direction: None, patched, error: None }
+                Self { first: None, second: None, first_direction: None, patched, error: None }
             }
             Err(error) => Self::new(Err(error)),
         }
@@ -69,7 +71,9 @@ impl Iter {
             None => self.try_step(direction, via).await.transpose(),
         };
         if !matches!(row, Some(Ok(_))) {
-            (self.walks, self.patched) = ([None, None], None);
+            self.first = None;
+            self.second = None;
+            self.patched = None;
         }
         row
     }
@@ -79,15 +83,15 @@ impl Iter {
         if let Some(patched) = &mut self.patched {
             return Box::pin(patched.step(direction, via)).await;
         }
-        let [Some(first), second] = &mut self.walks else { return Ok(None) };
+        let Some(first) = &mut self.first else { return Ok(None) };
         let first_direction = *self.first_direction.get_or_insert_with(|| {
             first.rewind(direction);
             direction
         });
         let (walk, other) = if direction == first_direction {
-            (first, second.as_ref())
+            (first, self.second.as_ref())
         } else {
-            let second = second.get_or_insert_with(|| {
+            let second = self.second.get_or_insert_with(|| {
                 let mut second = first.fork();
                 second.rewind(direction);
                 second

@@ -35,27 +35,30 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
     longest: usize,
     via: Via,
 ) -> Result<BoxFuture<'static, Result<Vec<Answer>>>> {
-    let (engine, mut answers, mut missed) = (table.db().engine(), Vec::new(), Vec::new());
+    let engine = table.db().engine();
+    let (mut answers, mut missed) = (Vec::new(), Vec::new());
     for key in keys {
         let key = table.keyspace().stored_key(key.as_ref())?;
         let in_memory = look_up(read_state, &engine.no_io, &key, at, longest).now_or_never();
-        answers.push(in_memory.and_then(Result::ok).unwrap_or_else(|| {
+        if let Some(Ok(answer)) = in_memory {
+            answers.push(answer);
+        } else {
             missed.push((answers.len(), key));
-            Answer::Unread
-        }));
+            answers.push(Answer::Unread);
+        }
     }
     // A shard that blocked on lookups would be waiting for itself, so its caller is left to read them one by one.
     if missed.is_empty() || (via == Via::Caller && engine.caller.platform().on_shard()) {
         return Ok(ready(Ok(answers)).boxed());
     }
     let shares = missed.chunks(missed.len().div_ceil(engine.lanes.len())).zip(engine.errands.iter().rev());
-    let errands = shares.map(|(keys, shard)| {
+    let jobs = shares.map(|(keys, shard)| {
         let (read_state, keys) = (read_state.clone(), keys.to_vec());
         shard.read(move |lane| look_up_share(read_state, lane, keys, at, longest))
     });
-    let errands = try_join_all(errands.collect::<Vec<_>>());
+    let jobs = try_join_all(jobs.collect::<Vec<_>>());
     Ok(Box::pin(async move {
-        for (index, answer) in errands.await?.into_iter().flatten() {
+        for (index, answer) in jobs.await?.into_iter().flatten() {
             answers[index] = answer;
         }
         Ok(answers)

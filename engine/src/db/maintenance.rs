@@ -1,6 +1,6 @@
 //! Flushing, compacting and checkpoints. A shard does the work, so that it ends even if nobody waits for it.
 
-use super::{Db, Pending, options::directory};
+use super::{Db, Pending};
 use crate::base::{Result, Seq};
 use std::path::Path;
 
@@ -27,7 +27,7 @@ impl Db {
         Pending::new(async move { db.engine().flush().await })
     }
 
-    /// Flushes, and merges until no dead data is left but what snapshots and iterators hold.
+    /// Flushes, and compacts until no dead data is left but what snapshots and iterators hold.
     /// Most of it is removed without this, as it builds up.
     ///
     /// Afterwards no file of the database holds a value that had been deleted or replaced, but for those,
@@ -37,8 +37,8 @@ impl Db {
     /// # let dir = tempfile::tempdir().unwrap();
     /// # let db = ringwood::Db::open(dir.path())?;
     /// let scratch = db.table("scratch")?;
-    /// scratch.ingest([("draft", [0; 100_000])])?;
-    /// scratch.delete("draft")?;
+    /// scratch.ingest([("notes", [0; 100_000])])?;
+    /// scratch.delete("notes")?;
     /// db.compact()?;
     /// assert!(db.stats().row_bytes < 100);
     /// # Ok::<(), ringwood::Error>(())
@@ -76,7 +76,7 @@ impl Db {
     /// [`checkpoint`](Self::checkpoint) for async code. Once polled, it goes on even if the future is dropped,
     /// until the database closes.
     pub fn checkpoint_async(&self, dir: impl AsRef<Path>) -> Pending<Seq> {
-        let (db, dir) = (self.clone(), directory(self.0.absolute, dir.as_ref()));
+        let (db, dir) = (self.clone(), self.directory(dir.as_ref()));
         Pending::new(async move {
             db.engine().read_states.check_open()?;
             db.engine().checkpoint(dir?).await
@@ -88,16 +88,16 @@ impl Db {
     ///
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();
-    /// # let (draft, published) = (ringwood::Db::open(dir.path().join("draft"))?, dir.path().join("published"));
-    /// draft.prepare_checkpoint(&published)?;
+    /// # let (staging, published) = (ringwood::Db::open(dir.path().join("staging"))?, dir.path().join("published"));
+    /// staging.prepare_checkpoint(&published)?;
     /// assert!(ringwood::Db::open(&published).is_err());
-    /// draft.table("users")?.put("ada", "1815")?;
-    /// draft.checkpoint(&published)?;
+    /// staging.table("users")?.put("ada", "1815")?;
+    /// staging.checkpoint(&published)?;
     /// assert_eq!(ringwood::Db::open(&published)?.table_names(), ["users"]);
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn prepare_checkpoint(&self, dir: impl AsRef<Path>) -> Result<()> {
         self.engine().read_states.check_open()?;
-        self.engine().prepare_checkpoint(directory(self.0.absolute, dir.as_ref())?)
+        self.engine().prepare_checkpoint(self.directory(dir.as_ref())?)
     }
 }

@@ -1,4 +1,7 @@
-use super::Db;
+use super::{
+    Db,
+    handle::{Absolute, directory},
+};
 use crate::{
     backend::{Linux, Pinning},
     base::{
@@ -11,7 +14,6 @@ use crate::{
     shard::{Access, Config, Engine, Paths},
 };
 use std::{
-    io,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -20,6 +22,10 @@ use std::{
 const LONGEST_SYNC_WINDOW: Duration = Duration::from_secs(10);
 /// Past this, more budget would only be address space that no machine can fill.
 const MOST_MEMORY: usize = 1 << 44;
+/// By default, there are no more shards than can have this much of the budget each.
+const MEMORY_PER_SHARD: usize = 4 << 20;
+/// With a simulation's tiny sizes, a larger budget scales them up by at most this factor.
+const LARGEST_TINY_SCALE: usize = 64;
 
 /// How to open a database. Each may differ from one opening to the next.
 ///
@@ -49,26 +55,34 @@ impl Default for Options {
     }
 }
 
-/// How the platform makes a path absolute.
-pub(super) type Absolute = fn(&Path) -> io::Result<PathBuf>;
-
-pub(super) fn directory(absolute: Absolute, path: &Path) -> Result<PathBuf> {
-    absolute(path).map_err(|cause| Error::invalid(format!("cannot use {path:?} as a directory: {cause}")))
+impl Db {
+    /// Opens the database in `dir` with default [`Options`], creating or recovering it as needed.
+    ///
+    /// One writer has a directory open at a time. Share the `Db`, and do not open it twice.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// let db = ringwood::Db::open(dir.path())?;
+    /// assert_eq!(ringwood::Db::open(dir.path()).unwrap_err().kind(), ringwood::ErrorKind::Locked);
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(dir)
+    }
 }
 
 impl Options {
     /// The defaults.
     pub fn new() -> Self {
-        let (pinning, io_path, page_cache) = Default::default();
         Self {
             shards: None,
             memory: None,
             log_dir: None,
             sync_window: None,
             change_retention: None,
-            pinning,
-            io_path,
-            page_cache,
+            pinning: Pinning::default(),
+            io_path: IoPath::default(),
+            page_cache: PageCache::default(),
             access: Access::Create,
         }
     }
@@ -160,7 +174,7 @@ impl Options {
                 "a memory budget of {memory} bytes is below the least, which is 16 MiB"
             )));
         }
-        let shards = self.shards.unwrap_or(machine.cpus.min(memory >> 22).min(MAX_SHARDS));
+        let shards = self.shards.unwrap_or(machine.cpus.min(memory / MEMORY_PER_SHARD).min(MAX_SHARDS));
         if !(1..=MAX_SHARDS).contains(&shards) {
             return Err(Error::invalid(format!("there must be from 1 to {MAX_SHARDS} shards, not {shards}")));
         }
@@ -172,15 +186,10 @@ impl Options {
             log: self.log_dir.as_deref().map(|log| directory(absolute, log)).transpose()?,
             access: self.access,
         };
-        let scale = self.memory.map_or(1, |memory| (memory / MIN_MEMORY).min(64));
+        let scale = self.memory.map_or(1, |memory| (memory / MIN_MEMORY).min(LARGEST_TINY_SCALE));
         let budget = if has_tiny_sizes { Budget::tiny(scale) } else { Budget::new(memory, shards) };
         let Self { page_cache, sync_window, change_retention, .. } = *self;
-        Db::start(
-            Engine::open(
-                platform,
-                Config { paths, shards, budget, page_cache, sync_window, change_retention },
-            )?,
-            absolute,
-        )
+        let config = Config { paths, shards, budget, page_cache, sync_window, change_retention };
+        Db::start(Engine::open(platform, config)?, absolute)
     }
 }

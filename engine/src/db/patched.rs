@@ -34,8 +34,8 @@ pub(super) trait Patches: Send + Sync + 'static {
 pub(super) struct Patched {
     /// What neither end has reached.
     left: KeyRange,
-    /// The front and the back.
-    ends: [End; 2],
+    front: End,
+    back: End,
     patches: Box<dyn Patches>,
 }
 
@@ -53,12 +53,17 @@ impl Patched {
             walk.rewind(direction);
             End { walk, has_row: None, patch: None }
         };
-        Self { left: walk.range().clone(), ends: [Direction::Forward, Direction::Backward].map(end), patches }
+        Self {
+            left: walk.range().clone(),
+            front: end(Direction::Forward),
+            back: end(Direction::Backward),
+            patches,
+        }
     }
 
     pub async fn step(&mut self, direction: Direction, via: Via) -> Result<Option<(Value, Value)>> {
         while let Some((position, value)) = self.take_nearest(direction, via).await? {
-            let row = value.map(|value| (self.ends[0].walk.key_at(&position).into(), value));
+            let row = value.map(|value| (self.front.walk.key_at(&position).into(), value));
             match direction {
                 Direction::Forward => self.left.start = after(&position),
                 Direction::Backward => self.left.end = position,
@@ -75,7 +80,10 @@ impl Patched {
         if self.left.is_empty() {
             return Ok(None);
         }
-        let End { walk, has_row, patch } = &mut self.ends[usize::from(direction == Direction::Backward)];
+        let End { walk, has_row, patch } = match direction {
+            Direction::Forward => &mut self.front,
+            Direction::Backward => &mut self.back,
+        };
         if has_row.is_none() {
             *has_row = Some(walk.advance_via(via).await?);
         }

@@ -1,6 +1,6 @@
 //! Where a table's rows are on the ring.
 
-use super::{Iter, Table, keyspace::Selection};
+use super::{Iter, Table, keyspace::Selection, reader::Reader};
 use crate::{
     base::{KeyRange, Result},
     ring::{Token, VNODES_PER_SHARD},
@@ -31,14 +31,22 @@ impl VnodeInfo {
 /// One of the pieces that [`Table::split`] cuts a table into.
 #[derive(Clone, Debug)]
 pub struct TablePart {
-    pub(super) table: Table,
-    pub(super) selection: Selection,
+    table: Table,
+    selection: Selection,
 }
 
 impl TablePart {
     /// Its rows, in token order.
     pub fn iter(&self) -> Iter {
-        self.table.reader().iter(Ok(self.selection.clone()))
+        self.rows_through(self.table.reader())
+    }
+
+    pub(super) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub(super) fn rows_through(&self, reader: Reader<'_>) -> Iter {
+        reader.iter(Ok(self.selection.clone()))
     }
 }
 

@@ -23,6 +23,13 @@ pub(super) struct Reader<'a> {
     pub read_point: Option<&'a ReadPoint>,
 }
 
+impl Table {
+    #[inline]
+    pub(super) fn reader(&self) -> Reader<'_> {
+        Reader { table: self, read_point: None }
+    }
+}
+
 impl Reader<'_> {
     #[inline]
     fn engine(&self) -> &Engine {
@@ -38,13 +45,15 @@ impl Reader<'_> {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Value>> {
-        let (key, (read_state, at)) = (self.table.keyspace().stored_key(key)?, self.read_state()?);
+        let key = self.table.keyspace().stored_key(key)?;
+        let (read_state, at) = self.read_state()?;
         at_once(read_state.get(&self.engine().caller, &key, at))
     }
 
     pub fn get_with<T>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
-        let (key, (read_state, at), lane) =
-            (self.table.keyspace().stored_key(key)?, self.read_state()?, &self.engine().caller);
+        let key = self.table.keyspace().stored_key(key)?;
+        let (read_state, at) = self.read_state()?;
+        let lane = &self.engine().caller;
         let located = at_once(read_state.locate(lane, &key, at))?;
         located.map(|(located, _)| at_once(located.lend(lane, read))).transpose()
     }

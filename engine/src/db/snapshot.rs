@@ -3,7 +3,7 @@ use crate::{
     base::{Error, Result, Seq, Value},
     version::ReadPoint,
 };
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 /// All tables as they were at one instant. Its reads are those of [`Table`].
 ///
@@ -26,18 +26,22 @@ pub struct Snapshot {
     pub(super) db: Db,
 }
 
-impl Snapshot {
-    pub(super) fn new(db: &Db) -> Self {
-        Self { read_point: db.engine().read_states.read_point(None, &db.engine().caller), db: db.clone() }
+impl Db {
+    /// All tables as they are now.
+    pub fn snapshot(&self) -> Snapshot {
+        let read_point = self.engine().read_states.read_point(None, &self.engine().caller);
+        Snapshot { read_point, db: self.clone() }
     }
+}
 
+impl Snapshot {
     /// The last commit that it sees.
     pub fn seq(&self) -> Seq {
         self.read_point.pin.seq
     }
 
     pub(super) fn reader<'a>(&'a self, table: &'a Table) -> Result<Reader<'a>> {
-        if !Arc::ptr_eq(&self.db.0, &table.db().0) {
+        if !self.db.is_clone_of(table.db()) {
             return Err(Error::invalid(format!("table {:?} is from another database", table.name())));
         }
         Ok(Reader { table, read_point: Some(&self.read_point) })
@@ -94,7 +98,7 @@ impl Snapshot {
 
     /// As [`TablePart::iter`]. Scanning every part through one snapshot gives one instant of the table.
     pub fn part(&self, part: &TablePart) -> Iter {
-        self.rows(&part.table, |reader| reader.iter(Ok(part.selection.clone())))
+        self.rows(part.table(), |reader| part.rows_through(reader))
     }
 
     /// As [`Table::cursor`].

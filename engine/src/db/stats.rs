@@ -1,3 +1,4 @@
+use super::Db;
 use crate::{
     base::{Error, Seq},
     io::IoPath,
@@ -71,6 +72,13 @@ pub struct ShardLoad {
     pub row_bytes: u64,
 }
 
+impl Db {
+    /// How the database is running, and what it has done since it was opened.
+    pub fn stats(&self) -> Stats {
+        Stats::of(self.engine())
+    }
+}
+
 impl Stats {
     /// The bytes of files for each byte of live rows in them, once there are any. Compression brings it below 1.
     pub fn space_amplification(&self) -> Option<f64> {
@@ -78,7 +86,7 @@ impl Stats {
         (live > 0).then(|| self.file_bytes as f64 / live as f64)
     }
 
-    pub(super) fn of(engine: &Engine) -> Self {
+    fn of(engine: &Engine) -> Self {
         if let Err(failure) = engine.read_states.check_process() {
             return Self { failure: Some(failure), ..Self::default() };
         }

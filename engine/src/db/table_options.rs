@@ -265,12 +265,21 @@ impl Eq for TableOptions {}
 impl fmt::Display for TableOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "partitioner {}", self.partitioner)?;
-        self.key_layout.iter().try_for_each(|layout| write!(f, ", key layout {layout}"))?;
-        self.partition_parts.iter().try_for_each(|parts| write!(f, ", partition parts {parts}"))?;
+        if let Some(layout) = &self.key_layout {
+            write!(f, ", key layout {layout}")?;
+        }
+        if let Some(parts) = &self.partition_parts {
+            write!(f, ", partition parts {parts}")?;
+        }
         f.write_str(if self.ordered_index { ", ordered index" } else { "" })?;
         // Postcard is not shown, since it is presumed of some tables that hold plain bytes.
         f.write_str(if self.value_encoding == Some(ValueEncoding::Cbor) { ", cbor values" } else { "" })?;
-        self.ttl.iter().try_for_each(|ttl| write!(f, ", ttl {ttl:?}"))?;
-        self.history.iter().try_for_each(|history| write!(f, ", history {history:?}"))
+        if let Some(ttl) = &self.ttl {
+            write!(f, ", ttl {ttl:?}")?;
+        }
+        if let Some(history) = &self.history {
+            write!(f, ", history {history:?}")?;
+        }
+        Ok(())
     }
 }

@@ -50,12 +50,12 @@ impl Db {
     /// Opens a table only if it exists. It never blocks.
     pub fn existing_table(&self, name: &str) -> Result<Option<Table>> {
         self.engine().read_states.check_open()?;
-        Ok(self.0.catalog.find(name).map(|keyspace| Table::new(self, keyspace)))
+        Ok(self.catalog().find(name).map(|keyspace| Table::new(self, keyspace)))
     }
 
     /// The names of the tables, in order.
     pub fn table_names(&self) -> Vec<String> {
-        self.0.catalog.names()
+        self.catalog().names()
     }
 
     /// Durably removes a table and its rows, and says whether it existed. The cost does not depend on
@@ -64,34 +64,34 @@ impl Db {
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();
     /// # let db = ringwood::Db::open(dir.path())?;
-    /// let drafts = db.table("drafts")?;
-    /// assert!(db.drop_table("drafts")?);
-    /// assert_eq!(drafts.get("first").unwrap_err().kind(), ringwood::ErrorKind::TableDropped);
+    /// let notes = db.table("notes")?;
+    /// assert!(db.drop_table("notes")?);
+    /// assert_eq!(notes.get("first").unwrap_err().kind(), ringwood::ErrorKind::TableDropped);
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn drop_table(&self, name: &str) -> Result<bool> {
-        self.engine().block_on(self.0.catalog.remove(name, WriteMode::Blocking))
+        self.engine().block_on(self.catalog().remove(name, WriteMode::Blocking))
     }
 
     /// [`drop_table`](Self::drop_table) for async code. Once polled, it goes on even if the future is dropped,
     /// until the database closes.
     pub fn drop_table_async(&self, name: &str) -> Pending<bool> {
-        let (db, catalog, name) = (self.clone(), self.0.catalog.clone(), name.to_owned());
+        let (db, catalog, name) = (self.clone(), self.catalog().clone(), name.to_owned());
         Pending::new(async move {
             db.engine().errand(async move |_| catalog.remove(&name, WriteMode::NonBlocking).await).await
         })
     }
 
     fn open_table(&self, name: &str, options: Option<TableOptions>) -> Result<Table> {
-        let keyspace = match self.0.catalog.find_as(name, options.as_ref())? {
+        let keyspace = match self.catalog().find_as(name, options.as_ref())? {
             Some(keyspace) => keyspace,
-            None => self.engine().block_on(self.0.catalog.define(name, options, WriteMode::Blocking))?,
+            None => self.engine().block_on(self.catalog().define(name, options, WriteMode::Blocking))?,
         };
         Ok(Table::new(self, keyspace))
     }
 
     fn open_table_async(&self, name: &str, options: Option<TableOptions>) -> Pending<Table> {
-        let (db, catalog, name) = (self.clone(), self.0.catalog.clone(), name.to_owned());
+        let (db, catalog, name) = (self.clone(), self.catalog().clone(), name.to_owned());
         Pending::new(async move {
             let keyspace = match catalog.find_as(&name, options.as_ref())? {
                 Some(keyspace) => keyspace,

@@ -62,7 +62,7 @@ impl Walk {
     }
 
     /// Sets off from the current row in `direction`.
-    pub fn turn(&mut self, direction: Direction) {
+    pub fn reverse(&mut self, direction: Direction) {
         let mut range = self.selection.range.clone();
         match direction {
             Direction::Forward => range.start = after(self.position()),
@@ -154,13 +154,13 @@ impl Walk {
             }
             let Some(row) = self.looked_up.front_mut() else { return Ok(false) };
             if row.value.is_none() {
-                let ((read_state, at), stored) =
-                    (self.scan.pin(), self.table.keyspace().stored_key(&row.position[self.lead_len..])?);
+                let (read_state, at) = self.scan.pin();
+                let stored = self.table.keyspace().stored_key(&row.position[self.lead_len..])?;
                 row.value = read_state.get(self.table.db().engine().lane(via), &stored, at).await?;
             }
             match row {
                 Indexed { value: Some(_), .. } => return Ok(true),
-                // A merge of 0.1.0 dropped the row when it expired, and the clock has been set back since.
+                // A compaction of 0.1.0 dropped the row when it expired, and the clock has been set back since.
                 Indexed { deadline: Some(_), .. } => {}
                 _ => {
                     let message =

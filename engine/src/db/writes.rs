@@ -1,11 +1,12 @@
 //! The ways to commit a batch, and to wait for it.
 
-use super::{Batch, Commit, Db, Pending};
+use super::{Batch, Commit, Db, Pending, Table};
 use crate::{
     base::{Result, Seq},
     commit::{Admitted, WriteMode},
     shard::Via,
 };
+use std::time::Duration;
 
 impl Db {
     /// Commits a batch, which is durable and visible on return.
@@ -173,5 +174,82 @@ impl Db {
             return self.engine().commits.submit(batch.into_encoded(self)?, mode).await;
         }
         Box::pin(self.submit_audited(batch, mode, self.engine().lane(Via::Shard))).await
+    }
+}
+
+impl Table {
+    fn batch(&self, fill: impl FnOnce(&mut Batch)) -> Batch {
+        let mut batch = Batch::new();
+        fill(&mut batch);
+        batch
+    }
+
+    /// Sets a key's value, which is durable on return.
+    ///
+    /// Each call waits for a sync, which it shares with the other writes in flight. One thread with many rows
+    /// to store is far faster with a [`Batch`], or with [`Db::submit`].
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let users = db.table("users")?;
+    /// let first = users.put("ada", "1815")?;
+    /// let second = users.put(7u64.to_be_bytes(), vec![1, 2, 3])?;
+    /// assert!(first < second && second <= db.durable_seq());
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn put(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<Seq> {
+        self.db().write(self.batch(|batch| batch.put(self, key, value)))
+    }
+
+    /// [`put`](Self::put) for async code, as [`Db::write_async`] describes.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// let users = db.table_async("users").await?;
+    /// users.put_async("ada", "1815").await?;
+    /// assert!(users.get_async("ada").await?.is_some());
+    /// # Ok::<(), ringwood::Error>(())
+    /// # })?;
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn put_async(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Pending<Seq> {
+        self.db().write_async(self.batch(|batch| batch.put(self, key, value)))
+    }
+
+    /// Sets a key's value for `ttl` from now, as [`Batch::put_with_ttl`] does.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// # let sessions = db.table("sessions")?;
+    /// sessions.put_with_ttl("7f3a", "ada", std::time::Duration::from_secs(1800))?;
+    /// assert!(sessions.get("7f3a")?.is_some());
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn put_with_ttl(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>, ttl: Duration) -> Result<Seq> {
+        self.db().write(self.batch(|batch| batch.put_with_ttl(self, key, value, ttl)))
+    }
+
+    /// [`put_with_ttl`](Self::put_with_ttl) for async code.
+    pub fn put_with_ttl_async(
+        &self,
+        key: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+        ttl: Duration,
+    ) -> Pending<Seq> {
+        self.db().write_async(self.batch(|batch| batch.put_with_ttl(self, key, value, ttl)))
+    }
+
+    /// Removes a key if it is there, durably.
+    pub fn delete(&self, key: impl AsRef<[u8]>) -> Result<Seq> {
+        self.db().write(self.batch(|batch| batch.delete(self, key)))
+    }
+
+    /// [`delete`](Self::delete) for async code, as [`Db::write_async`] describes.
+    pub fn delete_async(&self, key: impl AsRef<[u8]>) -> Pending<Seq> {
+        self.db().write_async(self.batch(|batch| batch.delete(self, key)))
     }
 }

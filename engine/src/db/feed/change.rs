@@ -105,9 +105,10 @@ impl<'a> Decoder<'a> {
         let change = match TableId::of(row.key).ok_or(Damage::MALFORMED)? {
             CATALOG => catalog_change(row)?,
             // Indexes and histories follow from the table's own rows.
-            id => Some(self.owner_of(id)?)
-                .filter(|owner| owner.id == id)
-                .map(|owner| row_change(owner, row, timeline)),
+            id => {
+                let owner = self.owner_of(id)?;
+                (owner.id == id).then(|| row_change(owner, row, timeline))
+            }
         };
         self.changes.extend(change);
         Ok(())

@@ -1,11 +1,9 @@
-use super::{
-    History,
-    rows::{Entry, Layout, Undo, seq_of},
-};
 use crate::{
     base::{Direction, Error, ErrorKind, KeyRange, Result, Seq, Timestamp, Value},
     db::{
         Iter, KeyBounds, Pending, Snapshot, Table,
+        history_rows::{Entry, Layout, Undo, seq_of},
+        history_table::HistoryTable,
         keyspace::{Bounds, with_prefix},
         patched::{Patch, Patches},
     },
@@ -20,9 +18,9 @@ use std::time::SystemTime;
 /// that commit is older than the table's history.
 #[derive(Clone, Debug)]
 pub struct PastTable {
-    pub(super) table: Table,
-    pub(super) present: Snapshot,
-    pub(super) seq: Seq,
+    table: Table,
+    present: Snapshot,
+    seq: Seq,
     /// The history's rows with deadlines up to this had expired when the snapshot was taken.
     cutoff: Timestamp,
 }
@@ -97,10 +95,11 @@ impl PastTable {
         let history = table.keyspace().history()?;
         let (engine, present) = (table.db().engine(), table.db().snapshot());
         engine.read_states.check_open()?;
-        let cutoff = History::cutoff(engine.read_states.history_length(history.id), present.read_point.time);
+        let cutoff =
+            HistoryTable::cutoff(engine.read_states.history_length(history.id()), present.read_point.time);
         let past = Self { table: table.clone(), present, seq: Seq::default(), cutoff };
         let (mut scan, lane) = (past.scan()?, past.lane(via));
-        let mut is_on_row = seek(&mut scan, history.layout.timeline(), Direction::Forward, lane).await?;
+        let mut is_on_row = seek(&mut scan, history.layout().timeline(), Direction::Forward, lane).await?;
         while let Some(early) = engine.early_expiry
             && is_on_row
             && scan.row().deadline() <= Some(early.through)
@@ -112,7 +111,7 @@ impl PastTable {
             true => Entry::decode(scan.row().plain().value)?,
             false => {
                 let (read_state, at) = scan.pin();
-                history.last_entry((read_state, at), lane).await?
+                history.stored_entry(read_state, at, lane).await?
             }
         };
         drop(scan);
@@ -125,12 +124,16 @@ impl PastTable {
         Error::new(ErrorKind::NotRetained, message)
     }
 
+    pub(super) fn table(&self) -> &Table {
+        &self.table
+    }
+
     pub(super) fn lane(&self, via: Via) -> &Lane {
         self.table.db().engine().lane(via)
     }
 
     pub(super) fn layout(&self) -> Result<&Layout> {
-        Ok(&self.table.keyspace().history()?.layout)
+        Ok(self.table.keyspace().history()?.layout())
     }
 
     pub(super) fn scan(&self) -> Result<Scan> {
@@ -140,8 +143,8 @@ impl PastTable {
 
     /// What the first later commit to a position replaced, if there is one.
     async fn replaced(&self, scan: &mut Scan, position: &[u8], lane: &Lane) -> Result<Option<Option<Value>>> {
-        if !seek(scan, self.layout()?.undo_from(position, self.seq.plus(1)), Direction::Forward, lane).await?
-        {
+        let later = self.layout()?.undo_from(position, self.seq.plus(1));
+        if !seek(scan, later, Direction::Forward, lane).await? {
             return Ok(None);
         }
         Ok(Some(Undo::decode(&scan.value(lane).await?)?.before))

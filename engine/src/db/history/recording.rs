@@ -1,13 +1,17 @@
 //! Adding to a batch the rows that undo it.
 
-use super::rows::{Entry, Undo};
 use crate::{
     base::{
         AsOf, Direction, KeyRange, Result, Seq, Timestamp,
         limits::{MAX_BATCH, MAX_BATCH_OPERATIONS},
     },
     commit::{EncodedBatch, ReadSet},
-    db::{Batch, Db, batch::within, keyspace::Keyspace},
+    db::{
+        Batch, Db,
+        batch::within,
+        history_rows::{Entry, Undo},
+        keyspace::Keyspace,
+    },
     format::row::{DEADLINE, Kind, rows_in},
     io::Lane,
     version::{Purpose, ReadPoint, ReadState, Scan},
@@ -15,7 +19,7 @@ use crate::{
 use std::sync::Arc;
 
 impl Batch {
-    /// The batch with its history, as of `instant`. The rows that it replaces are added to `reads`.
+    /// The batch with its history, as of `read_point`. The rows that it replaces are added to `reads`.
     pub(in crate::db) async fn into_audited(
         self,
         db: &Db,
@@ -48,7 +52,7 @@ impl Batch {
                     record(scan.row().key, Some(&value))?;
                 }
             }
-            recording.finish(&mut encoded, (&read_state, at), lane).await?;
+            recording.finish(&mut encoded, &read_state, at, lane).await?;
         }
         Ok(encoded)
     }
@@ -58,7 +62,7 @@ impl Batch {
 struct Recording {
     keyspace: Arc<Keyspace>,
     rows: EncodedBatch,
-    /// Where each undo row's key ends. Its commit comes just before that, and its deadline and time just after.
+    /// Where each undo row's key ends.
     key_ends: Vec<usize>,
 }
 
@@ -69,40 +73,57 @@ impl Recording {
 
     fn add(&mut self, stored_key: &[u8], before: Option<&[u8]>) -> Result<()> {
         let position = self.keyspace.position(self.keyspace.own_key(stored_key))?;
-        let key = self.keyspace.history()?.layout.undo_from(&position, Seq::default()).start;
+        let key = self.keyspace.history()?.layout().undo_from(&position, Seq::default()).start;
         let end = put_expiring(&mut self.rows, &key, &Undo::encode(before));
         self.key_ends.push(end);
         Ok(())
     }
 
-    async fn finish(self, encoded: &mut EncodedBatch, pin: (&ReadState, AsOf), lane: &Lane) -> Result<()> {
-        let Self { keyspace, rows, key_ends } = self;
-        let (history, blank, start) = (keyspace.history()?, Entry::default(), encoded.rows().len());
-        // Until the first commit of this opening is stamped, the stored entry is the last.
-        if history.last.lock().is_none() {
-            let stored = history.last_entry(pin, lane).await?;
-            history.last.lock().get_or_insert(stored);
-        }
-        encoded.append(&rows);
-        let timeline =
-            put_expiring(encoded, &history.layout.timeline_key(blank.time, blank.seq), &blank.encode());
-        encoded.put([history.layout.last_entry(), &[]], &blank.encode(), None);
+    async fn finish(
+        self,
+        encoded: &mut EncodedBatch,
+        read_state: &ReadState,
+        at: AsOf,
+        lane: &Lane,
+    ) -> Result<()> {
+        let history = self.keyspace.history()?;
+        let entries = history.entries(read_state, at, lane).await?;
+        let (layout, blank) = (history.layout(), Entry::default());
+
+        let start = encoded.rows().len();
+        encoded.append(&self.rows);
+        let undo_key_ends = self.key_ends.iter().map(|end| start + end).collect();
+        let timeline_key_end =
+            put_expiring(encoded, &layout.timeline_key(blank.time, blank.seq), &blank.encode());
+        encoded.put([layout.last_entry(), &[]], &blank.encode(), None);
         let last_entry = encoded.rows().len() - blank.encode().len();
 
-        let (last, clock) = (history.last.clone(), lane.clone());
-        let kept_for = history.stamped;
+        let blanks = Blanks { undo_key_ends, timeline_key_end, last_entry };
         encoded.add_stamp(Arc::new(move |rows, seq| {
-            let mut last = last.lock();
-            let before = last.unwrap_or_default();
-            let time = clock.timeline().now().max(before.time);
-            let entry = *last.insert(Entry { seq, time, deadline: time.plus(kept_for).max(before.deadline) });
-            let mut fill = |at: usize, bytes: &[u8]| rows[at..][..bytes.len()].copy_from_slice(bytes);
-            let (seq, time, deadline) = (seq.to_bytes(), time.to_bytes(), entry.deadline.to_bytes());
-            key_ends.iter().for_each(|end| fill(start + end - 8, [seq, deadline, time].as_flattened()));
-            fill(timeline - 16, &[[time, seq, deadline].as_flattened(), &before.encode()].concat());
-            fill(last_entry, &entry.encode());
+            let (before, entry) = entries.admit(seq);
+            blanks.fill(rows, before, entry);
         }));
         Ok(())
+    }
+}
+
+/// Where a batch has the blanks of one history. A row's deadline and then its value follow its key.
+struct Blanks {
+    undo_key_ends: Vec<usize>,
+    timeline_key_end: usize,
+    last_entry: usize,
+}
+
+impl Blanks {
+    fn fill(&self, rows: &mut [u8], before: Entry, entry: Entry) {
+        let mut write = |at: usize, bytes: &[u8]| rows[at..][..bytes.len()].copy_from_slice(bytes);
+        let (seq, time, deadline) = (entry.seq.to_bytes(), entry.time.to_bytes(), entry.deadline.to_bytes());
+        for key_end in &self.undo_key_ends {
+            write(key_end - seq.len(), [seq, deadline, time].as_flattened());
+        }
+        write(self.timeline_key_end - time.len() - seq.len(), [time, seq, deadline].as_flattened());
+        write(self.timeline_key_end + DEADLINE, &before.encode());
+        write(self.last_entry, &entry.encode());
     }
 }
 

@@ -1,10 +1,10 @@
-use super::{
-    PastTable,
-    rows::{Undo, seq_of},
-};
+use super::PastTable;
 use crate::{
     base::{Direction, Result, Seq, Value},
-    db::{Rows, Table},
+    db::{
+        Rows, Table,
+        history_rows::{Undo, seq_of},
+    },
     io::at_once,
     shard::Via,
     version::Scan,
@@ -74,14 +74,14 @@ impl Revisions {
     async fn new(table: Table, key: Value, via: Via) -> Result<Self> {
         let (past, _) = PastTable::earliest(&table, via).await?;
         let (mut scan, position) = (past.scan()?, table.keyspace().position(&key)?);
-        scan.seek(past.layout()?.undo_from(&position, past.seq.plus(1)), Direction::Forward);
+        scan.seek(past.layout()?.undo_from(&position, past.seq().plus(1)), Direction::Forward);
         let mut revisions = Self { scan, past, key, next: None };
         revisions.next = revisions.read(via).await?;
         Ok(revisions)
     }
 
     async fn read(&mut self, via: Via) -> Result<Option<(Seq, Undo)>> {
-        self.past.table.db().engine().read_states.check_open()?;
+        self.past.table().db().engine().read_states.check_open()?;
         let (scan, lane) = (&mut self.scan, self.past.lane(via));
         if !scan.next(lane).await? {
             return Ok(None);
@@ -101,7 +101,7 @@ impl Revisions {
 
     async fn step(&mut self, via: Via) -> Option<Result<Revision>> {
         let (seq, Undo { time, before }) = self.next.take()?;
-        let time = self.past.table.timeline().show_past(time);
+        let time = self.past.table().timeline().show_past(time);
         Some(self.read_after(via).await.map(|after| Revision { seq, time, before, after }))
     }
 }

@@ -1,4 +1,4 @@
-use super::TypedTable;
+use super::TypedReader;
 use crate::{
     base::Result,
     db::{Batch, Table},
@@ -15,30 +15,12 @@ use std::{
 #[must_use = "it adds nothing to the batch until one of its methods is called"]
 pub struct TypedBatch<'a, K, V> {
     batch: &'a mut Batch,
-    table: &'a TypedTable<K, V>,
+    table: &'a TypedReader<K, V>,
 }
 
-impl Batch {
-    /// The way to add changes to a typed table.
-    ///
-    /// ```
-    /// use ringwood::key::{Str, VarLong};
-    /// use ringwood::{Batch, TableOptions, TypedTable};
-    ///
-    /// # let dir = tempfile::tempdir().unwrap();
-    /// # let db = ringwood::Db::open(dir.path())?;
-    /// let names: TypedTable<VarLong, String> = db.typed_table("names", TableOptions::new())?;
-    /// let ids: TypedTable<Str, i64> = db.typed_table("ids", TableOptions::new())?;
-    ///
-    /// let mut batch = Batch::new();
-    /// batch.typed(&names).put(7, &"ada".to_owned());
-    /// batch.typed(&ids).put("ada", &7);
-    /// db.write(batch)?;
-    /// assert_eq!(ids.get_many(["ada", "bob"])?, [Some(7), None]);
-    /// # Ok::<(), ringwood::Error>(())
-    /// ```
-    pub fn typed<'a, K, V>(&'a mut self, table: &'a TypedTable<K, V>) -> TypedBatch<'a, K, V> {
-        TypedBatch { batch: self, table }
+impl<'a, K, V> TypedBatch<'a, K, V> {
+    pub(super) fn new(batch: &'a mut Batch, table: &'a TypedReader<K, V>) -> Self {
+        Self { batch, table }
     }
 }
 
@@ -83,7 +65,7 @@ impl<K: Key, V: Serialize> TypedBatch<'_, K, V> {
 
     fn add<T>(&mut self, encoded: Result<T>, operation: impl FnOnce(&mut Batch, &Table, T)) {
         match encoded {
-            Ok(encoded) => operation(self.batch, self.table.raw(), encoded),
+            Ok(encoded) => operation(self.batch, self.table.table(), encoded),
             Err(error) => self.batch.refuse(error),
         }
     }
@@ -91,6 +73,6 @@ impl<K: Key, V: Serialize> TypedBatch<'_, K, V> {
 
 impl<K, V> fmt::Debug for TypedBatch<'_, K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TypedBatch").field(&self.table.raw().name()).field(&self.batch).finish()
+        f.debug_tuple("TypedBatch").field(&self.table.table().name()).field(&self.batch).finish()
     }
 }

@@ -6,10 +6,10 @@
 //! 2. The original is dropped. Until then, a conversion that was interrupted begins again.
 //! 3. The rows are copied back under the original's name, and the staging table is dropped.
 
-use super::{TypedTable, ValueEncoding, encoding::Codec};
+use super::{TypedTable, codec::Codec};
 use crate::{
     base::{Direction, Error, Result},
-    db::{Batch, Db, Table},
+    db::{Batch, Db, Table, ValueEncoding},
     key::Key,
 };
 use parking_lot::Mutex;
@@ -47,7 +47,7 @@ impl Db {
     pub fn convert_table<V: Serialize + DeserializeOwned>(&self, name: &str) -> Result<()> {
         let _alone = CONVERTING.lock();
         if let Some(original) = self.existing_table(name)?
-            && original.settle_encoding()? == ValueEncoding::Postcard
+            && original.ensure_encoding()? == ValueEncoding::Postcard
         {
             replace_with_staging::<V>(&original)?;
         }

@@ -1,4 +1,4 @@
-use super::encoding::Codec;
+use super::codec::Codec;
 use crate::{
     base::{Result, Value},
     db::{Iter, Rows},

@@ -1,9 +1,9 @@
-//! Opening a typed table, and settling its encoding.
+//! Opening a typed table, and recording its encoding.
 
-use super::{TypedTable, ValueEncoding, conversion};
+use super::{TypedTable, conversion};
 use crate::{
     base::{Error, ErrorKind, Result, Value},
-    db::{Db, Pending, Table, TableOptions},
+    db::{Db, Pending, Table, TableOptions, ValueEncoding},
     key::Key,
 };
 
@@ -15,7 +15,7 @@ impl Db {
     /// first row, or CBOR if it is empty.
     pub fn typed_table<K: Key, V>(&self, name: &str, options: TableOptions) -> Result<TypedTable<K, V>> {
         let table = self.table_with(name, self.typed_options(name, with_layout::<K>(options)?)?)?;
-        let encoding = table.settle_encoding()?;
+        let encoding = table.ensure_encoding()?;
         Ok(TypedTable::new(table, encoding))
     }
 
@@ -28,7 +28,7 @@ impl Db {
         let (db, name, options) = (self.clone(), name.to_owned(), with_layout::<K>(options));
         Pending::new(async move {
             let table = db.table_with_async(&name, db.typed_options(&name, options?)?).await?;
-            let encoding = table.settle_encoding_async().await?;
+            let encoding = table.ensure_encoding_async().await?;
             Ok(TypedTable::new(table, encoding))
         })
     }
@@ -57,7 +57,7 @@ impl Table {
     }
 
     /// The table's encoding, which is stored now if it has none. Its rows may come from an older release's dump.
-    pub(super) fn settle_encoding(&self) -> Result<ValueEncoding> {
+    pub(super) fn ensure_encoding(&self) -> Result<ValueEncoding> {
         if let Some(encoding) = self.value_encoding() {
             return Ok(encoding);
         }
@@ -66,7 +66,7 @@ impl Table {
         unless_read_only(self.db().table_with(self.name(), options)).map(|()| encoding)
     }
 
-    async fn settle_encoding_async(&self) -> Result<ValueEncoding> {
+    async fn ensure_encoding_async(&self) -> Result<ValueEncoding> {
         if let Some(encoding) = self.value_encoding() {
             return Ok(encoding);
         }

@@ -1,4 +1,4 @@
-use super::{TypedIter, encoding::Codec};
+use super::{TypedIter, codec::Codec};
 use crate::{
     base::{Result, Value},
     db::{Iter, Pending, Snapshot, Table, Transaction},
@@ -12,7 +12,7 @@ use std::{fmt, marker::PhantomData, ops::Bound, sync::Arc, time::SystemTime};
 /// The reads of a [`TypedTable`](super::TypedTable): of its latest rows, or [`at`](super::TypedTable::at)
 /// a snapshot, or [`within`](super::TypedTable::within) a transaction.
 pub struct TypedReader<K, V> {
-    pub(super) table: Table,
+    table: Table,
     codec: Codec,
     source: Source,
     types: PhantomData<fn(K) -> V>,
@@ -32,6 +32,10 @@ impl<K, V> TypedReader<K, V> {
 
     pub(super) fn with_source(&self, source: Source) -> Self {
         Self::new(self.table.clone(), self.codec.clone(), source)
+    }
+
+    pub(super) fn table(&self) -> &Table {
+        &self.table
     }
 
     pub(super) fn codec(&self) -> &Codec {

@@ -1,6 +1,6 @@
 //! Deserializing, which fails where a type would take only part of what is stored, or guess at its meaning.
 
-use super::{Depth, Error, MAGIC, Result, SOME};
+use super::model::{Depth, MAGIC, Result, SOME};
 use minicbor::{
     Decoder,
     data::{IanaTag, Type},
@@ -9,7 +9,8 @@ use minicbor::{
 use serde::{
     de::{
         DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, Error as _, MapAccess, SeqAccess,
-        VariantAccess, Visitor, value::BorrowedStrDeserializer,
+        VariantAccess, Visitor,
+        value::{BorrowedStrDeserializer, Error},
     },
     forward_to_deserialize_any,
 };

@@ -120,13 +120,16 @@ impl Layout {
     }
 
     pub fn position_of(&self, undo_key: &[u8]) -> Result<Key> {
-        let escaped =
-            undo_key.get(self.prefix.len() + 1..undo_key.len().saturating_sub(TERMINATOR.len() + 8));
-        let mut is_escape = false;
-        let plain = escaped
-            .ok_or_else(malformed)?
-            .iter()
-            .filter(|&&byte| !std::mem::replace(&mut is_escape, byte == 0));
-        Ok(plain.copied().collect())
+        let start = self.prefix.len() + size_of_val(&UNDO);
+        let end = undo_key.len().saturating_sub(TERMINATOR.len() + size_of::<Seq>());
+        let mut escaped = undo_key.get(start..end).ok_or_else(malformed)?.iter();
+        let mut position = Key::new();
+        while let Some(&byte) = escaped.next() {
+            position.push(byte);
+            if byte == 0 {
+                escaped.next();
+            }
+        }
+        Ok(position)
     }
 }

@@ -1,12 +1,9 @@
 //! Values as bytes.
 
 use super::cbor::{self, Doubts};
-use crate::{
-    base::{Error, Result, Value},
-    db::Table,
-};
+use crate::base::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
-use std::{any::type_name, fmt, str::FromStr, sync::Arc};
+use std::{any::type_name, fmt, str::FromStr};
 
 /// How a [`TypedTable`](super::TypedTable) stores its values. It is stored with the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,14 +46,14 @@ impl ValueEncoding {
             .map_err(|cause| Error::invalid(format!("cannot decode {self} as {}: {cause}", type_name::<V>())))
     }
 
-    fn write<V: Serialize>(self, value: &V, doubts: Doubts) -> Result<Vec<u8>, String> {
+    pub(super) fn write<V: Serialize>(self, value: &V, doubts: Doubts) -> Result<Vec<u8>, String> {
         match self {
             Self::Cbor => cbor::to_vec(value, doubts).map_err(|cause| cause.to_string()),
             Self::Postcard => postcard::to_allocvec(value).map_err(|cause| cause.to_string()),
         }
     }
 
-    fn read<V: DeserializeOwned>(self, bytes: &[u8]) -> Result<V, String> {
+    pub(super) fn read<V: DeserializeOwned>(self, bytes: &[u8]) -> Result<V, String> {
         match self {
             Self::Cbor => cbor::from_slice(bytes).map_err(|cause| cause.to_string()),
             Self::Postcard => from_postcard(bytes),
@@ -87,41 +84,6 @@ impl FromStr for ValueEncoding {
             "postcard" => Ok(Self::Postcard),
             _ => Err(Error::invalid(format!("the value encoding {name:?} is not cbor or postcard"))),
         }
-    }
-}
-
-/// Encodes and decodes one table's values, and names the table when it cannot.
-#[derive(Clone)]
-pub(super) struct Codec {
-    table: Arc<str>,
-    pub encoding: ValueEncoding,
-}
-
-impl Codec {
-    pub fn new(table: &Table, encoding: ValueEncoding) -> Self {
-        Self { table: table.keyspace().name.clone(), encoding }
-    }
-
-    pub fn encode<V: Serialize>(&self, value: &V) -> Result<Vec<u8>> {
-        self.encoding.write(value, Doubts::Refuse).map_err(|cause| {
-            Error::invalid(format!(
-                "cannot encode a {} for table {:?}: {cause}",
-                type_name::<V>(),
-                self.table
-            ))
-        })
-    }
-
-    /// A failure is not `Corrupt`: the bytes have passed their checksum, so it is the type that is wrong.
-    pub fn decode<V: DeserializeOwned>(&self, bytes: &[u8]) -> Result<V> {
-        self.encoding.read(bytes).map_err(|cause| {
-            let (table, type_name) = (&self.table, type_name::<V>());
-            Error::invalid(format!("cannot decode a value of table {table:?} as {type_name}: {cause}"))
-        })
-    }
-
-    pub fn decode_found<V: DeserializeOwned>(&self, value: Option<Value>) -> Result<Option<V>> {
-        value.map(|value| self.decode(&value)).transpose()
     }
 }
 

@@ -1,8 +1,11 @@
 //! Serializing, which refuses what it can tell that serde would not read back.
 
-use super::{Depth, Error, MAGIC, Result, SOME};
+use super::model::{Depth, MAGIC, Result, SOME};
 use minicbor::{Decoder, Encode, Encoder, data::Type};
-use serde::ser::{self, Error as _, Serialize, Serializer};
+use serde::{
+    de::value::Error,
+    ser::{self, Error as _, Serialize, Serializer},
+};
 use std::{any::type_name, ops::Range};
 
 /// Spares a typical value from growing its buffer several times.
