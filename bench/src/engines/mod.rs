@@ -28,7 +28,7 @@ pub use accounts::Accounts;
 pub use kind::EngineKind;
 pub use rekeyed::Rekeyed;
 pub use settings::{Durability, RingwoodFlags, Settings, Tuning};
-pub use store::{Change, Get, Layout, Store, Tables, Walk};
+pub use store::{Change, Deletion, Get, Layout, Store, Tables, Walk};
 
 /// Receives a key's value, or `None` if the key is absent.
 pub type OnValue<'a> = &'a mut dyn FnMut(&Key, Option<&[u8]>) -> Result<()>;

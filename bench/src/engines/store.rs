@@ -31,6 +31,13 @@ pub enum Change<'a> {
     DeleteRange(&'a [u8], &'a [u8]),
 }
 
+/// The rows that [`Store::delete_and_put`] deletes.
+#[derive(Clone, Copy)]
+pub enum Deletion<'a> {
+    Key(&'a [u8]),
+    Prefix(&'a [u8]),
+}
+
 /// A way to get several keys.
 #[derive(Clone, Copy)]
 pub enum Get {
@@ -59,6 +66,9 @@ pub enum Walk<'a> {
 /// RocksDB has no call for `compare_and_swap` or `add`, so it reads and then writes, for one thread only.
 pub trait Store: Engine {
     fn change(&self, change: Change) -> Result<()>;
+
+    /// One commit, as durable as the settings say.
+    fn delete_and_put(&self, deletion: Deletion, rows: &Rows) -> Result<()>;
 
     fn compare_and_swap(&self, key: &[u8], expected: Option<&[u8]>, new: &[u8]) -> Result<bool>;
 

@@ -60,6 +60,8 @@ pub struct Target {
 #[serde(rename_all = "snake_case")]
 pub enum Statistic {
     Value,
+    /// The worst of the repeats. A baseline is still taken at its median.
+    Worst,
     P50,
     P99,
 }

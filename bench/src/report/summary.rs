@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, DEVICE, Metric, Percentiles, RINGWOOD, Sample, Statistic, Target, Timeline};
+use super::{Baseline, DEVICE, Metric, Percentiles, RINGWOOD, Sample, Statistic, Target, Timeline, Unit};
 
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
@@ -76,9 +76,11 @@ impl Median {
         Some(Self { engine, value, repeats, latency, timeline, note })
     }
 
-    fn get(&self, statistic: Statistic) -> Option<f64> {
+    fn get(&self, statistic: Statistic, unit: Unit) -> Option<f64> {
         match statistic {
             Statistic::Value => Some(self.value),
+            Statistic::Worst if unit.higher_is_better() => self.repeats.iter().copied().reduce(f64::min),
+            Statistic::Worst => self.repeats.iter().copied().reduce(f64::max),
             Statistic::P50 => Some(self.latency?.p50_us),
             Statistic::P99 => Some(self.latency?.p99_us),
         }
@@ -99,7 +101,9 @@ impl Summary {
         }
         let mut targets: Vec<Verdict> = Vec::new();
         for subject in metric.subjects {
-            targets.extend(metric.targets.iter().filter_map(|&target| judge(target, subject, &results)));
+            targets.extend(
+                metric.targets.iter().filter_map(|&target| judge(target, subject, metric.unit, &results)),
+            );
         }
         (!results.is_empty()).then_some(Self { metric, results, targets })
     }
@@ -110,8 +114,8 @@ impl Summary {
 }
 
 /// `ranked` has the best result first.
-fn judge(target: Target, subject: &str, ranked: &[Median]) -> Option<Verdict> {
-    let measured = ranked.iter().find(|result| result.engine == subject)?.get(target.statistic)?;
+fn judge(target: Target, subject: &str, unit: Unit, ranked: &[Median]) -> Option<Verdict> {
+    let measured = ranked.iter().find(|result| result.engine == subject)?.get(target.statistic, unit)?;
     let subject = subject.to_owned();
     let Some(baseline) = target.baseline else {
         return Some(Verdict {
@@ -128,7 +132,10 @@ fn judge(target: Target, subject: &str, ranked: &[Median]) -> Option<Verdict> {
         Baseline::BestOf(engines) => engines.contains(&result.engine.as_str()),
     });
     let against = best.and_then(|best| {
-        let value = best.get(target.statistic)?;
+        let value = match target.statistic {
+            Statistic::Worst => best.value,
+            statistic => best.get(statistic, unit)?,
+        };
         Some(Comparison { engine: best.engine.clone(), value, ratio: measured / value })
     });
     let met = against.as_ref().map(|against| target.bound.admits(against.ratio));
@@ -138,7 +145,7 @@ fn judge(target: Target, subject: &str, ranked: &[Median]) -> Option<Verdict> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{Bound, Unit};
+    use crate::report::Bound;
 
     /// The baseline's name, the ratio to it, and whether the target is met.
     fn verdict(unit: Unit, bound: Bound, values: &[(&str, f64)]) -> Option<(String, f64, bool)> {
@@ -155,6 +162,22 @@ mod tests {
         let values = [(RINGWOOD, 60.0), ("a", 9.0), ("b", 20.0), ("a", 99.0), ("a", 10.0), (DEVICE, 500.0)];
         assert_eq!(verdict(Unit::PerSecond, Bound::AtLeast(3.0), &values), Some(("b".into(), 3.0, true)));
         assert_eq!(verdict(Unit::Bytes, Bound::AtMost(5.0), &values), Some(("a".into(), 6.0, false)));
+    }
+
+    #[test]
+    fn the_worst_run_is_judged_against_the_median_of_the_peer() {
+        let values =
+            [(RINGWOOD, 90.0), (RINGWOOD, 20.0), (RINGWOOD, 80.0), ("a", 1.0), ("a", 10.0), ("a", 11.0)];
+        let samples = values.map(|(engine, value)| Sample::new("m", engine, value));
+        for (unit, ratio) in [(Unit::PerSecond, 2.0), (Unit::Microseconds, 9.0)] {
+            let target = Target {
+                statistic: Statistic::Worst,
+                bound: Bound::AtLeast(8.0),
+                baseline: Some(Baseline::BestPeer),
+            };
+            let summary = Summary::of(Metric::new("m", "", unit).target(target), &samples).unwrap();
+            assert_eq!(summary.targets[0].against.as_ref().unwrap().ratio, ratio);
+        }
     }
 
     #[test]

@@ -113,6 +113,7 @@ fn result_row(title: &str, unit: Unit, median: &Median) -> Vec<String> {
 fn target_row(metric: &Metric, verdict: &Verdict) -> Vec<String> {
     let (suffix, unit) = match verdict.target.statistic {
         Statistic::Value => ("", metric.unit),
+        Statistic::Worst => (", worst run", metric.unit),
         Statistic::P50 => (", p50", Unit::Microseconds),
         Statistic::P99 => (", p99", Unit::Microseconds),
     };

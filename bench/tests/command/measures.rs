@@ -8,8 +8,13 @@ use crate::{document, metrics, names, result_of, run};
 
 #[test]
 fn operations_reports_each_measure() {
-    let metrics = metrics("operations", "--engines ringwood --rows 3k --repeats 1");
-    assert_eq!(names(&metrics), "transfers contended counter deferred ingest checkpoint");
+    let metrics =
+        metrics("operations", "--engines ringwood --rows 3k --commits 50 --threads 2,8 --repeats 1");
+    assert_eq!(
+        names(&metrics),
+        "transfers contended-2 contended-8 counter deferred flush flush-loaded range-deletes synced-range-deletes \
+         ingest checkpoint"
+    );
     assert!(metrics.iter().all(|metric| result_of("ringwood", metric)["value"].as_f64().unwrap() > 0.0));
 }
 

@@ -4,7 +4,7 @@ use crate::{
         Damage,
         row::{Kind, Row},
     },
-    memtable::ROW_OVERHEAD,
+    memtable::{RANGE_TOMBSTONE_OVERHEAD, ROW_OVERHEAD},
 };
 use smallvec::SmallVec;
 use std::sync::{Arc, atomic::AtomicU64};
@@ -148,6 +148,8 @@ impl EncodedBatch {
 
     /// The memory that it will take in memtables.
     pub(super) fn charge(&self) -> usize {
-        self.rows.len() + ROW_OVERHEAD * self.operations()
+        self.rows.len()
+            + ROW_OVERHEAD * (self.puts + self.deletes)
+            + RANGE_TOMBSTONE_OVERHEAD * self.range_tombstones
     }
 }

@@ -20,5 +20,8 @@ pub(crate) use spare::SpareArena;
 /// What a row takes in a memtable beyond its key and value: its header and its share of the index.
 pub(crate) const ROW_OVERHEAD: usize = 72;
 
+/// What a range tombstone takes in a generation beyond its keys: its record, and its two edges in the index.
+pub(crate) const RANGE_TOMBSTONE_OVERHEAD: usize = 256;
+
 #[cfg(test)]
 mod tests;

@@ -10,14 +10,15 @@ use ringwood::{Access, Batch, Db, Options, Seq, Table};
 use serde::{Deserialize, Serialize};
 
 use super::{Measure, PUTS};
-use crate::dataset::{self, FIRST_WARM_UP_ROW, Rows, VALUE_LEN};
-use crate::drivers::{Limit, Plan, Throughput, transfers, writes};
-use crate::engines::{Durability, Engine, EngineKind, RingwoodFlags, Settings, Tuning, open_db};
-use crate::report::Sample;
+use crate::dataset::{self, FIRST_WARM_UP_ROW, KEY_LEN, Rows, VALUE_LEN};
+use crate::drivers::{Limit, Plan, Throughput, calls, reads, transfers, writes};
+use crate::engines::{
+    Deletion, Durability, Engine, EngineKind, Layout, RingwoodFlags, Settings, Tuning, Walk, open_db,
+};
+use crate::report::{Latencies, Sample, Unit};
+use crate::system::counters;
 use crate::system::threads::race;
 use crate::system::worker::Job;
-
-const THREADS: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Case {
@@ -25,6 +26,8 @@ pub struct Case {
     pub(super) engine: EngineKind,
     pub(super) dir: PathBuf,
     pub(super) time: Duration,
+    pub(super) threads: usize,
+    pub(super) commits: u64,
     pub(super) rows: u64,
     pub(super) ringwood: RingwoodFlags,
 }
@@ -39,9 +42,13 @@ impl Job for Case {
             Measure::Contended => vec![self.transfers(10)?],
             Measure::Counter => vec![
                 self.counter()?,
-                Sample { engine: PUTS.into(), ..self.puts(Durability::Synced, THREADS)? },
+                Sample { engine: PUTS.into(), ..self.puts(Durability::Synced, self.threads)? },
             ],
             Measure::Deferred => vec![self.puts(Durability::Deferred, 1)?],
+            Measure::Flush => vec![self.flushes(0)?],
+            Measure::FlushLoaded => vec![self.flushes(self.rows)?],
+            Measure::RangeDeletes => self.range_and_point_deletes(Durability::Deferred)?,
+            Measure::SyncedRangeDeletes => self.range_and_point_deletes(Durability::Synced)?,
             Measure::Ingest => vec![self.ingest()?],
             Measure::Checkpoint => vec![self.checkpoints()?],
         })
@@ -58,12 +65,12 @@ impl Case {
     }
 
     fn sample(&self, value: f64) -> Sample {
-        Sample::new(&self.measure.metric().name, self.engine.name(), value)
+        Sample::new(&self.measure.metric(self.threads).name, self.engine.name(), value)
     }
 
     fn transfers(&self, accounts: u64) -> Result<Sample> {
         let engine = self.engine.open_accounts(&self.dir, &self.settings(Durability::Synced))?;
-        let done = transfers::run(&*engine, accounts, THREADS, self.time)?;
+        let done = transfers::run(&*engine, accounts, self.threads, self.time)?;
         let spread = format!("{} to {} by each thread", done.spread[0], done.spread[1]);
         Ok(self.sample(done.throughput.per_second()).latency(done.latency).note(spread))
     }
@@ -72,7 +79,7 @@ impl Case {
         let table: Table =
             open_db(&self.dir.join("counter"), &self.settings(Durability::Synced))?.table("counters")?;
         let round = |time: Duration| {
-            let (counts, elapsed) = race(THREADS, |_, start| {
+            let (counts, elapsed) = race(self.threads, |_, start| {
                 (0..)
                     .take_while(|_| start.elapsed() < time)
                     .try_fold(0, |count, _| Ok(table.add("hits", 1).map(|_| count + 1)?))
@@ -94,6 +101,63 @@ impl Case {
         })
     }
 
+    /// The mean time of a put and a flush, after `loaded` rows.
+    fn flushes(&self, loaded: u64) -> Result<Sample> {
+        self.open(Durability::Synced)?.close_after(|engine| {
+            load(engine, loaded)?;
+            engine.flush()?;
+            counters::wait_for_quiet()?;
+            let (mut rows, mut latencies) = (Rows::new(VALUE_LEN), Latencies::default());
+            let start = Instant::now();
+            while latencies.count() == 0 || start.elapsed() < self.time {
+                let began = Instant::now();
+                engine.write(rows.fill([loaded + latencies.count()]))?;
+                engine.flush()?;
+                latencies.record(began.elapsed());
+            }
+            let mean = start.elapsed().as_secs_f64() / latencies.count() as f64;
+            reads::verify(engine, loaded..loaded + latencies.count(), VALUE_LEN)?;
+            Ok(self.sample(mean * 1e6).latency(Latencies::percentiles(&[latencies])))
+        })
+    }
+
+    fn range_and_point_deletes(&self, durability: Durability) -> Result<Vec<Sample>> {
+        // The first half of a key is unique to it.
+        let ranges = self.deletes("ranges", durability, |key| Deletion::Prefix(&key[..KEY_LEN / 2]))?;
+        let points = self.deletes("points", durability, |key| Deletion::Key(key))?;
+        Ok(vec![ranges, Sample { engine: format!("{} points", self.engine.name()), ..points }])
+    }
+
+    /// The time that it takes to replace every row by another, a commit for each, and to close.
+    fn deletes(
+        &self,
+        folder: &str,
+        durability: Durability,
+        deletion: fn(&[u8]) -> Deletion,
+    ) -> Result<Sample> {
+        let open =
+            || self.engine.open_store(&self.dir.join(folder), &self.settings(durability), Layout::Plain);
+        let (store, commits) = (open()?, self.commits);
+        load(&*store, commits)?;
+        store.flush()?;
+
+        let mut rows = Rows::new(VALUE_LEN);
+        let (written_before, start) = (counters::bytes_written()?, Instant::now());
+        for row in 0..commits {
+            store.delete_and_put(deletion(&dataset::key(row)), rows.fill([commits + row]))?;
+        }
+        store.close()?;
+        let elapsed = start.elapsed();
+        let written = counters::bytes_written()? - written_before;
+
+        let store = open()?;
+        calls::walk_exactly(&*store, Walk::Iter, commits)?;
+        reads::verify(&*store, commits..2 * commits, VALUE_LEN)?;
+        store.close()?;
+        let note = format!("wrote {}", Unit::Bytes.format(written as f64));
+        Ok(self.sample(elapsed.as_secs_f64() * 1e6).note(note))
+    }
+
     fn ingest(&self) -> Result<Sample> {
         let done = self
             .open(Durability::Synced)?
@@ -102,10 +166,7 @@ impl Case {
     }
 
     fn checkpoints(&self) -> Result<Sample> {
-        self.open(Durability::Synced)?.close_after(|engine| {
-            let plan = Plan { first_row: 0, limit: Limit::Rows(self.rows), value_len: VALUE_LEN };
-            writes::load(engine, plan, 1, writes::LOAD_BATCH).map(drop)
-        })?;
+        self.open(Durability::Synced)?.close_after(|engine| load(engine, self.rows))?;
         let db: Db = open_db(&self.dir.join("rows"), &self.settings(Durability::Synced))?;
         let (table, loaded, is_done) =
             (db.table("rows")?, u64::from(db.durable_seq()), AtomicBool::new(false));
@@ -139,4 +200,9 @@ impl Case {
         }
         Ok(self.sample(slowest.as_secs_f64() * 1e6))
     }
+}
+
+fn load(engine: &dyn Engine, rows: u64) -> Result<()> {
+    let plan = Plan { first_row: 0, limit: Limit::Rows(rows), value_len: VALUE_LEN };
+    writes::load(engine, plan, 1, writes::LOAD_BATCH).map(drop)
 }

@@ -9,7 +9,7 @@ use ringwood::{Batch, Cursor, Db, Iter, Operation, Partitioner, Table, TableOpti
 use super::{Ringwood, options};
 use crate::dataset::{Key, Rows};
 use crate::engines::store::pick;
-use crate::engines::{Change, Engine, Get, Layout, OnRow, OnValue, Settings, Store, Tables, Walk};
+use crate::engines::{Change, Deletion, Engine, Get, Layout, OnRow, OnValue, Settings, Store, Tables, Walk};
 use crate::system::threads::RUNTIME;
 
 pub fn open_store(dir: &Path, settings: &Settings, layout: Layout) -> Result<Box<dyn Store>> {
@@ -66,6 +66,17 @@ impl Store for Ringwood {
                 self.db.write(batch)
             }
         }?;
+        Ok(())
+    }
+
+    fn delete_and_put(&self, deletion: Deletion, rows: &Rows) -> Result<()> {
+        let mut batch = Batch::new();
+        match deletion {
+            Deletion::Key(key) => batch.delete(&self.table, key),
+            Deletion::Prefix(prefix) => batch.delete_prefix(&self.table, prefix),
+        }
+        rows.iter().for_each(|(key, value)| batch.put(&self.table, key, value));
+        if self.defers { self.db.write_deferred(batch) } else { self.db.write(batch) }?;
         Ok(())
     }
 

@@ -5,13 +5,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{
-    ColumnFamily, DB, FlushOptions, PrefixRange, ReadOptions, WriteBatch, WriteBatchIterator, properties,
+    ColumnFamily, DB, FlushOptions, IterateBounds, PrefixRange, ReadOptions, WriteBatch, WriteBatchIterator,
+    properties,
 };
 
 use super::{Rocksdb, open_with};
 use crate::dataset::{Key, Rows};
 use crate::engines::store::pick;
-use crate::engines::{Change, Engine, Get, Layout, OnRow, OnValue, Settings, Store, Tables, Walk, accounts};
+use crate::engines::{
+    Change, Deletion, Engine, Get, Layout, OnRow, OnValue, Settings, Store, Tables, Walk, accounts,
+};
 
 pub fn open_store(dir: &Path, settings: &Settings, layout: Layout) -> Result<Box<dyn Store>> {
     Ok(Box::new(open_with(settings, |options| match layout {
@@ -38,6 +41,19 @@ impl Store for Rocksdb {
                 db.write_opt(batch, synced)
             }
         }?)
+    }
+
+    fn delete_and_put(&self, deletion: Deletion, rows: &Rows) -> Result<()> {
+        let mut batch = WriteBatch::default();
+        match deletion {
+            Deletion::Key(key) => batch.delete(key),
+            Deletion::Prefix(prefix) => {
+                let (_, end) = PrefixRange(prefix).into_bounds();
+                batch.delete_range(prefix, &end.context("no key follows the prefix")?);
+            }
+        }
+        rows.iter().for_each(|(key, value)| batch.put(key, value));
+        Ok(self.db.write_opt(batch, &self.write_options)?)
     }
 
     fn compare_and_swap(&self, key: &[u8], expected: Option<&[u8]>, new: &[u8]) -> Result<bool> {
