@@ -82,6 +82,7 @@ mod io;
 
 mod cache;
 mod log;
+mod manifest;
 mod memtable;
 mod run;
 

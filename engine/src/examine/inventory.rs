@@ -11,7 +11,7 @@ use crate::{
         clock::ClockRecord,
         document::LogOwner,
         frame::SegmentHeader,
-        manifest::Manifest,
+        manifest::{Manifest, Reading},
         names::{DURABLE, LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
         progress::Progress,
     },
@@ -45,8 +45,9 @@ impl Inventory {
         if !has(MANIFEST) && has(UNFINISHED) {
             return Err(Error::invalid(format!("{} is a copy that was never finished", dir.display())));
         }
-        let mut manifest = read_manifest(survey, &dir.join(MANIFEST))?;
-        let known = manifest.as_ref().map_or_else(|| dir.join(LOG_DIR), |manifest| manifest.log_path(&dir));
+        let mut manifest = read_manifest(survey, &dir.join(MANIFEST))?.manifest;
+        let known =
+            manifest.as_ref().map_or_else(|| dir.join(LOG_DIR), |manifest| manifest.head.log_path(&dir));
         let path = log_dir.unwrap_or(known);
         if path != dir && survey.list(&path)?.is_some() {
             locks.push(survey.lock(&path)?);
@@ -59,10 +60,10 @@ impl Inventory {
             return Err(no_database());
         }
         // Until the first write there is no log to lose.
-        let needs_owner = manifest.as_ref().is_none_or(|manifest| manifest.log.next_segment > 0);
+        let needs_owner = manifest.as_ref().is_none_or(|manifest| manifest.head.log.next_segment > 0);
         let owner = if has_owner || needs_owner { read_owner(survey, &path)? } else { None };
         let database = match (
-            manifest.as_ref().map(|manifest| manifest.database),
+            manifest.as_ref().map(|manifest| manifest.head.database),
             owner.as_ref().map(|owner| owner.database),
         ) {
             (Some(database), Some(owner)) if database != owner => return Err(LogDir::foreign(&path)),
@@ -91,7 +92,7 @@ impl Inventory {
 
     pub fn clock(&self) -> ClockRecord {
         match (&self.manifest, &self.progress) {
-            (Some(manifest), progress) => manifest.later_clock(progress.as_ref()).clone(),
+            (Some(manifest), progress) => manifest.head.later_clock(progress.as_ref()).clone(),
             (None, Some(progress)) => progress.clock.clone(),
             (None, None) => ClockRecord::of_wall_clock(),
         }
@@ -109,7 +110,7 @@ impl Inventory {
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<LogWalk<'a>> {
         let mut walk = self.log_walk(survey, self.manifest.as_ref().map(|manifest| manifest.version.flushed));
-        let Some(Manifest { log, .. }) = &self.manifest else {
+        let Some(log) = self.manifest.as_ref().map(|manifest| &manifest.head.log) else {
             return walk.search(0, &mut visit).map(|()| walk);
         };
         log.ranges.iter().try_for_each(|&log_range| walk.read(log_range, &mut visit))?;
@@ -127,15 +128,17 @@ impl Inventory {
     }
 }
 
-/// Checks both copies, and gives the first that is intact.
-pub(super) fn read_manifest(survey: &Survey, path: &Path) -> Result<Option<Manifest>> {
-    let (mut reader, mut intact) = (Reader::open(survey, path, 0)?, None);
-    for offset in Manifest::copies(reader.len) {
-        let copy = reader.try_document(offset..u64::MAX)?;
-        let copy = copy.and_then(|copy| Some(copy).filter(Manifest::is_sound).ok_or(Damage::MALFORMED));
-        intact = intact.or(reader.accept(offset, copy));
+/// Reports every flaw. A state whose parts do not agree with each other counts as lost.
+pub(super) fn read_manifest(survey: &Survey, path: &Path) -> Result<Reading> {
+    let mut reader = Reader::open(survey, path, 0)?;
+    let mut reading = Reading::of(reader.bytes(0..u64::MAX)?, path)?;
+    for flaw in &reading.flaws {
+        reader.report(flaw.offset, flaw.damage);
     }
-    Ok(intact)
+    if reading.manifest.take_if(|manifest| !manifest.is_sound()).is_some() {
+        reader.report(0, Damage::MALFORMED);
+    }
+    Ok(reading)
 }
 
 pub(super) fn read_progress(survey: &Survey, path: &Path) -> Result<Option<Progress>> {

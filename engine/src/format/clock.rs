@@ -29,8 +29,8 @@ impl ClockRecord {
     }
 }
 
-/// Format 1 followed the wall clock, so it may have dropped history that does not look expired.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// Format version 1 followed the wall clock, so it may have dropped history that does not look expired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct EarlyExpiry {
     /// No row with a later deadline was dropped.
     pub through: Timestamp,

@@ -8,6 +8,7 @@ pub(crate) mod catalog;
 pub(crate) mod clock;
 pub(crate) mod document;
 pub(crate) mod envelope;
+mod extensions;
 mod filter;
 pub(crate) mod frame;
 #[cfg(fuzzing)]
@@ -19,7 +20,6 @@ pub(crate) mod progress;
 pub(crate) mod row;
 pub(crate) mod section;
 pub(crate) mod tail;
-mod version_1;
 
 use crate::base::{Error, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

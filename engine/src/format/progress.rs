@@ -20,13 +20,13 @@ pub(crate) struct Progress {
 
 impl Document for Progress {
     const MAGIC: &[u8; 8] = b"RINGWDUR";
-    const VERSION: u32 = 2;
+    const WRITTEN_AS: u32 = 2;
 }
 
 impl Progress {
     pub const SLOTS: usize = 2;
 
-    /// The later of the intact copies in a file. The outer error is a version that this release cannot read.
+    /// The later of the intact copies in a file. The outer error is a format that this release cannot read.
     pub fn latest(file: &[u8], path: &Path) -> Result<Result<Self, Damage>> {
         let mut intact = Vec::new();
         for slot in file.chunks(BLOCK).take(Self::SLOTS) {

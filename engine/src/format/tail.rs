@@ -6,7 +6,6 @@
 
 use super::{
     document::{DataHeader, Document},
-    manifest::Part,
     section::Shape,
 };
 use crate::base::{Key, Timestamp};
@@ -19,7 +18,7 @@ pub(crate) struct Tail {
     /// One for each section.
     pub fences: Vec<Key>,
     pub sections: Vec<SectionPlace>,
-    /// Ascending keys, sampled by weight. From them the size of a key range, and how much of it is
+    /// Ascending keys, sampled by logical bytes. From them the size of a key range, and how much of it is
     /// dead, is estimated without reading it.
     pub samples: Vec<SampledKey>,
     /// The bytes of keys and values, before compression and wherever the values are kept.
@@ -48,11 +47,6 @@ impl Tail {
             && self.samples.is_sorted_by_key(|sample| &sample.key)
             && self.blobs.is_sorted()
     }
-
-    /// Whether the manifest's figures for a part can be of this run.
-    pub fn holds(&self, part: &Part) -> bool {
-        part.fits(self.logical_bytes, &self.samples)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,7 +63,7 @@ pub(crate) struct SectionPlace {
 pub(crate) struct SampledKey {
     pub key: Key,
     pub bytes_before: u64,
-    /// Its share of the run's weight, as a sample.
+    /// Its share of the run's logical bytes, as a sample.
     pub stands_for: u64,
     /// When its row expires.
     pub deadline: Option<Timestamp>,

@@ -45,7 +45,7 @@ fn a_put_is_logged_as_documented() {
 fn a_newer_version_is_refused_by_name_and_a_flipped_one_is_damage() {
     let mut bytes =
         LogOwner { database: DatabaseId(PLACE.origin.0), data_dir: None, flushed: Seq::default() }.encode();
-    bytes[8] = 2;
+    bytes[8] = 3;
     let kind = |bytes: &[u8]| LogOwner::decode(bytes, Path::new("OWNER"), 0).unwrap_err().kind();
     assert_eq!(kind(&bytes), ErrorKind::Corrupt);
     let end = bytes.len() - 4;

@@ -28,7 +28,8 @@ impl Engine {
         platform.check_may_block()?;
         let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
         let mut directory = at_once(Directory::open(&caller, &config.paths))?;
-        let (mut engine, posts) = Self::assemble(caller.resuming(directory.clock()), &config, &directory)?;
+        let (mut engine, posts) =
+            Self::assemble(caller.resuming(directory.clock()), &config, &mut directory)?;
         if engine.is_read_only {
             engine.commits.forbid_writes();
         } else {
@@ -47,6 +48,9 @@ impl Engine {
         if let Some(bytes) = config.change_retention.filter(|_| !engine.is_read_only) {
             block_on(engine.caller.platform(), engine.upkeep.set_retention(bytes));
         }
+        if !engine.is_read_only {
+            block_on(engine.caller.platform(), engine.upkeep.replace_abandoned_manifest(&engine.caller));
+        }
         directory.orphans().for_each(|orphan| engine.store.discard(orphan));
         engine.commits.quiet_bell.ring();
         let (dir, shards) = (engine.store.dir.display(), config.shards);
@@ -55,14 +59,15 @@ impl Engine {
     }
 
     /// An engine of the manifest's tree, whose shards are not yet running.
-    fn assemble(caller: Lane, config: &Config, directory: &Directory) -> Result<(Self, Vec<Post>)> {
+    fn assemble(caller: Lane, config: &Config, directory: &mut Directory) -> Result<(Self, Vec<Post>)> {
+        let manifest_file = directory.manifest_file.take().expect("a directory is opened once");
         let (platform, manifest) = (caller.platform().clone(), &directory.manifest);
         let store = Arc::new(Store::new(
             directory.location.clone(),
             Origin(platform.random()?),
             config.budget,
             directory.next_file(),
-            manifest.expired_through,
+            manifest.head.expired_through,
             platform.machine(),
             config.page_cache,
         )?);
@@ -87,12 +92,7 @@ impl Engine {
             lanes,
             config.sync_window,
         ));
-        let ledger = Ledger::new(
-            manifest.clone(),
-            directory.manifest_file.clone(),
-            version,
-            directory.reserves.clone(),
-        );
+        let ledger = Ledger::new(manifest.clone(), manifest_file, version, directory.reserves.clone());
         let supply = Supply::new(
             directory.log.clone(),
             directory.owner.clone(),
@@ -107,7 +107,7 @@ impl Engine {
                 flush_queues,
                 ledger,
                 supply,
-                ProgressFile::new(&directory.location, manifest.database, directory.progress.is_some()),
+                ProgressFile::new(&directory.location, manifest.head.database, directory.progress.is_some()),
             )),
             commits,
             read_states,
@@ -120,8 +120,8 @@ impl Engine {
             io_path: IoPath::default(),
             direct_io: directory.direct_io,
             is_read_only: config.paths.access == Access::Read,
-            last_writer: Counters::decode(&manifest.last_writer),
-            early_expiry: manifest.early_expiry,
+            last_writer: Counters::decode(&manifest.head.last_writer),
+            early_expiry: manifest.head.early_expiry,
             upkeep_jobs: SharedJobs::default(),
             checkpoints: SharedJobs::default(),
             close_bell: Arc::default(),

@@ -14,7 +14,7 @@ use crate::{
 /// It writes nothing itself: the cut at a torn tail becomes durable with the next manifest.
 pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()> {
     let (commits, mut end) = (&engine.commits, None);
-    for &log_range in &directory.manifest.log.ranges {
+    for &log_range in &directory.manifest.head.log.ranges {
         let mut reader = LogReader::new(&engine.caller, &directory.log, log_range).syncing();
         let mut has_more = true;
         while has_more {

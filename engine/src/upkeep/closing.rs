@@ -34,7 +34,7 @@ impl Upkeep {
         if has_written {
             let _ = self.restore_reserves(&mut *self.ledger.lock().await).await;
         }
-        self.ledger.lock().await.manifest_file = None;
+        self.ledger.lock().await.manifest_file.close();
         self.commits.check_health()
     }
 
@@ -53,7 +53,7 @@ impl Upkeep {
 
     /// Closes a database that was opened read-only.
     pub async fn close_unchanged(&self) -> Result<()> {
-        self.ledger.lock().await.manifest_file = None;
+        self.ledger.lock().await.manifest_file.close();
         self.read_states.close();
         self.commits.release_memory();
         self.commits.check_health()
@@ -76,9 +76,10 @@ impl Upkeep {
         end.into_iter().for_each(|end| log.end_at(end));
         log.next_segment = log.next_segment.max(supply.next_id);
         let counters = Some(self.counters()).filter(|counters| counters.commits > 0);
-        counters.iter().for_each(|counters| ledger.manifest.last_writer = counters.encode());
+        counters.iter().for_each(|counters| ledger.manifest.head.last_writer = counters.encode());
         let is_news = counters.is_some()
-            || (&log.ranges, &log.feed) != (&ledger.manifest.log.ranges, &ledger.manifest.log.feed);
+            || (&log.ranges, &log.feed) != (&ledger.manifest.head.log.ranges, &ledger.manifest.head.log.feed);
+        ledger.room = crate::manifest::Room::None;
         let is_recorded = if is_news || self.has_unrecorded_expiry(&ledger) {
             self.persist(self.lane(), &mut ledger, version, log, Need::Vital).await.is_ok()
         } else {
@@ -94,9 +95,11 @@ impl Upkeep {
     /// Whether a row may have expired that the next opening would revive, if the clock was set back before it.
     fn has_unrecorded_expiry(&self, ledger: &Ledger) -> bool {
         let manifest = &ledger.manifest;
-        let may_change = !manifest.is_version_1 && manifest.checkpoint_of.is_none();
+        let may_change = manifest.format_version > 1 && manifest.head.checkpoint_of.is_none();
         may_change
             && (self.commits.has_unflushed_deadlines()
-                || ledger.version.has_deadline_between(manifest.clock.time, self.lane().timeline().now()))
+                || ledger
+                    .version
+                    .has_deadline_between(manifest.head.clock.time, self.lane().timeline().now()))
     }
 }

@@ -5,13 +5,12 @@ use crate::{
     base::{Direction, Error, Result, Seq},
     format::{
         clock::EarlyExpiry,
-        document::Document,
         frame::Position,
         log_record::{LogRecord, Numbering},
-        manifest::Manifest,
-        names::MANIFEST,
+        manifest::{Manifest, ManifestEdit, ManifestHead},
     },
-    io::{Activity, File, Lane, Location},
+    io::{Activity, Lane},
+    manifest::{Appended, ManifestFile, Room, write_manifest},
     ring::Ring,
     version::{Obstacles, Version, Vnode},
 };
@@ -20,8 +19,8 @@ use std::sync::Arc;
 pub(crate) struct Ledger {
     /// As it is on disk.
     pub(super) manifest: Manifest,
-    /// Held open, so that no other file can take its inode and pass for it.
-    pub(super) manifest_file: Option<File>,
+    pub(super) manifest_file: ManifestFile,
+    pub(super) room: Room,
     /// Nothing has been written that 0.1.0 could not read, so the next manifest need not shut it out.
     pub(super) keeps_version_1: bool,
     pub(super) early_expiry: Option<EarlyExpiry>,
@@ -54,30 +53,23 @@ pub(super) enum Need {
     Vital,
 }
 
-pub(crate) async fn write_manifest(lane: &Lane, dir: &Location, manifest: &Manifest) -> Result<()> {
-    write_encoded(lane, dir, &manifest.encode()).await.map(drop)
-}
-
-async fn write_encoded(lane: &Lane, dir: &Location, manifest: &[u8]) -> Result<File> {
-    let path = dir.join(MANIFEST);
-    lane.replace(&path.with_extension("new"), &path, manifest, 0).await
-}
-
 impl Ledger {
     pub fn new(
         manifest: Manifest,
-        manifest_file: File,
+        manifest_file: ManifestFile,
         version: Arc<Version>,
         reserves: Vec<Reserve>,
     ) -> Self {
         Self {
-            log: manifest.log.clone(),
+            log: manifest.head.log.clone(),
             // Once a copy has changed, version 1 has no way to say that it is one.
-            keeps_version_1: manifest.is_version_1 && manifest.log.numbering == Numbering::Own,
-            early_expiry: manifest.early_expiry,
-            manifest_size: manifest.encode().len() as u64,
+            keeps_version_1: manifest.format_version == 1 && manifest.head.log.numbering == Numbering::Own,
+            early_expiry: manifest.head.early_expiry,
+            manifest_size: manifest_file
+                .size_after(&ManifestEdit { head: manifest.head.clone(), version: <_>::default() }),
             manifest,
-            manifest_file: Some(manifest_file),
+            manifest_file,
+            room: Room::ForEdits,
             version,
             doubtful: None,
             reserves,
@@ -131,34 +123,36 @@ impl Upkeep {
             self.note_outcome(lane.sync_dir(dir).await)?;
         }
         let clock = lane.timeline().state();
-        let manifest = Manifest {
-            is_version_1: ledger.keeps_version_1,
-            database: ledger.manifest.database,
-            log_dir: ledger.manifest.log_dir.clone(),
+        let head = ManifestHead {
+            database: ledger.manifest.head.database,
+            log_dir: ledger.manifest.head.log_dir.clone(),
             log: log.clone(),
             next_file: self.store.next_file(),
             expired_through: self.store.expired_through(),
             clock: clock.record.clone(),
             early_expiry: ledger.early_expiry,
             checkpoint_of: None,
-            last_writer: ledger.manifest.last_writer.clone(),
-            version: version.to_record(),
+            last_writer: ledger.manifest.head.last_writer.clone(),
         };
-        let bytes = manifest.encode();
+        let edit = ManifestEdit { head, version: version.changes_since(&ledger.version) };
+        let mut manifest = ledger.manifest.clone();
+        manifest.apply(edit.clone()).expect("the edit was made from this state");
+        debug_assert_eq!(manifest.version, version.to_record());
+        manifest.format_version = if ledger.keeps_version_1 { 1 } else { 2 };
         if need == Need::Routine {
-            self.keep_room_for_deletes(ledger, &version, bytes.len() as u64).await?;
+            let size = ledger.manifest_file.size_after(&edit);
+            self.keep_room_for_deletes(ledger, &version, size).await?;
         }
-        let mut written = write_encoded(lane, dir, &bytes).await;
+        let mut written = self.write_edit(lane, ledger, &edit, &manifest).await;
         if need == Need::Vital
             && written.as_ref().is_err_and(Error::is_no_space)
             && self.note_outcome(ledger.reserves[0].spend(lane).await)?
         {
-            written = write_encoded(lane, dir, &bytes).await;
+            written = ledger.manifest_file.rewrite(lane, &manifest, Room::None).await;
         }
         match &written {
-            Ok(file) => {
-                ledger.manifest_file = Some(file.clone());
-                if !manifest.is_version_1 {
+            Ok(()) => {
+                if !ledger.keeps_version_1 {
                     lane.timeline().note_recorded(&clock);
                 }
                 self.log.store(Arc::new(log.clone()));
@@ -167,14 +161,47 @@ impl Upkeep {
             Err(error) if error.may_pass() => {}
             Err(_) => ledger.doubtful = Some(version),
         }
-        self.note_outcome(written).map(drop)
+        self.note_outcome(written)
+    }
+
+    async fn write_edit(
+        &self,
+        lane: &Lane,
+        ledger: &mut Ledger,
+        edit: &ManifestEdit,
+        manifest: &Manifest,
+    ) -> Result<()> {
+        let file = &mut ledger.manifest_file;
+        if ledger.keeps_version_1 {
+            write_manifest(lane, &self.store.dir, manifest).await?;
+            file.close();
+            return Ok(());
+        }
+        if ledger.room == Room::ForEdits {
+            if file.append(lane, edit).await? == Appended::Yes {
+                return Ok(());
+            }
+            if ledger.reserves[0].exists() {
+                match file.rewrite(lane, manifest, Room::ForEdits).await {
+                    Err(error) if error.is_no_space() => {}
+                    outcome => return outcome,
+                }
+            }
+        }
+        file.rewrite(lane, manifest, Room::None).await
+    }
+
+    /// Must come before orphans are deleted.
+    pub async fn replace_abandoned_manifest(&self, lane: &Lane) {
+        let ledger = &mut *self.ledger.lock().await;
+        if ledger.manifest_file.is_abandoned_edit_log() {
+            let _ = self.note_outcome(ledger.manifest_file.rewrite(lane, &ledger.manifest, Room::None).await);
+        }
     }
 
     /// Stops writes if the directory no longer holds this database.
     pub(super) async fn check_manifest_present(&self, lane: &Lane, ledger: &Ledger) -> Result<()> {
-        self.note_outcome(
-            lane.check_present(&self.store.dir.join(MANIFEST), ledger.manifest_file.as_ref()).await,
-        )
+        self.note_outcome(ledger.manifest_file.check_present(lane).await)
     }
 
     /// Makes `vnodes`, reshaped, the durable tree. Readers see it after [`publish`](Self::publish).

@@ -69,7 +69,7 @@ impl Upkeep {
             None => Eagerness::Busy,
         };
         // Reading a checkpoint leaves it as it is, so that it can be brought up to date.
-        if ledger.manifest.checkpoint_of.is_some() && ledger.compacting_before.is_none() {
+        if ledger.manifest.head.checkpoint_of.is_some() && ledger.compacting_before.is_none() {
             return None;
         }
         ledger.version.plan_compaction(&ledger.obstacles, eagerness, self.expiry_horizon(ledger))

@@ -16,7 +16,7 @@ mod reserve;
 mod supply;
 
 pub use counters::{Counters, Percentiles};
-pub(crate) use ledger::{Ledger, write_manifest};
+pub(crate) use ledger::Ledger;
 pub(crate) use progress::ProgressFile;
 pub(crate) use reserve::Reserve;
 pub(crate) use supply::Supply;

@@ -176,8 +176,9 @@ impl Upkeep {
             return Err(Error::closed());
         }
         self.commits.check_health()?;
-        let is_recyclable =
-            |old: &mut (u64, usize)| old.1 == largest && size <= largest && !ledger.manifest.log.needs(old.0);
+        let is_recyclable = |old: &mut (u64, usize)| {
+            old.1 == largest && size <= largest && !ledger.manifest.head.log.needs(old.0)
+        };
         let (id, old) = (supply.next_id, supply.own.pop_front_if(is_recyclable));
         drop(ledger);
         let segment = match old {
@@ -240,7 +241,7 @@ impl Upkeep {
         let (version, mut log) = (ledger.version.clone(), ledger.log.clone());
         // What is left of the earlier ones is a seal, or nothing.
         log.ranges.retain(|log_range| log_range.end.is_none_or(|end| end > Position::start_of(first)));
-        if log.ranges != ledger.manifest.log.ranges {
+        if log.ranges != ledger.manifest.head.log.ranges {
             self.persist(self.lane(), &mut ledger, version, log, Need::Routine).await?;
         }
         drop(ledger);
@@ -260,7 +261,7 @@ impl Upkeep {
         let budget = &self.store.budget;
         let mut supply = self.supply.lock().await;
         self.commits.check_health()?;
-        let log = self.ledger.lock().await.manifest.log.clone();
+        let log = self.ledger.lock().await.manifest.head.log.clone();
         let mut doomed: Vec<u64> = supply.inherited.extract_if(.., |id| !log.needs(*id)).collect();
         let mut room = if spares == Spares::None { 0 } else { 2 * budget.generation_log };
         supply.own.retain(|&(id, size)| {

@@ -1,11 +1,14 @@
-//! A tree, to and from the manifest.
+//! A version, to and from the manifest.
 
 use super::{Content, Layer, Slice, Version, Vnode};
 use crate::{
     base::{KeyRange, Result},
     format::{
         Damage, Locate,
-        manifest::{LayerRecord, VersionRecord, VnodeRecord},
+        manifest::{
+            BlobFileRecord, FileChanges, LayerChange, LayerRecord, Part, RunRecord, VersionChange,
+            VersionRecord, VnodeChange, VnodeRecord,
+        },
         names::MANIFEST,
     },
     io::Lane,
@@ -15,30 +18,50 @@ use std::{collections::BTreeMap, sync::Arc};
 
 impl Version {
     pub fn to_record(&self) -> VersionRecord {
-        let runs: BTreeMap<u64, &Run> =
-            self.slices().map(|slice| (slice.run.record.id, &*slice.run)).collect();
-        let blob_files =
-            runs.values().flat_map(|run| &run.blobs).map(|(file, _)| (file.record.id, file.record));
-        let layer = |&Layer { age, ref content }: &Layer| match content {
-            Content::Rows(Slice { run, part }) => {
-                LayerRecord::Rows { age, run: run.record.id, part: part.clone() }
-            }
-            Content::RangeTombstones(deleted) => {
-                LayerRecord::RangeTombstones { age, ranges: deleted.ranges().into() }
-            }
-        };
-        let vnode = |vnode: &Vnode| VnodeRecord {
-            start: vnode.range.start.clone(),
-            stale: vnode.stale,
-            written: vnode.written,
-            layers: vnode.layers.iter().map(layer).collect(),
-        };
+        let files = Files::of(self.slices());
         VersionRecord {
             flushed: self.flushed,
-            blob_files: blob_files.collect::<BTreeMap<_, _>>().into_values().collect(),
-            runs: runs.values().map(|run| run.record).collect(),
-            vnodes: self.vnodes.iter().map(vnode).collect(),
+            runs: files.runs.into_values().collect(),
+            blob_files: files.blob_files.into_values().collect(),
+            vnodes: self.vnodes.iter().map(vnode_record).collect(),
         }
+    }
+
+    /// What takes the record of `before` to this version's. It allocates only for what differs.
+    pub fn changes_since(&self, before: &Version) -> VersionChange {
+        let mut change = VersionChange { flushed: self.flushed, ..VersionChange::default() };
+        let mut slices = ChangedSlices::default();
+        let mut earlier = before.vnodes.iter().enumerate().peekable();
+        for vnode in &self.vnodes {
+            while let Some((position, joined)) =
+                earlier.next_if(|(_, old)| old.range.start < vnode.range.start)
+            {
+                change.removed_vnodes.push(position);
+                slices.removed.extend(joined.slices());
+            }
+            let Some((position, old)) = earlier.next_if(|(_, old)| old.range.start == vnode.range.start)
+            else {
+                change.added_vnodes.push(vnode_record(vnode));
+                slices.added.extend(vnode.slices());
+                continue;
+            };
+            let layers = layer_changes(&old.layers, &vnode.layers, &mut slices);
+            let (stale, written) = (vnode.stale, vnode.written);
+            if !layers.is_empty() || (stale, written) != (old.stale, old.written) {
+                change.changed_vnodes.push(VnodeChange { position, stale, written, layers });
+            }
+        }
+        for (position, joined) in earlier {
+            change.removed_vnodes.push(position);
+            slices.removed.extend(joined.slices());
+        }
+
+        // Slices share files, so a file comes with its first slice and goes with its last.
+        let added = Files::of(slices.added).unused_by(before);
+        let removed = Files::of(slices.removed).unused_by(self);
+        change.runs = file_changes(added.runs, removed.runs);
+        change.blob_files = file_changes(added.blob_files, removed.blob_files);
+        change
     }
 
     /// Reads the tail of every run.
@@ -90,4 +113,139 @@ fn vnodes(version: &VersionRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec
         Some(vnode)
     };
     version.ranges().map(vnode).collect::<Option<_>>().filter(|_| first.start.is_empty())
+}
+
+fn vnode_record(vnode: &Vnode) -> VnodeRecord {
+    VnodeRecord {
+        start: vnode.range.start.clone(),
+        stale: vnode.stale,
+        written: vnode.written,
+        layers: vnode.layers.iter().map(layer_record).collect(),
+    }
+}
+
+fn layer_record(layer: &Layer) -> LayerRecord {
+    let age = layer.age;
+    match &layer.content {
+        Content::Rows(Slice { run, part }) => {
+            LayerRecord::Rows { age, run: run.record.id, part: part.clone() }
+        }
+        Content::RangeTombstones(deleted) => {
+            LayerRecord::RangeTombstones { age, ranges: deleted.ranges().into() }
+        }
+    }
+}
+
+/// The files that some slices use, by number.
+#[derive(Default)]
+struct Files {
+    runs: BTreeMap<u64, RunRecord>,
+    blob_files: BTreeMap<u64, BlobFileRecord>,
+}
+
+impl Files {
+    fn of<'a>(slices: impl IntoIterator<Item = &'a Slice>) -> Self {
+        let mut files = Self::default();
+        for Slice { run, .. } in slices {
+            if files.runs.insert(run.record.id, run.record).is_none() {
+                files.blob_files.extend(run.blobs.iter().map(|(file, _)| (file.record.id, file.record)));
+            }
+        }
+        files
+    }
+
+    fn unused_by(mut self, version: &Version) -> Self {
+        for Slice { run, .. } in version.slices() {
+            if self.runs.is_empty() && self.blob_files.is_empty() {
+                break;
+            }
+            self.runs.remove(&run.record.id);
+            for (file, _) in &run.blobs {
+                self.blob_files.remove(&file.record.id);
+            }
+        }
+        self
+    }
+}
+
+fn file_changes<R>(added: BTreeMap<u64, R>, removed: BTreeMap<u64, R>) -> FileChanges<R> {
+    FileChanges { added: added.into_values().collect(), removed: removed.into_keys().collect() }
+}
+
+/// The slices that are in only one of two versions.
+#[derive(Default)]
+struct ChangedSlices<'a> {
+    added: Vec<&'a Slice>,
+    removed: Vec<&'a Slice>,
+}
+
+/// The steps from one stack of layers to another. There are none if the two are the same.
+fn layer_changes<'a>(
+    mut old: &'a [Layer],
+    new: &'a [Layer],
+    slices: &mut ChangedSlices<'a>,
+) -> Vec<LayerChange> {
+    let mut steps = Steps::default();
+    for layer in new {
+        let found = old.iter().enumerate().find_map(|(at, old)| Some((at, newly_dead_samples(old, layer)?)));
+        let Some((skipped, newly_dead)) = found else {
+            steps.push(LayerChange::Add(layer_record(layer)));
+            slices.added.extend(layer.slice());
+            continue;
+        };
+        steps.remove(&old[..skipped], slices);
+        old = &old[skipped + 1..];
+        if newly_dead.is_empty() {
+            steps.kept += 1;
+        } else {
+            steps.push(LayerChange::AddDeadSamples(newly_dead.into()));
+        }
+    }
+    steps.remove(old, slices);
+    steps.changes
+}
+
+#[derive(Default)]
+struct Steps {
+    changes: Vec<LayerChange>,
+    /// How many layers have been kept since the last change. Those at the end need no step.
+    kept: usize,
+}
+
+impl Steps {
+    fn push(&mut self, change: LayerChange) {
+        if self.kept > 0 {
+            self.changes.push(LayerChange::Keep(std::mem::take(&mut self.kept)));
+        }
+        self.changes.push(change);
+    }
+
+    fn remove<'a>(&mut self, layers: &'a [Layer], slices: &mut ChangedSlices<'a>) {
+        if !layers.is_empty() {
+            self.push(LayerChange::Remove(layers.len()));
+            slices.removed.extend(layers.iter().filter_map(Layer::slice));
+        }
+    }
+}
+
+/// The dead samples that `new` has after those of `old`, if the layers differ in nothing else.
+fn newly_dead_samples<'a>(old: &Layer, new: &'a Layer) -> Option<&'a [u32]> {
+    if old.age != new.age {
+        return None;
+    }
+    match (&old.content, &new.content) {
+        (Content::Rows(old), Content::Rows(new)) if old.run.record.id == new.run.record.id => {
+            let Part { range, span, rows, tombstones, dead_samples, expiry } = &old.part;
+            let new = &new.part;
+            let is_same = (range, span, rows, tombstones, expiry)
+                == (&new.range, &new.span, &new.rows, &new.tombstones, &new.expiry);
+            new.dead_samples.strip_prefix(&dead_samples[..]).filter(|_| is_same)
+        }
+        (Content::RangeTombstones(old), Content::RangeTombstones(new)) => {
+            // Versions share long lists, which need not be compared.
+            let is_same = std::ptr::eq(old.ranges(), new.ranges()) || old.ranges() == new.ranges();
+            is_same.then_some(&[])
+        }
+        _ => None,
+    }
 }

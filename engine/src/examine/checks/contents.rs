@@ -52,7 +52,7 @@ pub(super) fn check(
     let ranges = prints.keys().map(|id| id.range()).chain(unlisted(&tables).filter(|_| is_listed)).collect();
     // A merge may have dropped an expired row from one side only.
     let expired =
-        inventory.manifest.iter().map(|manifest| manifest.expired_through).max().unwrap_or_default();
+        inventory.manifest.iter().map(|manifest| manifest.head.expired_through).max().unwrap_or_default();
     let mut strays = BTreeSet::new();
     let losses = stack.scan(&ranges, Values::Skip, &mut |row| {
         let id = TableId::of(row.key);

@@ -94,7 +94,7 @@ fn check_blob_file(survey: &Survey, file: &DataFile, report: &mut Verification) 
 
 /// Checks the flushed commits that are kept in the log, and counts them.
 fn check_feed(survey: &Survey, inventory: &Inventory) -> Result<u64> {
-    let feed = inventory.manifest.iter().flat_map(|manifest| &manifest.log.feed);
+    let feed = inventory.manifest.iter().flat_map(|manifest| &manifest.head.log.feed);
     let mut commits = 0;
     for kept in feed.flat_map(|feed| &feed.kept) {
         let Some(first) = kept.ranges.first() else { continue };

@@ -53,7 +53,7 @@ pub(super) fn check_all(
         })?;
         rows += check.rows;
         if let Some((tail, _)) = &check.tail
-            && !parts.get(id).into_iter().flatten().all(|part| tail.holds(part))
+            && !parts.get(id).into_iter().flatten().all(|part| part.fits(tail.logical_bytes, &tail.samples))
         {
             survey.report(&inventory.dir.join(MANIFEST), None, format!("a layer does not fit run {id}"));
         }

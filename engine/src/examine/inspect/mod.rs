@@ -1,5 +1,6 @@
 //! Any one file, as lines of text.
 
+mod manifest;
 mod spelling;
 
 use super::{
@@ -15,8 +16,7 @@ use crate::{
         document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
         envelope::Content,
         frame::{Position, SegmentHeader},
-        log_record::LogRange,
-        manifest::{LayerRecord, Manifest},
+        manifest::MANIFEST_MAGIC,
         names::{DURABLE, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
         progress::Progress,
         row::{Kind, rows_in},
@@ -24,7 +24,7 @@ use crate::{
     },
     memory::BLOCK,
 };
-use spelling::{key, quoted, range, row, value};
+use spelling::{key, quoted, row, value};
 use std::path::Path;
 
 type Print<'a, E> = &'a mut dyn FnMut(&str) -> Result<(), E>;
@@ -40,7 +40,7 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let is = |kind: Numbered| kind.parse(name).is_some();
     let kinds = [
-        (Manifest::MAGIC, name == MANIFEST),
+        (MANIFEST_MAGIC, name == MANIFEST),
         (DataHeader::MAGIC, is(Numbered::Run) || is(Numbered::Blobs)),
         (SegmentHeader::MAGIC, is(Numbered::Segment)),
         (LogOwner::MAGIC, name == LOG_OWNER),
@@ -54,7 +54,9 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
         kinds.iter().find(|(magic, _)| start == *magic).or(kinds.iter().find(|(_, is_named)| *is_named));
     let all = 0..u64::MAX;
     match kind.map(|&(magic, _)| magic) {
-        Some(Manifest::MAGIC) => read_manifest(survey, path)?.map_or(Ok(()), |found| manifest(&found, print)),
+        Some(MANIFEST_MAGIC) => {
+            manifest::describe(&read_manifest(survey, path)?).iter().try_for_each(|line| print(line))
+        }
         Some(DataHeader::MAGIC) => data_file(survey, path, is(Numbered::Run), print),
         Some(SegmentHeader::MAGIC) => {
             reader.document(0..BLOCK as u64)?.map_or(Ok(()), |header| segment(survey, path, header, print))
@@ -79,49 +81,6 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
         Some(_) => reader.document(all)?.map_or(Ok(()), |Unfinished| print("mark of an unfinished copy")),
         None => Err(Error::invalid(format!("{} is not a Ringwood file", path.display())).into()),
     }
-}
-
-fn manifest<E>(manifest: &Manifest, print: Print<'_, E>) -> Result<(), E> {
-    let Manifest { database, log, version, .. } = manifest;
-    print(&format!("manifest of database {}", hex::encode(database.0)))?;
-    manifest
-        .checkpoint_of
-        .iter()
-        .try_for_each(|of| print(&format!("checkpoint of {}", hex::encode(of.0))))?;
-    print(&format!("flushed through commit {}, next file {}", version.flushed, manifest.next_file))?;
-    let log_dir = quoted(manifest.log_path(Path::new("")).as_os_str().as_encoded_bytes());
-    print(&format!("log in {log_dir}, next segment {}", log.next_segment))?;
-    if let Some(feed) = &log.feed {
-        print(&format!("  change feed after commit {}, retaining {} bytes", feed.floor, feed.retention))?;
-    }
-    for LogRange { after, start, end } in log.all_ranges() {
-        let place = |at: &Position| format!("segment {} offset {}", at.segment, at.offset);
-        let end = end.as_ref().map_or("an end that is not recorded".into(), place);
-        print(&format!("  after commit {after}: {} to {end}", place(start)))?;
-    }
-    for run in &version.runs {
-        print(&format!("run {}: {} bytes, tail at {}", run.id, run.size, run.tail_offset))?;
-    }
-    for file in &version.blob_files {
-        print(&format!("blob file {}: {} bytes", file.id, file.size))?;
-    }
-    for (bounds, vnode) in version.ranges() {
-        print(&format!("vnode {}", range(&bounds)))?;
-        for layer in vnode.layers.iter().rev() {
-            match layer {
-                LayerRecord::Rows { age, run, part } => {
-                    let (keys, rows) = (range(&part.range), part.rows);
-                    print(&format!("  as of commit {age}: run {run}, about {rows} rows, {keys}"))?;
-                }
-                LayerRecord::RangeTombstones { age, ranges } => {
-                    ranges.iter().try_for_each(|keys| {
-                        print(&format!("  as of commit {age}: erased {}", range(keys)))
-                    })?;
-                }
-            }
-        }
-    }
-    Ok(())
 }
 
 fn data_file<E: From<Error>>(

@@ -3,12 +3,12 @@
 use crate::{
     base::{Error, ErrorKind, KeyRange, Result, Seq},
     examine::{files::Reader, inventory::Inventory, stack::Stack, survey::Survey},
-    format::{DatabaseId, Origin, manifest::Manifest, names::MANIFEST, row::Row},
+    format::{DatabaseId, Origin, names::MANIFEST, row::Row},
     io::{Lane, Location, at_once},
+    manifest::write_manifest,
     memory::Budget,
     run::{PageCache, RunWriter, Store},
     shard::{DirLock, has_remains, lock_copy, manifest_of_copy, permissions_of, unfinished},
-    upkeep::write_manifest,
     version::{Content, Layer, Slice, Version, Vnode},
 };
 use std::{path::Path, sync::Arc};
@@ -40,7 +40,8 @@ impl<'a> Destination<'a> {
             at_once(take_vacant(lane, &Location::from(dir).with_permissions(Some(permissions))))?;
 
         let (platform, budget) = (lane.platform(), Budget::new(BUDGET, 1));
-        let expired = original.manifest.as_ref().map(|manifest| manifest.expired_through).unwrap_or_default();
+        let expired =
+            original.manifest.as_ref().map(|manifest| manifest.head.expired_through).unwrap_or_default();
         let (origin, machine) = (Origin(platform.random()?), platform.machine());
         let store =
             Arc::new(Store::new(dir.clone(), origin, budget, 1, expired, machine, PageCache::Bypass)?);
@@ -74,13 +75,12 @@ impl<'a> Destination<'a> {
         let whole = Vnode::new(KeyRange::all(), layers.collect());
         let vnodes = Version::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
         let version = Version::new(last, vnodes, self.shards);
-        let retention = original.manifest.as_ref().map_or(0, |manifest| manifest.log.retention());
-        let early_expiry = original.manifest.as_ref().and_then(|manifest| manifest.early_expiry);
-        let manifest = Manifest {
-            clock: original.clock(),
-            early_expiry,
-            ..manifest_of_copy(DatabaseId(lane.platform().random()?), version.to_record(), store, retention)
-        };
+        let retention = original.manifest.as_ref().map_or(0, |manifest| manifest.head.log.retention());
+        let early_expiry = original.manifest.as_ref().and_then(|manifest| manifest.head.early_expiry);
+        let database = DatabaseId(lane.platform().random()?);
+        let mut manifest = manifest_of_copy(database, version.to_record(), store, retention);
+        manifest.head.clock = original.clock();
+        manifest.head.early_expiry = early_expiry;
         at_once(async {
             store.empty_trash(lane).await?;
             lane.sync_dir(&store.dir).await?;

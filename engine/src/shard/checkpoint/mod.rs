@@ -7,7 +7,7 @@ use super::{Engine, manifest_of_copy, permissions_of};
 use crate::{
     base::{Error, Result, Seq},
     commit::Commits,
-    format::{DatabaseId, clock::EarlyExpiry, manifest::Manifest},
+    format::{DatabaseId, clock::EarlyExpiry},
     io::{Lane, Location, at_once},
     run::Store,
     upkeep::Upkeep,
@@ -82,12 +82,10 @@ impl Source {
             (version, self.store.clone())
         };
         let retention = self.upkeep.log_record().retention();
-        let manifest = Manifest {
-            checkpoint_of: Some(self.database),
-            clock: lane.timeline().state().record,
-            early_expiry: self.early_expiry,
-            ..manifest_of_copy(target.database, version.to_record(), &store, retention)
-        };
+        let mut manifest = manifest_of_copy(target.database, version.to_record(), &store, retention);
+        manifest.head.checkpoint_of = Some(self.database);
+        manifest.head.clock = lane.timeline().state().record;
+        manifest.head.early_expiry = self.early_expiry;
         target.fill(&self.store, &manifest, present).await?;
         tracing::info!(dir = %target.dir.display(), %seq, "took a checkpoint");
         Ok(seq)

@@ -11,10 +11,10 @@ use crate::{
         tail::Tail,
     },
     io::{Lane, Location, Mode},
+    manifest::{ManifestFile, write_manifest},
     memory::Budget,
     run::{PageCache, Store},
-    shard::directory::{DirLock, data_files, has_remains, lock_copy, synced_manifest, unfinished},
-    upkeep::write_manifest,
+    shard::directory::{DirLock, data_files, has_remains, lock_copy, unfinished},
 };
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -49,9 +49,9 @@ impl<'a> Target<'a> {
     /// Checks that the directory may be overwritten by a checkpoint of `source`.
     pub async fn claim(lane: &'a Lane, dir: &Location, source: DatabaseId) -> Result<Self> {
         let (dir, mut lock) = lock_copy(lane, dir).await?;
-        let earlier = synced_manifest(lane, &dir).await?;
+        let earlier = ManifestFile::open(lane, &dir).await?.map(|(_, manifest)| manifest);
         let database = match &earlier {
-            Some(earlier) if earlier.checkpoint_of == Some(source) => earlier.database,
+            Some(earlier) if earlier.head.checkpoint_of == Some(source) => earlier.head.database,
             Some(_) => return Err(occupied(&dir)),
             None if !unfinished::is_marked(lane, &dir).await? && has_remains(lane, &dir).await? => {
                 return Err(Error::missing(dir.join(MANIFEST).path()));
@@ -66,7 +66,7 @@ impl<'a> Target<'a> {
         Ok(Self { lane, dir, database, origin: Origin(lane.platform().random()?), earlier, _lock: lock })
     }
 
-    /// Makes way for the files of `tree` and the commits up to `last`. Returns the earlier checkpoint's sound files.
+    /// Makes way for the files of `version` and the commits up to `last`. Returns the earlier checkpoint's sound files.
     pub async fn clear(&self, version: &VersionRecord, last: Seq) -> Result<BTreeSet<FileName>> {
         let (lane, dir) = (self.lane, &self.dir);
         let is_newer = self.earlier.as_ref().is_some_and(|earlier| earlier.version.flushed > last);
@@ -94,7 +94,7 @@ impl<'a> Target<'a> {
 
     /// Where to write files that the source does not have.
     pub fn store(&self, source: &Store) -> Result<Arc<Store>> {
-        let unused = self.earlier.as_ref().map_or(0, |earlier| earlier.next_file);
+        let unused = self.earlier.as_ref().map_or(0, |earlier| earlier.head.next_file);
         let next_file = unused.max(source.next_file() + OWN_FILES_AHEAD);
         let (budget, machine) = (Budget { cache: 0, ..source.budget }, self.lane.platform().machine());
         Store::new(

@@ -11,13 +11,14 @@ use crate::{
     format::{
         DatabaseId,
         log_record::Numbering,
-        manifest::{Manifest, VersionRecord},
+        manifest::{Manifest, ManifestHead, VersionRecord},
         names::{DURABLE, LOG_DIR, MANIFEST},
     },
     io::{Lane, Location, Sharing},
     log::LogDir,
+    manifest::write_manifest,
     run::Store,
-    upkeep::{Reserve, write_manifest},
+    upkeep::Reserve,
 };
 use std::os::unix::ffi::OsStrExt;
 
@@ -55,11 +56,11 @@ pub(super) async fn check_creation(lane: &Lane, dir: &Location, paths: &Paths) -
 }
 
 /// The manifest comes first, so that a crash leaves either no database or one that can be finished.
-pub(super) async fn create(lane: &Lane, dir: &Location, paths: &Paths) -> Result<Manifest> {
+pub(super) async fn create(lane: &Lane, dir: &Location, paths: &Paths) -> Result<()> {
     sync_ancestors(lane, dir).await?;
     let log_dir = paths.log.as_ref().and_then(|log| remembered(&paths.data, log));
-    let manifest = Manifest { log_dir, ..Manifest::empty(DatabaseId(lane.platform().random()?)) };
-    write_manifest(lane, dir, &manifest).await.map(|()| manifest)
+    let head = ManifestHead { log_dir, ..ManifestHead::new(DatabaseId(lane.platform().random()?)) };
+    write_manifest(lane, dir, &Manifest::new(head, VersionRecord::default())).await
 }
 
 /// Makes, anchors and locks the directory of a copy, whose location has the permissions of its source.
@@ -69,7 +70,7 @@ pub(crate) async fn lock_copy(lane: &Lane, dir: &Location) -> Result<(Location, 
     Ok((dir, lock))
 }
 
-/// The manifest of a copy that is all in `tree`. Its first opening gives it a log, and its change feed begins there.
+/// The manifest of a copy that is all in `version`. Its first opening gives it a log, and its change feed begins there.
 pub(crate) fn manifest_of_copy(
     database: DatabaseId,
     version: VersionRecord,
@@ -77,8 +78,8 @@ pub(crate) fn manifest_of_copy(
     retention: u64,
 ) -> Manifest {
     let (next_file, expired_through) = (store.next_file(), store.expired_through());
-    let mut manifest = Manifest { next_file, expired_through, version, ..Manifest::empty(database) };
-    manifest.log.numbering = Numbering::Inherited;
-    manifest.log.set_retention(retention, manifest.version.flushed);
-    manifest
+    let mut head = ManifestHead { next_file, expired_through, ..ManifestHead::new(database) };
+    head.log.numbering = Numbering::Inherited;
+    head.log.set_retention(retention, version.flushed);
+    Manifest::new(head, version)
 }

@@ -2,11 +2,7 @@
 
 use crate::{
     base::{Error, Result},
-    format::{
-        document::Document,
-        manifest::Manifest,
-        names::{MANIFEST, Numbered},
-    },
+    format::names::{MANIFEST, Numbered},
     io::{Lane, Location, Mode, Permissions},
 };
 
@@ -49,16 +45,4 @@ pub(in crate::shard) async fn data_files(lane: &Lane, dir: &Location) -> Result<
         [Numbered::Run, Numbered::Blobs].into_iter().find_map(|kind| Some((kind.parse(name)?, kind)))
     };
     Ok(names.iter().filter_map(parse).collect())
-}
-
-pub(super) async fn read_manifest(lane: &Lane, dir: &Location) -> Result<Option<Manifest>> {
-    let path = dir.join(MANIFEST);
-    lane.read_file(&path).await?.map(|bytes| Manifest::decode(&bytes, path.path(), 0)).transpose()
-}
-
-/// The manifest, made durable: its writer may have died between a rename and its sync.
-pub(in crate::shard) async fn synced_manifest(lane: &Lane, dir: &Location) -> Result<Option<Manifest>> {
-    let Some(manifest) = read_manifest(lane, dir).await? else { return Ok(None) };
-    lane.sync_dir(dir).await?;
-    Ok(Some(manifest))
 }

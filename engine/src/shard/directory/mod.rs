@@ -3,16 +3,16 @@
 mod access;
 mod creation;
 mod files;
+mod formats;
 mod lock;
 mod pairing;
 pub(crate) mod unfinished;
-mod versions;
 
 pub use access::Access;
 pub(crate) use access::Paths;
 pub(crate) use creation::{has_remains, lock_copy, manifest_of_copy};
+pub(super) use files::data_files;
 pub(crate) use files::permissions_of;
-pub(super) use files::{data_files, synced_manifest};
 pub(crate) use lock::DirLock;
 pub(super) use pairing::outdated;
 
@@ -27,15 +27,16 @@ use crate::{
         names::{LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered},
         progress::Progress,
     },
-    io::{File, Lane, Location, Mode},
+    io::{Lane, Location, Mode},
     log::{LogDir, LogReader},
+    manifest::{ManifestFile, write_manifest},
     run::Trash,
     upkeep::{ProgressFile, Reserve},
 };
 use creation::{check_creation, create};
-use pairing::find_log;
+use formats::check_formats;
+use pairing::{find_log, remembered};
 use std::collections::BTreeSet;
-use versions::check_versions;
 
 /// A locked database directory, as it was found.
 pub(super) struct Directory {
@@ -43,7 +44,8 @@ pub(super) struct Directory {
     /// The data directory's, and then the log's.
     pub locks: Vec<DirLock>,
     pub manifest: Manifest,
-    pub manifest_file: File,
+    /// Until the engine takes it.
+    pub manifest_file: Option<ManifestFile>,
     pub progress: Option<Progress>,
     pub log: LogDir,
     /// Only a reader, of a database that has never been written to, goes on without a log.
@@ -71,28 +73,34 @@ impl Directory {
         let permissions = permissions_of(lane, &dir).await?;
         let dir = dir.with_permissions(Some(permissions));
         let files = data_files(lane, &dir).await?;
-        let mut manifest = match synced_manifest(lane, &dir).await? {
-            Some(manifest) => manifest,
+        let (mut manifest_file, mut manifest) = match ManifestFile::open(lane, &dir).await? {
+            Some(found) => found,
             None => {
                 check_creation(lane, &dir, paths).await?;
                 locks[0].complete(lane, &dir).await?;
-                create(lane, &dir, paths).await?
+                create(lane, &dir, paths).await?;
+                open_written_manifest(lane, &dir).await?
             }
         };
-        check_versions(lane, &dir).await?;
-        let log_path = paths.log.clone().unwrap_or_else(|| manifest.log_path(&paths.data));
-        check_versions(lane, &dir.join(&log_path)).await?;
-        let (log, owner) = find_log(lane, &dir, paths, &mut manifest, &mut locks).await?;
+        check_formats(lane, &dir).await?;
+        let log_path = paths.log.clone().unwrap_or_else(|| manifest.head.log_path(&paths.data));
+        check_formats(lane, &dir.join(&log_path)).await?;
+        let (log, owner) = find_log(lane, &dir, paths, &manifest, &mut locks).await?;
+        if log_path != manifest.head.log_path(&paths.data) && paths.access != Access::Read {
+            manifest.head.log_dir = remembered(&paths.data, &log_path);
+            write_manifest(lane, &dir, &manifest).await?;
+            (manifest_file, manifest) = open_written_manifest(lane, &dir).await?;
+        }
         let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
         let owner_file = lane.try_open(&log.location.join(LOG_OWNER), Mode::Read).await?;
         let direct_io = owner_file.is_some_and(|file| file.is_direct);
         let mut reserves = vec![Reserve::find(lane, &dir).await?];
-        if manifest.log_dir.is_some() && log_path != paths.data {
+        if manifest.head.log_dir.is_some() && log_path != paths.data {
             reserves.push(Reserve::find(lane, &log.location).await?);
         }
         let directory = Self {
-            manifest_file: lane.open(&dir.join(MANIFEST), Mode::Read).await?,
-            progress: ProgressFile::read(lane, &dir, manifest.database).await?,
+            manifest_file: Some(manifest_file),
+            progress: ProgressFile::read(lane, &dir, manifest.head.database).await?,
             location: dir,
             locks,
             segments,
@@ -106,7 +114,7 @@ impl Directory {
         directory.check_files(lane).await.map(|()| directory)
     }
 
-    /// Takes the directory for writing, once every file is known to be of a version that this release reads.
+    /// Takes the directory for writing, once every file is known to be of a format that this release reads.
     pub async fn claim(&mut self, lane: &Lane) -> Result<()> {
         self.locks[0].complete(lane, &self.location).await?;
         // These only hold space, and are removed again before their names are used.
@@ -130,7 +138,7 @@ impl Directory {
             return Err(Error::missing(&dir.join(Numbered::Blobs.name(file.id))));
         }
         // Commits past the end of the log mean that this manifest is an old copy.
-        let LogRecord { ranges, next_segment, .. } = &self.manifest.log;
+        let LogRecord { ranges, next_segment, .. } = &self.manifest.head.log;
         let start = Position::start_of(*next_segment);
         if !self.segments.is_empty()
             && ranges.last().is_none_or(|last| last.end.is_some())
@@ -145,7 +153,7 @@ impl Directory {
 
     /// The later of the two records of the clock.
     pub fn clock(&self) -> &ClockRecord {
-        self.manifest.later_clock(self.progress.as_ref())
+        self.manifest.head.later_clock(self.progress.as_ref())
     }
 
     /// Files that a crash left unfinished or undeleted.
@@ -158,10 +166,14 @@ impl Directory {
     }
 
     pub fn next_file(&self) -> u64 {
-        self.files.iter().map(|&(id, _)| id + 1).fold(self.manifest.next_file, u64::max)
+        self.files.iter().map(|&(id, _)| id + 1).fold(self.manifest.head.next_file, u64::max)
     }
 
     pub fn next_segment(&self) -> u64 {
-        self.segments.last().map_or(1, |last| last + 1).max(self.manifest.log.next_segment)
+        self.segments.last().map_or(1, |last| last + 1).max(self.manifest.head.log.next_segment)
     }
+}
+
+async fn open_written_manifest(lane: &Lane, dir: &Location) -> Result<(ManifestFile, Manifest)> {
+    ManifestFile::open(lane, dir).await?.ok_or_else(|| Error::missing(dir.join(MANIFEST).path()))
 }

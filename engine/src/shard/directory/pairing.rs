@@ -1,9 +1,6 @@
 //! Finding a database's log, and checking that the two belong together.
 
-use super::{
-    Access, DirLock, Paths,
-    files::{create_dirs, read_manifest},
-};
+use super::{Access, DirLock, Paths, files::create_dirs};
 use crate::{
     base::{Error, ErrorKind, Result},
     format::{
@@ -14,7 +11,7 @@ use crate::{
     },
     io::{Lane, Location, Sharing},
     log::LogDir,
-    upkeep::write_manifest,
+    manifest::read_manifest,
 };
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
@@ -32,14 +29,13 @@ pub(super) async fn find_log(
     lane: &Lane,
     dir: &Location,
     paths: &Paths,
-    manifest: &mut Manifest,
+    manifest: &Manifest,
     locks: &mut Vec<DirLock>,
 ) -> Result<(LogDir, Option<LogOwner>)> {
-    let known = manifest.log_path(&paths.data);
-    let path = paths.log.clone().unwrap_or_else(|| known.clone());
-    let mut log = LogDir { location: dir.join(&path), database: manifest.database };
+    let path = paths.log.clone().unwrap_or_else(|| manifest.head.log_path(&paths.data));
+    let mut log = LogDir { location: dir.join(&path), database: manifest.head.database };
     // Until the first write there is no log to lose, and the creation may not have been finished.
-    let is_unwritten = manifest.log.next_segment == 0;
+    let is_unwritten = manifest.head.log.next_segment == 0;
     let missing =
         || Error::new(ErrorKind::Corrupt, format!("the database's log is missing from {}", path.display()));
     if is_unwritten && paths.access == Access::Read {
@@ -73,10 +69,6 @@ pub(super) async fn find_log(
     if manifest.version.flushed < flushed {
         return Err(outdated(&paths.data));
     }
-    if path != known && paths.access != Access::Read {
-        manifest.log_dir = remembered(&paths.data, &path);
-        write_manifest(lane, dir, manifest).await?;
-    }
     Ok((log, Some(owner)))
 }
 
@@ -88,8 +80,8 @@ async fn check_not_shared(lane: &Lane, log: &LogDir, owner: &LogOwner) -> Result
     };
     let Some(manifest) = read_manifest(lane, &original.into()).await? else { return Ok(()) };
     // We hold the log's lock, so if the other directory is locked, it is ours under another name.
-    if manifest.database == log.database
-        && manifest.log_path(original) == log.location.path()
+    if manifest.head.database == log.database
+        && manifest.head.log_path(original) == log.location.path()
         && lane.lock(&original.into(), Sharing::Nobody).await?.is_some()
     {
         let (log, original) = (log.location.display(), original.display());

@@ -1,12 +1,17 @@
 //! The manifest of format version 1. A database keeps it until its first write, so that 0.1.0 can still open it.
 
 use super::{
-    DatabaseId,
-    clock::{ClockRecord, EarlyExpiry},
-    log_record::{FeedRecord, LogRange, LogRecord, Numbering},
-    manifest::{Manifest, VersionRecord},
+    state::{Manifest, ManifestHead},
+    version_record::VersionRecord,
 };
-use crate::base::{Seq, Timestamp};
+use crate::{
+    base::{Seq, Timestamp},
+    format::{
+        DatabaseId,
+        clock::{ClockRecord, EarlyExpiry},
+        log_record::{FeedRecord, LogRange, LogRecord, Numbering},
+    },
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -28,8 +33,7 @@ impl From<ManifestV1> for Manifest {
         // Only a checkpoint or a salvaged copy has commits but has never had a log.
         let is_copy = old.next_segment == 0 && old.version.flushed > Seq::default();
         let numbering = if is_copy { Numbering::Inherited } else { Numbering::Own };
-        Self {
-            is_version_1: true,
+        let head = ManifestHead {
             database: old.database,
             log_dir: old.log_dir,
             log: LogRecord { ranges: old.ranges, next_segment: old.next_segment, feed: old.feed, numbering },
@@ -39,24 +43,25 @@ impl From<ManifestV1> for Manifest {
             early_expiry: Some(EarlyExpiry { through: old.expired_through, last: Seq::MAX }),
             checkpoint_of: old.checkpoint_of,
             last_writer: old.last_writer,
-            version: old.version,
-        }
+        };
+        Self { format_version: 1, head, version: old.version }
     }
 }
 
+/// For an opening that must record where the log has moved to, and has written nothing else.
 impl From<Manifest> for ManifestV1 {
-    fn from(new: Manifest) -> Self {
+    fn from(Manifest { head, version, .. }: Manifest) -> Self {
         Self {
-            database: new.database,
-            log_dir: new.log_dir,
-            ranges: new.log.ranges,
-            next_segment: new.log.next_segment,
-            feed: new.log.feed,
-            next_file: new.next_file,
-            expired_through: new.expired_through,
-            checkpoint_of: new.checkpoint_of,
-            last_writer: new.last_writer,
-            version: new.version,
+            database: head.database,
+            log_dir: head.log_dir,
+            ranges: head.log.ranges,
+            next_segment: head.log.next_segment,
+            feed: head.log.feed,
+            next_file: head.next_file,
+            expired_through: head.expired_through,
+            checkpoint_of: head.checkpoint_of,
+            last_writer: head.last_writer,
+            version,
         }
     }
 }

@@ -1,0 +1,7 @@
+//! The manifest's file: reading it, appending edits to it, and replacing it. `format::manifest` has its bytes.
+
+mod file;
+mod room;
+
+pub(crate) use file::{Appended, ManifestFile, read_manifest, write_manifest};
+pub(crate) use room::Room;
