@@ -1,6 +1,6 @@
 //! The owner of an open database's manifest.
 
-use super::room::{Room, room_after};
+use super::room::{Demand, Room};
 use crate::{
     base::{Error, ErrorKind, Result},
     format::{
@@ -185,7 +185,9 @@ async fn replace(lane: &Lane, path: &Location, bytes: &[u8], len: usize) -> Resu
 fn new_edit_log(manifest: &Manifest, salt: Origin, used_before: usize) -> (EditLogHeader, Vec<u8>) {
     let (state, start) = (Record::new(manifest), HEADER_BLOCKS * BLOCK);
     let durable_len = start + state.stored_len();
-    let file_len = durable_len + room_after(state.stored_len(), used_before);
+    let demand =
+        Demand { state: state.stored_len(), edits: used_before, files: manifest.version.file_bytes() };
+    let file_len = durable_len + demand.room();
     let header = EditLogHeader { salt, file_len, durable_len };
     let mut bytes = header.to_block().repeat(HEADER_BLOCKS);
     bytes.resize(durable_len, 0);

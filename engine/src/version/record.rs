@@ -29,7 +29,8 @@ impl Version {
 
     /// What takes the record of `before` to this version's. It allocates only for what differs.
     pub fn changes_since(&self, before: &Version) -> VersionChange {
-        let mut change = VersionChange { flushed: self.flushed, ..VersionChange::default() };
+        let halvings = halvings(before, self);
+        let mut change = VersionChange { flushed: self.flushed, halvings, ..VersionChange::default() };
         let mut slices = ChangedSlices::default();
         let mut earlier = before.vnodes.iter().enumerate().peekable();
         for vnode in &self.vnodes {
@@ -47,7 +48,7 @@ impl Version {
             };
             let layers = layer_changes(&old.layers, &vnode.layers, &mut slices);
             let (stale, written) = (vnode.stale, vnode.written);
-            if !layers.is_empty() || (stale, written) != (old.stale, old.written) {
+            if !layers.is_empty() || (stale, written) != (old.stale, old.written.unbounded_shr(halvings)) {
                 change.changed_vnodes.push(VnodeChange { position, stale, written, layers });
             }
         }
@@ -113,6 +114,19 @@ fn vnodes(version: &VersionRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec
         Some(vnode)
     };
     version.ranges().map(vnode).collect::<Option<_>>().filter(|_| first.start.is_empty())
+}
+
+/// How many flushes lie between two versions, going by the vnodes that they missed. A wrong guess only
+/// makes the change longer.
+fn halvings(before: &Version, after: &Version) -> u32 {
+    let mut most = 0;
+    for (old, new) in after.vnodes.iter().map(|new| (&before.vnodes[before.vnode_of(&new.range.start)], new))
+    {
+        if old.range == new.range && old.layers.len() == new.layers.len() {
+            most = most.max(new.written.leading_zeros().saturating_sub(old.written.leading_zeros()));
+        }
+    }
+    most
 }
 
 fn vnode_record(vnode: &Vnode) -> VnodeRecord {

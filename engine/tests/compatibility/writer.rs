@@ -164,7 +164,7 @@ pub fn assert_has_every_structure(dir: &Path) {
     let texts: Vec<_> = read_files(dir).into_keys().map(describe).collect();
     for (phrase, times) in [
         ("\nvnode ", 3),
-        (": erased ", 1),
+        (": range tombstone ", 1),
         ("an end that is not recorded", 1),
         ("  section at ", 2),
         ("bytes in blob file", 1),

@@ -13,6 +13,8 @@ pub(crate) struct VersionChange {
     pub flushed: Seq,
     pub runs: FileChanges<RunRecord>,
     pub blob_files: FileChanges<BlobFileRecord>,
+    /// How often every vnode's `written` is halved, so that a flush need not list those that it missed.
+    pub halvings: u32,
     pub changed_vnodes: Vec<VnodeChange>,
     /// Ascending positions.
     pub removed_vnodes: Vec<usize>,
@@ -53,6 +55,9 @@ impl VersionChange {
         let vnodes = &mut version.vnodes;
         if vnodes.is_empty() {
             vnodes.push(VnodeRecord::default());
+        }
+        for vnode in vnodes.iter_mut() {
+            vnode.written = vnode.written.unbounded_shr(self.halvings);
         }
         for change in self.changed_vnodes {
             let vnode = vnodes.get_mut(change.position).ok_or(MISFIT)?;

@@ -29,6 +29,12 @@ impl VersionRecord {
         files.map(|file| ((file.header.file, file.kind), file)).collect()
     }
 
+    /// The size of its runs and blob files.
+    pub fn file_bytes(&self) -> u64 {
+        let sizes = self.runs.iter().map(|run| run.size).chain(self.blob_files.iter().map(|file| file.size));
+        sizes.fold(0, u64::saturating_add)
+    }
+
     /// Each vnode with its keys.
     pub fn ranges(&self) -> impl Iterator<Item = (KeyRange, &VnodeRecord)> {
         let ends = self.vnodes.iter().skip(1).map(|next| &*next.start).chain([KeyRange::END]);
