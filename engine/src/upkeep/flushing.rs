@@ -148,6 +148,8 @@ impl Upkeep {
             (ledger.version.flushed, ledger.version.vnodes.clone(), ledger.log.clone());
         ledger.version.add_range_tombstones(&mut vnodes, flushed, &erased);
         self.commit_version(self.lane(), &mut ledger, (flushed, vnodes), log, Need::Vital).await?;
+        // The compaction that frees a shared file needs room too.
+        self.note_outcome(ledger.reserves[0].spend(self.lane()).await)?;
         ledger.deleted_through = through;
         self.lane().note(Activity::EarlyErasure);
         self.publish(&ledger);
