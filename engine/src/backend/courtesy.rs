@@ -15,7 +15,7 @@ const LONGEST_RESPITE: Duration = Duration::from_millis(400);
 /// Yields the CPU for as long as that proves cheap.
 ///
 /// On a fast device, putting a writer to sleep and waking it costs more than its share of a sync, so
-/// waiting threads take turns on the CPU instead. That pays only while the CPUs have nothing else to
+/// waiting threads share the CPU instead. That pays only while the CPUs have nothing else to
 /// do: beside a busy thread, a yield waits out a whole time slice where a wake-up would have cut in.
 pub(super) struct Courtesy {
     started: Instant,

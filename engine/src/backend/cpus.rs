@@ -23,7 +23,7 @@ pub enum Pinning {
     /// Shards run wherever the kernel puts them, with the time slices that it gives them. This is for a
     /// process whose seccomp filter forbids scheduling calls, too.
     Off,
-    /// These CPUs in turn. Unless it is set, the number of shards is their number.
+    /// These CPUs, one after another. Unless it is set, the number of shards is their number.
     Cpus(Vec<usize>),
 }
 
@@ -82,8 +82,7 @@ impl Placement {
     }
 
     pub fn next_seat(&self) -> Seat {
-        let cpu =
-            self.next.fetch_add(1, Relaxed).checked_rem(self.chosen.len()).map(|turn| self.chosen[turn]);
+        let cpu = self.next.fetch_add(1, Relaxed).checked_rem(self.chosen.len()).map(|at| self.chosen[at]);
         Seat { cpu, allowed: self.allowed.clone() }
     }
 }
@@ -114,7 +113,9 @@ impl Seat {
 
 fn move_to(cpus: &[usize]) -> rustix::io::Result<()> {
     let mut set = CpuSet::new();
-    cpus.iter().for_each(|&cpu| set.set(cpu));
+    for &cpu in cpus {
+        set.set(cpu);
+    }
     sched_setaffinity(None, &set)
 }
 

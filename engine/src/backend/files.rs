@@ -1,6 +1,6 @@
 //! Requests as plain, blocking system calls.
 
-use super::names;
+use super::{descriptor::descriptor, names};
 use crate::{
     base::Result,
     io::{File, Mode, Reply, Request},
@@ -16,10 +16,6 @@ use std::{
     ops::Range,
     os::unix::fs::FileExt,
 };
-
-pub(super) fn descriptor(file: &File) -> &std::fs::File {
-    file.handle.downcast_ref().expect("this platform opened the file")
-}
 
 pub(super) fn perform(mut request: Request) -> Result<Reply> {
     let done = match &mut request {

@@ -1,4 +1,4 @@
-use super::{cpus::Seat, files, reactor::IS_ENGINE_THREAD, time_slices::TimeSlices};
+use super::{cpus::Seat, engine_thread::IS_ENGINE_THREAD, files, time_slices::TimeSlices};
 use crate::{
     base::{Error, ErrorKind},
     io::Operation,
@@ -40,7 +40,9 @@ impl Helpers {
                     seat.unpin();
                     seat.request(TimeSlices::Short);
                     IS_ENGINE_THREAD.set(true);
-                    work.iter().for_each(|operation| carry_out(operation, &unfinished));
+                    for operation in &work {
+                        carry_out(operation, &unfinished);
+                    }
                 });
             self.threads.extend(thread);
         }

@@ -3,6 +3,8 @@
 mod cgroups;
 mod courtesy;
 mod cpus;
+mod descriptor;
+mod engine_thread;
 mod files;
 mod helpers;
 mod locks;
@@ -124,6 +126,6 @@ impl Platform for Linux {
     }
 
     fn on_shard(&self) -> bool {
-        reactor::IS_ENGINE_THREAD.get()
+        engine_thread::IS_ENGINE_THREAD.get()
     }
 }

@@ -1,7 +1,7 @@
 //! Requests that find a file or a directory by its name, as blocking system calls.
 
 use super::{
-    files::descriptor,
+    descriptor::descriptor,
     locks::{Kind, Lock},
     ownership,
 };

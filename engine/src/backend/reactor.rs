@@ -1,6 +1,9 @@
 //! A shard's thread.
 
-use super::{courtesy::Courtesy, cpus::Seat, helpers::Helpers, time_slices::TimeSlices, uring::Uring};
+use super::{
+    courtesy::Courtesy, cpus::Seat, engine_thread::IS_ENGINE_THREAD, helpers::Helpers,
+    time_slices::TimeSlices, uring::Uring,
+};
 use crate::io::{IoPath, Mailbox, Operation, Request, Turn, Worker, shield};
 use arrayvec::ArrayVec;
 use rustix::{
@@ -8,7 +11,6 @@ use rustix::{
     fd::OwnedFd,
 };
 use std::{
-    cell::Cell,
     io,
     num::NonZero,
     sync::{
@@ -24,10 +26,6 @@ const LINGER: Duration = Duration::from_micros(200);
 
 /// The kernel takes timeouts as signed numbers.
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
-
-thread_local! {
-    pub(super) static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) };
-}
 
 pub(super) struct Setup {
     pub io_path: IoPath,

@@ -3,7 +3,7 @@
 //! The ring never retries. What it cannot do it *declines*, and plain system calls do that from the start,
 //! which is sound because a transfer names its offset and the kernel has let go of it by then.
 
-use super::files::descriptor;
+use super::descriptor::descriptor;
 use crate::io::{Operation, Reply, Request, shield};
 use io_uring::{IoUring, opcode, types};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -50,8 +50,14 @@ impl Uring {
         }
         // A filter may allow creating a ring but not entering it.
         ring.submit()?;
-        let (transfers, queued, declined) = Default::default();
-        Ok(Self { ring, transfers, queued, declined, rests_until: None, refusal: None })
+        Ok(Self {
+            ring,
+            transfers: Default::default(),
+            queued: Default::default(),
+            declined: Default::default(),
+            rests_until: None,
+            refusal: None,
+        })
     }
 
     /// Queues a read or a write, and declines anything else.
@@ -120,7 +126,9 @@ impl Uring {
             if taken == 0 {
                 self.refusal =
                     Some(outcome.err().unwrap_or_else(|| io::Error::other("the kernel took no entry")));
-                std::mem::take(&mut self.queued).into_iter().for_each(|key| self.decline(key));
+                for key in std::mem::take(&mut self.queued) {
+                    self.decline(key);
+                }
             }
         }
     }

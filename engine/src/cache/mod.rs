@@ -2,15 +2,17 @@
 
 mod directory;
 mod hits;
+mod page_id;
 mod preview;
 mod slots;
 mod values;
 
+pub(crate) use page_id::PageId;
 pub(crate) use preview::Preview;
 
 use crate::{
     base::{
-        Direction, Mapped, Result, Value,
+        Mapped, Result, Value,
         sync::{AtomicU32, Mutex},
     },
     format::block::PAGE,
@@ -34,23 +36,10 @@ const CHEAP_MISSES_PER_SLOT: u64 = 13;
 /// Once the process has had no memory for another slot, the cache does without for this many insertions.
 const RESPITE: usize = 4096;
 
-/// One page of one file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct PageId(u64);
-
-impl PageId {
-    const PAGE_BITS: u32 = 26;
-
-    /// File ids begin at one, so no page's id is zero.
-    #[inline]
-    pub fn new(file: u64, page: u32) -> Self {
-        Self(file << Self::PAGE_BITS | u64::from(page))
-    }
-
-    pub fn neighbour(self, direction: Direction) -> Self {
-        Self(if direction == Direction::Forward { self.0 + 1 } else { self.0 - 1 })
-    }
-}
+/// The search for a page to evict is bounded, so that a miss stays quick when most pages are hot or pinned.
+const LONGEST_SWEEP: usize = 256;
+/// After this many slots, the search takes even a page that has been used again.
+const SWEEP_THAT_SPARES: usize = 192;
 
 /// A page's bytes, which stay as they are while this is held.
 pub(crate) enum Page {
@@ -154,7 +143,9 @@ impl Cache {
         let hinted = hint.and_then(|hint| hint.0.load(Relaxed).checked_sub(1));
         let page = hinted.and_then(|slot| pin(slot as usize)).or_else(|| {
             let slot = self.directory.find(id)?;
-            hint.inspect(|hint| hint.0.store(slot as u32 + 1, Relaxed));
+            if let Some(hint) = hint {
+                hint.0.store(slot as u32 + 1, Relaxed);
+            }
             pin(slot)
         });
         self.hits.add(page.is_some());
@@ -175,7 +166,10 @@ impl Cache {
 
     /// Pins a page for long, unless an eighth of the cache is pinned that way already.
     pub fn keep(&self, id: PageId) -> Option<Page> {
-        let page = (self.kept.load(Relaxed) < self.limit() / 8).then(|| self.get(id, 0..0))??;
+        if self.kept.load(Relaxed) >= self.limit() / 8 {
+            return None;
+        }
+        let page = self.get(id, 0..0)?;
         self.kept.fetch_add(1, Relaxed);
         Some(page)
     }
@@ -223,10 +217,10 @@ impl Cache {
     /// Whether to keep a page that is cheap to read again. A full cache keeps a few, which is enough for
     /// the hot ones to get in, and spares the rest the cost of indexing them and of evicting another.
     pub fn takes_cheap_page(&self) -> bool {
-        self.is_turn_of_cheap_miss() || self.has_spare_slots()
+        self.is_sampled_miss() || self.has_spare_slots()
     }
 
-    fn is_turn_of_cheap_miss(&self) -> bool {
+    fn is_sampled_miss(&self) -> bool {
         self.hits.own_misses().is_multiple_of(CHEAP_MISSES_PER_SLOT)
     }
 
@@ -238,7 +232,7 @@ impl Cache {
 
     /// Memory for a value that is worth keeping, to be filled and passed to [`insert_value`](Self::insert_value).
     pub fn room_for_value(&self, len: usize, is_cheap: bool) -> Option<Mapped> {
-        let is_wanted = !is_cheap || self.is_turn_of_cheap_miss() || self.values.has_room(len);
+        let is_wanted = !is_cheap || self.is_sampled_miss() || self.values.has_room(len);
         if !is_wanted || !self.values.could_hold(len) {
             return None;
         }
@@ -282,18 +276,18 @@ impl Cache {
         clock.touched = limit;
     }
 
-    /// Empties the slots of a range that are not in use, and returns them in runs.
+    /// Empties the slots of a range that are not in use, and returns them as ranges.
     fn empty(&self, slots: Range<usize>) -> Vec<Range<usize>> {
-        let (mut runs, mut start) = (Vec::new(), slots.start);
+        let (mut emptied, mut start) = (Vec::new(), slots.start);
         for slot in slots.start..slots.end.min(self.slots.reached()) {
             if self.take(slot).is_none() {
-                runs.push(start..slot);
+                emptied.push(start..slot);
                 start = slot + 1;
             }
         }
-        runs.push(start..slots.end);
-        runs.retain(|run| !run.is_empty());
-        runs
+        emptied.push(start..slots.end);
+        emptied.retain(|range| !range.is_empty());
+        emptied
     }
 
     /// Gives back all memory but that of pinned pages, and keeps nothing from now on. Readers may still come.
@@ -316,10 +310,8 @@ impl Cache {
         }
         self.shrink(&mut clock, limit);
         while let Some(slot) = clock.free.pop() {
-            if let Some(vacant) =
-                (slot < clock.touched && self.slots.page(slot).is_none()).then(|| self.take(slot))
-            {
-                return vacant;
+            if slot < clock.touched && self.slots.page(slot).is_none() {
+                return self.take(slot);
             }
         }
         clock.respite = clock.respite.saturating_sub(1);
@@ -330,10 +322,12 @@ impl Cache {
             }
             clock.respite = RESPITE;
         }
-        // The sweep is bounded, so that a miss stays quick when most pages are hot or pinned.
-        (0..if claim == Claim::Spare { 0 } else { 256 }).find_map(|tried| {
+        if claim == Claim::Spare {
+            return None;
+        }
+        (0..LONGEST_SWEEP).find_map(|tried| {
             clock.hand = (clock.hand + 1) % clock.touched;
-            let spared = self.slots.take_used(clock.hand) && tried < 192;
+            let spared = self.slots.take_used(clock.hand) && tried < SWEEP_THAT_SPARES;
             if spared { None } else { self.take(clock.hand) }
         })
     }

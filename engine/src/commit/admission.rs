@@ -238,7 +238,7 @@ impl Commits {
     fn must_record_clock(&self, state: &mut State, encoded: &EncodedBatch) -> Result<bool> {
         let timeline = self.caller.timeline();
         if !encoded.stamps.is_empty() {
-            timeline.stamp();
+            timeline.now_for_storing();
         }
         if encoded.expiring == 0 || !timeline.has_unrecorded_step() {
             return Ok(false);

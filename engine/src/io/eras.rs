@@ -12,7 +12,7 @@ use std::time::Duration;
 /// A reading of the wall clock, in microseconds since 1970.
 pub(super) type Wall = i128;
 
-pub(super) const DISPUTE: Duration = Duration::from_secs(30 * 60);
+const DISPUTE: Duration = Duration::from_secs(30 * 60);
 /// A smaller change of offset, in microseconds, is the noise of reading two clocks.
 pub(super) const SMALLEST_STEP: i128 = 1000;
 /// A step that undoes all but this fraction of an earlier one is its correction.
@@ -30,7 +30,7 @@ pub(super) fn is_set(wall: Wall) -> bool {
     wall >= EARLIEST_SET_CLOCK
 }
 
-fn wall_of(era: &Era, time: Timestamp) -> Wall {
+pub(super) fn wall_of(era: &Era, time: Timestamp) -> Wall {
     time.micros() + i128::from(era.offset)
 }
 
@@ -84,7 +84,7 @@ impl Eras {
     }
 
     /// The earlier eras whose clocks may yet prove right, oldest first.
-    fn disputed(&self, now: Timestamp) -> impl Iterator<Item = &Era> {
+    pub fn disputed(&self, now: Timestamp) -> impl Iterator<Item = &Era> {
         let pairs = self.0.iter().zip(&self.0[1..]);
         pairs.filter(move |(era, next)| era.is_set && now.since(next.start) <= DISPUTE).map(|(era, _)| era)
     }
@@ -150,11 +150,6 @@ impl Eras {
             overdue > DISPUTE.as_micros() as i128 && (1..overdue).contains(&(earlier.micros() - now.micros()))
         };
         earlier.filter(is_likelier).min().unwrap_or(deadline)
-    }
-
-    /// A deadline as the wall clock will show it. One that was set before a disputed step stays as it was.
-    pub fn wall_of_deadline(&self, deadline: Timestamp, is_older_than_step: bool, now: Timestamp) -> Wall {
-        wall_of(self.disputed(now).last().filter(|_| is_older_than_step).unwrap_or(self.current()), deadline)
     }
 }
 

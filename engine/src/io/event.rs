@@ -33,7 +33,9 @@ impl Event {
         self.notifications.fetch_add(1, SeqCst);
         let woken = std::mem::take(&mut *wakers);
         drop(wakers);
-        woken.into_iter().for_each(|(_, waker)| shield(|| waker.wake()));
+        for (_, waker) in woken {
+            shield(|| waker.wake());
+        }
     }
 }
 

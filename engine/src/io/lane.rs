@@ -1,6 +1,6 @@
 use super::{
-    Activity, File, JobQueue, Mailbox, Operation, Permit, Platform, Replier, Reply, Request, Tally, Time,
-    Timeline,
+    Activity, File, Mailbox, Operation, Permit, Platform, Replier, Reply, Request, Tally, Time, Timeline,
+    job_sender::JobSender, mailbox::TimerId,
 };
 use crate::{
     base::{AsOf, Error, Result, Timestamp},
@@ -16,7 +16,7 @@ use std::{
     future::poll_fn,
     ops::Range,
     pin::{Pin, pin},
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
     task::{Context, Poll, Waker},
 };
 
@@ -28,10 +28,11 @@ pub(crate) struct Lane {
     buffers: Arc<BufferPool>,
     shard: Option<Arc<Mailbox>>,
     /// Set on a lane that callers' futures use. They may be parked, so this does what needs a permit for them.
-    proxy: Option<Arc<JobQueue>>,
+    proxy: Option<Arc<JobSender>>,
     permit: Option<Arc<Permit>>,
     tally: Arc<Tally>,
-    timeline: Arc<Timeline>,
+    /// An open database's is set by [`resuming`](Self::resuming). Any other starts when it is first read.
+    timeline: Arc<OnceLock<Timeline>>,
 }
 
 /// Runs a future that does all of its I/O on the caller's lane.
@@ -61,26 +62,33 @@ impl Future for InFlight {
 
 impl Lane {
     pub fn caller(platform: Arc<dyn Platform>, buffers: Arc<BufferPool>) -> Self {
-        let timeline = Arc::new(Timeline::resume(platform.clone(), &ClockRecord::default()));
-        Self { platform, buffers, shard: None, proxy: None, permit: None, tally: Arc::default(), timeline }
+        Self {
+            platform,
+            buffers,
+            shard: None,
+            proxy: None,
+            permit: None,
+            tally: Arc::default(),
+            timeline: Arc::default(),
+        }
     }
 
     /// A lane that keeps the time of the database whose record this is.
     pub fn resuming(self, clock: &ClockRecord) -> Self {
-        Self { timeline: Arc::new(Timeline::resume(self.platform.clone(), clock)), ..self }
+        let timeline = Timeline::resume(self.platform.clone(), clock);
+        Self { timeline: Arc::new(timeline.into()), ..self }
     }
 
     pub fn through(&self, shard: Arc<Mailbox>) -> Self {
         Self { shard: Some(shard), ..self.clone() }
     }
 
-    /// The lane by which callers' futures reach the shard that works through `queue`.
-    pub fn for_callers(queue: &JobQueue) -> Self {
-        Self { proxy: Some(Arc::new(queue.clone())), ..queue.lane.clone() }
+    pub(super) fn with_proxy(&self, shard: JobSender) -> Self {
+        Self { proxy: Some(Arc::new(shard)), ..self.clone() }
     }
 
-    pub fn proxy(&self) -> Option<&JobQueue> {
-        self.proxy.as_deref()
+    pub fn proxy(&self) -> Option<Proxy<'_>> {
+        self.proxy.as_deref().map(|shard| Proxy { lane: self, shard })
     }
 
     /// A lane whose requests keep the permit until the last of them is done.
@@ -114,12 +122,12 @@ impl Lane {
 
     #[inline]
     pub fn timeline(&self) -> &Timeline {
-        &self.timeline
+        self.timeline.get_or_init(|| Timeline::resume(self.platform.clone(), &ClockRecord::default()))
     }
 
     #[inline]
     pub fn time_of(&self, read: AsOf) -> Timestamp {
-        read.time.unwrap_or_else(|| self.timeline.now())
+        read.time.unwrap_or_else(|| self.timeline().now())
     }
 
     pub fn tally(&self) -> &Tally {
@@ -148,7 +156,7 @@ impl Lane {
         InFlight(Either::Right(receiver))
     }
 
-    /// Ends a slice of work, so that the shard can see to anything more urgent.
+    /// Ends this turn, so that the shard can see to anything more urgent.
     pub async fn yield_now(&self) {
         let mut paused = self.is_caller();
         poll_fn(|context| {
@@ -167,7 +175,7 @@ impl Lane {
         };
         let mut timer = None;
         poll_fn(|context| {
-            timer = Some(Timer(shard, shard.set_timer(time, context.waker().clone())));
+            timer = Some(Timer { shard, id: shard.set_timer(time, context.waker().clone()) });
             if self.now() >= time || shard.is_closed() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
@@ -239,10 +247,32 @@ impl Lane {
     }
 }
 
-struct Timer<'a>(&'a Mailbox, (Time, u64));
+/// The shard that works on behalf of a lane's callers.
+pub(crate) struct Proxy<'a> {
+    lane: &'a Lane,
+    shard: &'a JobSender,
+}
+
+impl Proxy<'_> {
+    /// Runs a job that changes nothing on the shard's own lane. Dropping the future withdraws it.
+    pub fn read<T, F, J>(&self, job: J) -> impl Future<Output = Result<T>> + use<T, F, J>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+        J: FnOnce(Lane) -> F,
+    {
+        self.shard.read(job(Lane { proxy: None, permit: None, ..self.lane.clone() }))
+    }
+}
+
+/// Cancels its timer when it is dropped.
+struct Timer<'a> {
+    shard: &'a Mailbox,
+    id: TimerId,
+}
 
 impl Drop for Timer<'_> {
     fn drop(&mut self) {
-        self.0.cancel_timer(self.1);
+        self.shard.cancel_timer(self.id);
     }
 }

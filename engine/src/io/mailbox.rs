@@ -41,6 +41,13 @@ impl Operation {
     }
 }
 
+/// Timers sort by when they are due.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TimerId {
+    time: Time,
+    number: u64,
+}
+
 const ASLEEP: u32 = 1 << 31;
 /// Operations or timers have been added.
 const MAIL: u32 = 1 << 30;
@@ -52,7 +59,7 @@ pub(crate) struct Mailbox {
     doorbell: OnceLock<Box<dyn Fn() + Send + Sync>>,
     /// Bounded by its senders: each task and each read permit has a few operations at most.
     operations: (Sender<Operation>, Receiver<Operation>),
-    timers: Mutex<BTreeMap<(Time, u64), Waker>>,
+    timers: Mutex<BTreeMap<TimerId, Waker>>,
     next_timer: AtomicU64,
     /// Needs `SeqCst`, as the channel has: a sender must see the close, or the closer its operation.
     closed: AtomicBool,
@@ -97,19 +104,19 @@ impl Mailbox {
     }
 
     /// Wakes `waker` at `time`, unless the returned timer is cancelled first.
-    pub fn set_timer(&self, time: Time, waker: Waker) -> (Time, u64) {
-        let timer = (time, self.next_timer.fetch_add(1, SeqCst));
+    pub fn set_timer(&self, time: Time, waker: Waker) -> TimerId {
+        let timer = TimerId { time, number: self.next_timer.fetch_add(1, SeqCst) };
         self.timers.lock().insert(timer, waker);
         self.raise(MAIL);
         timer
     }
 
-    pub fn cancel_timer(&self, timer: (Time, u64)) {
+    pub fn cancel_timer(&self, timer: TimerId) {
         let _waker = self.timers.lock().remove(&timer);
     }
 
     pub fn next_timer(&self) -> Option<Time> {
-        self.timers.lock().first_key_value().map(|(&(time, _), _)| time)
+        self.timers.lock().first_key_value().map(|(timer, _)| timer.time)
     }
 
     /// Wakes the timers that are due, and returns the time of the next.
@@ -117,8 +124,8 @@ impl Mailbox {
         loop {
             let mut timers = self.timers.lock();
             let first = timers.first_entry()?;
-            if first.key().0 > now {
-                return Some(first.key().0);
+            if first.key().time > now {
+                return Some(first.key().time);
             }
             let waker = first.remove();
             drop(timers);

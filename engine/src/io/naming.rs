@@ -48,7 +48,7 @@ impl Lane {
         }
     }
 
-    /// Durably puts a file of `bytes` and zeros at `path`, by way of `draft`: a crash leaves the old file
+    /// Durably puts a file of `bytes` and zeros at `path`, by way of `temp`: a crash leaves the old file
     /// or the new one. After an error that may pass, the old one is certain.
     pub async fn replace(&self, temp: &Location, path: &Location, bytes: &[u8], len: u64) -> Result<File> {
         let replaced = async {

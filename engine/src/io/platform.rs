@@ -1,4 +1,4 @@
-use super::{Activity, File, LineEvent, Mailbox, Reply, Request};
+use super::{Activity, File, LineEvent, Mailbox, Reply, Request, Time};
 use crate::base::{Error, Result};
 use std::{
     fmt,
@@ -6,9 +6,6 @@ use std::{
     sync::{Arc, atomic::AtomicU32},
     time::{Duration, SystemTime},
 };
-
-/// A reading of the platform's monotonic clock.
-pub(crate) type Time = Duration;
 
 /// How shards reach the disk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -19,7 +19,8 @@ pub(crate) struct SharedJobs<K, T> {
 }
 
 struct Jobs<T> {
-    turn: Arc<Permits>,
+    /// Its one permit is held by the job that runs.
+    exclusion: Arc<Permits>,
     waiting: Option<Arc<Outcome<T>>>,
 }
 
@@ -65,19 +66,20 @@ impl<K: Ord + Clone + Send + 'static, T: Clone + Send + Sync + 'static> SharedJo
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let mut keys = self.keys.lock();
-        let jobs = keys.entry(key.clone()).or_insert_with(|| Jobs { turn: Permits::new(1), waiting: None });
+        let jobs =
+            keys.entry(key.clone()).or_insert_with(|| Jobs { exclusion: Permits::new(1), waiting: None });
         if let Some(outcome) = &jobs.waiting {
             return outcome.clone();
         }
         let outcome = Arc::new(Outcome { result: OnceLock::new(), is_set: Event::default() });
         jobs.waiting = Some(outcome.clone());
-        let turn = jobs.turn.clone();
+        let exclusion = jobs.exclusion.clone();
         drop(keys);
 
         let (keys, running) = (self.keys.clone(), self.running.clone());
         let (job, answer) = (job(shard.lane.clone()), Answer(outcome.clone()));
         shard.send(async move {
-            let _permits = (turn.acquire().await, running.acquire().await);
+            let _permits = (exclusion.acquire().await, running.acquire().await);
             keys.lock().get_mut(&key).expect("a key stays while a job has it").waiting = None;
             let _ = answer.0.result.set(job.await);
             let mut keys = keys.lock();

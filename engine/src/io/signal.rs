@@ -1,13 +1,12 @@
 //! Ways for threads and tasks to wait for each other, all through the platform.
 
-use super::Platform;
+use super::{Platform, shield};
 use crate::base::{
     Result,
     sync::{AtomicBool, AtomicU32, AtomicWaker, Mutex, OnceLock, futex},
 };
 use std::{
     future::poll_fn,
-    panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
     sync::{
         Arc,
@@ -52,11 +51,6 @@ impl Wake for Flag {
     }
 }
 
-/// Runs a caller's code, such as a waker. The panic hook reports its panic, which then harms nobody else.
-pub(crate) fn shield(callers_code: impl FnOnce()) {
-    let _ = catch_unwind(AssertUnwindSafe(callers_code));
-}
-
 /// Runs a future on this thread.
 pub(crate) fn block_on<T>(platform: &Arc<dyn Platform>, future: impl Future<Output = T>) -> T {
     let flag = Arc::new(Flag::new(platform));
@@ -82,8 +76,12 @@ pub(crate) struct Latch {
 impl Latch {
     /// A waiting thread stays awake for up to `patience`, if the outcome is due sooner than a sleep pays.
     pub fn new(platform: &Arc<dyn Platform>, patience: Duration) -> Arc<Self> {
-        let (outcome, wakers) = Default::default();
-        Arc::new(Self { outcome, flag: Flag::new(platform), wakers, patience })
+        Arc::new(Self {
+            outcome: OnceLock::default(),
+            flag: Flag::new(platform),
+            wakers: Mutex::default(),
+            patience,
+        })
     }
 
     /// Only the first outcome counts.
@@ -91,7 +89,9 @@ impl Latch {
         let _ = self.outcome.set(outcome);
         self.flag.raise();
         let wakers = std::mem::take(&mut *self.wakers.lock());
-        wakers.into_iter().for_each(|waker| shield(|| waker.wake()));
+        for waker in wakers {
+            shield(|| waker.wake());
+        }
     }
 
     pub fn wait(&self) -> Result<()> {

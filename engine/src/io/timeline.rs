@@ -5,7 +5,7 @@
 
 use super::{
     Platform,
-    eras::{DISPUTE, Eras, SMALLEST_STEP, Wall, is_set},
+    eras::{Eras, SMALLEST_STEP, Wall, is_set, wall_of},
     new_deadlines::NewDeadlines,
 };
 use crate::{base::Timestamp, format::clock::ClockRecord};
@@ -25,6 +25,7 @@ use std::{
 /// The clocks are read again if the thread was held up for this long between them.
 const LONGEST_READING: Duration = Duration::from_micros(10);
 const MOST_READINGS: usize = 8;
+const NANOS_PER_MICRO: i128 = 1000;
 
 pub(crate) struct Timeline {
     platform: Arc<dyn Platform>,
@@ -35,11 +36,10 @@ pub(crate) struct Timeline {
     stepping: Mutex<()>,
     /// The database was opened before the clock was set, so how long it had been closed is not known yet.
     awaits_clock: AtomicBool,
-    /// Format 1 has no record of the time, so its deadlines mean nothing until the clock is set.
+    /// Format version 1 has no record of the time, so its deadlines mean nothing until the clock is set.
     must_follow_clock: bool,
-    /// Kept from a step that this opening has seen, until the time in `disputed_until`.
-    new_deadlines: Mutex<NewDeadlines>,
-    disputed_until: AtomicU64,
+    /// Those given since the last step, if this opening saw that and it began an era.
+    new_deadlines: Mutex<Option<NewDeadlines>>,
     steps: AtomicU64,
     recorded_steps: AtomicU64,
 }
@@ -61,7 +61,7 @@ fn nanos(time: SystemTime) -> i128 {
 }
 
 fn to_wall(time: SystemTime) -> Wall {
-    nanos(time) / 1000
+    nanos(time) / NANOS_PER_MICRO
 }
 
 fn to_system(wall: Wall) -> SystemTime {
@@ -82,23 +82,23 @@ impl Reading {
 
     /// The origin that makes this instant `time`, with the two clocks' microseconds in step.
     fn origin_for(&self, time: Timestamp) -> i64 {
-        (time.micros() * 1000 + self.wall % 1000 - self.uptime).min(i64::MAX.into()) as i64
+        (time.micros() * NANOS_PER_MICRO + self.wall % NANOS_PER_MICRO - self.uptime).min(i64::MAX.into())
+            as i64
     }
 }
 
 impl Timeline {
     pub fn resume(platform: Arc<dyn Platform>, record: &ClockRecord) -> Self {
         let reading = Reading::take(&*platform);
-        let (eras, now) = Eras::resume(record, reading.wall / 1000);
+        let (eras, now) = Eras::resume(record, reading.wall / NANOS_PER_MICRO);
         Self {
             platform,
             origin: reading.origin_for(now).into(),
-            awaits_clock: (!is_set(reading.wall / 1000)).into(),
+            awaits_clock: (!is_set(reading.wall / NANOS_PER_MICRO)).into(),
             eras: ArcSwap::from_pointee(eras),
             stepping: Mutex::new(()),
             must_follow_clock: record.time == Timestamp::default(),
             new_deadlines: Mutex::default(),
-            disputed_until: 0.into(),
             steps: 0.into(),
             recorded_steps: 0.into(),
         }
@@ -117,13 +117,13 @@ impl Timeline {
     #[inline]
     fn at_uptime(&self, uptime: i128) -> Timestamp {
         let nanos = (uptime as i64).saturating_add(self.origin.load(Relaxed));
-        Timestamp::from_micros((nanos / 1000).into())
+        Timestamp::from_micros((nanos / NANOS_PER_MICRO as i64).into())
     }
 
     /// As [`now`](Self::now), and notices any step of the wall clock.
     pub fn observe(&self) -> Timestamp {
         let (now, wall) = (self.read(), to_wall(self.platform.wall_clock()));
-        let expected = now.micros() + i128::from(self.eras.load().current().offset);
+        let expected = wall_of(self.eras.load().current(), now);
         if (wall - expected).abs() < SMALLEST_STEP { now } else { self.follow_step() }
     }
 
@@ -131,7 +131,7 @@ impl Timeline {
     fn follow_step(&self) -> Timestamp {
         let _alone = self.stepping.lock();
         let (reading, mut eras) = (Reading::take(&*self.platform), Eras::clone(&self.eras.load()));
-        let wall = reading.wall / 1000;
+        let wall = reading.wall / NANOS_PER_MICRO;
         if is_set(wall)
             && self.awaits_clock.swap(false, Relaxed)
             && let Some(time) = eras.time_by_set_clock(wall)
@@ -142,9 +142,7 @@ impl Timeline {
         if eras.observe(now, wall) {
             // After a correction, the present era is the one that every deadline should be read in.
             let is_new_era = eras.current().start == now;
-            *self.new_deadlines.lock() = NewDeadlines::default();
-            self.disputed_until
-                .store(if is_new_era { now.plus(DISPUTE).micros() as u64 } else { 0 }, Relaxed);
+            *self.new_deadlines.lock() = is_new_era.then(NewDeadlines::default);
             // Counted first, so that whoever uses the new era finds that it has to be recorded.
             self.steps.fetch_add(1, Release);
             self.eras.store(Arc::new(eras));
@@ -153,7 +151,7 @@ impl Timeline {
     }
 
     /// As [`observe`](Self::observe), for a time that is about to be stored.
-    pub fn stamp(&self) -> Timestamp {
+    pub fn now_for_storing(&self) -> Timestamp {
         let now = self.observe();
         // Counting the time for which the database was closed would now count it against this row too.
         if self.awaits_clock.load(Relaxed) && !self.must_follow_clock {
@@ -163,36 +161,38 @@ impl Timeline {
     }
 
     pub fn deadline_after(&self, time: Duration) -> Timestamp {
-        let now = self.stamp();
+        let now = self.now_for_storing();
         self.note_deadline(now.plus(time), now)
     }
 
     pub fn deadline_at(&self, time: SystemTime) -> Timestamp {
-        let now = self.stamp();
+        let now = self.now_for_storing();
         self.note_deadline(self.eras.load().deadline_at(to_wall(time), now), now)
     }
 
-    fn is_disputed(&self, now: Timestamp) -> bool {
-        now.micros() < self.disputed_until.load(Relaxed).into()
-    }
-
     fn note_deadline(&self, deadline: Timestamp, now: Timestamp) -> Timestamp {
-        if self.is_disputed(now) {
-            self.new_deadlines.lock().add(deadline);
+        if self.eras.load().has_dispute(now)
+            && let Some(new_deadlines) = &mut *self.new_deadlines.lock()
+        {
+            new_deadlines.add(deadline);
         }
         deadline
     }
 
+    /// A deadline as the wall clock will show it. One that was set before a disputed step stays as it was.
     pub fn show_deadline(&self, deadline: Timestamp) -> SystemTime {
         let now = self.observe();
-        let is_older_than_step = self.is_disputed(now) && !self.new_deadlines.lock().contains(deadline);
-        to_system(self.eras.load().wall_of_deadline(deadline, is_older_than_step, now))
+        let eras = self.eras.load();
+        let is_older_than_step =
+            || self.new_deadlines.lock().as_ref().is_some_and(|new| !new.contains(deadline));
+        let era = eras.disputed(now).last().filter(|_| is_older_than_step()).unwrap_or(eras.current());
+        to_system(wall_of(era, deadline))
     }
 
-    /// The time that [`deadline_at`](Self::deadline_at) turns back into `deadline`, even just after a step.
+    /// The time that [`deadline_at`](Self::deadline_at) converts back to `deadline`, even just after a step.
     pub fn show_deadline_to_keep(&self, deadline: Timestamp) -> SystemTime {
-        let now = self.observe();
-        to_system(self.eras.load().wall_of_deadline(deadline, false, now))
+        self.observe();
+        to_system(wall_of(self.eras.load().current(), deadline))
     }
 
     pub fn past_at(&self, time: SystemTime) -> Timestamp {

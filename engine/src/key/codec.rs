@@ -2,11 +2,11 @@
 
 use uuid::Uuid;
 
-use super::part::{
+use super::source::{Outcome, Source};
+use super::types::{
     Blob, FixedLong, FixedLongLe, SizedBlob, Str, TerminatedBlob, TerminatedString, TimeUuid, VarLong,
     VarSignedLong, VarString,
 };
-use super::stream::{Outcome, Source};
 use super::value::Value;
 use super::varint;
 use crate::base::{TERMINATOR, escaped};
@@ -15,7 +15,7 @@ use crate::base::{TERMINATOR, escaped};
 pub trait Codec {
     type Held: Value;
 
-    fn write(value: &<Self::Held as Value>::ReadState, out: &mut Vec<u8>) -> Outcome<()>;
+    fn write(value: &<Self::Held as Value>::View, out: &mut Vec<u8>) -> Outcome<()>;
     fn read(source: &mut Source<'_>) -> Outcome<Self::Held>;
 
     /// Steps over a part without allocating, so a codec whose `read` allocates overrides this.

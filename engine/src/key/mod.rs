@@ -44,20 +44,23 @@ mod codec;
 mod layout;
 mod part;
 mod range;
+mod source;
 mod stream;
 mod tuple;
+mod types;
 mod uuids;
 mod value;
 mod varint;
 
 pub use layout::KeyLayout;
-pub use part::{
-    Blob, Delimited, Desc, FixedLong, FixedLongLe, Ordered, Part, SizedBlob, Str, TerminatedBlob,
-    TerminatedString, TimeUuid, VarLong, VarSignedLong, VarString,
-};
-pub(crate) use range::prefix_bounds;
+pub use part::{Delimited, Desc, Ordered, Part};
 pub use range::{ByteBounds, PartRange, prefix_end};
+pub(crate) use tuple::prefix_bounds;
 pub use tuple::{AsKey, Key, Prefix};
+pub use types::{
+    Blob, FixedLong, FixedLongLe, SizedBlob, Str, TerminatedBlob, TerminatedString, TimeUuid, VarLong,
+    VarSignedLong, VarString,
+};
 pub use uuid::Uuid;
 pub use uuids::{min_time_uuid, random_uuid, time_uuid};
 pub use value::AsValue;

@@ -1,6 +1,4 @@
-//! The part types and what each allows, stated once for the compiler and for run time.
-
-#![allow(clippy::exhaustive_enums, reason = "the part types have no values")]
+//! What each part type allows, stated once for the compiler and for run time.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -9,7 +7,11 @@ use std::marker::PhantomData;
 use uuid::Uuid;
 
 use super::codec::Codec;
-use super::stream::{Outcome, Source};
+use super::source::{Outcome, Source};
+use super::types::{
+    Blob, FixedLong, FixedLongLe, SizedBlob, Str, TerminatedBlob, TerminatedString, TimeUuid, VarLong,
+    VarSignedLong, VarString,
+};
 use super::value::Value;
 
 /// The type of one part of a key. The [module](super) lists them all; no others can be added.
@@ -56,39 +58,6 @@ pub trait Delimited: Part {}
     note = "`FixedLong`, `TerminatedString` and `TerminatedBlob` do"
 )]
 pub trait Ordered: Part {}
-
-/// `fixed-long`: an `i64` in 8 big-endian bytes, with the sign bit inverted so that it sorts.
-pub enum FixedLong {}
-
-/// `fixed-long-le`: an `i64` in 8 little-endian bytes, which scatters consecutive numbers.
-pub enum FixedLongLe {}
-
-/// `var-long`: an `i64` that is not negative, in 1 to 9 bytes. Below 128 it takes one.
-pub enum VarLong {}
-
-/// `var-signed-long`: an `i64` in 1 to 10 bytes. From -64 to 63 it takes one.
-pub enum VarSignedLong {}
-
-/// `var-string`: text after its length in bytes. It sorts by length first.
-pub enum VarString {}
-
-/// `sized-blob`: bytes after their length. It sorts by length first.
-pub enum SizedBlob {}
-
-/// `terminated-string`: text that sorts by code point, and can be followed by other parts.
-pub enum TerminatedString {}
-
-/// `terminated-blob`: bytes with `ff` after each zero, and then `00 01`. They sort as they are.
-pub enum TerminatedBlob {}
-
-/// `string`: text to the end of the key. It sorts by code point.
-pub enum Str {}
-
-/// `blob`: bytes to the end of the key.
-pub enum Blob {}
-
-/// `timeuuid`: a version 1 [`Uuid`], such as [`time_uuid`](super::time_uuid) makes. It sorts by time.
-pub enum TimeUuid {}
 
 /// The part `P` from greatest to least, spelled with `:desc`. Every byte is inverted.
 ///

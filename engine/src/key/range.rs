@@ -4,7 +4,6 @@ use std::ops::{Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, 
 
 use super::part::{Ordered, Part};
 use super::stream::Writer;
-use super::tuple::Prefix;
 use super::value::AsValue;
 use crate::base::{Key, Result, after, successor};
 
@@ -58,13 +57,6 @@ impl<P: Part<Value: AsValue<P::Value>>> PartRange<P> for RangeFull {
 /// ```
 pub fn prefix_end(prefix: impl AsRef<[u8]>) -> Option<Vec<u8>> {
     successor(prefix.as_ref()).map(Key::into_vec)
-}
-
-/// The keys that begin with `prefix`, whatever the part after it is.
-pub(crate) fn prefix_bounds<K>(prefix: impl Prefix<K>) -> Result<ByteBounds> {
-    let start: Vec<u8> = prefix.write_prefix()?.finish();
-    let end = prefix_end(&start).map_or(Bound::Unbounded, Bound::Excluded);
-    Ok((Bound::Included(start), end))
 }
 
 /// The keys that continue `prefix` with a value of `P` in `range`.

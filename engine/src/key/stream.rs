@@ -3,11 +3,9 @@
 
 use super::codec::Codec;
 use super::part::{Part, PartType};
+use super::source::{Outcome, Source};
 use super::value::{AsValue, Value};
 use crate::base::{Error, Result};
-
-/// A result whose error is only the cause. [`Writer`] and [`Reader`] add the part and the value.
-pub type Outcome<T> = std::result::Result<T, &'static str>;
 
 /// Builds a key.
 #[derive(Clone, Default)]
@@ -18,8 +16,8 @@ pub struct Writer {
 
 impl Writer {
     pub(super) fn value<P: Part>(&mut self, value: &impl AsValue<P::Value>) -> Result<()> {
-        let read_state = value.as_value();
-        self.part(&P::TYPE, |out| P::Codec::write(read_state, out), || P::Value::show(read_state))
+        let view = value.as_value();
+        self.part(&P::TYPE, |out| P::Codec::write(view, out), || P::Value::show(view))
     }
 
     pub(super) fn text(&mut self, part: &PartType, text: &str) -> Result<()> {
@@ -69,7 +67,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn part<T>(&mut self, part: &PartType, read: fn(&mut Source<'_>) -> Outcome<T>) -> Result<T> {
-        let mut source = Source { rest: self.rest, mask: if part.descending { 0xff } else { 0 } };
+        let mut source = Source::new(self.rest, part.descending);
         self.parts += 1;
         let value = read(&mut source).map_err(|cause| {
             Error::invalid(format!(
@@ -78,7 +76,7 @@ impl<'a> Reader<'a> {
                 self.quoted()
             ))
         })?;
-        self.rest = source.rest;
+        self.rest = &self.rest[self.rest.len() - source.remaining()..];
         Ok(value)
     }
 
@@ -98,36 +96,6 @@ impl<'a> Reader<'a> {
 
     fn quoted(&self) -> String {
         quote(&hex::encode(self.key))
-    }
-}
-
-/// The bytes from a part's start to the key's end, read as if the part were ascending.
-pub struct Source<'a> {
-    rest: &'a [u8],
-    mask: u8,
-}
-
-const TRUNCATED: &str = "the key ends too soon";
-
-impl<'a> Source<'a> {
-    pub(super) fn remaining(&self) -> usize {
-        self.rest.len()
-    }
-
-    pub(super) fn peek(&self, index: usize) -> Outcome<u8> {
-        self.rest.get(index).map(|byte| byte ^ self.mask).ok_or(TRUNCATED)
-    }
-
-    /// Consumes `len` bytes at once, whether or not the iterator is used.
-    pub(super) fn take(&mut self, len: usize) -> Outcome<impl Iterator<Item = u8> + use<'a>> {
-        let mask = self.mask;
-        Ok(self.rest.split_off(..len).ok_or(TRUNCATED)?.iter().map(move |byte| byte ^ mask))
-    }
-
-    pub(super) fn array<const N: usize>(&mut self) -> Outcome<[u8; N]> {
-        let (bytes, rest) = self.rest.split_first_chunk::<N>().ok_or(TRUNCATED)?;
-        self.rest = rest;
-        Ok(bytes.map(|byte| byte ^ self.mask))
     }
 }
 

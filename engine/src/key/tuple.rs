@@ -2,10 +2,11 @@
 
 use super::layout::KeyLayout;
 use super::part::{Delimited, Ordered, Part};
-use super::range::{self, ByteBounds, PartRange};
+use super::range::{self, ByteBounds, PartRange, prefix_end};
 use super::stream::{Reader, Writer};
 use super::value::AsValue;
 use crate::base::Result;
+use std::ops::Bound;
 
 /// A key type: one [`Part`], or a tuple of up to eight, all but the last [`Delimited`].
 ///
@@ -110,6 +111,13 @@ pub trait Prefix<K> {
 
     #[doc(hidden)]
     fn write_prefix(&self) -> Result<Writer>;
+}
+
+/// The keys that begin with `prefix`, whatever the part after it is.
+pub(crate) fn prefix_bounds<K>(prefix: impl Prefix<K>) -> Result<ByteBounds> {
+    let start: Vec<u8> = prefix.write_prefix()?.finish();
+    let end = prefix_end(&start).map_or(Bound::Unbounded, Bound::Excluded);
+    Ok((Bound::Included(start), end))
 }
 
 impl<P: Part> Key for P {

@@ -5,19 +5,19 @@ use std::num::{IntErrorKind, ParseIntError};
 
 use uuid::Uuid;
 
-use super::stream::Outcome;
+use super::source::Outcome;
 
 /// What a part decodes to.
-pub trait Value: Borrow<Self::ReadState> + Sized {
+pub trait Value: Borrow<Self::View> + Sized {
     /// The borrowed form, which is all that encoding needs.
-    type ReadState: ?Sized;
+    type View: ?Sized;
 
     fn parse(text: &str) -> Outcome<Self>;
-    fn show(read_state: &Self::ReadState) -> String;
+    fn show(view: &Self::View) -> String;
 }
 
 impl Value for i64 {
-    type ReadState = Self;
+    type View = Self;
 
     fn parse(text: &str) -> Outcome<Self> {
         text.parse().map_err(|error: ParseIntError| match error.kind() {
@@ -28,44 +28,44 @@ impl Value for i64 {
         })
     }
 
-    fn show(read_state: &Self) -> String {
-        read_state.to_string()
+    fn show(view: &Self) -> String {
+        view.to_string()
     }
 }
 
 impl Value for String {
-    type ReadState = str;
+    type View = str;
 
     fn parse(text: &str) -> Outcome<Self> {
         Ok(text.to_owned())
     }
 
-    fn show(read_state: &str) -> String {
-        read_state.to_owned()
+    fn show(view: &str) -> String {
+        view.to_owned()
     }
 }
 
 impl Value for Vec<u8> {
-    type ReadState = [u8];
+    type View = [u8];
 
     fn parse(text: &str) -> Outcome<Self> {
         hex::decode(text.strip_prefix("0x").unwrap_or(text)).map_err(|_| "it is not pairs of hex digits")
     }
 
-    fn show(read_state: &[u8]) -> String {
-        hex::encode(read_state)
+    fn show(view: &[u8]) -> String {
+        hex::encode(view)
     }
 }
 
 impl Value for Uuid {
-    type ReadState = Self;
+    type View = Self;
 
     fn parse(text: &str) -> Outcome<Self> {
         Self::try_parse(text).map_err(|_| "it is not a UUID")
     }
 
-    fn show(read_state: &Self) -> String {
-        read_state.to_string()
+    fn show(view: &Self) -> String {
+        view.to_string()
     }
 }
 
@@ -74,7 +74,7 @@ impl Value for Uuid {
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot be given for a key part that holds `{V}`")]
 pub trait AsValue<V: Value> {
     /// Borrows the value.
-    fn as_value(&self) -> &V::ReadState;
+    fn as_value(&self) -> &V::View;
 }
 
 impl<T: Borrow<i64>> AsValue<i64> for T {

@@ -8,7 +8,7 @@
 //! signed, v < 0    the bytes of -v-1, inverted                 -2 = 01|111110
 //! ```
 
-use super::stream::{Outcome, Source};
+use super::source::{Outcome, Source};
 
 /// How many bits go to the sign, which reads as one more leading one.
 #[derive(Clone, Copy)]

@@ -21,7 +21,7 @@ pub(crate) struct Budget {
     pub group: usize,
     /// Writers wait while this much is admitted but not yet visible.
     pub queue: usize,
-    /// The size of a flush's or merge's reads and writes.
+    /// The size of a flush's or compaction's reads and writes.
     pub chunk: usize,
     pub spare_buffers: usize,
     /// Pages of runs and blobs, and the runs' resident tails.
@@ -42,7 +42,7 @@ impl Budget {
         let group = power_of_two_below((total / 128).min(MIB));
         let chunk = power_of_two_below((total / shards / 256).clamp(16 * KIB, 256 * KIB));
         let spare_buffers = (total / 16).min(8 * MIB + shards * MIB);
-        // A merge reads a chunk from each layer, and jobs write two chunks ahead to two files.
+        // A compaction reads a chunk from each layer, and jobs write two chunks ahead to two files.
         let jobs = (shards * 24 * chunk).min(total / 8);
         let keeps_arenas = total >= 16 * generation;
         let memtables = if keeps_arenas { 4 * generation } else { 2 * generation };

@@ -201,7 +201,7 @@ struct Reservation {
 
 impl Reservation {
     /// After `mlockall`, even a map that cannot be accessed counts against `RLIMIT_MEMLOCK`. So it begins as one
-    /// page, which is unlocked and then stretched.
+    /// page, which is unlocked and then enlarged.
     fn new(len: usize) -> rustix::io::Result<Self> {
         // SAFETY: the kernel chooses an address that is not in use.
         let base = unsafe { mm::mmap_anonymous(ptr::null_mut(), page_size(), ProtFlags::empty(), FLAGS) }?;

@@ -12,12 +12,12 @@
 //! ```
 
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 
 use md5::{Digest, Md5};
 
 use super::murmur3;
-use super::token::{Position, Token, TokenPrefix};
 use crate::base::{Error, Result};
 
 /// How a table orders and spreads its rows.
@@ -50,37 +50,6 @@ impl Partitioner {
     /// Every partitioner.
     pub const ALL: &[Self] = &[Self::ByteOrdered, Self::HashPrefix, Self::Md5, Self::Murmur3];
 
-    /// The position of `key` on the ring.
-    pub fn token(self, key: impl AsRef<[u8]>) -> Token {
-        let key = key.as_ref();
-        Token(match self {
-            Self::ByteOrdered => Position::Key(key.into()),
-            _ => Position::Hashed { partitioner: self, rank: self.rank(key) },
-        })
-    }
-
-    /// Reads a token as [`Token`] displays it.
-    ///
-    /// # Errors
-    /// `InvalidInput` if `text` is not one of this partitioner's tokens.
-    pub fn parse_token(self, text: &str) -> Result<Token> {
-        let (rank, expected): (Option<u128>, &str) = match self {
-            Self::ByteOrdered => match hex::decode(text) {
-                Ok(key) => return Ok(self.token(key)),
-                Err(_) => (None, "pairs of hex digits"),
-            },
-            Self::HashPrefix => (text.parse::<u16>().ok().map(u128::from), "an integer from 0 to 65535"),
-            Self::Md5 if text == "-1" => (Some(0), ""),
-            Self::Md5 => (
-                text.parse::<u128>().ok().filter(|&token| token <= 1 << 127).map(md5_rank),
-                "an integer from -1 to 2^127",
-            ),
-            Self::Murmur3 => (text.parse::<i64>().ok().map(murmur3_rank), "an integer from -2^63 to 2^63-1"),
-        };
-        rank.map(|rank| Token(Position::Hashed { partitioner: self, rank }))
-            .ok_or_else(|| Error::invalid(format!("invalid {self} token {text:?}: expected {expected}")))
-    }
-
     /// How many bytes precede each stored key.
     pub(crate) const fn prefix_len(self) -> usize {
         match self {
@@ -96,7 +65,7 @@ impl Partitioner {
         TokenPrefix::new(self, self.rank(key))
     }
 
-    fn rank(self, key: &[u8]) -> u128 {
+    pub(super) fn rank(self, key: &[u8]) -> u128 {
         let md5 = || i128::from_be_bytes(Md5::digest(key).into());
         match self {
             Self::ByteOrdered => 0,
@@ -121,11 +90,11 @@ impl Partitioner {
     }
 }
 
-fn md5_rank(token: u128) -> u128 {
+pub(super) fn md5_rank(token: u128) -> u128 {
     token + 1
 }
 
-fn murmur3_rank(token: i64) -> u128 {
+pub(super) fn murmur3_rank(token: i64) -> u128 {
     token.abs_diff(i64::MIN).into()
 }
 
@@ -146,37 +115,23 @@ impl FromStr for Partitioner {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A token as it is stored: [`Partitioner::prefix_len`] bytes that sort like the token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TokenPrefix {
+    rank: [u8; 16],
+    len: usize,
+}
 
-    #[test]
-    fn prefixes_have_one_width_and_sort_like_tokens() {
-        let keys: Vec<Vec<u8>> = (0..=255_u8).map(|byte| vec![byte; usize::from(byte % 40)]).collect();
-        for &partitioner in Partitioner::ALL {
-            let mut stored: Vec<(Vec<u8>, Token)> = Vec::new();
-            for key in &keys {
-                let (prefix, token) = (partitioner.prefix(key), partitioner.token(key));
-                assert_eq!(prefix.len(), partitioner.prefix_len());
-                assert_eq!(prefix, token.prefix());
-                assert_eq!(token.key(), prefix.is_empty().then_some(&key[..]));
-                stored.push(([&prefix[..], key].concat(), token));
-            }
-            stored.sort();
-            assert!(stored.is_sorted_by_key(|(_, token)| token), "{partitioner}");
-        }
+impl TokenPrefix {
+    pub(super) fn new(partitioner: Partitioner, rank: u128) -> Self {
+        Self { rank: rank.to_be_bytes(), len: partitioner.prefix_len() }
     }
+}
 
-    #[test]
-    fn the_stored_form_never_changes() {
-        for (partitioner, token, stored) in [
-            (Partitioner::HashPrefix, "258", "0102"),
-            (Partitioner::Md5, "-1", "00000000000000000000000000000000"),
-            (Partitioner::Md5, "170141183460469231731687303715884105728", "80000000000000000000000000000001"),
-            (Partitioner::Murmur3, "-9223372036854775808", "0000000000000000"),
-            (Partitioner::Murmur3, "1", "8000000000000001"),
-        ] {
-            assert_eq!(hex::encode(&*partitioner.parse_token(token).unwrap().prefix()), stored);
-        }
+impl Deref for TokenPrefix {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.rank[self.rank.len() - self.len..]
     }
 }

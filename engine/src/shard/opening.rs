@@ -115,7 +115,7 @@ impl Engine {
             log: directory.log.clone(),
             no_io: caller.without_io(),
             caller,
-            lanes: errands.iter().map(Lane::for_callers).collect(),
+            lanes: errands.iter().map(JobQueue::lane_for_callers).collect(),
             errands,
             io_path: IoPath::default(),
             direct_io: directory.direct_io,

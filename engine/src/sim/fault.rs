@@ -1,6 +1,5 @@
 //! What can go wrong, and with which requests.
 
-use crate::io::Request;
 use std::{fmt, path::PathBuf};
 
 /// Something that goes wrong.
@@ -90,21 +89,6 @@ pub enum RequestKind {
 }
 
 impl RequestKind {
-    pub(super) fn of(request: &Request) -> Self {
-        match request {
-            Request::Read { .. } => Self::Read,
-            Request::Write { file, .. } if super::storage::writes_through(file) => Self::SyncedWrite,
-            Request::Write { .. } => Self::Write,
-            Request::Sync { .. } => Self::Sync,
-            Request::SyncDir { .. } => Self::SyncDir,
-            Request::Rename { .. }
-            | Request::Link { .. }
-            | Request::Remove { .. }
-            | Request::CreateDir { .. } => Self::Naming,
-            _ => Self::Opening,
-        }
-    }
-
     pub(super) fn is_write(self) -> bool {
         matches!(self, Self::Write | Self::SyncedWrite)
     }
@@ -130,7 +114,9 @@ impl Trap {
         if !self.fault.can_strike(kind) || self.kind.is_some_and(|wanted| wanted != kind) {
             return false;
         }
-        self.after.checked_sub(1).map(|left| self.after = left).is_none()
+        let is_due = self.after == 0;
+        self.after = self.after.saturating_sub(1);
+        is_due
     }
 }
 

@@ -125,12 +125,12 @@ impl<'a> Hooks<'a> {
 
     /// Every name that a damaged file has had, even if it has been repaired or deleted.
     pub fn damaged_names(self) -> BTreeSet<PathBuf> {
-        self.0.state().storage.damaged.clone()
+        self.0.state().storage.damage.paths().clone()
     }
 
     /// Empties the list of [`damaged_names`](Self::damaged_names).
     pub fn forget_damaged_names(self) {
-        self.0.state().storage.damaged.clear();
+        self.0.state().storage.damage.forget_paths();
     }
 
     /// Undoes all damage, as restoring the damaged blocks from a mirror would.

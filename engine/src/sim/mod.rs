@@ -37,6 +37,7 @@ pub mod hooks;
 mod observer;
 mod process;
 mod record;
+mod rng;
 mod simulation;
 mod storage;
 mod world;
@@ -45,5 +46,3 @@ pub use disk::Disk;
 pub use fault::{Fault, RequestKind};
 pub use simulation::Simulation;
 pub use storage::Latency;
-
-use rand_xoshiro::Xoshiro256PlusPlus as Rng;

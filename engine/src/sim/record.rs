@@ -1,6 +1,6 @@
 //! What has happened in a simulation.
 
-use super::{RequestKind, fault::Strike};
+use super::{fault::Strike, storage::kind_of};
 use crate::io::{Activity, Request, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -25,7 +25,7 @@ impl Record {
             }
             _ => [0, 0],
         };
-        let words = [RequestKind::of(request) as u64, now.as_nanos() as u64, offset, contents];
+        let words = [kind_of(request) as u64, now.as_nanos() as u64, offset, contents];
         self.digest = xxh3_64_with_seed(words.map(u64::to_le_bytes).as_flattened(), self.digest);
     }
 }

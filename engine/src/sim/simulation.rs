@@ -143,7 +143,7 @@ impl Simulation {
 
     /// Changes a file's bytes behind the database's back, as rot would. Says whether the file exists.
     pub fn damage(&self, path: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) -> bool {
-        self.world.state().storage.damage(&absolute(path), change)
+        self.world.state().storage.damage_file(&absolute(path), change)
     }
 
     /// Renames a file or a directory, durably, as another program would. Says whether it could:

@@ -1,12 +1,13 @@
-//! The scheduler.
+//! What happens next: a shard runs, a request completes, or time passes.
 
 use super::{
-    Fault, RequestKind, Rng,
+    Fault,
     clock::Clock,
     fault::{Strike, Trap},
     observer::Observer,
     record::Record,
-    storage::Storage,
+    rng::Rng,
+    storage::{Storage, interrupt, kind_of, suffer},
 };
 use crate::io::{Mailbox, Operation, Reply, Request, Time, Turn, Worker};
 use parking_lot::{Mutex, MutexGuard};
@@ -16,7 +17,8 @@ use std::{io, sync::Arc, time::Duration};
 /// What a shard's turn costs on the clock.
 const TURN: Duration = Duration::from_micros(2);
 /// Where CPUs are busy, a shard loses its own after one turn in so many, for up to so long.
-const PREEMPTION: (u32, Duration) = (32, Duration::from_millis(2));
+const TURNS_PER_PREEMPTION: u32 = 32;
+const LONGEST_PREEMPTION: Duration = Duration::from_millis(2);
 
 /// Once there is a limit, some call must end within so many steps and so much time. It is less than the
 /// minute after which the engine tries things again, so that no such timer can hide a hang.
@@ -114,7 +116,7 @@ impl World {
         if let Some(at) =
             state.shards.iter().position(|shard| shard.next_timer.is_some_and(|time| time <= now))
         {
-            // This may wake the program itself, which must get its turn before time passes.
+            // This may wake the program itself, which must run before time passes.
             let mailbox = state.shards[at].mailbox.clone();
             state.shards[at].next_timer = MutexGuard::unlocked(&mut state, || mailbox.fire_timers(now));
             return;
@@ -146,11 +148,11 @@ impl World {
             turn
         });
         self.clock.advance_to(self.clock.now() + TURN);
-        // A real shard waits for its requests, and the last to end frees the directory.
-        let life = state.shards[at].life;
-        let last_request = || state.in_flight.iter().filter(|it| it.life == life).map(|it| it.due).max();
-        let preempted_until = match (turn == Turn::Done).then(last_request) {
-            Some(None) => {
+        let preempted_until = if turn == Turn::Done {
+            // A real shard waits for its requests, and the last to end frees the directory.
+            let life = state.shards[at].life;
+            let last_due = state.in_flight.iter().filter(|it| it.life == life).map(|it| it.due).max();
+            let Some(last_due) = last_due else {
                 let shard = state.shards.remove(at);
                 MutexGuard::unlocked(&mut state, || {
                     shard.mailbox.close();
@@ -158,16 +160,17 @@ impl World {
                 });
                 state.is_in_turn = false;
                 return;
-            }
-            Some(Some(due)) => due,
-            None if state.has_busy_cpus && state.rng.random_ratio(1, PREEMPTION.0) => {
-                self.clock.now() + state.rng.random_range(Duration::ZERO..PREEMPTION.1)
-            }
-            None => Time::ZERO,
+            };
+            last_due
+        } else if state.has_busy_cpus && state.rng.random_ratio(1, TURNS_PER_PREEMPTION) {
+            self.clock.now() + state.rng.random_range(Duration::ZERO..LONGEST_PREEMPTION)
+        } else {
+            Time::ZERO
         };
         let shard = &mut state.shards[at];
-        (shard.worker, shard.is_idle, shard.preempted_until) =
-            (Some(worker), turn == Turn::Idle, preempted_until);
+        shard.worker = Some(worker);
+        shard.is_idle = turn == Turn::Idle;
+        shard.preempted_until = preempted_until;
         state.is_in_turn = false;
     }
 
@@ -175,16 +178,26 @@ impl World {
     pub fn abandon(&self) {
         let mut state = self.state();
         state.is_in_turn = true;
-        let leftovers = (std::mem::take(&mut state.shards), std::mem::take(&mut state.in_flight));
+        // Dropping either can wake a task, so that waits until the lock is released.
+        let _in_flight = std::mem::take(&mut state.in_flight);
+        let shards = std::mem::take(&mut state.shards);
         drop(state);
-        leftovers.0.iter().for_each(|shard| shard.mailbox.close());
+        for shard in &shards {
+            shard.mailbox.close();
+        }
     }
 }
 
 impl State {
     pub fn add_shard(&mut self, mailbox: Arc<Mailbox>, worker: Option<Box<dyn Worker>>, life: u64) {
-        let (is_idle, next_timer, preempted_until) = Default::default();
-        self.shards.push(Shard { mailbox, worker, is_idle, next_timer, preempted_until, life });
+        self.shards.push(Shard {
+            mailbox,
+            worker,
+            is_idle: false,
+            next_timer: None,
+            preempted_until: Time::ZERO,
+            life,
+        });
     }
 
     pub fn remove_shard(&mut self, mailbox: &Arc<Mailbox>) {
@@ -236,7 +249,7 @@ impl State {
             return self.storage.perform(request);
         }
         self.record.note(request, now);
-        let kind = RequestKind::of(request);
+        let kind = kind_of(request);
         let Some(Trap { fault, .. }) = self.trap.take_if(|trap| trap.springs_on(kind)) else {
             return self.storage.perform(request);
         };
@@ -245,7 +258,7 @@ impl State {
             Request::Sync { file } | Request::SyncDir { dir: file } => Some(file.path.clone()),
             _ => None,
         };
-        let outcome = self.storage.suffer(fault, request, &mut self.rng);
+        let outcome = suffer(&mut self.storage, fault, request, &mut self.rng);
         self.strike(Strike { fault, kind: Some(kind), path });
         outcome
     }
@@ -256,7 +269,7 @@ impl State {
         self.record.strikes.push(strike);
         if fault.is_crash() {
             for in_flight in self.in_flight.iter_mut().filter(|in_flight| in_flight.life == self.life) {
-                self.storage.interrupt(&mut in_flight.operation.request, &mut self.rng);
+                interrupt(&mut self.storage, &mut in_flight.operation.request, &mut self.rng);
             }
             self.life += 1;
             self.storage.end_process();

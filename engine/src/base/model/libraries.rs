@@ -53,7 +53,9 @@ impl AtomicWaker {
 
     pub fn wake(&self) {
         let waker = self.0.lock().take();
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! One file's bytes: those that reads see, and those that a power cut would leave.
 
-use crate::sim::Rng;
+use crate::sim::rng::Rng;
 use rand::{RngExt, seq::IndexedRandom};
 use std::{collections::BTreeMap, iter};
 

@@ -2,14 +2,14 @@
 
 use crate::{
     io::Time,
-    sim::{RequestKind, Rng},
+    sim::{RequestKind, rng::Rng},
 };
 use rand::RngExt;
 use std::{ops::Range, time::Duration};
 
 const FLASH_ACCESS: Duration = Duration::from_micros(30);
 const FLASH_SYNC: Duration = Duration::from_micros(100);
-/// At 7,200 turns a minute.
+/// At 7,200 rotations a minute.
 const ROTATION: Duration = Duration::from_micros(8333);
 const SEEK_MICROS: Range<u64> = 1000..12_000;
 const PLATTER_BYTES_PER_MICRO: u64 = 150;
@@ -26,7 +26,7 @@ pub enum Latency {
     /// As the default, but one request in 16 is held up for as much as 50 ms, and others overtake it.
     Erratic,
     /// Serves one at a time, from a queue. Each seeks for 1 to 12 ms unless it continues the last,
-    /// moves 150 MB/s, and waits a turn of the platter if it syncs.
+    /// moves 150 MB/s, and waits a rotation of the platter if it syncs.
     Spinning,
 }
 
@@ -37,11 +37,17 @@ impl Default for Latency {
     }
 }
 
+/// Where on a spinning disk its head is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Head {
+    pub file: u64,
+    pub offset: u64,
+}
+
 /// What a request asks of the medium.
 pub(super) struct Transfer {
     pub kind: RequestKind,
-    /// The file's number and the offset.
-    pub place: (u64, u64),
+    pub start: Head,
     pub len: u64,
 }
 
@@ -49,17 +55,22 @@ pub(in crate::sim) struct Device {
     pub capacity: u64,
     pub latency: Latency,
     busy_until: Time,
-    head: (u64, u64),
+    head: Head,
 }
 
 impl Device {
     pub(super) fn new() -> Self {
-        Self { capacity: u64::MAX, latency: Latency::default(), busy_until: Time::ZERO, head: (0, 0) }
+        Self {
+            capacity: u64::MAX,
+            latency: Latency::default(),
+            busy_until: Time::ZERO,
+            head: Head::default(),
+        }
     }
 
     /// When a transfer that is submitted now will be done.
     pub(super) fn accept(&mut self, transfer: &Transfer, now: Time, rng: &mut Rng) -> Time {
-        let Transfer { kind, place, len } = *transfer;
+        let Transfer { kind, start, len } = *transfer;
         let flash = |sync, rng: &mut Rng| {
             now + if kind.syncs() { sync } else { FLASH_ACCESS }
                 + Duration::from_micros(rng.random_range(0..40))
@@ -70,10 +81,11 @@ impl Device {
                 flash(FLASH_SYNC, rng) + Duration::from_micros(rng.random_range(0..50_000))
             }
             Latency::Spinning if len > 0 || kind.syncs() => {
-                let seek = if len == 0 || place == self.head { 0 } else { rng.random_range(SEEK_MICROS) };
-                let turn = if kind.syncs() { ROTATION } else { Duration::ZERO };
-                let service = turn + Duration::from_micros(seek + len / PLATTER_BYTES_PER_MICRO);
-                (self.head, self.busy_until) = ((place.0, place.1 + len), self.busy_until.max(now) + service);
+                let seek = if len == 0 || start == self.head { 0 } else { rng.random_range(SEEK_MICROS) };
+                let rotation = if kind.syncs() { ROTATION } else { Duration::ZERO };
+                let service = rotation + Duration::from_micros(seek + len / PLATTER_BYTES_PER_MICRO);
+                self.head = Head { offset: start.offset + len, ..start };
+                self.busy_until = self.busy_until.max(now) + service;
                 self.busy_until
             }
             // Names are in the kernel's cache, whatever the medium.

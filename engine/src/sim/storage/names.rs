@@ -1,7 +1,7 @@
 //! The tree of directories. A change to one is safe once that directory is synced.
 
 use super::contents::Contents;
-use crate::sim::Rng;
+use crate::sim::rng::Rng;
 use parking_lot::Mutex;
 use rand::RngExt;
 use std::{
@@ -50,15 +50,23 @@ pub(super) struct Names(Vec<Dir>);
 
 impl Edit {
     fn apply(&self, entries: &mut Entries) {
-        self.removed.iter().for_each(|name| drop(entries.remove(name)));
+        if let Some(name) = &self.removed {
+            entries.remove(name);
+        }
         entries.extend(self.added.clone());
     }
 }
 
 impl Dir {
     fn new(id: DirId, device: usize) -> Self {
-        let (entries, durable, unsynced) = Default::default();
-        Self { node: Node::Dir(id), is_deleted: false, device, entries, durable, unsynced }
+        Self {
+            node: Node::Dir(id),
+            is_deleted: false,
+            device,
+            entries: Entries::new(),
+            durable: Entries::new(),
+            unsynced: Vec::new(),
+        }
     }
 }
 
