@@ -130,6 +130,22 @@ impl KeyRange {
             Direction::Backward => &self.end,
         }
     }
+
+    /// The bound at which a scan in `direction` ends.
+    pub fn far_edge(&self, direction: Direction) -> &[u8] {
+        match direction {
+            Direction::Forward => &self.end,
+            Direction::Backward => &self.start,
+        }
+    }
+
+    /// Leaves out the keys that a scan in `direction` meets before `edge`.
+    pub fn skip_to(&mut self, edge: &[u8], direction: Direction) {
+        match direction {
+            Direction::Forward => self.raise_start(edge),
+            Direction::Backward => self.lower_end(edge),
+        }
+    }
 }
 
 /// The first key after `key`.

@@ -15,8 +15,6 @@ use std::{
     time::Duration,
 };
 
-/// Each group with a range delete copies the generation's set of them, so the set is kept small.
-const MOST_RANGE_TOMBSTONES: usize = 1024;
 /// Writers are slowed once a vnode has more layers than this.
 const COMFORTABLE_DEPTH: usize = 20;
 /// A paced writer may run this far ahead, so that it need not sleep for every batch.
@@ -99,9 +97,7 @@ impl Generations {
         }
         let is_bounded = self.overdraft.is_none();
         if let Some(newest) = self.extents.back_mut().filter(|newest| !newest.is_frozen) {
-            let is_full = newest.charge >= newest.limit
-                || newest.log_bytes >= self.budget.generation_log
-                || newest.range_tombstones >= MOST_RANGE_TOMBSTONES;
+            let is_full = newest.charge >= newest.limit || newest.log_bytes >= self.budget.generation_log;
             // One that cannot get the memory is full too, and its flush will free some.
             if !is_full
                 && newest.charge + charge <= newest.capacity

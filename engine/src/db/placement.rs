@@ -107,7 +107,7 @@ impl Table {
     pub fn split(&self, parts: usize) -> Result<Vec<TablePart>> {
         let vnodes: Vec<Vnode> = self.own_vnodes()?.into_iter().map(|(_, vnode)| vnode).collect();
         let whole = self.keyspace().all().range;
-        let table = Vnode::new(whole, vnodes.into_iter().flat_map(|vnode| vnode.layers).collect());
+        let table = Vnode::new(whole, vnodes.into_iter().flat_map(|vnode| vnode.layers.to_vec()).collect());
         let part = |range: KeyRange| TablePart {
             table: self.clone(),
             selection: Selection { range, is_in_index: false },

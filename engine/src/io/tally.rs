@@ -43,6 +43,8 @@ activities! {
     BlobMove = "blob move",
     /// A merge dropped rows whose time to live was over.
     RowExpiry = "row expiry",
+    /// A compaction turned small range tombstones into point tombstones.
+    RangeExpansion = "range expansion",
     /// A flushed log segment was used again.
     SegmentRecycling = "segment recycling",
     /// Recovery cut off a group that had been written in part.

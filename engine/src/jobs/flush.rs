@@ -1,15 +1,23 @@
-use super::ROWS_PER_YIELD;
+use super::pause::ROWS_PER_YIELD;
 use crate::{
     base::{Direction, KeyRange, Result, Seq},
     format::row::{Kind, Row},
     io::Lane,
-    memtable::{Entry, Generation, MemtableCursor, ROW_OVERHEAD, RangeTombstones},
+    memtable::{Entry, Generation, MemtableCursor, ROW_OVERHEAD},
     ring::ShardId,
     run::{RunWriter, Store},
     version::{Flushed, RangeSet, Slice},
 };
 use smallvec::SmallVec;
 use std::sync::Arc;
+
+/// No memtable is shared out in pieces smaller than this fraction of a full generation.
+const MOST_SHARES: usize = 8;
+/// A flush tells of its progress this often in a full generation.
+const PROGRESS_REPORTS: usize = 128;
+
+/// What readers see of one key, newest first, each with the oldest reader that sees it.
+type SnapshotRows<'a> = SmallVec<[(Seq, Row<'a>); 1]>;
 
 /// Writes a generation's memtables as runs: one for each shard, which its vnodes share by range.
 pub(crate) struct FlushJob {
@@ -18,7 +26,7 @@ pub(crate) struct FlushJob {
     /// The generation's last commit, then each snapshot inside the generation, newest first.
     pub readers: Vec<Seq>,
     pub sample_spacing: u64,
-    /// Ranges that later generations have erased for every reader. Their rows are left out.
+    /// Ranges that later generations have deleted for every reader. Their rows are left out.
     pub deleted_later: RangeSet,
     /// Into how many runs each share of the work is cut. Vnodes that share a run can free it only together.
     pub runs_per_share: usize,
@@ -35,19 +43,19 @@ impl FlushJob {
     /// with most of the rows, as under ascending keys, is shared with the shards that have fewest.
     pub fn pieces(&self, shards: usize) -> Vec<(ShardId, FlushPiece)> {
         let size = |shard: ShardId| self.generation.memtable(shard).size();
-        let share = ((0..shards).map(size).sum::<usize>() / shards).max(self.store.budget.generation / 8);
+        let share =
+            ((0..shards).map(size).sum::<usize>() / shards).max(self.store.budget.generation / MOST_SHARES);
         let mut lightest: Vec<ShardId> = (0..shards).collect();
         lightest.sort_by_key(|&shard| size(shard));
         let (mut helpers, mut pieces) = (lightest.into_iter().cycle(), Vec::new());
         for memtable in 0..shards {
             let shares = ((size(memtable) + share / 2) / share).max(1);
             let ranges = self.generation.memtable(memtable).even_ranges(shares * self.runs_per_share);
-            for (ranges, writer) in
-                ranges.chunks(self.runs_per_share).zip([memtable].into_iter().chain(&mut helpers))
-            {
-                pieces.extend(
-                    ranges.iter().map(|range| (writer, FlushPiece { memtable, range: range.clone() })),
-                );
+            let writers = [memtable].into_iter().chain(&mut helpers);
+            for (ranges, writer) in ranges.chunks(self.runs_per_share).zip(writers) {
+                for range in ranges {
+                    pieces.push((writer, FlushPiece { memtable, range: range.clone() }));
+                }
             }
         }
         pieces
@@ -60,7 +68,7 @@ impl FlushJob {
         piece: FlushPiece,
         progress: impl Fn(usize),
     ) -> Result<Vec<Flushed>> {
-        let (ring, range_tombstones) = (&self.generation.ring, self.generation.range_tombstones().clone());
+        let ring = &self.generation.ring;
         let (mut writer, mut parts) = (None, Vec::new());
         let (mut keys, mut unreported) = (0, 0);
         let owned = (0..ring.len()).filter(|&vnode| ring.owner(vnode) == piece.memtable);
@@ -68,7 +76,7 @@ impl FlushJob {
             let memtable = self.generation.memtable(piece.memtable).clone();
             let (mut cursor, mut stale) = (MemtableCursor::new(memtable, range, Direction::Forward), 0);
             while let Some(entry) = cursor.entry() {
-                let snapshot_rows = self.snapshot_rows(entry, range_tombstones.as_deref());
+                let snapshot_rows = self.snapshot_rows(entry);
                 if let Some(&(oldest_reader, row)) = snapshot_rows.last() {
                     let writer = match &mut writer {
                         Some(writer) => writer,
@@ -76,7 +84,9 @@ impl FlushJob {
                             writer.insert(RunWriter::create(&self.store, lane, self.sample_spacing).await?)
                         }
                     };
-                    if snapshot_rows.len() == 1 && Some(&oldest_reader) == self.readers.last() {
+                    let is_same_for_all =
+                        snapshot_rows.len() == 1 && Some(&oldest_reader) == self.readers.last();
+                    if is_same_for_all {
                         writer.add(row).await?;
                     } else {
                         stale +=
@@ -86,7 +96,7 @@ impl FlushJob {
                 }
                 keys += 1;
                 unreported += ROW_OVERHEAD + entry.row.key.len() + entry.row.value.len();
-                if unreported >= self.store.budget.generation / 128 {
+                if unreported >= self.store.budget.generation / PROGRESS_REPORTS {
                     progress(std::mem::take(&mut unreported));
                 }
                 if keys % ROWS_PER_YIELD == 0 {
@@ -95,7 +105,9 @@ impl FlushJob {
                 drop(snapshot_rows);
                 cursor.advance();
             }
-            parts.extend(writer.as_mut().and_then(RunWriter::end_part).map(|part| (part, stale)));
+            if let Some(part) = writer.as_mut().and_then(RunWriter::end_part) {
+                parts.push((part, stale));
+            }
         }
         let Some(writer) = writer else { return Ok(Vec::new()) };
         let run = Arc::new(writer.finish(|_| None).await?);
@@ -105,31 +117,32 @@ impl FlushJob {
             .collect())
     }
 
-    /// What the readers see of a key, newest first, each with the oldest reader that sees it.
+    /// Empty if the key need not be written.
     #[inline]
-    fn snapshot_rows<'a>(
-        &self,
-        newest: Entry<'a>,
-        range_tombstones: Option<&RangeTombstones>,
-    ) -> SmallVec<[(Seq, Row<'a>); 1]> {
-        let mut snapshot_rows = SmallVec::<[(Seq, Row<'a>); 1]>::new();
-        let (key, mut entry, mut readers, mut any_is_live) = (newest.row.key, newest, &*self.readers, false);
+    fn snapshot_rows<'a>(&self, newest: Entry<'a>) -> SnapshotRows<'a> {
+        let key = newest.row.key;
+        let mut snapshot_rows = SnapshotRows::new();
+        let (mut entry, mut readers) = (newest, &*self.readers);
+        let mut is_needed = false;
         while let Some(&reader) = readers.first()
             && let Some(visible) = entry.as_of(reader)
         {
             entry = visible;
-            let deleted = range_tombstones
-                .and_then(|range_tombstones| range_tombstones.covering(key, reader))
-                .filter(|&order| order > entry.order);
-            any_is_live |= deleted.is_none();
+            let (row, since) = match self.generation.range_tombstones().covering(key, reader) {
+                Some(deleted) if deleted > entry.order => {
+                    (Row { kind: Kind::Delete, key, value: &[] }, deleted.seq)
+                }
+                // A range tombstone goes into the version as well, so only other rows make the key needed.
+                _ => {
+                    is_needed = true;
+                    (entry.row, entry.order.seq)
+                }
+            };
             // Every reader back to the commit that made it so sees the same.
-            let since = deleted.unwrap_or(entry.order).seq;
             let (alike, older) = readers.split_at(readers.partition_point(|&reader| reader >= since));
-            let row = if deleted.is_some() { Row { kind: Kind::Delete, key, value: &[] } } else { entry.row };
             snapshot_rows.push((alike[alike.len() - 1], row));
             readers = older;
         }
-        // A range delete goes into the tree as well, and needs no tombstone to help it.
-        if any_is_live && !self.deleted_later.contains(key) { snapshot_rows } else { SmallVec::new() }
+        if is_needed && !self.deleted_later.contains(key) { snapshot_rows } else { SnapshotRows::new() }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) struct SortedRows {
     pub range: KeyRange,
 }
 
-/// Writes rows as one run, which is to go on top of `tree`.
+/// Writes rows as one run, which is to go on top of `version`.
 pub(crate) async fn write_sorted(
     store: &Arc<Store>,
     lane: &Lane,
@@ -24,7 +24,9 @@ pub(crate) async fn write_sorted(
     let (mut samples, mut stale) = (version.live_samples(&sorted.range).into_iter().peekable(), 0);
     for row in rows_in(&sorted.rows) {
         while let Some(sample) = samples.next_if(|sample| *sample.key <= *row.key) {
-            stale += if *sample.key == *row.key { sample.stands_for } else { 0 };
+            if *sample.key == *row.key {
+                stale += sample.stands_for;
+            }
         }
         writer.add(row).await?;
     }

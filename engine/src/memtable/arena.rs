@@ -4,8 +4,8 @@
 //! written in full before the id is stored, with release ordering, where a reader can load it.
 
 use super::{
-    ROW_OVERHEAD, SpareArena,
-    node::{Branch, Node},
+    SpareArena,
+    node::{Branch, EntryId, Keys, Node, NodeId},
 };
 use crate::{
     base::{Result, Seq},
@@ -21,6 +21,9 @@ use std::{
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
+
+/// What a row takes in a memtable beyond its key and value: its header and its share of the index.
+pub(crate) const ROW_OVERHEAD: usize = 72;
 
 /// Ids count in units of this many bytes, so that 32 bits reach 32 GiB.
 const UNIT: usize = 8;
@@ -40,13 +43,6 @@ pub(crate) struct WriteOrder {
     pub step: u32,
 }
 
-/// Zero is no entry.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct EntryId(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct NodeId(pub u32);
-
 /// Followed by the key and the value.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -59,7 +55,7 @@ struct Header {
     value_word: u32,
 }
 
-/// One version of one key.
+/// One write of one key.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry<'a> {
     pub row: Row<'a>,
@@ -69,20 +65,13 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    /// The newest of this and the older versions that a reader at `seq` can see.
+    /// The newest of this and the older entries of its key that a reader at `seq` can see.
     #[inline]
     pub fn as_of(mut self, seq: Seq) -> Option<Self> {
         while self.order.seq > seq {
             self = self.older.present().map(|older| self.arena.entry(older))?;
         }
         Some(self)
-    }
-}
-
-impl EntryId {
-    #[inline]
-    pub fn present(self) -> Option<Self> {
-        (self.0 != 0).then_some(self)
     }
 }
 
@@ -151,11 +140,6 @@ impl Arena {
     }
 
     #[inline]
-    pub fn key(&self, id: EntryId) -> &[u8] {
-        self.entry(id).row.key
-    }
-
-    #[inline]
     pub fn node(&self, id: NodeId) -> &Node {
         // SAFETY: the id names an aligned node in the map. Its fields are atomics, valid whatever their bits.
         unsafe { &*self.address(id.0).cast() }
@@ -176,6 +160,13 @@ impl Arena {
     #[inline]
     pub fn prefetch_entry(&self, id: EntryId, len: usize) {
         prefetch(self.address(id.0), len);
+    }
+}
+
+impl Keys for Arena {
+    #[inline]
+    fn key(&self, id: EntryId) -> &[u8] {
+        self.entry(id).row.key
     }
 }
 

@@ -1,11 +1,13 @@
 use super::{
     Entry, Memtable,
-    arena::{EntryId, NodeId},
-    node::SLOTS,
+    node::{EntryId, Keys, NodeId, SLOTS},
 };
 use crate::base::{Direction, KeyRange};
 use arrayvec::ArrayVec;
 use std::sync::Arc;
+
+/// How much of an entry is fetched ahead: the whole of a typical one.
+const PREFETCHED_BYTES: usize = 192;
 
 /// Visits the keys of a range in one direction. It finds every key that was there when it was made.
 pub(crate) struct MemtableCursor {
@@ -20,16 +22,26 @@ pub(crate) struct MemtableCursor {
     passed: Option<EntryId>,
 }
 
+/// How a cursor came to a leaf.
+#[derive(Clone, Copy)]
+enum Arrival {
+    FromSibling,
+    /// By a search, so the leaf may hold keys that are behind the one sought.
+    FromRoot {
+        fence: Option<EntryId>,
+    },
+}
+
 impl MemtableCursor {
     pub fn new(memtable: Arc<Memtable>, range: KeyRange, direction: Direction) -> Self {
         let (entries, leaves) = (ArrayVec::new(), ArrayVec::new());
         let mut cursor = Self { memtable, range, direction, entries, leaves, resume: None, passed: None };
         cursor.descend(None);
-        cursor.settle();
+        cursor.find_entry();
         cursor
     }
 
-    /// The newest version of the current key.
+    /// The newest entry of the current key.
     #[inline]
     pub fn entry(&self) -> Option<Entry<'_>> {
         self.entries.last().map(|&id| self.memtable.arena.entry(id))
@@ -38,14 +50,22 @@ impl MemtableCursor {
     #[inline]
     pub fn advance(&mut self) {
         self.passed = self.entries.pop();
-        self.settle();
+        self.find_entry();
     }
 
+    /// Passes over the keys up to `edge`, which is not behind the current one.
+    pub fn skip_to(&mut self, edge: &[u8]) {
+        self.range.skip_to(edge, self.direction);
+        self.descend(None);
+        self.find_entry();
+    }
+
+    /// Goes on to a leaf that has an entry left, and ends the cursor if that is out of range.
     #[inline]
-    fn settle(&mut self) {
+    fn find_entry(&mut self) {
         while self.entries.is_empty() {
             match (self.leaves.pop(), self.resume) {
-                (Some(leaf), _) => self.enter(leaf, None),
+                (Some(leaf), _) => self.enter(leaf, Arrival::FromSibling),
                 (None, Some(fence)) => self.descend(Some(fence)),
                 (None, None) => return,
             }
@@ -86,16 +106,22 @@ impl MemtableCursor {
             id = step.child;
         }
         self.leaves.iter().rev().take(2).for_each(|&leaf| arena.prefetch_node(leaf));
-        self.enter(id, Some(fence));
+        self.enter(id, Arrival::FromRoot { fence });
     }
 
-    /// `from` is what `descend` looked for, when the leaf may hold keys that are behind it.
-    fn enter(&mut self, leaf: NodeId, from: Option<Option<EntryId>>) {
+    /// The key of `fence`, or else the range's edge.
+    fn sought_key(&self, fence: Option<EntryId>) -> &[u8] {
+        fence.map_or(self.range.edge(self.direction), |fence| self.memtable.arena.key(fence))
+    }
+
+    fn enter(&mut self, leaf: NodeId, arrival: Arrival) {
         let arena = &self.memtable.arena;
         let leaf = arena.node(leaf);
         let order = leaf.order();
-        let key = from.map(|fence| fence.map_or(self.range.edge(self.direction), |fence| arena.key(fence)));
-        let rank = key.map(|key| leaf.search(order, key, arena).rank);
+        let rank = match arrival {
+            Arrival::FromSibling => None,
+            Arrival::FromRoot { fence } => Some(leaf.search(order, self.sought_key(fence), arena).rank),
+        };
         let entry = |rank| leaf.entry(order.slot(rank));
         self.entries = match self.direction {
             Direction::Forward => (rank.unwrap_or(0)..order.len()).rev().map(entry).collect(),
@@ -112,12 +138,12 @@ impl MemtableCursor {
             }
         }
         // Entries lie in arrival order, so each is a cache miss. They are fetched a leaf ahead.
-        if from.is_some() {
-            self.entries.iter().rev().for_each(|&entry| arena.prefetch_entry(entry, 192));
+        if let Arrival::FromRoot { .. } = arrival {
+            self.entries.iter().rev().for_each(|&entry| arena.prefetch_entry(entry, PREFETCHED_BYTES));
         }
         let mut ahead = self.leaves.iter().rev();
         if let Some(next) = ahead.next().map(|&next| arena.node(next)) {
-            (0..next.order().len()).for_each(|slot| arena.prefetch_entry(next.entry(slot), 192));
+            (0..next.order().len()).for_each(|slot| arena.prefetch_entry(next.entry(slot), PREFETCHED_BYTES));
         }
         ahead.take(2).for_each(|&leaf| arena.prefetch_node(leaf));
     }

@@ -1,12 +1,12 @@
-//! A memtable: a B+ tree from each key to its versions, with one writer and lock-free readers.
+//! A memtable: a B+ tree from each key to its entries, with one writer and lock-free readers.
 //!
 //! A full node is split into two new ones and itself left as it was. A reader that is still in it finds
 //! every row that was visible when the read began, so readers never wait and never start over.
 
 use super::{
     SpareArena,
-    arena::{Allocator, Arena, Entry, EntryId, NodeId, WriteOrder},
-    node::{SLOTS, Step},
+    arena::{Allocator, Arena, Entry, WriteOrder},
+    node::{EntryId, Keys, NodeId, SLOTS, Step},
 };
 use crate::{
     base::{Direction, KeyRange, Result, common_prefix, head, sync::AtomicU32},
@@ -20,7 +20,7 @@ use std::sync::{
 };
 
 /// How many rows go down the tree together, so that their cache misses overlap.
-const CONVOY: usize = 16;
+const ROWS_TOGETHER: usize = 16;
 
 pub(crate) struct Memtable {
     pub(super) arena: Arena,
@@ -91,7 +91,7 @@ impl Memtable {
             .collect()
     }
 
-    /// The newest version of `key`.
+    /// The newest entry of `key`.
     #[inline]
     pub fn get(&self, key: &[u8]) -> Option<Entry<'_>> {
         let mut id = self.root();
@@ -105,27 +105,28 @@ impl Memtable {
         spot.is_present.then(|| self.arena.entry(leaf.entry(order.slot(spot.rank))))
     }
 
-    /// Adds puts and deletes, whose stamps ascend from one call to the next.
+    /// Adds puts and deletes, whose orders ascend from one call to the next.
     pub fn insert<'a>(&self, mut rows: impl Iterator<Item = (Row<'a>, WriteOrder)>) {
         let mut allocator = self.arena.allocator();
         loop {
             let root = self.root();
-            let mut convoy: ArrayVec<_, CONVOY> = rows.by_ref().take(CONVOY).map(|row| (row, root)).collect();
-            if convoy.is_empty() {
+            let mut together: ArrayVec<_, ROWS_TOGETHER> =
+                rows.by_ref().take(ROWS_TOGETHER).map(|row| (row, root)).collect();
+            if together.is_empty() {
                 return;
             }
-            if convoy.is_full() && convoy.is_sorted_by_key(|((row, _), _)| row.key) {
-                self.insert_ascending(&mut allocator, convoy.into_iter().map(|(row, _)| row));
+            if together.is_full() && together.is_sorted_by_key(|((row, _), _)| row.key) {
+                self.insert_ascending(&mut allocator, together.into_iter().map(|(row, _)| row));
                 continue;
             }
             for _ in 0..self.arena.node(root).height() {
-                for ((row, _), id) in &mut convoy {
+                for ((row, _), id) in &mut together {
                     let branch = self.arena.branch(*id).expect("all leaves are at one depth");
                     *id = branch.step(row.key, Direction::Forward, &self.arena).child;
                     self.arena.prefetch_node(*id);
                 }
             }
-            for ((row, written_at), leaf) in convoy {
+            for ((row, written_at), leaf) in together {
                 // Only full leaves are ever replaced, so one with room is still the right one.
                 if self.arena.node(leaf).order().len() < SLOTS {
                     self.put_in_leaf(&mut allocator, leaf, row, written_at);

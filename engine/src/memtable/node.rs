@@ -3,7 +3,6 @@
 //! Slots are filled in arrival order and never move. One word lists them in key order, so an insertion
 //! is published by a single store and a reader never sees a node half changed.
 
-use super::arena::{Arena, EntryId, NodeId};
 use crate::base::{
     Direction, head,
     sync::{AtomicU16, AtomicU32, AtomicU64},
@@ -15,6 +14,25 @@ use std::{
 
 /// The models have small nodes, so that a dozen keys split a branch.
 pub(super) const SLOTS: usize = if cfg!(all(test, loom)) { 3 } else { 15 };
+
+/// Zero is no entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct EntryId(pub u32);
+
+impl EntryId {
+    #[inline]
+    pub fn present(self) -> Option<Self> {
+        (self.0 != 0).then_some(self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct NodeId(pub u32);
+
+/// Where the whole keys are, for when their heads tie.
+pub(super) trait Keys {
+    fn key(&self, id: EntryId) -> &[u8];
+}
 
 /// The number of slots in use in the low four bits, then each slot's number in key order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +113,7 @@ impl Node {
     }
 
     #[inline]
-    pub fn search(&self, order: Order, key: &[u8], arena: &Arena) -> Spot {
+    pub fn search(&self, order: Order, key: &[u8], keys: &impl Keys) -> Spot {
         let wanted = head(key, self.skip());
         let mut rank = self.count(order, |head| head < wanted);
         let is_tied = rank < order.len() && self.head(order.slot(rank)) == wanted;
@@ -103,7 +121,7 @@ impl Node {
         // Ascending keys tie with every head and belong last, so that is tried first.
         let mut middle = end.wrapping_sub(1);
         while rank < end {
-            match arena.key(self.entry(order.slot(middle))).cmp(key) {
+            match keys.key(self.entry(order.slot(middle))).cmp(key) {
                 Ordering::Less => rank = middle + 1,
                 Ordering::Equal => return Spot { rank: middle, is_present: true },
                 Ordering::Greater => end = middle,
@@ -173,10 +191,10 @@ impl Branch {
 
     /// The child in which a scan from `key` begins.
     #[inline]
-    pub fn step(&self, key: &[u8], direction: Direction, arena: &Arena) -> Step {
+    pub fn step(&self, key: &[u8], direction: Direction, keys: &impl Keys) -> Step {
         loop {
             let order = self.node.order();
-            let spot = self.node.search(order, key, arena);
+            let spot = self.node.search(order, key, keys);
             let position = spot.rank + usize::from(spot.is_present && direction == Direction::Forward);
             let child = self.child(order, position);
             // A split adds its right half before it swaps in the left. So if the order is unchanged, the

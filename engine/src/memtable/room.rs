@@ -14,7 +14,7 @@ pub(crate) struct Room {
     /// Charge that is known to be in the memtables.
     applied: usize,
     /// An earlier level, which counts as applied once its commit is visible.
-    mark: Level,
+    pending: Level,
 }
 
 /// A generation's charge up to and including one commit.
@@ -40,11 +40,11 @@ impl Room {
         visible: Seq,
     ) -> Result<()> {
         if admitted.last <= visible {
-            self.mark = admitted;
+            self.pending = admitted;
         }
-        if self.mark.last <= visible {
-            self.applied = self.mark.charge;
-            self.mark = admitted;
+        if self.pending.last <= visible {
+            self.applied = self.pending.charge;
+            self.pending = admitted;
         }
         let wanted = admitted.charge + more + STEP;
         (0..generation.shards())

@@ -18,7 +18,7 @@ fn put(key: &[u8], seq: u64) -> (Row<'_>, WriteOrder) {
     (Row { kind: Kind::Put, key, value: &[] }, WriteOrder { seq: seq.into(), step: 0 })
 }
 
-/// Each key in the range that has a version at `seq`, with that version's number.
+/// Each key in the range that has an entry at `seq`, with that entry's commit.
 fn scan(memtable: &Arc<Memtable>, range: KeyRange, direction: Direction, seq: Seq) -> Vec<(Vec<u8>, u64)> {
     let (mut cursor, mut rows) = (MemtableCursor::new(memtable.clone(), range, direction), Vec::new());
     while let Some(entry) = cursor.entry() {

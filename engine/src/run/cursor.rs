@@ -12,6 +12,8 @@ use std::{ops::Range, sync::Arc};
 
 /// A scan is through a block of so few rows too soon for the next to be fetched on demand.
 const FEW_ROWS: usize = 24;
+/// A cursor that skips more blocks than this is no longer reading in sequence, and starts its read-ahead anew.
+const SHORT_SKIP: usize = 2;
 
 /// Visits the rows of a key range in one direction.
 pub(crate) struct RunCursor {
@@ -28,6 +30,8 @@ pub(crate) struct RunCursor {
     left: Range<usize>,
     /// The range ends within the current block.
     is_last_block: bool,
+    /// The next block is the one at the range's edge, which need not follow the current one.
+    is_seeking: bool,
     /// Of the next block.
     preview: Preview,
     window: Option<Window>,
@@ -53,6 +57,7 @@ impl RunCursor {
             block_number: 0,
             left,
             is_last_block,
+            is_seeking: true,
             preview: Preview::default(),
             window,
             read_ahead,
@@ -86,6 +91,26 @@ impl RunCursor {
         }
     }
 
+    /// Passes over the rows up to `edge`, reading none of the blocks in between.
+    pub fn skip_to(&mut self, edge: &[u8]) {
+        self.range.skip_to(edge, self.direction);
+        if let Some((page, rows)) = self.block.as_ref().filter(|_| !self.left.is_empty()) {
+            let cut = Block { page, rows: *rows }.rows_before(edge).clamp(self.left.start, self.left.end);
+            match self.direction {
+                Direction::Forward => self.left.start = cut,
+                Direction::Backward => self.left.end = cut,
+            }
+        }
+        self.is_last_block |= self.range.is_empty();
+        if self.needs_load() {
+            self.is_seeking = true;
+            let section = self.run.fences.find(self.range.edge(self.direction), self.direction).unwrap_or(0);
+            if section != self.section {
+                (self.section, self.index, self.read_ahead) = (section, None, 0);
+            }
+        }
+    }
+
     #[inline]
     pub fn needs_load(&self) -> bool {
         self.left.is_empty() && !self.is_last_block
@@ -94,12 +119,15 @@ impl RunCursor {
     /// Moves to the next block that has rows in range, if there is one.
     pub async fn load(&mut self, lane: &Lane) -> Result<()> {
         while self.needs_load() {
-            let is_seek = self.index.is_none();
-            if !is_seek && self.next_block() {
+            if self.is_seeking {
+                self.seek_block(lane).await?;
+                self.enter_block(lane, true).await?;
+                self.is_seeking = false;
+            } else if self.next_block() {
                 self.enter_block(lane, false).await?;
-            } else if is_seek || self.next_section() {
-                self.enter_section(lane, is_seek).await?;
-                self.enter_block(lane, is_seek).await?;
+            } else if self.next_section() {
+                self.enter_section(lane).await?;
+                self.enter_block(lane, false).await?;
             } else {
                 self.is_last_block = true;
             }
@@ -115,16 +143,29 @@ impl RunCursor {
         step(&mut self.section, self.run.sections.len(), self.direction)
     }
 
-    async fn enter_section(&mut self, lane: &Lane, is_seek: bool) -> Result<()> {
+    /// Finds the block of the current section that the range's edge is in.
+    async fn seek_block(&mut self, lane: &Lane) -> Result<()> {
+        let previous = self.index.is_some().then_some(self.block_number);
+        if previous.is_none() {
+            self.enter_section(lane).await?;
+        }
+        let index = self.index.as_deref().expect("the section has been entered");
+        self.block_number =
+            self.run.section(self.section, index).find(self.range.edge(self.direction), self.direction);
+        if previous.is_some_and(|previous| previous.abs_diff(self.block_number) > SHORT_SKIP) {
+            self.read_ahead = 0;
+        }
+        self.preview = Preview::default();
+        Ok(())
+    }
+
+    async fn enter_section(&mut self, lane: &Lane) -> Result<()> {
         let claim = if self.claim == Claim::None { Claim::None } else { Claim::Index };
         let page = match self.run.file.store.cache.get(self.run.index_id(self.section), 0..0) {
             Some(page) => page,
             None => Box::pin(self.run.load_index(lane, self.section, claim)).await?,
         };
         self.block_number = match self.direction {
-            _ if is_seek => {
-                self.run.section(self.section, &page).find(self.range.edge(self.direction), self.direction)
-            }
             Direction::Forward => 0,
             Direction::Backward => usize::from(self.run.sections[self.section].shape.blocks) - 1,
         };

@@ -162,6 +162,11 @@ impl Simulation {
         self.world.state().record.requests
     }
 
+    /// How many bytes have been read from files.
+    pub fn bytes_read(&self) -> u64 {
+        self.world.state().storage.bytes_read
+    }
+
     /// How many bytes have been written to the disks.
     pub fn bytes_written(&self) -> u64 {
         self.world.state().storage.bytes_written

@@ -4,7 +4,7 @@ use crate::{
     commit::Extent,
     io::Activity,
     jobs::FlushJob,
-    version::{Flushed, RangeSet, ReadState, Version, Vnode},
+    version::{Flushed, RangeSet, ReadState},
 };
 use futures_util::future::join_all;
 use std::sync::Arc;
@@ -53,9 +53,7 @@ impl Upkeep {
             return Ok(());
         };
         let version = self.read_states.current()?.version.clone();
-        let garbage = |vnodes: &[Vnode]| vnodes.iter().map(Vnode::garbage).sum::<u64>();
-        let freed =
-            garbage(&version.shadowed_by(&oldest.generation, self.lane()).await) - garbage(&version.vnodes);
+        let freed = version.bytes_freed_by(&oldest.generation, self.lane()).await;
         drop((version, oldest));
         self.flush_while(|oldest| {
             let bytes = freed.max(oldest.charge.max(oldest.log_bytes) as u64);
@@ -110,26 +108,19 @@ impl Upkeep {
         drop(version);
         let flushed = self.write_runs(job).await?;
 
-        let range_tombstones = extent.generation.range_tombstones().clone().unwrap_or_default();
-        let erased = |seq: Seq| -> RangeSet {
-            range_tombstones.as_of(seq).iter().map(|tombstone| tombstone.range.clone()).collect()
-        };
+        let deleted: RangeSet = extent.generation.range_tombstones().deleted(last).collect();
         let mut ledger = self.ledger.lock().await;
         let (before, mut log) = (ledger.version.clone(), ledger.log.clone());
         log.trim(last, extent.log_end, extent.log_bytes as u64);
         let vnodes = before.shadowed_by(&extent.generation, self.lane()).await;
-        let vnodes = before.add_generation(vnodes, last, &erased(last), &flushed);
+        let vnodes = before.add_generation(vnodes, last, &deleted, &flushed);
         self.commit_version(self.lane(), &mut ledger, (last, vnodes), log, Need::Routine).await?;
         self.lane().note(Activity::Flush);
         tracing::debug!(through = %last, rows = extent.rows, runs = flushed.len(), "flushed");
         just_before.iter().for_each(|pin| pin.settle(ReadState::of(before.clone())));
-        // Snapshots that saw the same range deletes share a tree.
-        for alike in
-            pins.chunk_by(|a, b| range_tombstones.as_of(a.seq).len() == range_tombstones.as_of(b.seq).len())
-        {
-            let vnodes = before.add_generation(before.vnodes.clone(), last, &erased(alike[0].seq), &flushed);
-            let read_state = ReadState::of(Version::new(last, vnodes, 1));
-            alike.iter().for_each(|pin| pin.settle(read_state.clone()));
+        if !pins.is_empty() {
+            let read_state = ReadState::of(before.for_snapshots(&extent.generation, last, &flushed));
+            pins.iter().for_each(|pin| pin.settle(read_state.clone()));
             self.lane().note(Activity::SnapshotSettling);
         }
         self.publish(&ledger);

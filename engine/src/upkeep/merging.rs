@@ -123,7 +123,7 @@ impl Upkeep {
         let committed = async {
             // While a vnode is being merged, all that happens to it is that flushes add layers on top.
             let mut vnodes = ledger.version.vnodes.clone();
-            vnodes[ledger.version.vnode_of(&plan.vnode.range.start)].replace(&plan, output?);
+            plan.apply(&mut vnodes[ledger.version.vnode_of(&plan.vnode.range.start)], output?);
             let (flushed, log) = (ledger.version.flushed, ledger.log.clone());
             self.commit_version(lane, &mut ledger, (flushed, vnodes), log, Need::Routine).await
         };

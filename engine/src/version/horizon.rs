@@ -12,7 +12,7 @@ pub(crate) struct HistoryLength {
     /// From a commit to its rows' deadline.
     pub stamped: Duration,
     pub wanted: Duration,
-    /// Rows with deadlines up to this had expired by the last change, and merges may have dropped some.
+    /// Rows with deadlines up to this had expired by the last change, and compactions may have dropped some.
     pub gone_through: Timestamp,
     /// When that change was made, if it was in this opening.
     pub changed_at: Timestamp,
@@ -33,8 +33,14 @@ pub(crate) struct Horizon {
     histories: Vec<(KeyRange, Timestamp)>,
 }
 
+/// The least and the greatest that a [`Horizon`] is in a range.
+pub(crate) struct HorizonBounds {
+    pub earliest: Timestamp,
+    pub latest: Timestamp,
+}
+
 impl Horizon {
-    pub(super) fn new(now: Timestamp, lengths: &BTreeMap<TableId, HistoryLength>) -> Self {
+    pub fn new(now: Timestamp, lengths: &BTreeMap<TableId, HistoryLength>) -> Self {
         // A reader from before a change may still go by the length before it.
         let cutoff = |length: &HistoryLength| {
             if now > length.changed_at { length.cutoff(now) } else { Timestamp::default() }
@@ -55,13 +61,15 @@ impl Horizon {
         history.map_or(self.now, |&(_, cutoff)| cutoff)
     }
 
-    /// The least and the greatest that it is for any key in a range.
-    pub(super) fn bounds(&self, keys: &KeyRange) -> (Timestamp, Timestamp) {
+    pub fn bounds(&self, keys: &KeyRange) -> HorizonBounds {
         let histories = self.histories_from(&keys.start).iter().take_while(|(range, _)| range.overlaps(keys));
         let first = self.at(&keys.start);
         let is_one_history = histories.clone().any(|(range, _)| range.covers(keys));
         let cutoffs = histories.map(|&(_, cutoff)| cutoff).chain((!is_one_history).then_some(self.now));
-        cutoffs.fold((first, first), |(least, greatest), cutoff| (least.min(cutoff), greatest.max(cutoff)))
+        HorizonBounds {
+            earliest: cutoffs.clone().fold(first, Timestamp::min),
+            latest: cutoffs.fold(first, Timestamp::max),
+        }
     }
 
     fn histories_from(&self, key: &[u8]) -> &[(KeyRange, Timestamp)] {

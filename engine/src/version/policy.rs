@@ -1,11 +1,11 @@
 //! Which layers to merge, and when.
 
-use super::{Horizon, Layer, Slice, Tolerance, Usage, Version, Vnode};
+use super::{CompactionPlan, Horizon, LEAST_WASTE, Layer, Slice, Tolerance, Version, Vnode, usage::Usage};
 use crate::{
-    base::{KeyRange, Seq, Timestamp},
+    base::{KeyRange, Seq},
     io::Time,
 };
-use std::{collections::BTreeSet, ops::Range, sync::atomic::Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A layer is merged once the layers above it hold this many times its rows. So each merge multiplies
 /// a row's company by about seven, and rewrites grow with the logarithm of the data.
@@ -22,8 +22,6 @@ const MOST_INPUTS: usize = 32;
 const STRANDING: f64 = 1.0 / 3.0;
 /// Compaction leaves no dead value in any file. This is less than one byte's worth, and more than rounding makes.
 const STRANDING_WHEN_COMPACT: f64 = 1e-12;
-/// No merge is worth it to readers until they have wasted this much.
-pub(super) const LEAST_WASTE: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Eagerness {
@@ -51,24 +49,6 @@ pub(crate) struct Unreadable {
     pub age: Seq,
     /// When to try them again, unless they are damaged.
     pub retry_at: Option<Time>,
-}
-
-pub(crate) struct CompactionPlan {
-    /// As it was when the plan was made.
-    pub vnode: Vnode,
-    pub inputs: Range<usize>,
-    pub sparse_blob_files: BTreeSet<u64>,
-    pub horizon: Horizon,
-}
-
-impl CompactionPlan {
-    /// No row that it drops for expiring has a later deadline, but for a history's.
-    pub fn expires_through(&self) -> Option<Timestamp> {
-        let slices = self.vnode.layers[self.inputs.clone()].iter().filter_map(Layer::slice);
-        let due =
-            slices.filter_map(|slice| slice.part.expiry).filter(|expiry| expiry.first <= self.horizon.now());
-        due.map(|expiry| expiry.last.min(self.horizon.now())).max()
-    }
 }
 
 impl Version {
@@ -101,11 +81,14 @@ impl Version {
                     vnode.first_in_readers_way(eagerness),
                 ],
             };
-            let firsts =
-                reasons.into_iter().chain([vnode.first_outgrown(floor), vnode.first_too_deep()]).flatten();
-            Some((vnode, firsts.filter(|&first| first >= floor).min()?))
+            let expand = vnode.first_to_expand().filter(|_| floor == 0);
+            let firsts = reasons
+                .into_iter()
+                .chain([vnode.first_outgrown(floor), vnode.first_too_deep(), expand])
+                .flatten();
+            Some((vnode, firsts.filter(|&first| first >= floor).min()?, expand.is_some()))
         });
-        let (vnode, first) = due.max_by_key(|(vnode, _)| {
+        let (vnode, first, expands_range_tombstones) = due.max_by_key(|(vnode, ..)| {
             let (stored, stranded) = usage.of_vnode(vnode);
             let depth = if eagerness == Eagerness::ShortOfSpace { 0 } else { vnode.layers.len() };
             (
@@ -118,6 +101,7 @@ impl Version {
         Some(CompactionPlan {
             vnode: vnode.clone(),
             inputs,
+            expands_range_tombstones,
             sparse_blob_files: usage.sparse_blob_files,
             horizon,
         })

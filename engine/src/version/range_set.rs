@@ -29,15 +29,32 @@ impl RangeSet {
         &self.0
     }
 
+    /// From the start of the first range to the end of the last, if there are any.
+    pub fn bounds(&self) -> Option<KeyRange> {
+        Some(KeyRange::new(&self.0.first()?.start, &self.0.last()?.end))
+    }
+
+    /// The ranges that `keeps` picks. If that is all of them, the two sets share their memory.
+    pub fn filter(&self, keeps: impl Fn(&KeyRange) -> bool) -> Self {
+        let kept: Vec<&KeyRange> = self.0.iter().filter(|range| keeps(range)).collect();
+        if kept.len() == self.0.len() { self.clone() } else { Self(kept.into_iter().cloned().collect()) }
+    }
+
+    /// All the keys that are not in it.
+    pub fn gaps(&self) -> Self {
+        let starts = [&[][..]].into_iter().chain(self.0.iter().map(|range| &*range.end));
+        let ends = self.0.iter().map(|range| &*range.start).chain([KeyRange::END]);
+        let gaps = starts.zip(ends).map(|(start, end)| KeyRange::new(start, end));
+        Self(gaps.filter(|gap| !gap.is_empty()).collect())
+    }
+
     pub fn overlapping(&self, range: &KeyRange) -> &[KeyRange] {
-        let rest = &self.0[self.0.partition_point(|deleted| deleted.end <= range.start)..];
-        &rest[..rest.partition_point(|deleted| deleted.start < range.end)]
+        let rest = &self.0[self.0.partition_point(|own| own.end <= range.start)..];
+        &rest[..rest.partition_point(|own| own.start < range.end)]
     }
 
     pub fn contains(&self, key: &[u8]) -> bool {
-        self.0
-            .get(self.0.partition_point(|deleted| *deleted.end <= *key))
-            .is_some_and(|deleted| deleted.contains(key))
+        self.0.get(self.0.partition_point(|own| *own.end <= *key)).is_some_and(|own| own.contains(key))
     }
 
     pub fn covers(&self, other: &Self) -> bool {
@@ -47,11 +64,10 @@ impl RangeSet {
     /// The part inside `range`, unless that is nothing.
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
         let inside = self.overlapping(range);
-        (!inside.is_empty())
-            .then(|| Self(inside.iter().filter_map(|deleted| deleted.intersection(range)).collect()))
+        (!inside.is_empty()).then(|| Self(inside.iter().filter_map(|own| own.intersection(range)).collect()))
     }
 
-    /// Cuts `span` back until it is wholly erased or not at all, and says which.
+    /// Cuts `span` back until it is wholly in the set or wholly outside, and says which.
     pub fn narrow(&self, span: &mut KeyRange, direction: Direction) -> bool {
         let inside = self.overlapping(span);
         let Some(nearest) = (if direction == Direction::Forward { inside.first() } else { inside.last() })
@@ -62,7 +78,7 @@ impl RangeSet {
         nearest.covers(span)
     }
 
-    /// What is left of `range` once its erased ends are cut off. It may be empty.
+    /// What is left of `range` once the ends that are in the set are cut off. It may be empty.
     pub fn trim(&self, range: &KeyRange) -> KeyRange {
         let (inside, mut left) = (self.overlapping(range), range.clone());
         if let Some(first) = inside.first().filter(|first| first.start <= range.start) {

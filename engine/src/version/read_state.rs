@@ -1,6 +1,6 @@
-use super::{Version, Vnode, policy::LEAST_WASTE};
+use super::{LEAST_WASTE, Version, Vnode};
 use crate::{
-    base::{AsOf, Result, Timestamp, Value, key_hash},
+    base::{AsOf, Result, Seq, Timestamp, Value, key_hash},
     cache::Claim,
     format::{block::PAGE, row::BlobRef},
     io::{Event, Lane},
@@ -13,13 +13,16 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 /// Scans may step over this many dead rows in a generation before they ask for it to be flushed.
 pub(crate) const SKIPS_WORTH_A_FLUSH: u64 = 1 << 15;
 
+/// One get in this many reports wasted work for all, which keeps readers off each other's cache lines.
+const GETS_PER_REPORT: u64 = 64;
+
 /// Everything that a read consults, as it was at one moment.
 #[derive(Clone)]
 pub(crate) struct ReadState {
     /// Newest first.
     pub generations: Vec<Arc<Generation>>,
     pub version: Arc<Version>,
-    /// Notified when reads have wasted enough work for a flush or a merge to be worth considering.
+    /// Notified when reads have wasted enough work for a flush or a compaction to be worth considering.
     pub chores: Arc<Event>,
 }
 
@@ -58,7 +61,7 @@ impl Located<'_> {
 }
 
 impl ReadState {
-    /// A view of a tree alone, whose reads ask nobody for help.
+    /// That of a version alone, whose reads ask nobody for help.
     pub fn of(version: impl Into<Arc<Version>>) -> Arc<Self> {
         Arc::new(Self { generations: vec![], version: version.into(), chores: Arc::default() })
     }
@@ -77,16 +80,21 @@ impl ReadState {
         key: &[u8],
         at: AsOf,
     ) -> Result<Option<(Located<'_>, Option<Timestamp>)>> {
-        if let Some(entry) = self.generations.iter().find_map(|generation| generation.get(key, at.seq)) {
-            let live = entry.map(|entry| entry.row).filter(|row| !row.is_dead(|| lane.time_of(at)));
-            live.inspect(|row| prefetch(row.value.as_ptr(), row.value.len().min(PAGE)));
-            return Ok(live.map(|row| (Located::InMemtable(row.plain().value), row.deadline())));
+        if let Some(row) = self.generations.iter().find_map(|generation| generation.get(key, at.seq)) {
+            if row.is_dead(|| lane.time_of(at)) {
+                return Ok(None);
+            }
+            prefetch(row.value.as_ptr(), row.value.len().min(PAGE));
+            return Ok(Some((Located::InMemtable(row.plain().value), row.deadline())));
         }
+        let oldest_age = match self.version.snapshot_tombstones() {
+            Some(tombstones) if tombstones.covering(key, at.seq).is_some() => self.version.flushed,
+            _ => Seq::default(),
+        };
         let (vnode, hash) = (&self.version.vnodes[self.version.vnode_of(key)], key_hash(key));
-        let lookup = vnode.find(lane, key, hash, at).await?;
-        // One read in 64 reports for all, which keeps readers off each other's cache lines.
-        if lookup.runs_asked > 1 && hash.is_multiple_of(64) {
-            self.note_waste(vnode, 64 * (lookup.runs_asked - 1));
+        let lookup = vnode.find(lane, key, hash, at, oldest_age).await?;
+        if lookup.runs_asked > 1 && hash.is_multiple_of(GETS_PER_REPORT) {
+            self.note_waste(vnode, GETS_PER_REPORT * (lookup.runs_asked - 1));
         }
         Ok(match lookup.found {
             Some((Found::Value(value, deadline), _)) => Some((Located::InBlock(value), deadline)),

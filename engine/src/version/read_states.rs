@@ -253,11 +253,9 @@ impl ReadStates {
         let through =
             self.pins(read_state.version.flushed..durable).first().map_or(durable, |oldest| oldest.seq);
         let mut ranges = Vec::new();
-        for range_tombstones in
-            read_state.generations.iter().filter_map(|generation| generation.range_tombstones().clone())
-        {
+        for generation in &read_state.generations {
             let later =
-                range_tombstones.as_of(through).iter().filter(|tombstone| tombstone.order.seq > after);
+                generation.range_tombstones().as_of(through).filter(|tombstone| tombstone.order.seq > after);
             ranges.extend(later.map(|tombstone| tombstone.range.clone()));
         }
         Ok((ranges.into_iter().collect(), through))

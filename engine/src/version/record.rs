@@ -46,7 +46,11 @@ impl Version {
                 slices.added.extend(vnode.slices());
                 continue;
             };
-            let layers = layer_changes(&old.layers, &vnode.layers, &mut slices);
+            let layers = if old.layers.is_same(&vnode.layers) {
+                Vec::new()
+            } else {
+                layer_changes(&old.layers, &vnode.layers, &mut slices)
+            };
             let (stale, written) = (vnode.stale, vnode.written);
             if !layers.is_empty() || (stale, written) != (old.stale, old.written.unbounded_shr(halvings)) {
                 change.changed_vnodes.push(VnodeChange { position, stale, written, layers });

@@ -1,11 +1,17 @@
-//! Merging a view's memtables and layers into one sorted stream.
+//! A merging iterator over a read state's memtables and layers.
 //!
-//! A scan goes span by span. A span lies within one vnode and crosses the edge of no range delete, so
-//! each source counts for all of it or for none: erased rows are left out without being read.
+//! A scan goes span by span. A span lies within one vnode of the version and of each generation, and has one
+//! cursor for each source. When a source's row is the next of all and a newer range tombstone hides it, that
+//! cursor skips to the tombstone's far edge. So a small tombstone costs about a row, and the rows under a
+//! large one are not read.
 
-use super::{Content, ReadState, source::Source};
+use super::{
+    ReadState,
+    cover::{Cover, Origin, Tombstones},
+    source::{Clearance, Cursor, Source},
+};
 use crate::{
-    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, common_prefix, head},
+    base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, after, common_prefix, head},
     cache::Claim,
     format::row::{Kind, Row},
     io::Lane,
@@ -15,11 +21,11 @@ use crate::{
 use smallvec::SmallVec;
 use std::{borrow::Cow, cmp::Ordering, sync::Arc};
 
-/// Work is counted in ticks. Choosing between sources for a row takes one, and merging a row this many.
+/// Work is counted in ticks. Choosing between sources for a row takes one, and compacting a row this many.
 const ROW: u64 = 16;
 /// Seeking in one more run.
 const SEEK: u64 = 8 * ROW;
-/// Stepping over a dead row.
+/// Stepping over a dead row or a range tombstone.
 const SKIP: u64 = ROW / 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +42,7 @@ struct Contender {
     /// Sixteen bytes of the row's key, as a number that ascends in the direction of the scan.
     head: u128,
     source: usize,
-    /// The row is a put with its value in place and no deadline.
+    /// The row is a put with its value in place and no deadline, and no range tombstone hides it.
     is_plain: bool,
 }
 
@@ -45,6 +51,7 @@ pub(crate) struct Scan {
     sources: Vec<Source>,
     /// In the order of their rows; of equal keys, the newest first. The first is on the current row.
     contenders: SmallVec<[Contender; 4]>,
+    span: KeyRange,
     /// The keys beyond the current span.
     remaining: KeyRange,
     direction: Direction,
@@ -55,7 +62,7 @@ pub(crate) struct Scan {
     time: Timestamp,
     purpose: Purpose,
     vnode: usize,
-    /// Not yet reported: work that a merge would spare, in ticks.
+    /// Not yet reported: work that a compaction would spare, in ticks.
     wasted: u64,
     /// Not yet reported: dead rows stepped over, by generation.
     skipped: SmallVec<[u64; 2]>,
@@ -67,6 +74,7 @@ impl Scan {
         Self {
             sources: Vec::new(),
             contenders: SmallVec::new(),
+            span: KeyRange::default(),
             remaining: KeyRange::default(),
             direction: Direction::Forward,
             shared: 0,
@@ -130,8 +138,13 @@ impl Scan {
     pub fn next_in_block(&mut self) -> bool {
         let contenders = &mut *self.contenders;
         let Some((&mut first, others)) = contenders.split_first_mut() else { return false };
-        let Source::Run(cursor) = &mut self.sources[first.source] else { return false };
-        let Some(row) = cursor.row_ahead(1).filter(|row| row.kind == Kind::Put) else { return false };
+        let Source { cursor: Cursor::Run(cursor), clearance, .. } = &mut self.sources[first.source] else {
+            return false;
+        };
+        let Some(row) = cursor.row_ahead(1) else { return false };
+        if row.kind != Kind::Put || !clearance.reaches(row.key, self.direction) {
+            return false;
+        }
         if let Some(second) = others.first() {
             let head = head_of(row.key, self.shared, self.direction);
             let place = others.iter().take_while(|other| other.head < head).count();
@@ -140,7 +153,9 @@ impl Scan {
             if is_tied || (place > 0 && !second.is_plain) {
                 return false;
             }
-            (0..place).for_each(|at| contenders[at] = contenders[at + 1]);
+            for at in 0..place {
+                contenders[at] = contenders[at + 1];
+            }
             contenders[place] = Contender { head, is_plain: true, ..first };
             self.wasted += 1;
         }
@@ -165,18 +180,29 @@ impl Scan {
                     self.sources[self.contenders[0].source].load(lane).await?;
                 }
             }
-            while self.contenders.is_empty() {
-                if self.remaining.is_empty() {
-                    return Ok(false);
-                }
-                self.open_span();
-                for source in 0..self.sources.len() {
-                    self.contenders.insert(0, Contender { source, ..Contender::default() });
-                    while !self.place(0) {
-                        self.sources[source].load(lane).await?;
+            // Until the first contender is on a row that no range tombstone hides.
+            loop {
+                if self.contenders.is_empty() {
+                    if self.remaining.is_empty() {
+                        return Ok(false);
                     }
+                    self.open_span();
+                    for source in 0..self.sources.len() {
+                        self.contenders.insert(0, Contender { source, ..Contender::default() });
+                        while !self.place(0) {
+                            self.sources[source].load(lane).await?;
+                        }
+                    }
+                } else if !self.contenders[0].is_plain && self.skip_if_range_deleted() {
+                    while !self.place(0) {
+                        self.sources[self.contenders[0].source].load(lane).await?;
+                    }
+                } else {
+                    break;
                 }
             }
+            debug_assert!(self.span.contains(self.row().key));
+            debug_assert!((1..self.contenders.len()).all(|at| self.compare_keys(at - 1, at).is_le()));
             if self.purpose == Purpose::Compaction
                 || self.contenders[0].is_plain
                 || !self.row().is_dead(|| self.time)
@@ -184,8 +210,43 @@ impl Scan {
                 self.wasted += u64::from(self.contenders.len() > 1);
                 return Ok(true);
             }
-            self.count_dead_row(self.contenders[0].source);
+            self.count_skip(self.sources[self.contenders[0].source].origin);
         }
+    }
+
+    /// If a range tombstone hides the first contender's row, moves its source on and returns true. That
+    /// tombstone hides the key in all older sources too, which find that out themselves.
+    fn skip_if_range_deleted(&mut self) -> bool {
+        let (first, direction) = (self.contenders[0].source, self.direction);
+        let origin = self.sources[first].origin;
+        let key = self.row().key;
+        if !self.sources[first].clearance.reaches(key, direction) {
+            let rest = match direction {
+                Direction::Forward => KeyRange::new(key, &self.span.end),
+                Direction::Backward => KeyRange::new(&self.span.start, &after(key)),
+            };
+            match self.tombstones().cover(origin, &rest, direction) {
+                Cover::Hidden { span, by } => {
+                    self.sources[first].skip_to(span.far_edge(direction));
+                    self.count_skip(by);
+                    return true;
+                }
+                Cover::Clear { span, deleted } => {
+                    self.sources[first].clearance = Clearance::of(&span, deleted, &self.span, direction);
+                }
+            }
+        }
+        // Later entries may lie among those that their own generation hides, so each is stepped over.
+        let is_deleted = self.sources[first].is_on_deleted_entry(self.seq);
+        if is_deleted {
+            self.sources[first].advance();
+            self.count_skip(origin);
+        }
+        is_deleted
+    }
+
+    fn tombstones(&self) -> Tombstones<'_> {
+        Tombstones { read_state: &self.read_state, vnode: self.vnode, seq: self.seq }
     }
 
     /// Puts a contender whose source has moved in its new place among those after it, or drops it if the
@@ -196,14 +257,16 @@ impl Scan {
         self.contenders[at] = loop {
             if let Some(row) = self.sources[source].row(self.seq) {
                 let head = head_of(row.key, self.shared, self.direction);
-                break Contender { head, source, is_plain: row.kind == Kind::Put };
+                let is_plain =
+                    row.kind == Kind::Put && self.sources[source].clearance.shows(row.key, self.direction);
+                break Contender { head, source, is_plain };
             } else if self.sources[source].needs_load() {
                 return false;
             } else if !self.sources[source].is_on_key() {
                 self.contenders.remove(at);
                 return true;
             }
-            self.count_dead_row(source);
+            self.count_skip(self.sources[source].origin);
             self.sources[source].advance();
         };
         while let Some(next) = self.contenders.get(at + 1)
@@ -227,53 +290,60 @@ impl Scan {
 
     fn open_span(&mut self) {
         self.report();
-        self.sources.clear();
-        let (read_state, direction, mut span) = (&*self.read_state, self.direction, self.remaining.clone());
-        self.vnode = read_state.version.ring.narrow(&mut span, direction);
+        let (ReadState { generations, version, .. }, direction) = (&*self.read_state, self.direction);
+        self.span = self.remaining.clone();
+        self.vnode = version.ring.narrow(&mut self.span, direction);
+        let owners: SmallVec<[_; 2]> = generations
+            .iter()
+            .map(|generation| generation.ring.owner(generation.ring.narrow(&mut self.span, direction)))
+            .collect();
+        self.remaining.skip_to(self.span.far_edge(direction), direction);
+        self.shared = common_prefix(&self.span.start, &self.span.end);
 
-        // From the newest down, until something erases all that is older.
-        let mut memtables = SmallVec::<[_; 2]>::new();
-        let mut layers = &read_state.version.vnodes[self.vnode].layers[..];
-        for generation in &read_state.generations {
-            let owner = generation.ring.owner(generation.ring.narrow(&mut span, direction));
-            let deleted = generation
-                .range_tombstones()
-                .as_ref()
-                .and_then(|range_tombstones| range_tombstones.narrow(&mut span, direction, self.seq));
-            memtables.push((generation.memtable(owner), deleted));
-            if deleted.is_some() {
-                layers = &[];
-                break;
+        self.sources.clear();
+        let has_tombstones = !self.tombstones().are_absent();
+        let start = |scan: &Self, origin, range| match has_tombstones {
+            true => scan.first_visible(origin, range),
+            false => Some((range, Clearance::default())),
+        };
+        for (position, (generation, owner)) in generations.iter().zip(owners).enumerate() {
+            let origin = Origin::Generation(position);
+            if let Some((range, clearance)) = start(self, origin, self.span.clone()) {
+                let cursor = MemtableCursor::new(generation.memtable(owner).clone(), range, direction);
+                self.sources.push(Source { cursor: Cursor::Memtable(cursor), origin, clearance });
             }
         }
-        let hidden = layers
-            .iter()
-            .rposition(|layer| layer.deleted().is_some_and(|deleted| deleted.narrow(&mut span, direction)));
-
-        for (generation, (memtable, deleted)) in memtables.into_iter().enumerate() {
-            let cursor = MemtableCursor::new(memtable.clone(), span.clone(), direction);
-            self.sources.push(Source::Memtable { cursor, generation, deleted });
-        }
-        let (memtables, claim) = (self.sources.len(), self.claim());
-        for layer in layers[hidden.unwrap_or(0)..].iter().rev() {
-            if let Content::Rows(slice) = &layer.content
-                && let Some(range) = slice.part.range.intersection(&span)
+        let memtables = self.sources.len();
+        for (height, layer) in version.vnodes[self.vnode].layers.iter().enumerate().rev() {
+            let origin = Origin::Layer(height);
+            if let Some(slice) = layer.slice()
+                && let Some(range) = slice.part.range.intersection(&self.span)
+                && let Some((range, clearance)) = start(self, origin, range)
             {
-                self.sources.push(Source::Run(RunCursor::new(slice.run.clone(), range, direction, claim)));
+                let cursor = RunCursor::new(slice.run.clone(), range, direction, self.claim());
+                self.sources.push(Source { cursor: Cursor::Run(cursor), origin, clearance });
             }
         }
         self.wasted += SEEK * (self.sources.len() - memtables).saturating_sub(1) as u64;
-        self.shared = common_prefix(&span.start, &span.end);
-        match direction {
-            Direction::Forward => self.remaining.start = span.end,
-            Direction::Backward => self.remaining.end = span.start,
-        }
     }
 
-    fn count_dead_row(&mut self, source: usize) {
-        match self.sources[source] {
-            Source::Memtable { generation, .. } => self.skipped[generation] += 1,
-            Source::Run(_) => self.wasted += SKIP,
+    /// What is left of a source's range past any range tombstone at its edge, so that no cursor opens under one.
+    fn first_visible(&self, origin: Origin, mut range: KeyRange) -> Option<(KeyRange, Clearance)> {
+        let clearance = match self.tombstones().cover(origin, &range, self.direction) {
+            Cover::Clear { span, deleted } => Clearance::of(&span, deleted, &range, self.direction),
+            Cover::Hidden { span, .. } => {
+                range.skip_to(span.far_edge(self.direction), self.direction);
+                Clearance::ending_at(range.edge(self.direction))
+            }
+        };
+        (!range.is_empty()).then_some((range, clearance))
+    }
+
+    /// Counts a dead row or a range tombstone that has been stepped over.
+    fn count_skip(&mut self, origin: Origin) {
+        match origin {
+            Origin::Generation(position) => self.skipped[position] += 1,
+            Origin::Layer(_) => self.wasted += SKIP,
         }
     }
 

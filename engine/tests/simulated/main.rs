@@ -9,6 +9,7 @@ mod disk_space;
 mod grouping;
 mod machine;
 mod partitioners;
+mod range_deletes;
 mod support;
 mod table_options;
 mod typed;

@@ -216,10 +216,21 @@ impl Dice {
         keys.map(bound).into()
     }
 
+    /// Half are so narrow that they pile up in a vnode, instead of emptying it.
+    fn deleted_bounds(&mut self) -> Bounds {
+        if self.one_in(2) {
+            return self.bounds();
+        }
+        let start = self.key();
+        let end = (0..16).map(|_| self.key()).filter(|key| *key > start).min();
+        let end = end.unwrap_or_else(|| start.clone());
+        (Bound::Included(start), Bound::Included(end))
+    }
+
     pub fn change(&mut self) -> Change {
         match self.table() {
             table if table != HASHED && self.per_mille(self.range_deletes) => {
-                Change::DeleteRange(table, self.bounds())
+                Change::DeleteRange(table, self.deleted_bounds())
             }
             table if self.per_mille(self.deletes) => Change::Delete(table, self.key()),
             table if table != AUDITED && self.features.contains(&Feature::Expiry) && self.one_in(3) => {
@@ -234,7 +245,7 @@ impl Dice {
 
     pub fn deletion(&mut self) -> Call {
         let change = match self.table() {
-            table if table != HASHED && self.one_in(4) => Change::DeleteRange(table, self.bounds()),
+            table if table != HASHED && self.one_in(4) => Change::DeleteRange(table, self.deleted_bounds()),
             table => Change::Delete(table, self.key()),
         };
         Call::Write(Style::Async, vec![change])

@@ -25,7 +25,7 @@ const DESCENDING: [u8; 14] = [28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2
 /// These leave full nodes behind them, and the last splits the root.
 const ASCENDING: [u8; 13] = [2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26];
 
-/// Each key that a reader at some number must find, and the number of the version.
+/// Each key that a reader at some number must find, and the number of its commit.
 type Rows = BTreeMap<Vec<u8>, u64>;
 
 trait Read: Fn(&Arc<Memtable>, Seq, Rows) + Copy + Send + Sync + 'static {}
@@ -35,14 +35,14 @@ fn empty() -> Arc<Memtable> {
     Arc::new(Memtable::new(4096, &SpareArena::new(Paging::Small, false)).unwrap())
 }
 
-/// `read` runs while the writer adds `racing` to a tree of `settled`. Versions count from one.
-fn race(settled: &[u8], racing: &[u8], read: impl Read) {
-    let (keys, settled) = (Arc::new([settled, racing].concat()), settled.len());
+/// `read` runs while the writer adds `racing` to a tree of `earlier`. Commits count from one.
+fn race(earlier: &[u8], racing: &[u8], read: impl Read) {
+    let (keys, earlier) = (Arc::new([earlier, racing].concat()), earlier.len());
     check(0, move || {
         let memtable = empty();
         let write = |at: usize| memtable.insert([put(&keys[at..=at], at as u64 + 1)].into_iter());
-        (0..settled).for_each(write);
-        let visible = Arc::new(AtomicU64::new(settled as u64));
+        (0..earlier).for_each(write);
+        let visible = Arc::new(AtomicU64::new(earlier as u64));
         prepare_zeroed(48);
         let reader = spawn(&memtable, {
             let (keys, visible) = (keys.clone(), visible.clone());
@@ -51,7 +51,7 @@ fn race(settled: &[u8], racing: &[u8], read: impl Read) {
                 read(memtable, seq.into(), keys.iter().map(|&key| vec![key]).zip(1..=seq).collect());
             }
         });
-        for at in settled..keys.len() {
+        for at in earlier..keys.len() {
             write(at);
             visible.store(at as u64 + 1, Release);
         }
@@ -62,17 +62,17 @@ fn race(settled: &[u8], racing: &[u8], read: impl Read) {
 /// In each tree on the way, replaces each row and inserts one in each gap.
 fn race_each_write(read: impl Read) {
     for keys in [&DESCENDING[..], &ASCENDING] {
-        for settled in (0..=keys.len()).map(|len| &keys[..len]) {
-            let racing = settled.iter().flat_map(|&key| [key, key + 1]).chain([1]);
-            racing.for_each(|key| race(settled, &[key], read));
+        for earlier in (0..=keys.len()).map(|len| &keys[..len]) {
+            let racing = earlier.iter().flat_map(|&key| [key, key + 1]).chain([1]);
+            racing.for_each(|key| race(earlier, &[key], read));
         }
     }
 }
 
 fn get_each(memtable: &Arc<Memtable>, seq: Seq, rows: Rows) {
-    for (key, version) in rows {
+    for (key, seq) in rows {
         let found = memtable.get(&key).and_then(|entry| entry.as_of(seq));
-        assert_eq!(found.map(|entry| (entry.row.key, entry.order.seq)), Some((&key[..], version.into())));
+        assert_eq!(found.map(|entry| (entry.row.key, entry.order.seq)), Some((&key[..], seq.into())));
     }
 }
 
@@ -115,11 +115,11 @@ fn a_backward_cursor_finds_each_visible_row_once() {
 
 #[test]
 fn a_cursor_that_begins_in_a_splitting_node_keeps_to_its_range() {
-    for settled in [&ASCENDING[..3], &DESCENDING[..13]] {
+    for earlier in [&ASCENDING[..3], &DESCENDING[..13]] {
         for key in [1, 5, 7] {
             for edge in 1..=16 {
-                race(settled, &[key], scan_in([edge, 99], Direction::Forward));
-                race(settled, &[key], scan_in([0, edge], Direction::Backward));
+                race(earlier, &[key], scan_in([edge, 99], Direction::Forward));
+                race(earlier, &[key], scan_in([0, edge], Direction::Backward));
             }
         }
     }
@@ -128,11 +128,11 @@ fn a_cursor_that_begins_in_a_splitting_node_keeps_to_its_range() {
 #[test]
 fn a_reader_outlasts_a_split_and_a_write_to_the_new_halves() {
     // The first write splits a leaf, the root, or a branch below the root.
-    for (settled, first) in [(&ASCENDING[..3], 3), (&DESCENDING[..9], 13), (&DESCENDING[..13], 5)] {
+    for (earlier, first) in [(&ASCENDING[..3], 3), (&DESCENDING[..9], 13), (&DESCENDING[..13], 5)] {
         for racing in (first - 2..=first + 4).map(|second| [first, second]) {
-            race(settled, &racing, get_each);
-            race(settled, &racing, scan_in([0, 99], Direction::Forward));
-            race(settled, &racing, scan_in([0, 99], Direction::Backward));
+            race(earlier, &racing, get_each);
+            race(earlier, &racing, scan_in([0, 99], Direction::Forward));
+            race(earlier, &racing, scan_in([0, 99], Direction::Backward));
         }
     }
 }

@@ -32,10 +32,9 @@ pub(super) async fn flush_into(
         for (_, piece) in job.pieces(shards) {
             flushed.extend(job.run(lane, piece, drop).await?);
         }
-        let range_tombstones = generation.range_tombstones().clone().unwrap_or_default();
-        let erased = range_tombstones.as_of(last).iter().map(|tombstone| tombstone.range.clone()).collect();
+        let deleted = generation.range_tombstones().deleted(last).collect();
         let vnodes =
-            version.add_generation(version.shadowed_by(generation, lane).await, last, &erased, &flushed);
+            version.add_generation(version.shadowed_by(generation, lane).await, last, &deleted, &flushed);
         version = Arc::new(Version::new(last, Version::reshape(vnodes, &[], shards, smallest), shards));
     }
     Ok(version)

@@ -21,6 +21,7 @@ use std::{
 
 pub(in crate::sim) struct Storage {
     pub devices: Vec<Device>,
+    pub bytes_read: u64,
     pub bytes_written: u64,
     /// Requests that have changed a file or a name.
     pub changes: u64,
@@ -53,6 +54,7 @@ impl Storage {
     pub fn new() -> Self {
         Self {
             devices: vec![Device::new()],
+            bytes_read: 0,
             bytes_written: 0,
             changes: 0,
             refusals: 0,
@@ -97,7 +99,10 @@ impl Storage {
         let kind = kind_of(request);
         self.changes += u64::from(kind.is_write() || kind == RequestKind::Naming);
         match request {
-            Request::Read { file, offset, buffer } => read(file, *offset as usize, buffer),
+            Request::Read { file, offset, buffer } => {
+                read(file, *offset as usize, buffer);
+                self.bytes_read += buffer.len() as u64;
+            }
             Request::Write { file, offset, buffer } => {
                 self.write(file, *offset as usize, buffer, kind.syncs())?
             }
