@@ -1,15 +1,19 @@
 //! Ringwood's own test in its [simulator](ringwood::sim), which `ringwood simulate` runs.
 //!
-//! A seed becomes a plan of calls and faults. A driver carries the plan out through the engine's public
-//! interface, and an oracle judges every result against a model. Begin at [`Trial`].
+//! The `generator` makes a seed into a `plan` of calls and faults. The `driver` carries that out through the
+//! engine's public interface, one `session` after another, and the `oracle` judges every result against a model.
+//! Begin at [`Trial`].
 
 #![warn(missing_docs)]
 
+mod counts;
 mod driver;
+mod generator;
 mod layout;
 mod oracle;
 mod panics;
 mod plan;
+mod session;
 mod shrink;
 mod trial;
 mod violation;

@@ -1,7 +1,9 @@
 //! One run, from its seed to its report.
 
 use crate::{
+    counts::Counts,
     driver,
+    generator::{plan_around, random_plan},
     oracle::Oracle,
     panics,
     plan::Plan,
@@ -55,13 +57,13 @@ pub struct Report {
 impl Trial {
     /// The trial that `ringwood simulate` runs for a seed.
     pub fn new(seed: u64) -> Self {
-        Self { seed, plan: Plan::random(seed) }
+        Self { seed, plan: random_plan(seed) }
     }
 
     /// A short trial in which `fault` is [scheduled](Simulation::schedule) from the start, and the power
-    /// fails during recovery. Counting `requests` up strikes each request of one run in turn.
+    /// fails during recovery. Counting `requests` up strikes each request of one run, one after another.
     pub fn with_fault(seed: u64, fault: Fault, requests: u64) -> Self {
-        Self { seed, plan: Plan::around(seed, Trap { fault, kind: None, after: requests }) }
+        Self { seed, plan: plan_around(seed, Trap { fault, kind: None, after: requests }) }
     }
 
     /// Runs it, with the same result every time. A panic is a violation too, and so is a call that does not end.
@@ -74,11 +76,11 @@ impl Trial {
             sim = sim.with_tiny_sizes();
         }
         let (oracle, step) = (RefCell::new(Oracle::new(&sim)), Cell::new(0));
-        let faults = RefCell::new(driver::HARDSHIPS.iter().map(|&name| (name, 0)).collect());
-        let verdict = panics::watch(|| driver::drive(&self.plan, (&sim, &oracle), &step, &faults))
+        let faults = RefCell::new(Counts(driver::HARDSHIPS.map(|name| (name, 0)).into()));
+        let verdict = panics::watch(|| driver::drive(&self.plan, &sim, &oracle, &step, &faults))
             .unwrap_or_else(|panic| Err(Guarantee::Liveness.broken(panic)));
         Hooks::of(&sim).abandon();
-        let mut faults = faults.take();
+        let mut faults = faults.take().0;
         faults.extend(Fault::ALL.iter().map(|&fault| (fault.name(), sim.strikes(fault))));
         faults.insert("write refused by a full disk", Hooks::of(&sim).counts().refusals);
         Report {
@@ -87,7 +89,7 @@ impl Trial {
             crashes: Hooks::of(&sim).counts().crashes,
             faults,
             activities: Activity::ALL.iter().map(|&activity| (activity, sim.count(activity))).collect(),
-            checks: std::mem::take(&mut oracle.borrow_mut().counts),
+            checks: std::mem::take(&mut oracle.borrow_mut().counts).0,
         }
     }
 

@@ -40,7 +40,7 @@ fn one_seed_gives_one_run() {
     assert_ne!(Trial::new(1).run().digest, Trial::new(2).run().digest);
 }
 
-/// Strikes at each request of one run in turn, and then again during the recovery. `SEEDS=10` takes ten runs.
+/// Strikes at each request of a run, one at a time, and then again during the recovery. `SEEDS=10` takes ten runs.
 fn strike_at_every_step(first_seed: u64, fault: Fault) {
     let seeds = std::env::var("SEEDS").map_or(1, |text| text.parse().expect("a number"));
     for seed in (first_seed..).take(seeds) {

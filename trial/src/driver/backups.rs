@@ -1,47 +1,16 @@
 //! Checkpoints. Each goes into one of two directories, again and again, and a crash may cut it short.
 
-use super::{DATA_DIR, Driver, Session};
+use super::{names::RESTORED, state::Driver};
 use crate::{
-    oracle::Purpose,
-    plan::{Backup, Ending, Wait},
+    layout::{DATA_DIR, backup_dir},
+    plan::{Backup, Ending},
+    session::Session,
     violation::{Guarantee, Verdict},
 };
 use ringwood::{
     Access, ErrorKind, Options,
     sim::{Fault, hooks::Hooks},
 };
-
-pub(super) const RESTORED: &str = "checkpoint restored";
-pub(super) const OTHER_DISK: &str = "/far";
-
-fn dir(backup: Backup) -> &'static str {
-    match backup {
-        Backup::SameDisk => "/data/backup",
-        Backup::OtherDisk => "/far/backup",
-    }
-}
-
-impl Session<'_> {
-    pub async fn checkpoint(&self, wait: Wait, backup: Backup) -> Verdict {
-        if self.is_checkpointing[backup as usize].replace(true) {
-            return Ok(());
-        }
-        self.oracle().begin_side_work();
-        let (least, attempt) = (self.oracle.borrow().last(), self.oracle.borrow().begin(Purpose::Upkeep));
-        let changes = || Hooks::of(self.sim).counts().changes;
-        let before = changes();
-        let taken = match wait {
-            Wait::Blocking => self.db.checkpoint(dir(backup)),
-            Wait::Async => self.db.checkpoint_async(dir(backup)).await,
-        };
-        self.is_checkpointing[backup as usize].set(false);
-        self.changes_elsewhere.update(|counted| counted + changes() - before);
-        match taken {
-            Ok(seq) => self.oracle().checkpointed(backup, least, seq),
-            Err(error) => self.oracle().failed(attempt, &error),
-        }
-    }
-}
 
 impl Driver<'_> {
     /// Each directory holds the last checkpoint that was finished there, or a later one, whole.
@@ -69,22 +38,22 @@ impl Driver<'_> {
             return Ok(());
         };
         self.sim.remove(DATA_DIR);
-        self.sim.remove(dir(Backup::OtherDisk));
-        assert!(self.sim.rename(dir(Backup::SameDisk), DATA_DIR), "a checkpoint can be renamed");
+        self.sim.remove(backup_dir(Backup::OtherDisk));
+        assert!(self.sim.rename(backup_dir(Backup::SameDisk), DATA_DIR), "a checkpoint can be renamed");
         oracle.restored(place);
         self.count(RESTORED);
         Ok(())
     }
 
     fn check_backup(&self, backup: Backup) -> Verdict {
-        let is_begun = self.sim.files().iter().any(|(path, _)| path.starts_with(dir(backup)));
-        let opened =
-            is_begun.then(|| self.sim.open(Options::new().shards(1).access(Access::Read), dir(backup)));
+        let is_begun = self.sim.files().iter().any(|(path, _)| path.starts_with(backup_dir(backup)));
+        let opened = is_begun
+            .then(|| self.sim.open(Options::new().shards(1).access(Access::Read), backup_dir(backup)));
         match opened {
             Some(Ok(db)) => {
                 self.oracle.borrow_mut().found_backup(backup, Some(db.snapshot().seq()))?;
                 let times = self.oracle.borrow_mut().times_in_copy();
-                Session::new((self.sim, self.oracle), self.machine, db, None).survey_copy(&times)
+                Session::new(self.sim, self.oracle, self.machine, db, None).survey_copy(&times)
             }
             Some(Err(error)) if error.kind() != ErrorKind::InvalidInput => {
                 Err(Guarantee::Checkpoints.broken(format!("{error:?}")))

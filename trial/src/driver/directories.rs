@@ -1,8 +1,13 @@
 //! What other programs do to the directories of an open database, and what they can find there.
 
-use super::{DATA_DIR, Driver, SEPARATE_LOG_DIR, Session, is_in_database};
+use super::{
+    names::{DELETED, RENAMED, REPLACED},
+    state::Driver,
+};
 use crate::{
+    layout::{DATA_DIR, SEPARATE_LOG_DIR, is_in_database},
     plan::{Bytes, Call, Change, Deletion, Ending, PLAIN, Style},
+    session::Session,
     violation::{Guarantee, Verdict, ensure},
 };
 use ringwood::{
@@ -14,9 +19,6 @@ use std::{
     time::Duration,
 };
 
-pub(super) const RENAMED: &str = "directory renamed";
-pub(super) const REPLACED: &str = "directory replaced";
-pub(super) const DELETED: &str = "directory deleted";
 /// No write that begins so long after its directory was deleted may succeed.
 const NOTICE: Duration = Duration::from_secs(1);
 const SECRET_KEY: &str = "secret";
@@ -64,7 +66,9 @@ impl Driver<'_> {
     /// Renames the directories for the rest of this opening, and then back.
     pub(super) fn displace(&mut self, is_replaced: bool, callers: &[Vec<Call>], ending: Ending) -> Verdict {
         self.with_session(|_| Ok(()))?;
-        let Some(session) = self.session.as_ref().filter(|session| session.oracle().is_untroubled()) else {
+        let Some(session) =
+            self.session.as_ref().filter(|session| session.oracle().conditions.is_untroubled())
+        else {
             return Ok(());
         };
         // Damage is known by the name that its file had.
@@ -123,17 +127,17 @@ impl Driver<'_> {
             write(Change::Put(PLAIN, key.clone(), secret.clone()))?;
             session.run(callers)?;
             session.release()?;
-            session.snapshots.take();
+            session.drop_snapshots();
             let is_deleted = write(Change::Delete(PLAIN, key))?;
-            is_purged = is_deleted && session.upkeep_blocking(Db::compact)? && session.is_undisturbed();
+            is_purged = is_deleted && session.maintain_blocking(Db::compact)? && session.is_undisturbed();
             Ok(())
         })?;
         if !is_purged || self.machine.feed.is_some() || self.oracle.borrow_mut().note_damage() {
             return Ok(());
         }
         // A long value may be split among frames, so its beginning is looked for.
-        let mark = &secret[..16];
-        let mut holders = self.scan_files(|bytes| bytes.windows(mark.len()).any(|window| window == mark));
+        let start = &secret[..16];
+        let mut holders = self.scan_files(|bytes| bytes.windows(start.len()).any(|window| window == start));
         holders.retain(|(_, holds_it)| *holds_it);
         ensure!(holders.is_empty(), Guarantee::Purging, "it is in {holders:?}");
         self.oracle.borrow_mut().count("purges checked");

@@ -1,56 +1,27 @@
 //! The steps that make life hard.
 
 use super::{
-    Driver, Session,
-    backups::RESTORED,
-    directories::{DELETED, RENAMED, REPLACED},
-    is_in_database,
+    names::{CLOCK_BACK, CLOCK_FORWARD, FULL_DISK, ROT},
+    state::Driver,
 };
 use crate::{
-    layout::{BLOCK, RESERVE},
+    layout::{BLOCK, RESERVE, is_in_database},
     plan::{Harm, Setting},
-    violation::Verdict,
+    session::Session,
 };
 use ringwood::sim::hooks::{Hooks, Trap, smallest_segment, used_len};
 use std::time::{Duration, SystemTime};
 
-pub(super) const IN_RECOVERY: &str = "fault during recovery";
-const FULL_DISK: &str = "full disk";
-const CLOCK_BACK: &str = "clock set back";
-const CLOCK_FORWARD: &str = "clock set forward";
-const ROT: [&str; 4] = ["rot: flipped bit", "rot: zeroed block", "rot: cut file", "rot: lost file"];
-/// What the driver counts, besides the faults that the simulation does.
-pub(crate) const HARDSHIPS: [&str; 12] = [
-    IN_RECOVERY,
-    FULL_DISK,
-    CLOCK_BACK,
-    CLOCK_FORWARD,
-    RENAMED,
-    REPLACED,
-    DELETED,
-    RESTORED,
-    ROT[0],
-    ROT[1],
-    ROT[2],
-    ROT[3],
-];
-
 impl Driver<'_> {
-    pub(super) fn count(&self, hardship: &'static str) {
-        *self.faults.borrow_mut().entry(hardship).or_default() += 1;
-    }
-
     fn is_damaged(&self) -> bool {
         Hooks::of(self.sim).is_damaged()
     }
 
     /// There is one piece of silent damage at a time, because two can hide each other.
-    pub(super) fn schedule(&mut self, trap: Trap) -> Verdict {
-        self.with_session(|_| Ok(()))?;
+    pub(super) fn schedule(&self, trap: Trap) {
         if !(trap.fault.is_silent() && self.is_damaged()) {
             Hooks::of(self.sim).replace_trap(Some(trap));
         }
-        Ok(())
     }
 
     pub(super) fn cancel_silent_fault(&self) {
@@ -66,13 +37,13 @@ impl Driver<'_> {
         let reserves =
             self.sim.files().into_iter().filter(|(path, len)| path.ends_with(RESERVE) && *len >= whole);
         let has_reserves = reserves.count() == 1 + self.log_disk.iter().len();
-        self.oracle.borrow_mut().disk_filled(has_reserves && !self.is_damaged());
+        self.oracle.borrow_mut().conditions.disk_filled(has_reserves && !self.is_damaged());
         self.count(FULL_DISK);
     }
 
     pub(super) fn free(&self) {
         self.log_disk.iter().chain([&self.data_disk]).for_each(|disk| disk.set_capacity(u64::MAX));
-        self.oracle.borrow_mut().disk_freed();
+        self.oracle.borrow_mut().conditions.disk_freed();
     }
 
     pub(super) fn rot(&self, harm: Harm, file: usize, place: usize) {

@@ -1,20 +1,18 @@
 //! Opening, recovering and ending.
 
-use super::{DATA_DIR, Driver, Session, hardship::IN_RECOVERY, is_in_database};
+use super::{names::IN_RECOVERY, state::Driver};
 use crate::{
-    layout::BLOCK,
-    plan::{Ending, Opening, Retention, TABLES, Wait},
+    layout::DATA_DIR,
+    plan::{Ending, Opening, Retention, TABLES},
+    session::Session,
     violation::{Guarantee, Verdict, ensure},
 };
-use ringwood::{
-    Access, Db, ErrorKind, Options,
-    sim::{Fault, hooks::Hooks},
-};
+use ringwood::{Access, ErrorKind, Options, sim::hooks::Hooks};
 
 impl<'a> Driver<'a> {
     /// Does nothing if the database cannot be created yet.
     pub(super) fn with_session(&mut self, work: impl FnOnce(&Session<'a>) -> Verdict) -> Verdict {
-        if self.oracle.borrow().is_dead() || self.oracle.borrow().is_closing() {
+        if self.oracle.borrow().conditions.is_dead() || self.oracle.borrow().conditions.is_closing() {
             self.end(Ending::Drop)?;
         }
         if self.session.is_none() {
@@ -29,15 +27,23 @@ impl<'a> Driver<'a> {
     pub(super) fn options(&self, is_read_only: bool) -> Options {
         let Opening { shards, memory, sync_window, .. } = self.opening;
         let access = if is_read_only { Access::Read } else { Access::Create };
-        let options = Options::new().log_dir(self.log_dir()).access(access);
-        let retention = self.machine.feed.filter(|_| !is_read_only).map(|feed| match feed {
-            Retention::Little => 16 << 10,
-            Retention::All => 1 << 40,
-        });
-        let options = retention.into_iter().fold(options, Options::change_retention);
-        let options = shards.into_iter().fold(options, Options::shards);
-        let options = memory.into_iter().fold(options, Options::memory);
-        sync_window.into_iter().fold(options, Options::sync_window)
+        let mut options = Options::new().log_dir(self.log_dir()).access(access);
+        if let Some(feed) = self.machine.feed.filter(|_| !is_read_only) {
+            options = options.change_retention(match feed {
+                Retention::Little => 16 << 10,
+                Retention::All => 1 << 40,
+            });
+        }
+        if let Some(shards) = shards {
+            options = options.shards(shards);
+        }
+        if let Some(bytes) = memory {
+            options = options.memory(bytes);
+        }
+        if let Some(window) = sync_window {
+            options = options.sync_window(window);
+        }
+        options
     }
 
     /// Tries again after each fault. If damage refuses the opening, undoing that must be enough.
@@ -62,10 +68,11 @@ impl<'a> Driver<'a> {
                     if has_damaged_tail {
                         Hooks::of(self.sim).accept_damage(self.log_dir());
                     }
-                    self.oracle.borrow_mut().succeeded(attempt);
+                    self.oracle.borrow_mut().conditions.succeeded(attempt);
                     self.oracle.borrow_mut().recovered(db.snapshot().seq(), has_damaged_tail)?;
                     let session = Session::new(
-                        (self.sim, self.oracle),
+                        self.sim,
+                        self.oracle,
                         self.machine,
                         db,
                         is_read_only.then_some(changes),
@@ -105,44 +112,11 @@ impl<'a> Driver<'a> {
         let findings = self.sim.examiner().verify(DATA_DIR).map(|verification| verification.findings);
         Hooks::of(self.sim).replace_trap(trap);
         ensure!(findings.as_ref().is_ok_and(Vec::is_empty), Guarantee::Soundness, "it gave {findings:?}");
-        oracle.count(if oracle.is_dead() { "verified after a crash" } else { "verified after closing" });
-        Ok(())
-    }
-
-    fn relent(&mut self) -> Verdict {
-        self.sim.cancel();
-        self.recovery_traps.clear();
-        self.free();
-        self.end(Ending::Crash(Fault::PowerCut))?;
-        self.opening = Opening::default();
-        self.repair();
-        self.oracle.borrow_mut().note_damage();
-        Hooks::of(self.sim).forget_damaged_names();
-        Ok(())
-    }
-
-    pub(super) fn drain(&mut self) -> Verdict {
-        self.relent()?;
-        self.with_session(|session| {
-            (0..TABLES.len())
-                .try_for_each(|table| session.sim.block_on(session.drop_table(Wait::Blocking, table)))?;
-            session.upkeep_blocking(Db::compact).map(drop)
-        })?;
-        let mut files = self.sim.files();
-        files.retain(|(path, _)| {
-            is_in_database(path) && path.extension().is_some_and(|kind| kind == "run" || kind == "blob")
+        oracle.count(if oracle.conditions.is_dead() {
+            "verified after a crash"
+        } else {
+            "verified after closing"
         });
-        // One run has the next table's number.
-        let is_drained = files.iter().map(|(_, len)| len).eq(&[BLOCK as u64]);
-        ensure!(is_drained, Guarantee::Bounds, "a database with no tables keeps {files:?}");
         Ok(())
-    }
-
-    /// Whatever has happened, after a last power cut all is there.
-    pub(super) fn finish(&mut self) -> Verdict {
-        self.relent()?;
-        self.with_session(|_| Ok(()))?;
-        self.end(Ending::Close)?;
-        self.check_backups()
     }
 }

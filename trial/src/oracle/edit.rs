@@ -1,8 +1,11 @@
 //! Commits, in the model's terms.
 
-use super::{CATALOG, Span};
+use super::Span;
 use crate::plan::{Bounds, Bytes, EVERYTHING, TABLES};
 use std::time::{Duration, SystemTime};
+
+/// The list of tables is modelled as one more, with a row for each.
+pub(crate) const CATALOG: usize = TABLES.len();
 
 /// What a call would commit.
 pub(crate) struct Proposal {

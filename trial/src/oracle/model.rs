@@ -1,6 +1,6 @@
 //! What the tables hold after each commit.
 
-use super::{Edit, Proposal, ProposalKind, Span, clock::Skew};
+use super::{CATALOG, Edit, Proposal, ProposalKind, Span, clock::Skew};
 use crate::plan::{Bounds, Bytes, TABLES};
 use std::{
     cell::Cell,
@@ -8,9 +8,6 @@ use std::{
     ops::{Bound, RangeInclusive},
     time::SystemTime,
 };
-
-/// The list of tables is modelled as one more, with a row for each.
-pub(crate) const CATALOG: usize = TABLES.len();
 
 /// What a read says: that within some bounds, a table has these rows and no others.
 #[derive(Debug)]
@@ -28,7 +25,7 @@ struct Row {
 }
 
 /// Each commit that changed a key, oldest first, and the row that it left.
-type Versions = Vec<(u64, Option<Row>)>;
+type Changes = Vec<(u64, Option<Row>)>;
 
 /// The true time during a read. A row is absent if it has expired by the start, and present unless it
 /// may have by the end.
@@ -45,7 +42,7 @@ pub(super) struct Commit {
 
 #[derive(Default)]
 pub(super) struct Model {
-    tables: [BTreeMap<Bytes, Versions>; TABLES.len() + 1],
+    tables: [BTreeMap<Bytes, Changes>; TABLES.len() + 1],
     commits: Vec<Commit>,
     pub has_deadlines: bool,
 }
@@ -60,8 +57,8 @@ fn is_empty(bounds: &Bounds) -> bool {
     }
 }
 
-fn row_at(versions: &Versions, seq: u64) -> Option<&Row> {
-    versions.iter().rfind(|(written, _)| *written <= seq)?.1.as_ref()
+fn row_at(changes: &Changes, seq: u64) -> Option<&Row> {
+    changes.iter().rfind(|(written, _)| *written <= seq)?.1.as_ref()
 }
 
 impl Row {
@@ -123,7 +120,7 @@ impl Model {
                 Edit::Delete(_, key) => set(key, None),
                 Edit::DeleteRange(_, bounds) if is_empty(bounds) => {}
                 Edit::DeleteRange(_, bounds) => {
-                    rows.range_mut(bounds.clone()).for_each(|(_, versions)| versions.push((seq, None)))
+                    rows.range_mut(bounds.clone()).for_each(|(_, changes)| changes.push((seq, None)))
                 }
             }
         }
@@ -143,7 +140,7 @@ impl Model {
         if last < self.last() {
             self.commits.truncate(last as usize);
             let keys = self.tables.iter_mut().flat_map(BTreeMap::values_mut);
-            keys.for_each(|versions| versions.retain(|&(seq, _)| seq <= last));
+            keys.for_each(|changes| changes.retain(|&(seq, _)| seq <= last));
         }
     }
 
@@ -189,14 +186,14 @@ impl Model {
 
     /// The commit that created a table, if that exists after commit `seq`.
     pub fn birth(&self, table: usize, seq: u64) -> Option<u64> {
-        let versions = self.tables[CATALOG].get(TABLES[table].as_bytes())?.iter().rev();
-        let life = versions.skip_while(|(written, _)| *written > seq).take_while(|(_, row)| row.is_some());
+        let changes = self.tables[CATALOG].get(TABLES[table].as_bytes())?.iter().rev();
+        let life = changes.skip_while(|(written, _)| *written > seq).take_while(|(_, row)| row.is_some());
         life.last().map(|(written, _)| *written)
     }
 
     fn rows(&self, claim: &Claim, seq: u64) -> impl Iterator<Item = (&Bytes, &Row)> {
         let keys = (!is_empty(&claim.bounds)).then(|| self.tables[claim.table].range(claim.bounds.clone()));
-        keys.into_iter().flatten().filter_map(move |(key, versions)| Some((key, row_at(versions, seq)?)))
+        keys.into_iter().flatten().filter_map(move |(key, changes)| Some((key, row_at(changes, seq)?)))
     }
 
     /// The first way in which a claim is untrue after commit `seq`.

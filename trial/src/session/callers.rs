@@ -59,7 +59,7 @@ impl Session<'_> {
         let callers = &Callers { running: Cell::new(plans.len()), parked: RefCell::default() };
         let caller = async |calls: &Vec<Call>| {
             for call in calls {
-                if self.oracle().is_dead() {
+                if self.oracle().conditions.is_dead() {
                     break;
                 }
                 match call {
@@ -74,6 +74,39 @@ impl Session<'_> {
             Ok(())
         };
         self.sim.block_on(plans.iter().map(caller).collect::<FuturesUnordered<_>>().try_collect())
+    }
+
+    async fn call(&self, call: &Call) -> Verdict {
+        match call {
+            Call::Write(style, changes) => self.write(*style, changes).await.map(drop)?,
+            Call::AwaitSubmitted => self.await_submitted().await?,
+            Call::Read(table, read) => self.read(*table, read).await?,
+            Call::TakeSnapshot => self.take_snapshot()?,
+            Call::ReadSnapshot(snapshot, table, read) => self.read_snapshot(*snapshot, *table, read).await?,
+            Call::SwapIterator(table) => self.swap_iterator(*table)?,
+            Call::Pause(time) => self.pause(*time).await,
+            Call::Crash(fault) => self.sim.inject(*fault),
+            Call::Transact(transaction) => Box::pin(self.transact(transaction)).await?,
+            Call::Swap(wait, table, key, expected, new) => {
+                self.swap(*wait, *table, key, expected, new.as_ref()).await?
+            }
+            Call::Add(wait, table, key, amount) => self.add(*wait, *table, key, *amount).await?,
+            Call::Sync(wait) => self.sync(Some(*wait)).await?,
+            Call::AwaitDurable => self.sync(None).await?,
+            Call::Follow(wait, most) => self.follow(*wait, *most).await?,
+            Call::ReadPast(wait, past, read) => self.read_past(*wait, *past, read).await?,
+            Call::KeepHistory(wait, length) => self.keep_history(*wait, *length).await?,
+            Call::Revisions(wait, key) => self.revisions(*wait, key).await?,
+            Call::Checkpoint(wait, backup) => self.checkpoint(*wait, *backup).await?,
+            Call::Ingest(wait, rows) => self.ingest(*wait, rows).await?,
+            Call::Flush => self.maintain(self.db.flush_async()).await.map(drop)?,
+            Call::Compact => self.maintain(self.db.compact_async()).await.map(drop)?,
+            Call::DropTable(wait, table) => self.drop_table(*wait, *table).await?,
+            Call::OpenTable(wait, table) => self.open_table(*wait, *table).await?,
+            Call::Close(wait) => self.close(*wait).await?,
+            Call::Interrupted(..) => unreachable!("a call is interrupted once"),
+        }
+        Ok(())
     }
 
     async fn interrupt(&self, call: &Call, interruption: Interruption, callers: &Callers) -> Verdict {

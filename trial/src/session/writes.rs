@@ -1,12 +1,13 @@
-//! Batches, ingestions, and waiting for them.
+//! Batches, ingestions and checkpoints, and waiting for them.
 
-use super::{Session, proposals::Progress};
+use super::{Session, commits::Progress};
 use crate::{
+    layout::backup_dir,
     oracle::{Edit, Proposal, ProposalKind, Purpose, Span},
-    plan::{AUDITED, Bytes, Change, Dating, PLAIN, Style, Wait},
+    plan::{AUDITED, Backup, Bytes, Change, Dating, PLAIN, Style, Wait},
     violation::Verdict,
 };
-use ringwood::{Batch, Result};
+use ringwood::{Batch, Result, sim::hooks::Hooks};
 
 impl Session<'_> {
     /// Returns what it comes to as well, without the changes to tables that do not exist.
@@ -60,7 +61,7 @@ impl Session<'_> {
             }
         };
         let is_audited = self.machine.history.is_some() && edits.iter().any(|edit| edit.table() == AUDITED);
-        self.oracle().note_size(&edits);
+        self.oracle().conditions.note_size(&edits);
         let purpose = if is_audited { Purpose::Update } else { Purpose::of(&edits) };
         let is_deferred = matches!(style, Style::Deferred | Style::DeferredAsync);
         let kind = if is_deferred { ProposalKind::Deferred } else { ProposalKind::Batch };
@@ -72,7 +73,7 @@ impl Session<'_> {
     pub async fn sync(&self, wait: Option<Wait>) -> Verdict {
         let last = self.oracle().last();
         let (attempt, number) =
-            (self.oracle.borrow().begin(Purpose::Upkeep), self.oracle.borrow().number(last));
+            (self.oracle.borrow().begin(Purpose::Maintenance), self.oracle.borrow().number(last));
         let synced = match wait {
             Some(Wait::Blocking) => self.db.sync(),
             Some(Wait::Async) => self.db.sync_async().await,
@@ -87,15 +88,15 @@ impl Session<'_> {
 
     pub async fn ingest(&self, wait: Wait, rows: &[(Bytes, Bytes)]) -> Verdict {
         let Some(table) = self.table(PLAIN) else { return Ok(()) };
-        self.oracle().begin_side_work();
+        self.oracle().conditions.begin_side_work();
         let edits =
             rows.iter().map(|(key, value)| Edit::Put(PLAIN, key.clone(), value.clone(), None)).collect();
         let proposal = Proposal { edits, kind: ProposalKind::Ingestion, start: self.oracle().now() };
         if wait == Wait::Blocking {
             let call = async { table.ingest(rows.iter().cloned()).map(Progress::Durable) };
-            return self.errand(Purpose::Upkeep, proposal, call).await;
+            return self.commit_in_job(Purpose::Maintenance, proposal, call).await;
         }
-        let attempt = self.oracle().begin(Purpose::Upkeep);
+        let attempt = self.oracle().begin(Purpose::Maintenance);
         let filling = async {
             let mut ingestion = table.ingestion()?;
             for (key, value) in rows {
@@ -106,16 +107,37 @@ impl Session<'_> {
         match filling.await {
             Ok(ingestion) => {
                 let call = async { ingestion.finish_async().await.map(Progress::Durable) };
-                self.errand(Purpose::Upkeep, proposal, call).await
+                self.commit_in_job(Purpose::Maintenance, proposal, call).await
             }
             Err(error) => self.oracle().failed(attempt, &error),
         }
     }
 
-    pub async fn settle(&self) -> Verdict {
+    pub async fn await_submitted(&self) -> Verdict {
         loop {
             let Some(next) = self.submitted.borrow_mut().pop_front() else { return Ok(()) };
-            next.settle(self.oracle).await?;
+            next.judge(self.oracle).await?;
+        }
+    }
+
+    pub async fn checkpoint(&self, wait: Wait, backup: Backup) -> Verdict {
+        if self.is_checkpointing[backup as usize].replace(true) {
+            return Ok(());
+        }
+        self.oracle().conditions.begin_side_work();
+        let (least, attempt) =
+            (self.oracle.borrow().last(), self.oracle.borrow().begin(Purpose::Maintenance));
+        let changes = || Hooks::of(self.sim).counts().changes;
+        let before = changes();
+        let taken = match wait {
+            Wait::Blocking => self.db.checkpoint(backup_dir(backup)),
+            Wait::Async => self.db.checkpoint_async(backup_dir(backup)).await,
+        };
+        self.is_checkpointing[backup as usize].set(false);
+        self.changes_elsewhere.update(|counted| counted + changes() - before);
+        match taken {
+            Ok(seq) => self.oracle().checkpointed(backup, least, seq),
+            Err(error) => self.oracle().failed(attempt, &error),
         }
     }
 }

@@ -1,27 +1,51 @@
-//! Random calls. Each seed has its own mix, and leaves some kinds out, so that the rest go deep.
+//! Random keys, values, changes and reads. Each seed has its own mix, and leaves some kinds out, so that the rest go deep.
 
-use super::{
+use super::swarm::{KeyOrder, Mix, Trend};
+use crate::plan::{
     AUDITED, Bounds, Bytes, Call, Change, Dating, HASHED, Interruption, Move, Parking, Read, Style, TABLES,
-    Walk,
-    features::Feature,
-    swarm::{KeyOrder, Mix, Trend},
+    Wait, Walk,
 };
 use rand::{Rng as _, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 use ringwood::limits::MAX_KEY;
 use std::{io::Write, ops::Bound, time::Duration};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Feature {
+    Transactions,
+    Atomics,
+    Expiry,
+    Deferral,
+    Feed,
+    History,
+    Checkpoints,
+    Ingestion,
+}
+
+impl Feature {
+    pub const ALL: [Self; 8] = [
+        Self::Transactions,
+        Self::Atomics,
+        Self::Expiry,
+        Self::Deferral,
+        Self::Feed,
+        Self::History,
+        Self::Checkpoints,
+        Self::Ingestion,
+    ];
+}
+
 #[derive(Clone, Copy)]
-enum CallKind {
+pub(super) enum CallKind {
     Write,
     Feature,
     Read,
     Pause,
     ReadSnapshot,
     TakeSnapshot,
-    Settle,
+    AwaitSubmitted,
     SwapIterator,
-    Upkeep,
+    Maintenance,
     TableChange,
 }
 
@@ -44,9 +68,9 @@ const USUAL_CALLS: [(CallKind, u32); 10] = [
     (CallKind::Pause, 10),
     (CallKind::ReadSnapshot, 7),
     (CallKind::TakeSnapshot, 3),
-    (CallKind::Settle, 3),
+    (CallKind::AwaitSubmitted, 3),
     (CallKind::SwapIterator, 1),
-    (CallKind::Upkeep, 1),
+    (CallKind::Maintenance, 1),
     (CallKind::TableChange, 1),
 ];
 const USUAL_READS: [(ReadKind, u32); 8] = [
@@ -63,12 +87,12 @@ const USUAL_READS: [(ReadKind, u32); 8] = [
 const BATCHES_IN_A_SERIES: usize = 12;
 
 pub(super) struct Dice {
-    pub rng: Rng,
-    pub has_tiny_sizes: bool,
+    rng: Rng,
+    has_tiny_sizes: bool,
     calls: Mix<CallKind>,
     reads: Mix<ReadKind>,
     key_order: KeyOrder,
-    pub flush_trend: Trend,
+    flush_trend: Trend,
     batch_trend: Trend,
     mean_batch: usize,
     /// What is left of the series.
@@ -83,7 +107,7 @@ pub(super) struct Dice {
     long_keys: u32,
     large_values: u32,
     styles: Vec<Style>,
-    pub features: Vec<Feature>,
+    features: Vec<Feature>,
     /// How many keys have been written in order.
     position: u32,
     /// Makes every value differ from all before.
@@ -127,6 +151,22 @@ impl Dice {
             serial: 0,
             rng: rng.clone(),
         }
+    }
+
+    pub fn with_tiny_sizes(self) -> Self {
+        Self { has_tiny_sizes: true, ..self }
+    }
+
+    pub fn has_tiny_sizes(&self) -> bool {
+        self.has_tiny_sizes
+    }
+
+    pub fn uses(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
     }
 
     pub fn below(&mut self, end: usize) -> usize {
@@ -263,7 +303,7 @@ impl Dice {
         }
     }
 
-    fn write(&mut self) -> Call {
+    pub fn write(&mut self) -> Call {
         let style = pick(&mut self.rng, &self.styles);
         Call::Write(style, (0..self.batch_size()).map(|_| self.change()).collect())
     }
@@ -312,24 +352,23 @@ impl Dice {
         }
     }
 
-    pub fn call(&mut self) -> Call {
-        let call = match self.calls.draw(&mut self.rng) {
-            CallKind::Write => self.write(),
-            CallKind::Feature => self.feature_call().unwrap_or_else(|| self.write()),
-            CallKind::Read => Call::Read(self.table(), self.read()),
-            CallKind::Pause => {
-                let longest = self.pick(&[50, 300, 15_000]);
-                return Call::Pause(Duration::from_micros(self.rng.random_range(0..longest)));
-            }
-            CallKind::ReadSnapshot => Call::ReadSnapshot(self.below(8), self.table(), self.read()),
-            CallKind::TakeSnapshot => return Call::TakeSnapshot,
-            CallKind::Settle => Call::Settle,
-            CallKind::SwapIterator => return Call::SwapIterator(self.table()),
-            CallKind::Upkeep if self.one_in(3) => Call::Compact,
-            CallKind::Upkeep => Call::Flush,
-            CallKind::TableChange if self.one_in(3) => Call::DropTable(self.wait(), self.table()),
-            CallKind::TableChange => Call::OpenTable(self.wait(), self.table()),
-        };
-        self.perhaps_interrupted(call)
+    pub fn wait(&mut self) -> Wait {
+        self.pick(&[Wait::Blocking, Wait::Async, Wait::Async])
+    }
+
+    pub fn call_kind(&mut self) -> CallKind {
+        self.calls.draw(&mut self.rng)
+    }
+
+    /// One of this seed's features. A seed with fewer than two draws none at times.
+    pub fn feature(&mut self) -> Option<Feature> {
+        let choice = self.below(self.features.len().max(2));
+        self.features.get(choice).copied()
+    }
+
+    /// The sizes of a series of flushes that come to about so many rows.
+    pub fn flush_sizes(&mut self, rows: usize) -> Vec<usize> {
+        let count = self.flush_trend.steps_in(rows).unwrap_or_else(|| 8 + self.below(12));
+        self.flush_trend.sizes(count, rows, &mut self.rng)
     }
 }

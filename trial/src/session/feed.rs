@@ -36,7 +36,7 @@ impl Session<'_> {
     /// Goes on from where the feed was left, even by an earlier opening.
     pub async fn follow(&self, wait: Wait, most: usize) -> Verdict {
         // A checkpoint keeps no changes until a writer has asked for that.
-        if self.is_read_only() && self.oracle().numbering.restored_at.is_some() {
+        if self.is_read_only() && self.oracle().numbering.awaits_jump() {
             return Ok(());
         }
         self.follow_from_lost_commits()?;
@@ -68,11 +68,11 @@ impl Session<'_> {
     /// A follower that was ahead of a restored checkpoint must be told to copy again.
     fn follow_from_lost_commits(&self) -> Verdict {
         let oracle = &mut *self.oracle();
-        for lost in oracle.numbering.lost.clone() {
+        for lost in oracle.numbering.lost().to_vec() {
             let error = self.db.changes(lost).err();
-            let is_told = error
-                .as_ref()
-                .is_some_and(|error| error.kind() == ErrorKind::NotRetained || oracle.is_closing());
+            let is_told = error.as_ref().is_some_and(|error| {
+                error.kind() == ErrorKind::NotRetained || oracle.conditions.is_closing()
+            });
             ensure!(is_told, Guarantee::Restoring, "following from the lost commit {lost} gave {error:?}");
             oracle.count("followers of lost commits refused");
         }

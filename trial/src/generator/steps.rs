@@ -1,8 +1,9 @@
 //! Random plans: a few lives of a process, each with its own options, its own hardship and its own end.
 
-use super::{
+use super::dice::{Dice, Feature};
+use crate::plan::{
     Backup, Bytes, Call, Change, Deletion, Ending, Excess, Harm, Interruption, Machine, Opening, Parking,
-    Plan, Read, Step, Style, Wait, calls::Dice, features::Feature,
+    Plan, Read, Setting, Step, Style, Wait,
 };
 use rand::{Rng, RngExt};
 use ringwood::{
@@ -11,6 +12,7 @@ use ringwood::{
 };
 use std::time::Duration;
 
+const YEAR: i64 = 365 * 86_400;
 const CRASHES: [Fault; 3] = [Fault::PowerCut, Fault::PowerCut, Fault::Kill];
 const KINDS: [RequestKind; 7] = [
     RequestKind::Read,
@@ -31,40 +33,33 @@ enum Hardship {
     FullDisk,
 }
 
-impl Plan {
-    pub fn random(seed: u64) -> Self {
-        let dice = &mut Dice::new(seed);
-        let mut hardships =
-            dice.some_of(&[Hardship::Failure, Hardship::Miswrite, Hardship::Rot, Hardship::FullDisk]);
-        hardships.push(Hardship::Crash);
-        // A rare seed runs long enough to build deep trees.
-        let lives = if dice.one_in(100) { 16 } else { 3 };
-        let has_wrong_clock = dice.one_in(if dice.minds_time() { 2 } else { 8 });
-        // Layers keep the sizes of their flushes best in a new database.
-        let mut steps =
-            if dice.one_in(if dice.has_tiny_sizes { 16 } else { 1 }) { dice.flushes() } else { vec![] };
-        steps.extend((0..lives).flat_map(|_| dice.life(&hardships, has_wrong_clock)));
-        steps.extend(dice.one_in(8).then_some(Step::Drain));
-        Self {
-            machine: dice.machine(),
-            steps,
-            deletion: dice.one_in(8).then(|| dice.deletion_of_directory()),
-        }
-    }
+pub(crate) fn random_plan(seed: u64) -> Plan {
+    let dice = &mut Dice::new(seed);
+    let mut hardships =
+        dice.some_of(&[Hardship::Failure, Hardship::Miswrite, Hardship::Rot, Hardship::FullDisk]);
+    hardships.push(Hardship::Crash);
+    // A rare seed runs long enough to build many layers.
+    let lives = if dice.one_in(100) { 16 } else { 3 };
+    let has_wrong_clock = dice.one_in(if dice.minds_time() { 2 } else { 8 });
+    // Layers keep the sizes of their flushes best in a new database.
+    let mut steps =
+        if dice.one_in(if dice.has_tiny_sizes() { 16 } else { 1 }) { dice.flushes() } else { vec![] };
+    steps.extend((0..lives).flat_map(|_| dice.life(&hardships, has_wrong_clock)));
+    steps.extend(dice.one_in(8).then_some(Step::Drain));
+    Plan { machine: dice.machine(), steps, deletion: dice.one_in(8).then(|| dice.deletion_of_directory()) }
+}
 
-    /// One life that meets `trap`, and a recovery that meets a power cut.
-    pub fn around(seed: u64, trap: Trap) -> Self {
-        let dice = &mut Dice::new(seed);
-        dice.has_tiny_sizes = true;
-        let cut = Trap { fault: Fault::PowerCut, kind: None, after: trap.after % 53 };
-        let mut steps = vec![Step::ScheduleInRecovery(trap), Step::Configure(dice.opening())];
-        steps.push(Step::ScheduleInRecovery(cut));
-        for chore in [Step::Flush, Step::Rest, Step::Compact] {
-            steps.extend([dice.calls(), chore]);
-        }
-        steps.push(Step::End(Ending::Close));
-        Self { machine: dice.machine(), steps, deletion: None }
+/// One life that meets `trap`, and a recovery that meets a power cut.
+pub(crate) fn plan_around(seed: u64, trap: Trap) -> Plan {
+    let dice = &mut Dice::new(seed).with_tiny_sizes();
+    let cut = Trap { fault: Fault::PowerCut, kind: None, after: trap.after % 53 };
+    let mut steps = vec![Step::ScheduleInRecovery(trap), Step::Configure(dice.opening())];
+    steps.push(Step::ScheduleInRecovery(cut));
+    for step in [Step::Flush, Step::Rest, Step::Compact] {
+        steps.extend([dice.calls(), step]);
     }
+    steps.push(Step::End(Ending::Close));
+    Plan { machine: dice.machine(), steps, deletion: None }
 }
 
 impl Dice {
@@ -75,14 +70,14 @@ impl Dice {
             data_disk: self.pick(&latencies),
             log_disk: self.one_in(4).then(|| self.pick(&latencies)),
             has_busy_cpus: self.one_in(3),
-            has_tiny_sizes: self.has_tiny_sizes,
-            history: self.features.contains(&Feature::History).then(|| self.history_length()),
+            has_tiny_sizes: self.has_tiny_sizes(),
+            history: self.uses(Feature::History).then(|| self.history_length()),
             feed: self.feed_retention(),
         }
     }
 
     fn minds_time(&self) -> bool {
-        self.features.contains(&Feature::Expiry) || self.features.contains(&Feature::History)
+        self.uses(Feature::Expiry) || self.uses(Feature::History)
     }
 
     fn deletion_of_directory(&mut self) -> Deletion {
@@ -130,10 +125,10 @@ impl Dice {
         }
         steps.extend(self.ending());
         steps.extend(self.one_in(4).then_some(Step::Verify));
-        if self.features.contains(&Feature::Checkpoints) && self.one_in(2) {
+        if self.uses(Feature::Checkpoints) && self.one_in(2) {
             steps.push(Step::CheckBackups);
         }
-        if self.one_in(if self.features.contains(&Feature::Checkpoints) { 3 } else { 50 }) {
+        if self.one_in(if self.uses(Feature::Checkpoints) { 3 } else { 50 }) {
             steps.extend(self.restoration());
         }
         if matches!(hardship, Hardship::Rot) && self.one_in(2) {
@@ -157,7 +152,7 @@ impl Dice {
 
     /// A follower gets ahead of a checkpoint, which is then restored. A crash may meet the first write.
     fn restoration(&mut self) -> Vec<Step> {
-        let follow = self.features.contains(&Feature::Feed).then_some(Call::Follow(Wait::Async, 100));
+        let follow = self.uses(Feature::Feed).then_some(Call::Follow(Wait::Async, 100));
         let follow = Step::Calls(vec![follow.into_iter().collect()]);
         let checkpoint = Step::Calls(vec![vec![Call::Checkpoint(self.wait(), Backup::SameDisk)]]);
         let mut steps = vec![checkpoint, self.calls(), follow.clone(), Step::Restore, follow.clone()];
@@ -169,7 +164,7 @@ impl Dice {
     fn purge(&mut self) -> Step {
         // The longer one goes to a blob file.
         let mut secret = vec![0; self.pick(&[32, 3000])];
-        self.rng.fill_bytes(&mut secret);
+        self.rng().fill_bytes(&mut secret);
         Step::Purge { secret: Bytes::of(secret), callers: self.callers() }
     }
 
@@ -189,10 +184,9 @@ impl Dice {
     /// A series of flushes to one table, whose sizes follow the seed's trend.
     fn flushes(&mut self) -> Vec<Step> {
         let (table, rows) =
-            (self.table(), self.pick(if self.has_tiny_sizes { &[100, 300] } else { &[1200, 2000] }));
-        let count = self.flush_trend.steps_in(rows).unwrap_or_else(|| 8 + self.below(12));
-        let sizes = self.flush_trend.sizes(count, rows, &mut self.rng);
-        // Overwrites would have the layers merged for their dead rows, whatever their sizes.
+            (self.table(), self.pick(if self.has_tiny_sizes() { &[100, 300] } else { &[1200, 2000] }));
+        let sizes = self.flush_sizes(rows);
+        // Overwrites would have the layers compacted for their dead rows, whatever their sizes.
         let key = if self.one_in(4) { Self::new_key } else { Self::next_key_in_order };
         let flush = |size| {
             let puts = (0..size).map(|_| Change::Put(table, key(self), self.value())).collect();
@@ -246,7 +240,7 @@ impl Dice {
             ])),
             22..24 => self.displacement(),
             24..26 => self.purge(),
-            26..36 if self.features.contains(&Feature::Transactions) => self.contention(),
+            26..36 if self.uses(Feature::Transactions) => self.contention(),
             36..48 if self.minds_time() => self.passing_time(),
             48..53 => self.contention(),
             _ => self.calls(),
@@ -262,7 +256,7 @@ impl Dice {
 
     fn rot(&mut self) -> Step {
         let harm = self.pick(&[Harm::FlipBit, Harm::FlipBit, Harm::ZeroBlock, Harm::Cut, Harm::Lose]);
-        Step::Rot { harm, file: self.rng.random(), place: self.rng.random() }
+        Step::Rot { harm, file: self.rng().random(), place: self.rng().random() }
     }
 
     fn onset(&mut self, hardship: Hardship) -> Vec<Step> {
@@ -322,5 +316,43 @@ impl Dice {
             steps.push(Step::ScheduleInRecovery(self.trap(&faults, &KINDS)));
         }
         steps
+    }
+}
+
+/// Steps of the wall clock.
+impl Dice {
+    fn wrong_setting(&mut self) -> Setting {
+        let seconds = self.pick(&[2, 30, 3600, 86_400, YEAR]);
+        self.pick(&[Setting::SecondsOff(seconds), Setting::SecondsOff(-seconds), Setting::Epoch])
+    }
+
+    fn passing_time(&mut self) -> Step {
+        Step::Wait(Duration::from_secs(self.pick(&[1, 4, 40, 300, 2400])))
+    }
+
+    /// The clock is wrong while the database is at work, and is then corrected.
+    fn excursion(&mut self) -> Vec<Step> {
+        let mut steps = vec![self.calls(), Step::SetClock(self.wrong_setting()), self.calls()];
+        steps.extend(self.one_in(2).then(|| self.passing_time()));
+        steps.extend(self.one_in(3).then_some(Step::Compact));
+        steps.push(Step::SetClock(Setting::Right));
+        steps.extend(self.one_in(4).then(|| self.passing_time()));
+        steps
+    }
+
+    /// The machine boots in 1970, and is set a minute after the database has opened.
+    fn wrong_boot(&mut self) -> Vec<Step> {
+        let minute = Step::Wait(Duration::from_secs(60));
+        vec![Step::SetClock(Setting::Epoch), self.calls(), minute, Step::SetClock(Setting::Right)]
+    }
+
+    fn clock_trouble(&mut self) -> Vec<Step> {
+        match self.below(8) {
+            0 => self.wrong_boot(),
+            1 => vec![Step::SetClock(self.wrong_setting())],
+            2 => vec![self.calls(), Step::SetClock(self.wrong_setting())],
+            3 => vec![Step::SetClock(Setting::Right)],
+            _ => self.excursion(),
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! Finding out which call made each commit, even one that never returns its number.
 //!
 //! A commit takes its number while its own call is polled, or else in a shard's turn. A turn either admits
-//! writers that wait in line, and says which, or makes the commit of an errand: an ingestion or an async
+//! writers that wait in line, and says which, or makes the commit of a background job: an ingestion or an async
 //! change to a table. So looking before and after each poll and each turn gives the order exactly, as long
-//! as there is one errand at a time.
+//! as there is one such job at a time.
 
 use parking_lot::Mutex;
 use ringwood::{
@@ -33,7 +33,7 @@ struct Seen {
     /// The call whose code is running.
     actor: Option<Author>,
     polled: Option<Author>,
-    errand: Option<Author>,
+    job: Option<Author>,
     line: BTreeMap<WriterId, Option<Author>>,
     numbered: VecDeque<Numbered>,
 }
@@ -49,7 +49,7 @@ impl Seen {
         }
         // A jump is the database's own doing.
         if u64::from(last) == u64::from(before) + 1 {
-            self.errand.take_if(|errand| author == Some(*errand));
+            self.job.take_if(|job| author == Some(*job));
         }
     }
 }
@@ -63,7 +63,7 @@ impl Witness {
             line: BTreeMap::new(),
             actor: None,
             polled: None,
-            errand: None,
+            job: None,
             numbered: VecDeque::new(),
         })))
     }
@@ -81,13 +81,13 @@ impl Witness {
         polled
     }
 
-    /// The errand that has no number yet.
-    pub fn errand(&self) -> Option<Author> {
-        self.0.lock().errand
+    /// The call whose background job will commit, and has no number yet.
+    pub fn job(&self) -> Option<Author> {
+        self.0.lock().job
     }
 
-    pub fn set_errand(&self, errand: Option<Author>) {
-        self.0.lock().errand = errand;
+    pub fn set_job(&self, job: Option<Author>) {
+        self.0.lock().job = job;
     }
 
     pub fn take_numbered(&self) -> Option<Numbered> {
@@ -98,7 +98,7 @@ impl Witness {
 impl Observer for Witness {
     fn before_turn(&self) {
         let seen = &mut *self.0.lock();
-        seen.hand_over_to(seen.errand);
+        seen.hand_over_to(seen.job);
     }
 
     fn after_turn(&self) {
@@ -114,6 +114,6 @@ impl Observer for Witness {
     fn writer_admitted(&self, writer: WriterId) {
         let seen = &mut *self.0.lock();
         seen.actor = seen.line.remove(&writer).flatten();
-        seen.hand_over_to(seen.errand);
+        seen.hand_over_to(seen.job);
     }
 }

@@ -3,8 +3,8 @@
 
 use super::{
     Session,
+    commits::Progress,
     findings::{Findings, Lens},
-    proposals::Progress,
     witness::Author,
 };
 use crate::{

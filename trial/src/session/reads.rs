@@ -3,36 +3,27 @@
 use super::{
     Session,
     findings::{Findings, Lens},
-    tables::Tables,
+    held::{Held, Moment, Tables},
 };
 use crate::{
     oracle::{CATALOG, Purpose, Times, catalog_row},
     plan::{EVERYTHING, Read, TABLES, Walk},
     violation::Verdict,
 };
-use ringwood::{Result, Snapshot, sim::hooks::Hooks};
+use ringwood::{Result, sim::hooks::Hooks};
 use std::{rc::Rc, time::Duration};
 
 const MOST_SNAPSHOTS: usize = 4;
-
-/// The commit that a read is of, and its time.
-pub(super) type Instant = (u64, Times);
-
-/// A snapshot, and the tables of its time.
-pub(super) struct Held {
-    snapshot: Snapshot,
-    tables: Tables,
-    instant: Instant,
-}
 
 impl Session<'_> {
     /// Judges a read of one instant, or else of any that is visible while it runs.
     pub async fn check(
         &self,
-        (table, instant): (usize, Option<Instant>),
+        table: usize,
+        moment: Option<Moment>,
         read: impl AsyncFnOnce(&mut Findings) -> Result<()>,
     ) -> Verdict {
-        let (seq, times) = instant.unzip();
+        let (seq, times) = moment.unzip();
         let (at, start) = (|| seq.map_or_else(|| self.visible(), Ok), self.oracle().now());
         let (first, mut findings) = (at()?, Findings::new(table));
         let attempt = self.oracle().begin(Purpose::Read);
@@ -44,14 +35,14 @@ impl Session<'_> {
     }
 
     /// The commit and the time that a read would see now.
-    pub fn instant(&self) -> Verdict<Instant> {
+    pub fn moment(&self) -> Verdict<Moment> {
         let now = self.oracle().now();
         Ok((self.visible()?, now..=now))
     }
 
     pub async fn read(&self, table: usize, read: &Read) -> Verdict {
         let Some(handle) = self.table(table) else { return Ok(()) };
-        self.check((table, None), async |findings| findings.gather(&handle, Lens::Present, read).await).await
+        self.check(table, None, async |findings| findings.gather(&handle, Lens::Present, read).await).await
     }
 
     /// Checks the list of tables of a database that has just opened, and unless it stays cold, all rows.
@@ -89,14 +80,14 @@ impl Session<'_> {
         let seq = self.oracle().place(self.db.snapshot().seq())?;
         Hooks::of(self.sim).allow_for(Duration::ZERO);
         let read = async |findings: &mut Findings| findings.walk(handle.iter(), EVERYTHING, Walk::FORWARD);
-        self.sim.block_on(self.check((table, Some((seq, times.clone()))), read))
+        self.sim.block_on(self.check(table, Some((seq, times.clone())), read))
     }
 
     pub fn take_snapshot(&self) -> Verdict {
-        let (snapshot, instant) = (self.db.snapshot(), self.instant()?);
+        let (snapshot, moment) = (self.db.snapshot(), self.moment()?);
         let tables = self.tables();
         let snapshots = &mut *self.snapshots.borrow_mut();
-        snapshots.push_front(Rc::new(Held { snapshot, tables, instant }));
+        snapshots.push_front(Rc::new(Held { snapshot, tables, moment }));
         snapshots.truncate(MOST_SNAPSHOTS);
         Ok(())
     }
@@ -110,20 +101,20 @@ impl Session<'_> {
         let read = async |findings: &mut Findings| {
             findings.gather(handle, Lens::Snapshot(&held.snapshot), read).await
         };
-        self.check((table, Some(held.instant.clone())), read).await
+        self.check(table, Some(held.moment.clone()), read).await
     }
 
     pub fn swap_iterator(&self, table: usize) -> Verdict {
         self.release()?;
-        let instant = self.instant()?;
-        self.iterator.set(self.table(table).map(|handle| (handle.iter(), table, instant)));
+        let moment = self.moment()?;
+        self.iterator.set(self.table(table).map(|handle| (handle.iter(), table, moment)));
         Ok(())
     }
 
     /// Reads the iterator that is held to its end.
     pub fn release(&self) -> Verdict {
-        let Some((iter, table, instant)) = self.iterator.take() else { return Ok(()) };
+        let Some((iter, table, moment)) = self.iterator.take() else { return Ok(()) };
         let read = async |findings: &mut Findings| findings.walk(iter, EVERYTHING, Walk::FORWARD);
-        self.sim.block_on(self.check((table, Some(instant)), read))
+        self.sim.block_on(self.check(table, Some(moment), read))
     }
 }

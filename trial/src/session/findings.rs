@@ -62,8 +62,8 @@ impl Findings {
         walk: Walk,
     ) -> Result<()> {
         let (mut front, mut back, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
-        for turn in 0..walk.limit.unwrap_or(usize::MAX) {
-            let is_from_back = walk.ends >> (turn % 8) & 1 == 1;
+        for taken in 0..walk.limit.unwrap_or(usize::MAX) {
+            let is_from_back = walk.ends >> (taken % 8) & 1 == 1;
             let side = if is_from_back { &mut back } else { &mut front };
             match next(is_from_back).await {
                 Some(Ok(row)) => side.push(copied(row)),

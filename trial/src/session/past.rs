@@ -24,7 +24,7 @@ impl Session<'_> {
         let Some((present, table)) = self.audited()? else { return Ok(()) };
         let (attempt, birth) =
             (self.oracle.borrow().begin(Purpose::Read), self.oracle.borrow().shown_birth(AUDITED));
-        let (now, ceiling) = (self.oracle.borrow().now(), self.oracle.borrow().history_ceiling(present));
+        let (now, ceiling) = (self.oracle.borrow().now(), self.oracle.borrow().past().ceiling(present));
         let seq_back = |commits| present.saturating_sub(commits).max(birth.unwrap_or(0));
         let opened = match past {
             Past::Commits(back) => {
@@ -46,8 +46,8 @@ impl Session<'_> {
             Err(error) if error.kind() == ErrorKind::NotRetained => {
                 let oracle = &mut *self.oracle();
                 let has_cause = match past {
-                    Past::Commits(back) => seq_back(back) < oracle.history_floor(),
-                    Past::Time(ago) => oracle.may_have_lost(now - ago),
+                    Past::Commits(back) => seq_back(back) < oracle.past().floor(),
+                    Past::Time(ago) => oracle.past().may_have_lost(now - ago),
                 };
                 ensure!(has_cause, Guarantee::History, "{past:?} before commit {present} gave {error:?}");
                 oracle.count("errors: NotRetained");
@@ -66,7 +66,7 @@ impl Session<'_> {
         ensure!(seq >= ceiling, Guarantee::History, "commit {seq} is kept, though {ceiling} is too old");
         self.oracle().count("reads of the past");
         let read = async |findings: &mut Findings| findings.gather(&table, Lens::Past(&opened), read).await;
-        self.check((AUDITED, Some((seq, now..=now))), read)
+        self.check(AUDITED, Some((seq, now..=now)), read)
             .await
             .map_err(|violation| violation.of(Guarantee::History))
     }
@@ -80,7 +80,11 @@ impl Session<'_> {
         };
         let oracle = &mut *self.oracle();
         match found {
-            Ok(found) => oracle.revisions(key, &found, oracle.history_floor(), seq),
+            Ok(found) => {
+                oracle.past().revisions(key, &found, oracle.past().floor(), seq)?;
+                oracle.count("revisions checked");
+                Ok(())
+            }
             Err(error) => oracle.failed(attempt, &error),
         }
     }

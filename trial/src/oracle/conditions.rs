@@ -1,11 +1,14 @@
 //! Which errors a call may give. Each needs a cause, and some causes must give one.
 
-use super::{Edit, Oracle};
-use crate::violation::{Guarantee, Verdict, ensure};
+use super::Edit;
+use crate::{
+    counts::Counts,
+    violation::{Guarantee, Verdict, ensure},
+};
 use ringwood::{
     Error, ErrorKind,
     sim::{
-        Fault, RequestKind,
+        Fault, RequestKind, Simulation,
         hooks::{Hooks, Strike},
     },
 };
@@ -20,18 +23,16 @@ const DELETES_IN_RESERVE: u32 = 16;
 const DELETES_PER_OPENING: u32 = 4;
 
 /// What the database is going through.
-#[derive(Default)]
-pub(super) struct Conditions {
+pub(crate) struct Conditions<'a> {
+    sim: &'a Simulation,
     /// The process that began the opening, and how many faults had struck by then, and by its end.
     life: u64,
     strikes_before: usize,
     strikes_when_open: usize,
-    pub is_read_only: bool,
+    is_read_only: bool,
     /// Writes have stopped, or should have.
     is_stopped: bool,
-    pub closing_since: Option<SystemTime>,
-    /// The last commit that had been shown when this step of the plan began.
-    shown_before_step: u64,
+    closing_since: Option<SystemTime>,
     is_full: bool,
     /// The disk has been full during this opening.
     was_full: bool,
@@ -50,7 +51,7 @@ pub(crate) enum Purpose {
     /// A write that reads first, or that waits for other commits.
     Update,
     /// Flushing, compacting, syncing, taking a checkpoint or closing.
-    Upkeep,
+    Maintenance,
 }
 
 /// A call that has begun.
@@ -82,7 +83,38 @@ fn is_loud(strike: &Strike) -> bool {
     matches!(strike.fault, Fault::IoError | Fault::ShortWrite)
 }
 
-impl Oracle<'_> {
+/// What the rest of the oracle knows that bears on an error.
+pub(super) struct Circumstances {
+    pub has_durable_commits: bool,
+    /// The driver uses a table's handle until it has been shown the drop.
+    pub has_unseen_drop: bool,
+}
+
+impl<'a> Conditions<'a> {
+    pub(super) fn new(sim: &'a Simulation) -> Self {
+        Self {
+            sim,
+            life: 0,
+            strikes_before: 0,
+            strikes_when_open: 0,
+            is_read_only: false,
+            is_stopped: false,
+            closing_since: None,
+            is_full: false,
+            was_full: false,
+            deletes_owed: 0,
+            has_side_work: false,
+        }
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    pub(super) fn closing_since(&self) -> Option<SystemTime> {
+        self.closing_since
+    }
+
     fn has_struck(&self, since: usize, is_it: impl Fn(&Strike) -> bool) -> bool {
         Hooks::of(self.sim).strikes_after(since).iter().any(is_it)
     }
@@ -92,27 +124,25 @@ impl Oracle<'_> {
     }
 
     pub fn is_dead(&self) -> bool {
-        Hooks::of(self.sim).counts().crashes != self.conditions.life
+        Hooks::of(self.sim).counts().crashes != self.life
     }
 
     /// Whether nothing has kept this opening from doing its work.
     pub fn is_untroubled(&self) -> bool {
-        !self.is_dead()
-            && !self.conditions.was_full
-            && !self.has_struck(self.conditions.strikes_before, is_loud)
+        !self.is_dead() && !self.was_full && !self.has_struck(self.strikes_before, is_loud)
     }
 
-    pub fn begin_opening(&mut self, is_read_only: bool) -> Attempt {
-        let Conditions { is_full, deletes_owed, .. } = self.conditions;
+    pub(super) fn begin_opening(&mut self, is_read_only: bool) -> Attempt {
+        let Self { is_full, deletes_owed, .. } = *self;
         let life = Hooks::of(self.sim).counts().crashes;
-        self.conditions = Conditions {
+        *self = Self {
+            sim: self.sim,
             life,
             strikes_before: self.strikes(),
             strikes_when_open: self.strikes(),
             is_read_only,
             is_stopped: is_read_only,
             closing_since: None,
-            shown_before_step: self.shown,
             is_full,
             was_full: is_full,
             deletes_owed: deletes_owed.saturating_sub(DELETES_PER_OPENING),
@@ -121,32 +151,28 @@ impl Oracle<'_> {
         self.begin(Purpose::Open)
     }
 
-    pub fn begin_step(&mut self) {
-        self.conditions.shown_before_step = self.shown;
-    }
-
-    pub fn begin_closing(&mut self) {
-        let now = self.now();
-        self.conditions.closing_since.get_or_insert(now);
+    pub(super) fn begin_closing(&mut self, now: SystemTime) {
+        self.closing_since.get_or_insert(now);
     }
 
     pub fn is_closing(&self) -> bool {
-        self.conditions.closing_since.is_some()
+        self.closing_since.is_some()
     }
 
     pub fn begin(&self, purpose: Purpose) -> Attempt {
-        Attempt { purpose, strikes_before: self.strikes(), was_stopped: self.conditions.is_stopped }
+        Attempt { purpose, strikes_before: self.strikes(), was_stopped: self.is_stopped }
     }
 
     pub fn disk_filled(&mut self, has_reserve: bool) {
-        let conditions = &mut self.conditions;
-        conditions.deletes_owed = if has_reserve && !conditions.is_full { DELETES_IN_RESERVE } else { 0 };
-        (conditions.is_full, conditions.was_full) = (true, true);
+        self.deletes_owed = if has_reserve && !self.is_full { DELETES_IN_RESERVE } else { 0 };
+        self.is_full = true;
+        self.was_full = true;
     }
 
     /// An ingestion or a checkpoint begins, which may take the room that a reserve has left.
     pub fn begin_side_work(&mut self) {
-        (self.conditions.has_side_work, self.conditions.deletes_owed) = (true, 0);
+        self.has_side_work = true;
+        self.deletes_owed = 0;
     }
 
     /// A delete with a huge key can take all of the reserve, or of the memory that deletes may overdraw.
@@ -159,60 +185,68 @@ impl Oracle<'_> {
                 .any(|bound| matches!(bound, Included(key) | Excluded(key) if is_huge(key))),
             _ => false,
         };
-        if self.conditions.is_full && edits.iter().any(has_huge_key) {
-            self.conditions.deletes_owed = 0;
+        if self.is_full && edits.iter().any(has_huge_key) {
+            self.deletes_owed = 0;
         }
     }
 
     pub fn disk_freed(&mut self) {
-        self.conditions.is_full = false;
+        self.is_full = false;
     }
 
     /// A failed write or sync has stopped writes by now, unless its job had failed already.
-    pub(super) fn settle_conditions(&mut self) {
+    pub(super) fn note_stop(&mut self) {
         let is_fatal = |strike: &Strike| {
             let is_of_database = strike.path.as_deref().is_some_and(crate::layout::is_in_database);
             strike.fault == Fault::IoError && strike.kind != Some(RequestKind::Read) && is_of_database
         };
-        let is_only_trouble = !self.conditions.was_full
-            && !self.conditions.has_side_work
-            && Hooks::of(self.sim).damaged_names().is_empty();
-        self.conditions.is_stopped |=
-            is_only_trouble && self.has_struck(self.conditions.strikes_when_open, is_fatal);
+        let is_only_trouble =
+            !self.was_full && !self.has_side_work && Hooks::of(self.sim).damaged_names().is_empty();
+        self.is_stopped |= is_only_trouble && self.has_struck(self.strikes_when_open, is_fatal);
     }
 
     pub fn succeeded(&mut self, attempt: Attempt) {
         if attempt.purpose == Purpose::Open {
-            self.conditions.strikes_when_open = self.strikes();
+            self.strikes_when_open = self.strikes();
         }
     }
 
     /// A write has been given a place in the commit order.
-    pub fn accepted(&mut self, attempt: Attempt) -> Verdict {
+    pub(super) fn accepted(&mut self, attempt: Attempt, counts: &mut Counts) -> Verdict {
         ensure!(!attempt.was_stopped, Guarantee::Failure, "a write was admitted after writes had to stop");
-        if self.conditions.is_full {
+        if self.is_full {
             let cost = if attempt.purpose == Purpose::Delete { 1 } else { DELETES_PER_OPENING };
-            self.conditions.deletes_owed = self.conditions.deletes_owed.saturating_sub(cost);
-            self.count("writes admitted on a full disk");
+            self.deletes_owed = self.deletes_owed.saturating_sub(cost);
+            counts.add("writes admitted on a full disk");
         }
         Ok(())
     }
 
-    pub fn failed(&mut self, attempt: Attempt, error: &Error) -> Verdict {
+    pub(super) fn failed(
+        &mut self,
+        attempt: Attempt,
+        error: &Error,
+        known: Circumstances,
+        counts: &mut Counts,
+    ) -> Verdict {
         let (guarantee, name, is_allowed) = match error.kind() {
             ErrorKind::Corrupt => {
                 (Guarantee::Damage, "errors: Corrupt", self.explains_damage(attempt, error))
             }
-            ErrorKind::NoSpace => (Guarantee::FullDisk, "errors: NoSpace", self.explains_no_space(attempt)),
+            ErrorKind::NoSpace => (
+                Guarantee::FullDisk,
+                "errors: NoSpace",
+                self.explains_no_space(attempt, known.has_durable_commits),
+            ),
             ErrorKind::Io => (Guarantee::Failure, "errors: Io", self.explains_io(attempt)),
             ErrorKind::OutcomeUnknown => {
                 (Guarantee::Failure, "errors: OutcomeUnknown", self.explains_stop(attempt))
             }
             ErrorKind::ReadOnly => {
-                let is_allowed = self.conditions.is_read_only || self.explains_stop(attempt);
+                let is_allowed = self.is_read_only || self.explains_stop(attempt);
                 (Guarantee::Failure, "errors: ReadOnly", is_allowed)
             }
-            ErrorKind::TableDropped => (Guarantee::Reads, "errors: TableDropped", self.explains_drop()),
+            ErrorKind::TableDropped => (Guarantee::Reads, "errors: TableDropped", known.has_unseen_drop),
             ErrorKind::Closed => (Guarantee::Failure, "errors: Closed", self.is_closing()),
             ErrorKind::InvalidInput => {
                 (Guarantee::Damage, "errors: InvalidInput", self.explains_stranger(attempt))
@@ -224,8 +258,8 @@ impl Oracle<'_> {
             let is_refusal = matches!(error.kind(), ErrorKind::ReadOnly | ErrorKind::Closed);
             ensure!(is_refusal, Guarantee::Failure, "after writes had stopped, one gave {error:?}");
         }
-        self.conditions.is_stopped |= matches!(error.kind(), ErrorKind::OutcomeUnknown | ErrorKind::ReadOnly);
-        self.count(name);
+        self.is_stopped |= matches!(error.kind(), ErrorKind::OutcomeUnknown | ErrorKind::ReadOnly);
+        counts.add(name);
         Ok(())
     }
 
@@ -244,27 +278,22 @@ impl Oracle<'_> {
     /// A manifest that is misdirected onto another is intact, and makes that directory another database's.
     fn explains_stranger(&self, attempt: Attempt) -> bool {
         let is_manifest = |path: &std::path::PathBuf| path.ends_with(crate::layout::MANIFEST);
-        matches!(attempt.purpose, Purpose::Open | Purpose::Upkeep)
+        matches!(attempt.purpose, Purpose::Open | Purpose::Maintenance)
             && self.has_struck(0, |strike| strike.fault == Fault::MisdirectedWrite)
             && Hooks::of(self.sim).damaged_names().iter().any(is_manifest)
     }
 
-    fn explains_no_space(&self, attempt: Attempt) -> bool {
-        let Conditions { is_full, was_full, deletes_owed, strikes_before, .. } = self.conditions;
+    fn explains_no_space(&self, attempt: Attempt, has_durable_commits: bool) -> bool {
+        let Self { is_full, was_full, deletes_owed, strikes_before, .. } = *self;
         let was_refused_room = self.has_struck(strikes_before, |strike| strike.fault == Fault::ShortWrite);
         was_refused_room
             || match attempt.purpose {
                 Purpose::Read => false,
-                Purpose::Open => is_full && !self.has_durable_commits(),
+                Purpose::Open => is_full && !has_durable_commits,
                 Purpose::Write | Purpose::Update => is_full,
                 Purpose::Delete => is_full && deletes_owed == 0,
-                Purpose::Upkeep => was_full,
+                Purpose::Maintenance => was_full,
             }
-    }
-
-    /// The driver uses a table's handle until it has been shown the drop.
-    fn explains_drop(&self) -> bool {
-        self.model.has_drop_after(self.conditions.shown_before_step)
     }
 
     /// A read fails only if a request fails while it runs.
@@ -274,7 +303,7 @@ impl Oracle<'_> {
                 Purpose::Read => self.has_struck(attempt.strikes_before, |strike| {
                     matches!(strike.kind, Some(RequestKind::Read | RequestKind::Opening))
                 }),
-                _ => self.has_struck(self.conditions.strikes_before, is_loud),
+                _ => self.has_struck(self.strikes_before, is_loud),
             }
     }
 
@@ -285,7 +314,6 @@ impl Oracle<'_> {
             Fault::ShortWrite => strike.kind == Some(RequestKind::SyncedWrite),
             _ => false,
         };
-        attempt.purpose != Purpose::Read
-            && (self.is_dead() || self.has_struck(self.conditions.strikes_before, can_stop))
+        attempt.purpose != Purpose::Read && (self.is_dead() || self.has_struck(self.strikes_before, can_stop))
     }
 }

@@ -1,39 +1,36 @@
-//! Random calls of the features beyond reading and writing. A seed uses a few of them.
+//! Random calls. A seed uses a few of the features beyond reading and writing.
 
-use super::{
+use super::dice::{CallKind, Dice, Feature};
+use crate::plan::{
     Backup, Bytes, Call, Change, Expected, HASHED, Past, Read, Retention, Step, Transaction, Wait,
-    calls::Dice,
 };
+use rand::RngExt;
 use std::{collections::BTreeMap, time::Duration};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Feature {
-    Transactions,
-    Atomics,
-    Expiry,
-    Deferral,
-    Feed,
-    History,
-    Checkpoints,
-    Ingestion,
-}
-
-impl Feature {
-    pub const ALL: [Self; 8] = [
-        Self::Transactions,
-        Self::Atomics,
-        Self::Expiry,
-        Self::Deferral,
-        Self::Feed,
-        Self::History,
-        Self::Checkpoints,
-        Self::Ingestion,
-    ];
-}
-
 impl Dice {
+    pub fn call(&mut self) -> Call {
+        let call = match self.call_kind() {
+            CallKind::Write => self.write(),
+            CallKind::Feature => self.feature_call().unwrap_or_else(|| self.write()),
+            CallKind::Read => Call::Read(self.table(), self.read()),
+            CallKind::Pause => {
+                let longest = self.pick(&[50, 300, 15_000]);
+                return Call::Pause(Duration::from_micros(self.rng().random_range(0..longest)));
+            }
+            CallKind::ReadSnapshot => Call::ReadSnapshot(self.below(8), self.table(), self.read()),
+            CallKind::TakeSnapshot => return Call::TakeSnapshot,
+            CallKind::AwaitSubmitted => Call::AwaitSubmitted,
+            CallKind::SwapIterator => return Call::SwapIterator(self.table()),
+            CallKind::Maintenance if self.one_in(3) => Call::Compact,
+            CallKind::Maintenance => Call::Flush,
+            CallKind::TableChange if self.one_in(3) => Call::DropTable(self.wait(), self.table()),
+            CallKind::TableChange => Call::OpenTable(self.wait(), self.table()),
+        };
+        self.perhaps_interrupted(call)
+    }
+
     pub fn feed_retention(&mut self) -> Option<Retention> {
-        self.features.contains(&Feature::Feed).then(|| self.pick(&[Retention::Little, Retention::All]))
+        self.uses(Feature::Feed).then(|| self.pick(&[Retention::Little, Retention::All]))
     }
 
     pub fn history_length(&mut self) -> Duration {
@@ -47,10 +44,6 @@ impl Dice {
         } else {
             Past::Time(Duration::from_micros(self.below(longest) as u64))
         }
-    }
-
-    pub fn wait(&mut self) -> Wait {
-        self.pick(&[Wait::Blocking, Wait::Async, Wait::Async])
     }
 
     fn transaction(&mut self) -> Transaction {
@@ -70,9 +63,8 @@ impl Dice {
         Call::Add(self.wait(), self.pick(&[0, 1, 1, HASHED]), counter, self.below(20) as i64 - 5)
     }
 
-    pub fn feature_call(&mut self) -> Option<Call> {
-        let choice = self.below(self.features.len().max(2));
-        Some(match self.features.get(choice).copied()? {
+    fn feature_call(&mut self) -> Option<Call> {
+        Some(match self.feature()? {
             Feature::Transactions => Call::Transact(self.transaction()),
             Feature::Atomics if self.one_in(2) => self.add(),
             Feature::Atomics => {

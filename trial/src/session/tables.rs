@@ -1,6 +1,10 @@
 //! Creating, changing and dropping tables.
 
-use super::{Session, proposals::Progress};
+use super::{
+    Session,
+    commits::Progress,
+    held::{Handle, Tables},
+};
 use crate::{
     oracle::{Edit, Proposal, ProposalKind, Purpose},
     plan::{AUDITED, HASHED, TABLES, Wait},
@@ -8,14 +12,6 @@ use crate::{
 };
 use ringwood::{Partitioner, Result, Table, TableOptions};
 use std::time::Duration;
-
-pub(super) type Tables = [Option<Table>; TABLES.len()];
-
-/// A table, and the commit that created it. A later table of the same name needs a handle of its own.
-pub(super) struct Handle {
-    table: Table,
-    birth: u64,
-}
 
 /// All that must be given each time that a table is opened.
 fn placement(table: usize) -> TableOptions {
@@ -57,7 +53,7 @@ impl Session<'_> {
             return self.commit(purpose, self.propose(edits), call).await.map(drop);
         }
         let proposal = Proposal { edits, kind: ProposalKind::Batch, start: self.oracle().now() };
-        self.errand(purpose, proposal, async { awaiting.await.map(|_| Progress::Done) }).await
+        self.commit_in_job(purpose, proposal, async { awaiting.await.map(|_| Progress::Done) }).await
     }
 
     /// Creates a table, or changes the length of its history.
@@ -80,11 +76,10 @@ impl Session<'_> {
             return self.define_table(wait, table, self.machine.history.filter(|_| table == AUDITED)).await;
         }
         let last = self.oracle().last();
-        if self.visible()? == last && self.proposals.witness.errand().is_none() && self.table(table).is_some()
-        {
+        if self.visible()? == last && self.proposals.witness.job().is_none() && self.table(table).is_some() {
             let opened = self.db.table_with(TABLES[table], placement(table));
             let is_left_alone =
-                (opened.is_ok() || self.oracle().is_closing()) && !self.has_admitted_after(last);
+                (opened.is_ok() || self.oracle().conditions.is_closing()) && !self.has_admitted_after(last);
             ensure!(is_left_alone, Guarantee::Settings, "opening a table again gave {opened:?}");
         }
         Ok(())

@@ -27,7 +27,7 @@ impl<T: Copy> Mix<T> {
 pub(super) enum KeyOrder {
     Ascending,
     Descending,
-    /// From both ends in turn, towards the middle.
+    /// From each end alternately, towards the middle.
     Converging,
 }
 
