@@ -107,7 +107,7 @@ impl Target {
     pub fn find(&self, settings: &Settings) -> Result<Option<(Db, Table)>> {
         match settings.open(&self.dir, Access::Write) {
             Ok(db) => Ok(db.existing_table(&self.table)?.map(|table| (db, table))),
-            // There is no database, or else a bad setting that `create` reports in its turn.
+            // There is no database, or else a bad setting that `create` then reports.
             Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
             Err(error) => Err(error.into()),
         }

@@ -9,7 +9,6 @@
 mod cli;
 mod commands;
 mod database;
-mod draft;
 mod dump;
 mod duplicates;
 mod input;
@@ -20,6 +19,7 @@ mod pipeline;
 mod plan;
 mod ring;
 mod spelling;
+mod staging;
 
 use std::process::ExitCode;
 

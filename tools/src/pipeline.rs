@@ -83,7 +83,7 @@ impl Pipeline {
     pub fn drain(&mut self) -> ringwood::Result<()> {
         let submitted = self.submit();
         while !self.in_flight.is_empty() {
-            self.settle_oldest();
+            self.await_oldest();
         }
         self.health().and(submitted)
     }
@@ -111,7 +111,7 @@ impl Pipeline {
             return Ok(());
         }
         while self.in_flight.len() == MAX_IN_FLIGHT || self.is_oldest_durable() {
-            self.settle_oldest();
+            self.await_oldest();
         }
         self.health()?;
         let rows = batch.len() as u64;
@@ -123,7 +123,7 @@ impl Pipeline {
         self.in_flight.front().is_some_and(|(commit, _)| commit.seq() <= self.db.durable_seq())
     }
 
-    fn settle_oldest(&mut self) {
+    fn await_oldest(&mut self) {
         let Some((commit, rows)) = self.in_flight.pop_front() else { return };
         match commit.wait() {
             Ok(_) => self.tally.stored += rows,

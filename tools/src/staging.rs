@@ -1,4 +1,4 @@
-//! A database that is filled inside its directory, which becomes a database only by a checkpoint of the draft.
+//! A database that is filled inside its directory, which becomes a database only by a checkpoint of it.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
@@ -11,23 +11,23 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::permissions::{self, Audience, PRIVATE_DIR};
 
-const DRAFT_DIR: &str = "unfinished-restore";
+const STAGING_DIR: &str = "unfinished-restore";
 const COPY_DIR: &str = "rows";
 /// What `Db::prepare_checkpoint` puts in a directory. Other files there are not ours.
 const MARKERS: [&str; 2] = ["UNFINISHED", "LOCK"];
 
-/// Dropping it removes the draft. Unless it was published, that leaves the directory as it was found.
-pub struct Draft<'a> {
+/// Dropping it removes the staged database. Unless it was published, that leaves the directory as it was found.
+pub struct Staging<'a> {
     dir: &'a Path,
     path: PathBuf,
     new_markers: Vec<PathBuf>,
     is_dir_new: bool,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Staging<'a> {
     /// With no `audience`, a new directory is private, and an existing one decides by its own mode.
     pub fn claim(dir: &'a Path, audience: Option<&Audience>) -> Result<Self> {
-        let (path, shown) = (dir.join(DRAFT_DIR), dir.display());
+        let (path, shown) = (dir.join(STAGING_DIR), dir.display());
         let unusable = || format!("Cannot use {shown}");
         ensure!(!dir.join("MANIFEST").exists(), "{shown} is not empty: it holds a database.");
         let is_dir_new = create_dir(dir, audience).with_context(unusable)?;
@@ -40,26 +40,26 @@ impl<'a> Draft<'a> {
             }
             outcome => outcome.with_context(unusable)?,
         }
-        let draft = Self { dir, path, new_markers: Vec::new(), is_dir_new };
-        draft.take_after_dir(audience).with_context(unusable)?;
-        Ok(draft)
+        let staging = Self { dir, path, new_markers: Vec::new(), is_dir_new };
+        staging.take_after_dir(audience).with_context(unusable)?;
+        Ok(staging)
     }
 
     /// The engine gives a new database's files the owner and mode of its directory, and a checkpoint links them.
     fn take_after_dir(&self, audience: Option<&Audience>) -> io::Result<()> {
-        let (draft, dir) = (open_dir(&self.path)?, fs::metadata(self.dir)?);
+        let (staging, dir) = (open_dir(&self.path)?, fs::metadata(self.dir)?);
         // Only root may give a file away, and others only to a group of theirs. The mode follows the outcome.
         // A sandbox may kill for the call, so it is not made without need.
-        let made = draft.metadata()?;
+        let made = staging.metadata()?;
         if (made.uid(), made.gid()) != (dir.uid(), dir.gid()) {
             let owner = rustix::process::geteuid().is_root().then_some(dir.uid());
-            let _ = fchown(&draft, owner, Some(dir.gid()));
+            let _ = fchown(&staging, owner, Some(dir.gid()));
         }
         // A directory that all may write to, such as /tmp, does not ask for a database that all may change.
         let mode = PRIVATE_DIR | permissions::mode_of(&dir) & !Mode::WOTH.bits();
         match audience {
-            Some(audience) => audience.limit(&draft, mode),
-            None => Audience::of_file(&dir).limit(&draft, mode),
+            Some(audience) => audience.limit(&staging, mode),
+            None => Audience::of_file(&dir).limit(&staging, mode),
         }
     }
 
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for Staging<'_> {
     /// Failures are harmless: what stays is named when the directory is next used.
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.path);

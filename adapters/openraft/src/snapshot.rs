@@ -1,7 +1,7 @@
 //! Snapshots, and their form on the wire. Each of these is one frame:
 //!
 //! ```text
-//! version │ snapshot meta │ rows │ rows │ … │ no rows, which marks the end
+//! format version │ snapshot meta │ rows │ rows │ … │ no rows, which marks the end
 //! ```
 
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     frames::FrameWriter,
     rows::View,
     staging::Staged,
-    tables::VERSION,
+    tables::FORMAT_VERSION,
 };
 use futures_util::{Stream, TryStreamExt, stream};
 use openraft::{
@@ -71,7 +71,7 @@ impl<C: RaftTypeConfig> Chunks<C> {
     /// The next chunk, and the rest unless that was the last.
     async fn read(mut self) -> io::Result<(Vec<u8>, Option<Self>)> {
         if let Some(meta) = self.head.take() {
-            let head = [self.frames.frame(&encode(&VERSION)?)?, self.frames.frame(&encode(&meta)?)?];
+            let head = [self.frames.frame(&encode(&FORMAT_VERSION)?)?, self.frames.frame(&encode(&meta)?)?];
             return Ok((head.concat(), Some(self)));
         }
         let page = self.pages.read().await?;

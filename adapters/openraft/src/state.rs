@@ -6,7 +6,7 @@ use crate::{
     rows::{Changes, CopyId, View},
     snapshot::{Pages, ReceivedPage, SnapshotData},
     staging::{Staged, Staging},
-    tables::{Record, Tables, check_version},
+    tables::{Record, Tables, check_format_version},
 };
 use futures_util::AsyncRead;
 use openraft::{
@@ -68,7 +68,7 @@ impl<C: RaftTypeConfig> State<C> {
     pub async fn receive(&self, bytes: impl AsyncRead) -> io::Result<SnapshotOf<C, SnapshotData<C>>> {
         let bytes = pin!(bytes);
         let mut frames = FrameReader::new(bytes);
-        check_version(frames.next().await?, "the snapshot")?;
+        check_format_version(frames.next().await?, "the snapshot")?;
         let meta = frames.next().await?;
         let staged = self.staging.begin().await?;
         while self.stage(&staged, frames.next::<ReceivedPage>().await?).await? {}

@@ -15,13 +15,13 @@ use ringwood::{Batch, Db, Seq, Snapshot, Table, Value};
 use serde::{Serialize, de::DeserializeOwned};
 use std::io;
 
-/// The version of the layout above and of the snapshot stream.
-pub const VERSION: u32 = 1;
+/// The format version of the layout above and of the snapshot stream.
+pub const FORMAT_VERSION: u32 = 1;
 
 /// A row of the `meta` table.
 #[derive(Clone, Copy)]
 pub enum Record {
-    Version,
+    FormatVersion,
     Vote,
     Committed,
     Purged,
@@ -33,7 +33,7 @@ pub enum Record {
 impl Record {
     fn key(self) -> &'static str {
         match self {
-            Self::Version => "version",
+            Self::FormatVersion => "version",
             Self::Vote => "vote",
             Self::Committed => "committed",
             Self::Purged => "purged",
@@ -64,13 +64,13 @@ pub struct Tables {
 impl Tables {
     pub fn open(db: &Db, group: &str) -> io::Result<Self> {
         let table = |part| db.table(&format!("raft/{group}/{part}")).map_err(io::Error::from);
-        // The version comes first, so that no table is added to a group with another layout.
+        // The format version comes first, so that no table is added to a group with another layout.
         let meta = table("meta")?;
-        let version = Record::Version.decode(&meta, meta.get(Record::Version.key()))?;
-        check_version(version.unwrap_or(VERSION), format_args!("group {group:?}"))?;
+        let version = Record::FormatVersion.decode(&meta, meta.get(Record::FormatVersion.key()))?;
+        check_format_version(version.unwrap_or(FORMAT_VERSION), format_args!("group {group:?}"))?;
         let tables = Self { db: db.clone(), meta, log: table("log")?, rows: table("rows")? };
         if version.is_none() {
-            db.write(tables.batch_of(Record::Version, &VERSION)?)?;
+            db.write(tables.batch_of(Record::FormatVersion, &FORMAT_VERSION)?)?;
         }
         Ok(tables)
     }
@@ -115,9 +115,11 @@ impl Tables {
     }
 }
 
-pub fn check_version(version: u32, what: impl std::fmt::Display) -> io::Result<()> {
-    if version == VERSION {
+pub fn check_format_version(version: u32, what: impl std::fmt::Display) -> io::Result<()> {
+    if version == FORMAT_VERSION {
         return Ok(());
     }
-    Err(invalid_data(format!("{what} has format version {version}, and this release knows only {VERSION}")))
+    Err(invalid_data(format!(
+        "{what} has format version {version}, and this release knows only {FORMAT_VERSION}"
+    )))
 }

@@ -1,6 +1,6 @@
 //! Starts a process for each node, and stops them all on an interrupt.
 
-use crate::{Settings, report};
+use crate::{messages::report, settings::Settings};
 use anyhow::{Context, Result, bail};
 use futures_util::future::join_all;
 use tokio::{

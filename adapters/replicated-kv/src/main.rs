@@ -4,6 +4,7 @@
 //!
 //! | module | job |
 //! |---|---|
+//! | `settings`, `messages` | the command's options; its output |
 //! | `store`, `ring` | what a command does; which Raft group has a key |
 //! | `network` | calls to other nodes |
 //! | `node` | one node's database and Raft groups |
@@ -14,14 +15,18 @@
 mod cluster;
 mod http;
 mod membership;
+mod messages;
 mod network;
 mod node;
 mod ring;
+mod settings;
 mod store;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser};
-use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU64, path::PathBuf, process::ExitCode};
+use clap::Parser;
+use messages::report;
+use settings::Settings;
+use std::{collections::BTreeSet, net::SocketAddr, process::ExitCode};
 use tokio::net::TcpListener;
 
 /// A replicated key-value service. It has no authentication, so keep it on a network that you trust.
@@ -37,18 +42,6 @@ enum Command {
         #[command(flatten)]
         settings: Settings,
     },
-}
-
-#[derive(Args)]
-struct Settings {
-    /// Where the data is kept. Never restore a node from a copy: empty its folder, and it catches up
-    dir: PathBuf,
-    /// The address of every node, in the same order on each
-    #[arg(long, value_delimiter = ',', default_value = "127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003")]
-    peers: Vec<SocketAddr>,
-    /// How many entries a group applies between snapshots, and keeps for followers that lag
-    #[arg(long, value_name = "ENTRIES", default_value = "5000")]
-    snapshot_every: NonZeroU64,
 }
 
 #[tokio::main]
@@ -81,9 +74,4 @@ async fn serve(address: SocketAddr, settings: Settings) -> Result<()> {
         never = membership::maintain(&node, address, &settings.peers) => match never {},
         error = node.failure() => Err(error),
     }
-}
-
-/// Writes a whole line at once, since nodes share a terminal, and carries on if nobody is reading.
-fn report(message: impl std::fmt::Display) {
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{message}\n").as_bytes());
 }

@@ -33,7 +33,7 @@ fn fill(dir: &Path) {
 }
 
 fn read_every_way(table: &Table) {
-    let scattered: Vec<usize> = (0..ROWS).step_by(5).map(|turn| turn * 7919 % ROWS + turn % 3).collect();
+    let scattered: Vec<usize> = (0..ROWS).step_by(5).map(|step| step * 7919 % ROWS + step % 3).collect();
     for numbers in scattered.chunks(100) {
         let keys = || numbers.iter().map(|number| key(2 * number));
         let expected: Vec<_> = numbers.iter().map(|&number| Some(value(number).into())).collect();

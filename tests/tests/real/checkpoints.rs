@@ -35,7 +35,7 @@ fn repeat_checkpoints(io_path: IoPath, data: &Path, backup: &Path, check: impl F
     let mut earlier = BTreeMap::new();
     for rows in [STEP, 2 * STEP] {
         load(&db, &table, rows - STEP..rows, LEN);
-        // After this no merge changes the source's files while they are compared.
+        // After this no compaction changes the source's files while they are compared.
         db.compact().unwrap();
         db.checkpoint(backup).unwrap();
 

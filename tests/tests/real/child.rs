@@ -18,7 +18,7 @@ use tempfile::TempDir;
 const DIR_VARIABLE: &str = "RINGWOOD_TEST_DIR";
 const ROUND_VARIABLE: &str = "RINGWOOD_TEST_ROUND";
 /// Tells a child's messages from what the test harness prints.
-const MARK: &str = "child says: ";
+const PREFIX: &str = "child says: ";
 const FINISHED: &str = "finished";
 
 /// The child's half of the current test.
@@ -65,7 +65,7 @@ impl Program {
             output
                 .lines()
                 .map_while(Result::ok)
-                .filter_map(|line| Some(line.split_once(MARK)?.1.to_owned()))
+                .filter_map(|line| Some(line.split_once(PREFIX)?.1.to_owned()))
                 .try_for_each(|message| sender.send(message))
         });
         Child { process, messages }
@@ -85,7 +85,7 @@ pub fn isolated(test: impl FnOnce(&Path)) {
 
 /// Sends the parent a message.
 pub fn say(message: &str) {
-    println!("{MARK}{message}");
+    println!("{PREFIX}{message}");
 }
 
 /// Waits for the parent to [`tell`](Child::tell) this child something.

@@ -159,7 +159,7 @@ fn five_busy_databases_merge_and_read_within_few_descriptors() {
             let number = random.random_range(0..rows);
             assert_value(table.get(key(number)), noise(number, KIB));
         }
-        // This also reports any merge that failed in the background.
+        // This also reports any compaction that failed in the background.
         databases.iter().for_each(|(db, _)| db.compact().unwrap());
     });
 }

@@ -65,7 +65,7 @@ fn resident_memory_stays_near_the_budget() {
         let (before, options) = (peak_memory(), Options::new().memory(BUDGET).shards(2));
         let (db, table) = open(&options, dir);
         // A multiplier that shares no factor with `rows` visits each once, and makes the runs overlap.
-        let scattered = (0..rows).map(|turn| turn * 648_059 % rows);
+        let scattered = (0..rows).map(|step| step * 648_059 % rows);
         load(&db, &table, scattered.clone(), 100);
         drop((db, table));
 
@@ -79,7 +79,7 @@ fn resident_memory_stays_near_the_budget() {
     });
 }
 
-/// An allocator keeps freed memory for the thread that took it, so the readers take turns and stay alive.
+/// An allocator keeps freed memory for the thread that took it, so the readers read one at a time and stay alive.
 #[test]
 fn cached_values_keep_to_the_budget_whoever_reads_them() {
     const BUDGET: usize = 64 * MIB;
@@ -93,11 +93,11 @@ fn cached_values_keep_to_the_budget_whoever_reads_them() {
             (table, rows, len)
         });
         db.flush().unwrap();
-        let (turn, all_done) = (Mutex::new(()), Barrier::new(READERS));
+        let (one_at_a_time, all_done) = (Mutex::new(()), Barrier::new(READERS));
         let read = || {
-            let turn = turn.lock().unwrap();
+            let guard = one_at_a_time.lock().unwrap();
             tables.iter().for_each(|(table, rows, len)| assert_loaded(table, 0..*rows, *len));
-            drop(turn);
+            drop(guard);
             all_done.wait();
         };
         thread::scope(|scope| (0..READERS).for_each(|_| drop(scope.spawn(read))));

@@ -88,7 +88,7 @@ fn tombstones_that_lookups_must_pass_go_away_unasked() {
 }
 
 #[test]
-fn rolling_snapshots_keep_their_versions_through_flushes_and_merges() {
+fn rolling_snapshots_keep_their_values_through_flushes_and_compactions() {
     const KEYS: usize = 1000;
     const SNAPSHOTS: usize = 20;
     /// The seed of each row's value.

@@ -41,7 +41,7 @@ pub fn scratch() -> TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
 }
 
-/// A budget under which a few megabytes bring flushes, merges and backpressure.
+/// A budget under which a few megabytes bring flushes, compactions and backpressure.
 pub fn cramped() -> Options {
     Options::new().memory(MIN_MEMORY)
 }

@@ -12,7 +12,7 @@ use crate::database::Settings;
 use crate::output::progress::Progress;
 use crate::output::results;
 
-/// Flush, and merge until no replaced, deleted or expired row takes space
+/// Flush, and compact until no replaced, deleted or expired row takes space
 #[derive(Args)]
 pub struct Compact {
     /// The database's directory

@@ -67,15 +67,15 @@ impl Dump {
         let path = permissions::canonical(&self.file)?;
         check_replaceable(&path)?;
         let audience = Audience::of_database(&self.dir)?.leaving(&self.dir, &path)?;
-        // An earlier dump stays whole until this one is. The draft has no name, so being killed leaves nothing.
-        let mut draft = AtomicWriteFile::options()
+        // An earlier dump stays whole until this one is. The new file has no name, so being killed leaves nothing.
+        let mut file = AtomicWriteFile::options()
             .mode(PRIVATE_FILE)
             .preserve_mode(false)
             .try_preserve_owner(earlier.as_ref().is_some_and(|earlier| audience.includes(earlier.uid())))
             .open(&path)?;
-        audience.limit(draft.as_file(), earlier.as_ref().map_or(default_mode, permissions::mode_of))?;
-        let rows = write(db, &mut draft)?;
-        draft.commit()?;
+        audience.limit(file.as_file(), earlier.as_ref().map_or(default_mode, permissions::mode_of))?;
+        let rows = write(db, &mut file)?;
+        file.commit()?;
         Ok(rows)
     }
 

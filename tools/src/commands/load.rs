@@ -50,7 +50,7 @@ pub struct Load {
     spelling: Spelling,
 }
 
-/// An empty key mostly marks a row of units or totals, and all such rows would overwrite each other.
+/// An empty key mostly means a row of units or totals, and all such rows would overwrite each other.
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum EmptyKeys {
     #[default]
@@ -139,7 +139,7 @@ impl Transfer<'_> {
         let mut replacement = Some(Finder::new("\u{fffd}"));
         while let Some(row) = rows.next_row()? {
             let cells = || row.key.iter().chain([&row.value]);
-            if replacement.take_if(|mark| cells().any(|cell| mark.find(cell).is_some())).is_some() {
+            if replacement.take_if(|finder| cells().any(|cell| finder.find(cell).is_some())).is_some() {
                 messages::note(&format!(
                     "Line {} is the first to contain U+FFFD, which stands for text lost to a wrong encoding. \
                      If the file has no such character, it is damaged or needs another --encoding.",

@@ -9,7 +9,6 @@ use ringwood::{Access, Db, Ingestion};
 
 use super::Answer;
 use crate::database::Settings;
-use crate::draft::Draft;
 use crate::dump::{Reader, Record, Row, TableHeading};
 use crate::input::Source;
 use crate::output::messages::counted;
@@ -17,6 +16,7 @@ use crate::output::progress::Progress;
 use crate::output::results;
 use crate::permissions;
 use crate::pipeline::Pipeline;
+use crate::staging::Staging;
 
 const EXAMPLES: &str = "\
 A dump that is cut short or altered is refused, and leaves no database.
@@ -51,10 +51,10 @@ impl Restore {
         let progress = Progress::bytes("Restoring", source.size());
         let audience = source.audience(&permissions::canonical(&self.new_dir)?)?;
         let (reader, database) = Reader::new(BufReader::new(source.bytes(&progress)))?;
-        let mut draft = Draft::claim(&self.new_dir, audience.as_ref())?;
-        let db = draft.open(settings.resources().change_retention(database.change_retention))?;
+        let mut staging = Staging::claim(&self.new_dir, audience.as_ref())?;
+        let db = staging.open(settings.resources().change_retention(database.change_retention))?;
         let rows = fill(&db, reader)?;
-        draft.publish(&db)?;
+        staging.publish(&db)?;
         Ok(format!(
             "Restored {} in {}.",
             counted(rows, "row"),

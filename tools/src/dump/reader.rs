@@ -6,9 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use crc32fast::Hasher;
 use ringwood::limits::{MAX_KEY, MAX_VALUE};
 
-use super::{
-    DATABASE, DatabaseHeading, END, MAGIC, RECORD_BYTES, ROW_HEADER, ROWS, Row, TABLE, TableHeading, VERSION,
-};
+use super::layout::{DATABASE, END, FORMAT_VERSION, MAGIC, RECORD_BYTES, ROW_HEADER, ROWS, Row, TABLE};
+use super::{DatabaseHeading, TableHeading};
 
 const LONGEST_RECORD: usize = RECORD_BYTES + ROW_HEADER + MAX_KEY + MAX_VALUE;
 
@@ -30,10 +29,10 @@ impl<R: Read> Reader<R> {
         ensure!(reader.read_up_to(MAGIC.len())? == MAGIC, "It is not a Ringwood dump.");
         let version = reader.word()?;
         ensure!(
-            version == VERSION,
-            "It has format version {version}, and this release reads version {VERSION}."
+            version == FORMAT_VERSION,
+            "It has format version {version}, and this release reads version {FORMAT_VERSION}."
         );
-        reader.checksum.update(&[&MAGIC[..], &VERSION.to_le_bytes()].concat());
+        reader.checksum.update(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat());
         let (DATABASE, heading) = reader.record()? else {
             bail!("It does not begin by describing a database.")
         };

@@ -5,7 +5,8 @@ use std::time::UNIX_EPOCH;
 use crc32fast::Hasher;
 use serde::Serialize;
 
-use super::{DATABASE, DatabaseHeading, END, MAGIC, RECORD_BYTES, ROWS, Row, TABLE, TableHeading, VERSION};
+use super::layout::{DATABASE, END, FORMAT_VERSION, MAGIC, RECORD_BYTES, ROWS, Row, TABLE};
+use super::{DatabaseHeading, TableHeading};
 
 pub struct Writer<W> {
     out: W,
@@ -16,7 +17,7 @@ pub struct Writer<W> {
 impl<W: Write> Writer<W> {
     pub fn new(out: W, database: &DatabaseHeading) -> io::Result<Self> {
         let mut writer = Self { out, checksum: Hasher::new(), rows: Vec::new() };
-        writer.write(&[MAGIC, &VERSION.to_le_bytes()])?;
+        writer.write(&[MAGIC, &FORMAT_VERSION.to_le_bytes()])?;
         writer.heading(DATABASE, database).map(|()| writer)
     }
 

@@ -67,7 +67,7 @@ impl<'a> JsonLines<'a> {
 
     fn look_for_value(mut self) -> Result<()> {
         while !self.has_value && self.lines.advance_to_unmarked_content()? {
-            // A bad line is reported when its turn comes.
+            // A bad line is reported when it is reached.
             if self.row().is_err() {
                 return Ok(());
             }

@@ -74,7 +74,7 @@ struct Leading {
 impl Leading {
     fn parse(keys: &KeySpelling, written: &[u8]) -> Result<Self> {
         let Some(layout) = keys.types() else {
-            return Ok(Self { bytes: keys.bytes.parse(written)?.into_owned(), ends: Vec::new() });
+            return Ok(Self { bytes: keys.bytes().parse(written)?.into_owned(), ends: Vec::new() });
         };
         let values = parts::split(layout, written)?;
         let bytes = layout.encode_prefix(&values)?;

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use ringwood::{Partitioner, Token, VnodeInfo};
 
-/// The latest writes are the last of this many equal stretches of the file.
-const STRETCHES: usize = 10;
+/// The latest writes are the last of this many equal parts of the file.
+const PARTS_OF_FILE: usize = 10;
 
 /// Rows sort by token and then by key, as they are stored.
 type Position<'a> = (Token, &'a [u8]);
@@ -16,7 +16,7 @@ pub struct Placed<'a> {
 
 /// The heaviest shard's shares, from 0 to 1.
 pub struct Spread {
-    /// Of the data, in vnodes that are equal slices of the token space.
+    /// Of the data, in vnodes that are equal parts of the token space.
     pub fixed: f64,
     /// Of the data, in vnodes that follow it.
     pub adaptive: f64,
@@ -28,12 +28,12 @@ impl Spread {
     /// `rows` are in the order written, and there is at least one.
     pub fn of(rows: &[Placed<'_>], partitioner: Partitioner, shards: usize) -> Result<Self> {
         let vnodes = shards * VnodeInfo::PER_SHARD;
-        let (earlier, latest) = rows.split_at(rows.len() - rows.len().div_ceil(STRETCHES));
+        let (earlier, latest) = rows.split_at(rows.len() - rows.len().div_ceil(PARTS_OF_FILE));
         let data = stored(rows);
         let fixed = loads(&fixed_cuts(partitioner, vnodes)?, data.iter().copied());
-        let in_turn = (0..shards).map(|shard| fixed.iter().skip(shard).step_by(shards).sum());
+        let round_robin = (0..shards).map(|shard| fixed.iter().skip(shard).step_by(shards).sum());
         Ok(Self {
-            fixed: heaviest_share(&in_turn.collect::<Vec<u64>>()),
+            fixed: heaviest_share(&round_robin.collect::<Vec<u64>>()),
             adaptive: heaviest_share(&balance(
                 loads(&even_cuts(&data, vnodes), data.iter().copied()),
                 shards,
@@ -54,12 +54,12 @@ fn stored<'r, 'a>(rows: &'r [Placed<'a>]) -> Vec<&'r Placed<'a>> {
 fn fixed_cuts(partitioner: Partitioner, vnodes: usize) -> Result<Vec<Position<'static>>> {
     let cut = |vnode: usize| {
         // The way round the ring, in 64 bits.
-        let turn: u128 = ((vnode as u128) << 64) / vnodes as u128;
+        let fraction: u128 = ((vnode as u128) << 64) / vnodes as u128;
         let token = match partitioner {
-            Partitioner::HashPrefix => (turn >> 48).to_string(),
-            Partitioner::Md5 => (turn << 63).to_string(),
-            Partitioner::Murmur3 => (turn.cast_signed() + i128::from(i64::MIN)).to_string(),
-            _ => format!("{turn:016x}"),
+            Partitioner::HashPrefix => (fraction >> 48).to_string(),
+            Partitioner::Md5 => (fraction << 63).to_string(),
+            Partitioner::Murmur3 => (fraction.cast_signed() + i128::from(i64::MIN)).to_string(),
+            _ => format!("{fraction:016x}"),
         };
         Ok((partitioner.parse_token(&token)?, &[][..]))
     };

@@ -10,6 +10,9 @@ use serde::{
 };
 use std::hash::{BuildHasher, RandomState};
 
+/// Holds the traces of most records without growing.
+const USUAL_TRACE: usize = 256;
+
 type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Maps and sequences may list their items in any order, since equal hash maps and sets do, and serde does not tell
@@ -23,7 +26,7 @@ pub fn are_same<T: Serialize>(a: &T, b: &T) -> Result<bool> {
 }
 
 fn trace(value: &impl Serialize, hasher: Option<&RandomState>) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(super::USUAL_SIZE);
+    let mut bytes = Vec::with_capacity(USUAL_TRACE);
     value.serialize(Tracer { bytes: &mut bytes, hasher })?;
     Ok(bytes)
 }

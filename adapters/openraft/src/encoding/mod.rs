@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use std::{any::type_name, fmt::Display, io};
 
 /// Starts a record in CBOR. MessagePack never uses this byte.
-const CBOR_MARK: u8 = 0xc1;
+const CBOR_PREFIX: u8 = 0xc1;
 /// Leaves room in a row for the rest of a command's log entry.
 const MAX_COMMAND: usize = MAX_VALUE - (64 << 10);
 /// Holds most records without growing.
@@ -43,12 +43,12 @@ pub fn encode<T: Serialize + DeserializeOwned>(value: &T) -> io::Result<Vec<u8>>
     {
         return Ok(plain);
     }
-    let mut marked = ValueEncoding::Cbor
+    let mut prefixed = ValueEncoding::Cbor
         .encode(value)
         .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
-    marked.insert(0, CBOR_MARK);
-    check_reads_back(&marked, value)?;
-    Ok(marked)
+    prefixed.insert(0, CBOR_PREFIX);
+    check_reads_back(&prefixed, value)?;
+    Ok(prefixed)
 }
 
 fn check_reads_back<T: Serialize + DeserializeOwned>(bytes: &[u8], value: &T) -> io::Result<()> {
@@ -79,7 +79,7 @@ pub(crate) fn encode_plainly<T: Serialize>(value: &T) -> io::Result<Vec<u8>> {
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     match bytes {
-        [CBOR_MARK, cbor @ ..] => ValueEncoding::Cbor.decode(cbor).map_err(|cause| cause.to_string()),
+        [CBOR_PREFIX, cbor @ ..] => ValueEncoding::Cbor.decode(cbor).map_err(|cause| cause.to_string()),
         _ => rmp_serde::from_slice(bytes).map_err(|cause| cause.to_string()),
     }
 }

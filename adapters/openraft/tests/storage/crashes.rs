@@ -98,7 +98,7 @@ fn a_crash_keeps_every_promise_and_applies_each_entry_once() {
         let ids = ids(&mut log).await;
         assert!(ids.is_sorted(), "{case}: truncated entries came back");
         let first = state.last_purged_log_id.map_or(0, |purged| purged.index + 1);
-        assert!(ids.first().is_none_or(|id| id.index == first), "{case}: the log begins with a hole");
+        assert!(ids.first().is_none_or(|id| id.index == first), "{case}: the log begins with a gap");
 
         recover(&mut log, &mut machine).await;
         let applied = machine.applied_state().await.unwrap().0;

@@ -1,6 +1,6 @@
 //! Reads and writes. A node that does not lead a key's group redirects to the one that does.
 
-use super::{Reply, refusal, unavailable};
+use super::replies::{Reply, refusal, unavailable};
 use crate::{
     node::Node,
     store::{Command, Types},

@@ -1,6 +1,6 @@
 //! The other end of [`crate::network`].
 
-use super::{Reply, bad_request, refusal, unavailable};
+use super::replies::{Reply, bad_request, refusal, unavailable};
 use crate::{
     network::VOTE_HEADER,
     node::{Group, Node},

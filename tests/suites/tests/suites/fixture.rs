@@ -27,7 +27,7 @@ impl Fixture {
     }
 
     /// Moves what has been committed to its home.
-    pub fn settle(&self) -> Result<()> {
+    pub fn move_rows_home(&self) -> Result<()> {
         match self.home {
             Home::Memtables => Ok(()),
             Home::Runs => self.db.flush(),

@@ -48,7 +48,7 @@ impl KeyValueDB for Columns {
             }
         }
         self.fixture.db.write(batch)?;
-        Ok(self.fixture.settle()?)
+        Ok(self.fixture.move_rows_home()?)
     }
 
     fn iter(&self, column: u32) -> Rows<'_> {

@@ -77,7 +77,7 @@ fn cut_repeatedly(rig: &Rig, seed: usize, cuts: usize, tally: &mut BTreeMap<&str
         let mut messages;
         (messages, disk) = rig.cut(child, LOAD, requests);
 
-        let mut take = |mark: &str| messages.extract_if(.., |message| message == mark).count() > 0;
+        let mut take = |wanted: &str| messages.extract_if(.., |message| message == wanted).count() > 0;
         let moment = match (take(MOUNTED) || was_mounted, take(OPENED)) {
             (false, _) => "cuts while mounting",
             (true, false) => opening,

@@ -11,7 +11,7 @@ const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 #[derive(Default)]
 pub struct Summary {
     pub seeds: u64,
-    /// The seeds that flushed, merged, moved a vnode and crashed at least three times.
+    /// The seeds that flushed, compacted, moved a vnode and crashed at least three times.
     thorough: u64,
     digest: u64,
     faults: Tally<&'static str>,
@@ -62,7 +62,7 @@ impl Summary {
         let thorough = percent(self.thorough as f64 / self.seeds.max(1) as f64);
         let totals = vec![
             format!("Seeds: {}", self.seeds),
-            format!("Flushed, merged, moved a vnode and crashed three times or more: {thorough}"),
+            format!("Flushed, compacted, moved a vnode and crashed three times or more: {thorough}"),
             format!("Digest: {:016x}", self.digest),
         ];
         let faults = self.faults.lines("Faults injected", self.seeds);

@@ -79,7 +79,7 @@ impl store::Transaction for Session {
 
     fn commit(&mut self) -> Result<()> {
         self.transaction.take().ok_or_else(no_transaction)?.commit().map_err(failure)?;
-        self.fixture.settle().map_err(failure)
+        self.fixture.move_rows_home().map_err(failure)
     }
 }
 
