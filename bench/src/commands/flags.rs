@@ -1,4 +1,4 @@
-//! The flags that commands share, and the order in which engines take turns.
+//! The flags that commands share, and the order in which engines run.
 
 use std::num::NonZeroUsize;
 use std::ops::Deref;
@@ -72,7 +72,7 @@ impl<Place: clap::Args> Contest<Place> {
         let chosen = |kind: &EngineKind| {
             if self.engines.is_empty() { usual(*kind) } else { self.engines.contains(kind) }
         };
-        Ok(in_turn(repeat, EngineKind::built().filter(chosen)))
+        Ok(rotated(repeat, EngineKind::built().filter(chosen)))
     }
 }
 
@@ -82,9 +82,9 @@ pub fn repeats(count: NonZeroUsize) -> impl Iterator<Item = usize> {
 }
 
 /// Each repeat starts with the next rival, so that none always runs first.
-pub fn in_turn<T>(repeat: usize, rivals: impl IntoIterator<Item = T>) -> Vec<T> {
+pub fn rotated<T>(repeat: usize, rivals: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut rivals: Vec<T> = rivals.into_iter().collect();
-    let turn: usize = repeat.checked_rem(rivals.len()).unwrap_or(0);
-    rivals.rotate_left(turn);
+    let shift: usize = repeat.checked_rem(rivals.len()).unwrap_or(0);
+    rivals.rotate_left(shift);
     rivals
 }

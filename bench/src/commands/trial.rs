@@ -95,7 +95,7 @@ impl Trial {
             report.record([Self { engine, ..self.clone() }.run(site)?]);
         }
         if let Some((pattern, worth)) = self.device_limit() {
-            // With nothing to flush or merge, the device needs less time.
+            // With nothing to flush or compact, the device needs less time.
             let (shape, limit) = (Shape::Device { pattern, worth }, self.limit.shrunk(2));
             report.record([Self { shape, limit, ..self.clone() }.run(site)?]);
         }
@@ -111,7 +111,7 @@ impl Trial {
         let room = files::ensure_room_to_load(&site.common.dir, certain_rows.saturating_mul(row_len))?;
         let log_room = site.log_dir.as_deref().map(|dir| files::ensure_room_to_load(dir, 0)).transpose()?;
         if let Limit::Time(_) = self.limit {
-            // A row may be in the log, a run and a merge's output, and warming up may write as many again.
+            // A row may be in the log, a run and a compaction's output, and warming up may write as many again.
             let bytes = (room / 8).min(log_room.unwrap_or(u64::MAX) / 2);
             self.limit = self.limit.at_most((bytes / row_len).max(1));
         }

@@ -14,7 +14,7 @@ use crate::report::{DEVICE, Latencies, Percentiles, Sample};
 use crate::system::{files, worker};
 
 /// A longer run is made of several, so that it can be interrupted and its memory is bounded.
-const LONGEST_STRETCH: Duration = Duration::from_secs(2);
+const LONGEST_PERIOD: Duration = Duration::from_secs(2);
 
 pub struct Disk {
     device: Device,
@@ -50,14 +50,14 @@ impl Disk {
         let (mut latencies, mut busy, mut left) = (Latencies::default(), Duration::ZERO, duration);
         while !left.is_zero() {
             worker::ensure_not_interrupted()?;
-            let stretch = left.min(LONGEST_STRETCH);
+            let period = left.min(LONGEST_PERIOD);
             let times: Vec<Duration> = self
                 .device
-                .run(device::Pattern { transfer, size, depth }, stretch)
+                .run(device::Pattern { transfer, size, depth }, period)
                 .with_context(|| format!("cannot measure {pattern}"))?;
             times.iter().for_each(|&time| latencies.record(time));
             busy += times.iter().sum::<Duration>();
-            left -= stretch;
+            left -= period;
         }
         // Each operation begins as another ends, so their times add up to the run's, `depth` times over.
         let operations = Throughput { count: latencies.count(), elapsed: busy / u32::try_from(depth)? };

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::Limit;
 
-/// One client's share of the schedule. Clients take turns, so operations fall due evenly.
+/// One client's share of the schedule. Clients alternate, so operations fall due evenly.
 pub(super) struct Pace {
     start: Instant,
     per_second: f64,
-    turn: u64,
+    next: u64,
     clients: u64,
     length: Option<Duration>,
 }
@@ -23,17 +23,17 @@ impl Pace {
     pub fn new(per_second: f64, client: usize, clients: usize, start: Instant, limit: Limit) -> Self {
         // By default a sleep may run 50 µs over, which would count as latency.
         let _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(1));
-        Self { start, per_second, turn: client as u64, clients: clients as u64, length: limit.time() }
+        Self { start, per_second, next: client as u64, clients: clients as u64, length: limit.time() }
     }
 
     /// Sleeps until the next operation is due, and returns that moment; `None` once the time is up.
     /// A client that cannot keep up is given as long again for its backlog.
     pub fn next_due(&mut self) -> Option<Instant> {
-        let (due, now) = (Duration::from_secs_f64(self.turn as f64 / self.per_second), self.start.elapsed());
+        let (due, now) = (Duration::from_secs_f64(self.next as f64 / self.per_second), self.start.elapsed());
         if self.length.is_some_and(|length| due >= length || now >= 2 * length) {
             return None;
         }
-        self.turn += self.clients;
+        self.next += self.clients;
         thread::sleep(due.saturating_sub(now));
         Some(self.start + due)
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Throughput, reads};
 use crate::engines::Engine;
-use crate::report::{Latencies, Marks, Percentiles, Timeline};
+use crate::report::{Latencies, Percentiles, Progress, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,10 +52,10 @@ impl Limit {
         }
     }
 
-    /// Marks with steps that suit a run this long.
-    pub(super) fn marks(self, start: Instant) -> Marks {
+    /// Progress with steps that suit a run this long.
+    pub(super) fn progress(self, start: Instant) -> Progress {
         let step = self.time().map_or(Duration::from_millis(100), |time| time / 40);
-        Marks::new(start, step.clamp(Duration::from_millis(10), Duration::from_secs(1)))
+        Progress::new(start, step.clamp(Duration::from_millis(10), Duration::from_secs(1)))
     }
 }
 
@@ -77,7 +77,7 @@ pub(super) struct Lane {
     batches: u64,
     rows: u64,
     latencies: Latencies,
-    marks: Marks,
+    progress: Progress,
 }
 
 impl Plan {
@@ -91,7 +91,7 @@ impl Plan {
             batches: 0,
             rows: 0,
             latencies: Latencies::default(),
-            marks: self.limit.marks(start),
+            progress: self.limit.progress(start),
         }
     }
 }
@@ -117,7 +117,7 @@ impl Lane {
     pub fn acknowledged(&mut self, began: Instant) -> Instant {
         let now = Instant::now();
         self.latencies.record(now - began);
-        self.marks.observe(now, self.rows);
+        self.progress.observe(now, self.rows);
         now
     }
 }
@@ -140,7 +140,7 @@ impl Written {
     }
 
     pub fn timeline(&self) -> Option<Timeline> {
-        Marks::timeline(self.lanes.iter().map(|lane| &lane.marks))
+        Progress::timeline(self.lanes.iter().map(|lane| &lane.progress))
     }
 
     /// Reads back a few thousand rows from all over the run, including each writer's last.

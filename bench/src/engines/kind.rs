@@ -69,9 +69,9 @@ impl EngineKind {
     /// As [`open`](Self::open), for the engines that have the wider interface.
     pub fn open_store(self, dir: &Path, settings: &Settings, layout: Layout) -> Result<Box<dyn Store>> {
         match self {
-            Self::Ringwood => super::ringwood::open_store(dir, settings, layout),
+            Self::Ringwood => super::ringwood::store::open_store(dir, settings, layout),
             #[cfg(feature = "rocksdb")]
-            Self::Rocksdb => super::rocksdb::open_store(dir, settings, layout),
+            Self::Rocksdb => super::rocksdb::store::open_store(dir, settings, layout),
             _ => bail!("{} lacks the calls for this", self.name()),
         }
     }

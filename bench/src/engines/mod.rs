@@ -1,6 +1,7 @@
 //! One interface over Ringwood and its peers. Each adapter uses its engine's cheapest calls.
 
 mod accounts;
+mod engine;
 #[cfg(feature = "fjall")]
 mod fjall;
 mod kind;
@@ -17,101 +18,10 @@ mod store;
 #[cfg(feature = "surrealkv")]
 mod surrealkv;
 
-use std::path::Path;
-
-use anyhow::{Result, bail};
-use futures_util::future::BoxFuture;
-
 pub use self::ringwood::{create_with_log, open_db, open_partitioned};
-use crate::dataset::{Key, Rows};
 pub use accounts::Accounts;
+pub use engine::{AsyncWriter, Engine, OnRow, OnValue, Pipeline, Reader};
 pub use kind::EngineKind;
 pub use rekeyed::Rekeyed;
 pub use settings::{Durability, RingwoodFlags, Settings, Tuning};
 pub use store::{Change, Deletion, Get, Layout, Store, Tables, Walk};
-
-/// Receives a key's value, or `None` if the key is absent.
-pub type OnValue<'a> = &'a mut dyn FnMut(&Key, Option<&[u8]>) -> Result<()>;
-/// Receives a row's key and value.
-pub type OnRow<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
-
-/// An open database with one table.
-pub trait Engine: Send + Sync {
-    /// Commits the rows atomically, as durably as the [`Settings`] say.
-    fn write(&self, rows: &Rows) -> Result<()>;
-
-    /// The engine's own async write, if it has one.
-    fn async_writer(&self) -> Option<Box<dyn AsyncWriter>> {
-        None
-    }
-
-    /// A way to keep many commits in flight from one thread, if the engine has one.
-    fn pipeline(&self) -> Option<Box<dyn Pipeline + '_>> {
-        None
-    }
-
-    /// Stores ascending rows atomically, bypassing the log. Files may be staged in `dir`.
-    fn ingest(&self, _dir: &Path, _rows: &dyn Fn(OnRow) -> Result<()>) -> Result<()> {
-        bail!("this engine cannot ingest")
-    }
-
-    /// Brings a new database's log to the state it has in a long-running one.
-    fn age_log(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Puts all that was written into the engine's main files, durably.
-    fn flush(&self) -> Result<()>;
-
-    /// A reader for one thread. It sees at least what was written before this call.
-    fn reader(&self) -> Result<Box<dyn Reader + '_>>;
-
-    /// A hashed table can be scanned only from the least key, and gives its rows in token order.
-    fn is_hashed(&self) -> bool {
-        false
-    }
-
-    /// What the engine says about how it ran.
-    fn describe(&self) -> Option<String> {
-        None
-    }
-
-    /// For engines that need more than being dropped.
-    fn close(self: Box<Self>) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl dyn Engine {
-    /// Does `work`, then closes the engine, which fails if closing does.
-    pub fn close_after<T>(self: Box<Self>, work: impl FnOnce(&dyn Engine) -> Result<T>) -> Result<T> {
-        let result: T = work(&*self)?;
-        self.close()?;
-        Ok(result)
-    }
-}
-
-pub trait AsyncWriter: Send + Sync {
-    /// Commits the row with this number.
-    fn put<'a>(&'a self, number: u64, buffer: &'a mut Rows) -> BoxFuture<'a, Result<()>>;
-}
-
-pub trait Pipeline {
-    /// Starts one commit.
-    fn submit(&mut self, rows: &Rows) -> Result<()>;
-
-    /// Waits until the oldest commit in flight is durable.
-    fn wait_oldest(&mut self) -> Result<()>;
-}
-
-/// Keeps a transaction or cursor between calls where that is cheaper, and lends rows without copying.
-pub trait Reader {
-    fn get(&mut self, key: &Key, on_value: OnValue) -> Result<()>;
-
-    fn get_many(&mut self, keys: &[Key], on_value: OnValue) -> Result<()> {
-        keys.iter().try_for_each(|key| self.get(key, on_value))
-    }
-
-    /// Visits up to `limit` rows, at least one, in key order from the first at or after `from`.
-    fn scan(&mut self, from: &Key, limit: usize, on_row: OnRow) -> Result<()>;
-}

@@ -66,7 +66,7 @@ impl Settings {
         }
     }
 
-    /// Whether an engine that can keep values out of its merges should do so.
+    /// Whether an engine that can keep values out of its compactions should do so.
     pub fn has_large_values(&self) -> bool {
         self.value_len >= 1024
     }

@@ -6,39 +6,24 @@ mod axis;
 mod comparison;
 mod figures;
 mod plot;
+mod run;
 
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::report::Document;
 use crate::report::table::{self, Table};
 use crate::system::machine::Machine;
 use crate::system::messages::printable;
 use figures::Section;
 use plot::Plot;
-
-/// One saved file.
-pub struct Run {
-    pub label: String,
-    pub document: Document,
-}
+pub use run::Run;
+use run::distinct;
 
 #[derive(Default)]
 pub struct Page {
     pub html: String,
     /// Each plot's SVG, under a name that is safe for a file.
     pub plots: Vec<(String, String)>,
-}
-
-/// The items in the order that each first appears.
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen: Vec<T> = Vec::new();
-    for item in items {
-        if !seen.contains(&item) {
-            seen.push(item);
-        }
-    }
-    seen
 }
 
 fn slug(text: &str) -> String {

@@ -1,11 +1,9 @@
 //! A command's results, as `--json` saves them.
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Summary, table};
+use super::Summary;
 use crate::system::machine::Machine;
-use crate::system::messages;
 
 #[derive(Serialize, Deserialize)]
 pub struct Document {
@@ -31,12 +29,6 @@ pub struct Advice {
 }
 
 impl Document {
-    /// Prints tables, or the whole document as JSON.
-    pub fn print(&self, json: bool) -> Result<()> {
-        let text = if json { serde_json::to_string_pretty(self)? } else { table::render(self) };
-        Ok(messages::print(&text)?)
-    }
-
     pub fn metric(&self, name: &str) -> Option<&Summary> {
         self.metrics.iter().find(|summary| summary.metric.name == name)
     }

@@ -3,6 +3,7 @@
 mod document;
 mod latency;
 mod metric;
+mod printing;
 mod sample;
 mod summary;
 pub mod table;
@@ -20,7 +21,7 @@ pub use latency::{Latencies, Percentiles};
 pub use metric::{Baseline, Bound, Metric, Point, Statistic, Target, Unit};
 pub use sample::{DEVICE, FIO, RINGWOOD, Sample, value_of};
 pub use summary::{Median, Summary, median};
-pub use timeline::{Marks, Timeline};
+pub use timeline::{Progress, Timeline};
 
 /// Collects the samples of one command.
 pub struct Report {

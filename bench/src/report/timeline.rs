@@ -12,14 +12,14 @@ pub struct Timeline {
 }
 
 /// How much one thread or task had done at the end of each step.
-pub struct Marks {
+pub struct Progress {
     step: Duration,
     step_end: Instant,
     done: u64,
     totals: Vec<u64>,
 }
 
-impl Marks {
+impl Progress {
     pub fn new(start: Instant, step: Duration) -> Self {
         Self { step, step_end: start + step, done: 0, totals: Vec::new() }
     }
@@ -55,14 +55,14 @@ mod tests {
     #[test]
     fn a_stall_shows_as_empty_steps() {
         let (start, step) = (Instant::now(), Duration::from_millis(500));
-        let marks = |observations: &[(u64, u64)]| {
-            let mut marks = Marks::new(start, step);
+        let progress = |observations: &[(u64, u64)]| {
+            let mut progress = Progress::new(start, step);
             observations
                 .iter()
-                .for_each(|&(ms, done)| marks.observe(start + Duration::from_millis(ms), done));
-            marks
+                .for_each(|&(ms, done)| progress.observe(start + Duration::from_millis(ms), done));
+            progress
         };
-        let (stalled, early) = (marks(&[(100, 3), (1600, 4), (2100, 9)]), marks(&[(200, 1), (600, 6)]));
-        assert_eq!(Marks::timeline([&stalled, &early]).unwrap().rates, [8.0, 10.0, 0.0, 2.0]);
+        let (stalled, early) = (progress(&[(100, 3), (1600, 4), (2100, 9)]), progress(&[(200, 1), (600, 6)]));
+        assert_eq!(Progress::timeline([&stalled, &early]).unwrap().rates, [8.0, 10.0, 0.0, 2.0]);
     }
 }

@@ -49,7 +49,7 @@ pub fn thread_time() -> Result<Duration> {
     Ok(clock_gettime(ClockId::ThreadCPUTime).try_into()?)
 }
 
-/// Waits until the process stops writing, which tells for any engine that its merges are over.
+/// Waits until the process stops writing, which tells for any engine that its compactions are over.
 pub fn wait_for_quiet() -> Result<()> {
     const QUIET: Duration = Duration::from_millis(300);
     let deadline = Instant::now() + Duration::from_secs(120);

@@ -45,7 +45,7 @@ pub fn ensure_room(dir: &Path, needed: u64) -> Result<u64> {
 /// Fails unless any engine can load rows of this many bytes in all, and returns the room for later writes.
 pub fn ensure_room_to_load(dir: &Path, bytes: u64) -> Result<u64> {
     const FOR_LOGS: u64 = 256 << 20;
-    // A row may be in the log, a run and a merge's output, and a B-tree's pages may be half empty.
+    // A row may be in the log, a run and a compaction's output, and a B-tree's pages may be half empty.
     let loaded = bytes.saturating_mul(3);
     Ok(ensure_room(dir, loaded.saturating_add(FOR_LOGS))? - loaded)
 }

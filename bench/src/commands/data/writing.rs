@@ -26,7 +26,7 @@ impl Case {
         writes::load(engine, plan, self.effort.threads.get(), self.batch)
     }
 
-    /// Loads and flushes the table, then lets merges finish. Returns the rate and the bytes written per
+    /// Loads and flushes the table, then lets compactions finish. Returns the rate and the bytes written per
     /// byte, both up to the end of the flush; the latter counts from the start of the process.
     pub(super) fn load(&self, engine: &dyn Engine, written_metric: &str) -> Result<(Sample, Sample)> {
         let amplification = || anyhow::Ok(counters::bytes_written()? as f64 / self.user_bytes() as f64);
@@ -43,7 +43,7 @@ impl Case {
                 .latency(written.latency())
                 .timeline(written.timeline())
                 .note(format!("batches of {}", self.batch)),
-            self.sample(written_metric, at_flush).note(format!("{at_rest:.2} once merges end")),
+            self.sample(written_metric, at_flush).note(format!("{at_rest:.2} once compactions end")),
         ))
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use ringwood::{Access, Batch, Db, Options, Seq, Table};
 use serde::{Deserialize, Serialize};
 
-use super::{Measure, PUTS};
+use super::measure::{Measure, PUTS};
 use crate::dataset::{self, FIRST_WARM_UP_ROW, KEY_LEN, Rows, VALUE_LEN};
 use crate::drivers::{Limit, Plan, Throughput, calls, reads, transfers, writes};
 use crate::engines::{

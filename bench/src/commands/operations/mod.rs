@@ -2,30 +2,25 @@
 //! checkpoints.
 
 mod case;
+mod measure;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::flags::{self, Contest};
 use super::parse;
 use crate::dataset::{KEY_LEN, VALUE_LEN};
-use crate::engines::EngineKind::{self, Fjall, Ringwood, Rocksdb, Surrealkv};
-use crate::report::Bound::{AtLeast, AtMost};
-use crate::report::{Baseline, Metric, Report, Statistic, Target, Unit};
+use crate::report::Report;
 use crate::system::{files, worker};
 pub use case::Case;
+use measure::Measure;
 
 /// For the measures that have many threads, but for `contended`.
 const THREADS: usize = 64;
-/// The name of plain puts, which counters are compared with.
-const PUTS: &str = "ringwood puts";
-/// The name of the point deletes that range deletes are compared with.
-const POINT_DELETES: &str = "ringwood points";
-
 #[derive(Debug, Serialize, clap::Args)]
 #[command(
     about = "Transactions, counters, deferred writes, flushes, range deletes, ingestion and checkpoints",
@@ -59,80 +54,6 @@ pub struct Args {
     /// How often to run everything; results are medians
     #[arg(long, default_value = "3")]
     repeats: NonZeroUsize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-enum Measure {
-    /// Durable transfers between 100,000 accounts, from 64 threads
-    Transfers,
-    /// The same between 10 accounts, from each number of `--threads`
-    Contended,
-    /// Ringwood alone: `add` on one key from 64 threads, beside their puts
-    Counter,
-    /// Single puts from one thread that do not wait for the disk
-    Deferred,
-    /// One put and then a flush, on a database that begins empty
-    Flush,
-    /// The same on a database of `--rows` rows, which has many runs
-    FlushLoaded,
-    /// Deferred commits that each delete one flushed row by prefix and put another, and then closing; beside
-    /// the same with point deletes
-    RangeDeletes,
-    /// The same with durable commits
-    SyncedRangeDeletes,
-    /// Sorted rows, straight into the engine's files
-    Ingest,
-    /// Ringwood alone: the slowest of five checkpoints while one thread writes as fast as it can
-    Checkpoint,
-}
-
-impl Measure {
-    fn engines(self) -> &'static [EngineKind] {
-        match self {
-            Self::Transfers | Self::Contended => &[Ringwood, Rocksdb, Fjall, Surrealkv],
-            Self::Deferred
-            | Self::Flush
-            | Self::FlushLoaded
-            | Self::RangeDeletes
-            | Self::SyncedRangeDeletes
-            | Self::Ingest => &[Ringwood, Rocksdb],
-            Self::Counter | Self::Checkpoint => &[Ringwood],
-        }
-    }
-
-    fn metric(self, threads: usize) -> Metric {
-        let rate = |name: &str, title: &str, ratio: f64, baseline: Baseline| {
-            Metric::new(name, title, Unit::PerSecond).aim_ratio(AtLeast(ratio), baseline)
-        };
-        let time = |name: &str, title: &str, ratio: f64, baseline: Baseline| {
-            Metric::new(name, title, Unit::Microseconds).aim_ratio(AtMost(ratio), baseline)
-        };
-        let points = Baseline::BestOf(&[POINT_DELETES]);
-        match self {
-            Self::Transfers => rate("transfers", "transfers, 100,000 accounts", 3.0, Baseline::BestPeer),
-            Self::Contended => {
-                let title = format!("transfers, 10 accounts, {threads} threads");
-                rate(&format!("contended-{threads}"), &title, 1.0, Baseline::BestPeer).target(Target {
-                    statistic: Statistic::Worst,
-                    bound: AtLeast(8.0),
-                    baseline: Some(Baseline::BestOf(const { &[Rocksdb.name()] })),
-                })
-            }
-            Self::Counter => rate("counter", "add on one key", 0.7, Baseline::BestOf(&[PUTS])),
-            Self::Deferred => rate("deferred", "deferred puts, 1 thread", 2.0, Baseline::BestPeer),
-            Self::Flush => time("flush", "a put and a flush", 1.0, Baseline::BestPeer),
-            Self::FlushLoaded => {
-                time("flush-loaded", "a put and a flush, many runs", 1.0, Baseline::BestPeer)
-            }
-            Self::RangeDeletes => time("range-deletes", "range deletes, deferred", 3.0, points),
-            Self::SyncedRangeDeletes => time("synced-range-deletes", "range deletes, durable", 3.0, points),
-            Self::Ingest => rate("ingest", "sorted ingestion", 2.0, Baseline::BestPeer),
-            Self::Checkpoint => {
-                Metric::new("checkpoint", "checkpoint under load", Unit::Microseconds).aim(AtMost(1e6))
-            }
-        }
-    }
 }
 
 impl Args {

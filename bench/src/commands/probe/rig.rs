@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::Args;
 use super::patterns::{Role, Test};
-use crate::commands::flags::in_turn;
+use crate::commands::flags::rotated;
 use crate::device::{Access, Disk, Fio, Measured, Pattern};
 use crate::engines::{self, Durability, RingwoodFlags, Settings, Tuning};
 use crate::report::{FIO, Sample};
@@ -81,7 +81,7 @@ impl Rig {
                 None => self.measure(test, duration)?.sample(&test.name, test.worth()),
             })
         };
-        in_turn(repeat, [None].into_iter().chain(fio.map(Some))).into_iter().map(measure).collect()
+        rotated(repeat, [None].into_iter().chain(fio.map(Some))).into_iter().map(measure).collect()
     }
 
     pub fn log_disk(&self) -> &Disk {

@@ -6,7 +6,7 @@ use crate::system::machine::Volume;
 
 /// The quickest devices with protected caches take about 10 µs.
 const QUICKEST_REAL_SYNC_US: f64 = 8.0;
-/// A platter at 15,000 rpm takes this long for half a turn.
+/// A platter at 15,000 rpm takes this long for half a rotation.
 const QUICKEST_SPINNING_SYNC_US: f64 = 2000.0;
 /// With fewer, a win in every repeat may well be luck.
 pub const FEWEST_REPEATS: usize = 3;

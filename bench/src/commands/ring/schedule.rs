@@ -7,7 +7,7 @@ use super::case::{Case, Step};
 use super::keys::KeyShape;
 use super::metrics::{self, BYTE_ORDERED, HASH_ALONE, MD5, Operation, PARTITIONERS};
 use super::rates;
-use crate::commands::flags::{in_turn, repeats};
+use crate::commands::flags::{repeats, rotated};
 use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::engines::{Durability, RingwoodFlags, Settings, Tuning};
 use crate::report::{Report, Sample, value_of};
@@ -37,14 +37,14 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn steps(args: &Args, repeat: usize) -> Vec<Step> {
-    let partitioners = || in_turn(repeat, PARTITIONERS).into_iter().map(str::to_owned);
+    let partitioners = || rotated(repeat, PARTITIONERS).into_iter().map(str::to_owned);
     let then_get: bool = args.wants(Measure::Get);
     let mut steps: Vec<Step> = Vec::new();
     if args.wants(Measure::Balance) {
         steps.extend(KeyShape::ALL.map(Step::Balance));
     }
     if args.wants(Measure::Order) {
-        steps.extend(in_turn(repeat, [true, false].map(|is_sequential| Step::Order { is_sequential })));
+        steps.extend(rotated(repeat, [true, false].map(|is_sequential| Step::Order { is_sequential })));
     }
     if args.wants(Measure::Load) || then_get {
         steps.extend(partitioners().map(|partitioner| Step::Load { partitioner, then_get }));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::drivers::soak::{Event, Ledger, Life, Window};
+use crate::drivers::soak::{Event, Expectations, Life, Window};
 use crate::system::worker::{self, Since};
 
 /// In windows. Three rounds make a run, so its thirds are alike. The shortest end during recovery.
@@ -23,23 +23,28 @@ pub struct Record {
     pub windows: Vec<Window>,
 }
 
-/// Fails if the worker does, if a writer hangs, or if the database differs from the ledger.
-pub fn live_and_check(life: &Life, length: Duration, began: Duration, ledger: &mut Ledger) -> Result<Record> {
+/// Fails if the worker does, if a writer hangs, or if the database differs from what is expected.
+pub fn live_and_check(
+    life: &Life,
+    length: Duration,
+    began: Duration,
+    expected: &mut Expectations,
+) -> Result<Record> {
     let mut record = Record { began, length, ..Record::default() };
     worker::kill_after(life, (length, Since::Start), |line| {
         match serde_json::from_str(line)? {
             Event::Opened(time) => record.reopen = Some(time),
             Event::Window(window) => record.windows.push(window),
             Event::Acknowledged(writer) => {
-                ledger.acknowledge(writer);
+                expected.acknowledge(writer);
                 record.commits += 1;
             }
         }
         Ok(())
     })?;
-    let idle = ledger.commits().iter().zip(&life.commits).position(|(now, before)| now == before);
+    let idle = expected.commits().iter().zip(&life.commits).position(|(now, before)| now == before);
     ensure!(idle.is_none() || record.windows.len() < 4, "writer {} made no commit", idle.unwrap_or_default());
-    ledger.check(&life.database)?;
+    expected.check(&life.database)?;
     Ok(record)
 }
 

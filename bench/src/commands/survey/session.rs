@@ -69,18 +69,18 @@ impl Session {
         writes::load(engine, Plan { first_row: 0, limit: Limit::Rows(rows), value_len }, THREADS, batch)
     }
 
-    /// Writes and flushes, which is what is timed, and then lets merges end.
+    /// Writes and flushes, which is what is timed, and then lets compactions end.
     pub fn load(&self, engine: &dyn Engine, rows: u64) -> Result<Throughput> {
         let start = Instant::now();
         self.write(engine, rows)?;
         engine.flush()?;
         let elapsed = start.elapsed();
-        self.settle()?;
+        self.await_compactions()?;
         Ok(Throughput { count: rows, elapsed })
     }
 
-    /// Lets merges end, unless this is only a quick look.
-    pub fn settle(&self) -> Result<()> {
+    /// Lets compactions end, unless this is only a quick look.
+    pub fn await_compactions(&self) -> Result<()> {
         if self.case.shrink.get() == 1 { counters::wait_for_quiet() } else { Ok(()) }
     }
 

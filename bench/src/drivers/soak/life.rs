@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::script::Script;
 use super::writer::Writer;
-use super::{chores, options};
+use super::{database::options, side_work};
 use crate::dataset;
 use crate::drivers::Limit;
 use crate::drivers::pace::Pace;
@@ -49,7 +49,7 @@ pub enum Event {
     Window(Window),
 }
 
-/// What the process held at the end of a stretch of time, and how quick it was during it.
+/// What the process held at the end of a period, and how quick it was during it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Window {
     pub resident_bytes: u64,
@@ -87,9 +87,9 @@ impl Stopwatch {
 }
 
 /// Threads that run until one fails.
-struct Crew(Sender<Error>);
+struct Threads(Sender<Error>);
 
-impl Crew {
+impl Threads {
     /// Calls `step` with 0, 1, 2 and so on, at this rate if it can.
     fn start(
         &self,
@@ -123,9 +123,9 @@ impl Life {
         Event::Opened(start.elapsed()).report()?;
         let ((sender, failures), commits, gets) =
             (mpsc::channel(), Stopwatch::default(), Stopwatch::default());
-        let crew = Crew(sender);
-        self.start_writers(&crew, &db, &commits)?;
-        self.start_chores(&crew, &db, gets.clone())?;
+        let threads = Threads(sender);
+        self.start_writers(&threads, &db, &commits)?;
+        self.start_side_work(&threads, &db, gets.clone())?;
         loop {
             let (start, cpu_before) = (Instant::now(), counters::process_time()?);
             if let Ok(failure) = failures.recv_timeout(self.window) {
@@ -146,41 +146,42 @@ impl Life {
         }
     }
 
-    fn start_writers(&self, crew: &Crew, db: &Db, stopwatch: &Stopwatch) -> Result<()> {
+    fn start_writers(&self, threads: &Threads, db: &Db, stopwatch: &Stopwatch) -> Result<()> {
         Script::all(self.rows).zip(self.commits.clone()).try_for_each(|(script, made)| {
             let (writer, stopwatch) = (Writer::new(db, script)?, stopwatch.clone());
-            crew.start(&script.table_name(), self.commits_per_second * script.share, move |step| {
+            threads.start(&script.table_name(), self.commits_per_second * script.share, move |step| {
                 stopwatch.time(|| writer.commit(made + step + 1))?;
                 Event::Acknowledged(script.writer).report()
             })
         })
     }
 
-    fn start_chores(&self, crew: &Crew, db: &Db, stopwatch: Stopwatch) -> Result<()> {
+    fn start_side_work(&self, threads: &Threads, db: &Db, stopwatch: Stopwatch) -> Result<()> {
         let largest = Script::all(self.rows).next().context("there are no writers")?;
         let (rows, seed, rate, window) =
             (self.rows, self.commits[0] << 32, self.commits_per_second, self.window);
         let (per_window, copies) = (window.as_secs_f64().recip(), self.copies.clone());
         let row = move |step: u64| dataset::scramble(seed + step) % rows;
-        let start = |name: &str, per_second: f64, chore: Box<Chore>| {
+        let start = |name: &str, per_second: f64, task: Box<Task>| {
             let (db, table) = (db.clone(), db.table(&largest.table_name())?);
-            crew.start(name, per_second, move |step| chore(&db, &table, step))
+            threads.start(name, per_second, move |step| task(&db, &table, step))
         };
         let gets = move |_: &Db, table: &_, step| {
             let mut rows = dataset::random_below(rows, seed + step).take(BURST);
-            rows.try_for_each(|row| stopwatch.time(|| chores::get(table, row)))
+            rows.try_for_each(|row| stopwatch.time(|| side_work::get(table, row)))
         };
         start("gets", rate * GETS_PER_COMMIT as f64 / BURST as f64, Box::new(gets))?;
-        start("scans", rate / 20.0, Box::new(move |_, table, step| chores::scan(table, row(step))))?;
+        start("scans", rate / 20.0, Box::new(move |_, table, step| side_work::scan(table, row(step))))?;
         let snapshots =
-            move |db: &Db, table: &_, step| chores::hold_snapshot(db, table, row(step), window / 4);
+            move |db: &Db, table: &_, step| side_work::hold_snapshot(db, table, row(step), window / 4);
         start("snapshots", 2.0 * per_window, Box::new(snapshots))?;
-        let checkpoints = move |db: &Db, table: &_, step| chores::checkpoint(db, table, row(step), &copies);
+        let checkpoints =
+            move |db: &Db, table: &_, step| side_work::checkpoint(db, table, row(step), &copies);
         start("checkpoints", per_window, Box::new(checkpoints))?;
-        start("tables", rate / 500.0, Box::new(|db, _, step| chores::replace_table(db, step)))?;
-        start("feed", 10.0, Box::new(|db, _, _| chores::follow(db)))
+        start("tables", rate / 500.0, Box::new(|db, _, step| side_work::replace_table(db, step)))?;
+        start("feed", 10.0, Box::new(|db, _, _| side_work::follow(db)))
     }
 }
 
-/// Gets the largest table, and the number of its turn.
-type Chore = dyn Fn(&Db, &ringwood::Table, u64) -> Result<()> + Send;
+/// Gets the largest table, and the number of its step.
+type Task = dyn Fn(&Db, &ringwood::Table, u64) -> Result<()> + Send;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use ringwood::{Batch, Db, Partitioner, Table, TableOptions, Transaction};
 
+use super::database::{EXPIRING, TOTALS, TRANSACTIONS, count_in};
 use super::script::{Edit, Role, Script, key};
-use super::{EXPIRING, TOTALS, TRANSACTIONS, count_in};
 use crate::dataset::{self, Rows, SEQUENTIAL_ROWS, VALUE_LEN};
 
 const SHORT_LIFE: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ use super::{Operation, Records, Workload};
 use crate::dataset::{self, Rows};
 use crate::drivers::reads;
 use crate::engines::{Engine, Reader};
-use crate::report::{Latencies, Marks};
+use crate::report::{Latencies, Progress};
 
 pub struct Client<'a> {
     engine: &'a dyn Engine,
@@ -28,7 +28,7 @@ pub struct Tally {
     pub done: u64,
     /// For each of [`Operation::ALL`].
     pub latencies: [Latencies; Operation::ALL.len()],
-    pub marks: Marks,
+    pub progress: Progress,
     pub updates: Updates,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Client<'a> {
         workload: &'a Workload,
         records: &'a Records,
         id: u64,
-        marks: Marks,
+        progress: Progress,
     ) -> Result<Self> {
         Ok(Self {
             engine,
@@ -47,7 +47,7 @@ impl<'a> Client<'a> {
             chooser: Chooser::new(workload, id)?,
             kept_reader: (!workload.writes()).then(|| engine.reader()).transpose()?,
             buffer: Rows::new(workload.value_len),
-            tally: Tally { done: 0, latencies: Default::default(), marks, updates: Updates::new(id) },
+            tally: Tally { done: 0, latencies: Default::default(), progress, updates: Updates::new(id) },
         })
     }
 
@@ -68,7 +68,7 @@ impl<'a> Client<'a> {
         let now = Instant::now();
         self.tally.done += 1;
         self.tally.latencies[operation as usize].record(now - began);
-        self.tally.marks.observe(now, self.tally.done);
+        self.tally.progress.observe(now, self.tally.done);
         Ok(now)
     }
 

@@ -14,7 +14,7 @@ use super::pace::Pace;
 use super::{Limit, Throughput, reads};
 use crate::dataset;
 use crate::engines::Engine;
-use crate::report::{Latencies, Marks, Percentiles, Timeline};
+use crate::report::{Latencies, Percentiles, Progress, Timeline};
 use crate::system::threads::race;
 use client::{Client, Tally};
 use records::Records;
@@ -51,7 +51,8 @@ impl<'a> Session<'a> {
         self.runs += 1;
         let (tallies, elapsed) = race(clients, |index, start| {
             let id = self.runs * clients as u64 + index as u64;
-            let mut client = Client::new(self.engine, self.workload, &self.records, id, limit.marks(start))?;
+            let mut client =
+                Client::new(self.engine, self.workload, &self.records, id, limit.progress(start))?;
             let mut pace = rate.map(|rate| Pace::new(rate as f64, index, clients, start, limit));
             let deadline = limit.time().map(|time| start + time);
             // One clock reading serves as the end of an operation and the start of the next.
@@ -85,6 +86,6 @@ impl Outcome {
     }
 
     pub fn timeline(&self) -> Option<Timeline> {
-        Marks::timeline(self.tallies.iter().map(|tally| &tally.marks))
+        Progress::timeline(self.tallies.iter().map(|tally| &tally.progress))
     }
 }

@@ -1,6 +1,6 @@
 //! Ringwood.
 
-mod store;
+pub mod store;
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -12,7 +12,6 @@ use ringwood::{Batch, Commit, Cursor, Db, Options, Partitioner, Table, TableOpti
 use super::accounts::{self, Accounts};
 use super::{AsyncWriter, Durability, Engine, OnRow, OnValue, Pipeline, Reader, Settings};
 use crate::dataset::{Key, Rows};
-pub use store::open_store;
 
 #[derive(Clone)]
 struct Ringwood {

@@ -1,6 +1,6 @@
 //! RocksDB.
 
-mod store;
+pub mod store;
 
 use std::path::Path;
 use std::thread;
@@ -15,7 +15,6 @@ use rocksdb::{
 use super::accounts::{self, Accounts};
 use super::{Durability, Engine, OnRow, OnValue, Reader, Settings, Tuning};
 use crate::dataset::{Key, Rows};
-pub use store::open_store;
 
 /// RocksDB's default memtable size, which is also about the size of a log file.
 const MEMTABLE_BYTES: usize = 64 << 20;

@@ -2,11 +2,11 @@
 
 mod command_line;
 mod conditions;
+mod maintenance;
 mod opening;
 mod reads;
 mod sizes;
 mod table_kinds;
-mod upkeep;
 mod workloads;
 mod writes;
 
@@ -41,8 +41,8 @@ pub const PARTS: &[Part] = &[
     part("calls/deletes", writes::deletes),
     part("calls/reads", reads::forward),
     part("calls/feed", reads::feed),
-    part("calls/upkeep", upkeep::files),
-    part("calls/catalog", upkeep::catalog),
+    part("calls/maintenance", maintenance::files),
+    part("calls/catalog", maintenance::catalog),
     part("calls/history", table_kinds::history),
     part("calls/typed", table_kinds::typed),
     part("calls/indexed", table_kinds::indexed),

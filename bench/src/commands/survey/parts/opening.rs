@@ -21,9 +21,9 @@ pub fn open_and_get(session: &Session, database: &str, rows: u64) -> Result<Box<
 /// Lines for the median of five openings and of five closings.
 fn cycle(session: &mut Session, what: &str, rows: u64, database: impl Fn(usize) -> String) -> Result<()> {
     let (mut openings, mut closings): (Vec<Duration>, Vec<Duration>) = Default::default();
-    for turn in 0..5 {
+    for round in 0..5 {
         let start = Instant::now();
-        let store = open_and_get(session, &database(turn), rows)?;
+        let store = open_and_get(session, &database(round), rows)?;
         let opened = Instant::now();
         store.close()?;
         closings.push(opened.elapsed());
@@ -37,8 +37,8 @@ fn cycle(session: &mut Session, what: &str, rows: u64, database: impl Fn(usize) 
 }
 
 pub fn all(session: &mut Session) -> Result<()> {
-    cycle(session, "new", 0, |turn| turn.to_string())?;
-    cycle(session, "empty", 0, |turn| turn.to_string())?;
+    cycle(session, "new", 0, |round| round.to_string())?;
+    cycle(session, "empty", 0, |round| round.to_string())?;
     for (what, rows) in [("1,000 rows", 1000), ("3M rows", session.shrunk(3_000_000))] {
         let store = session.open(what, Layout::Plain)?;
         session.load(&*store, rows)?;

@@ -36,7 +36,7 @@ pub fn zipfian(session: &mut Session) -> Result<()> {
     let numbers: Vec<u64> = ranks.take(3 * rows as usize).map(|rank| rank as u64 - 1).collect();
     session
         .rate("3M overwrites of 1M rows", write_all(&numbers, |rows| store.write(rows), || store.flush())?);
-    session.settle()?;
+    session.await_compactions()?;
     let table = session.table(&*store, rows);
     session.scans("scan after them", table)?;
     session.random("get after them", table, RandomRead::Present)?;
@@ -90,7 +90,7 @@ pub fn many_tables(session: &mut Session) -> Result<()> {
     let tables = store.tables(count)?;
     let numbers: Vec<u64> = (0..rows).collect();
     session.rate("load across them", write_all(&numbers, |rows| tables.write(rows), || tables.flush())?);
-    session.settle()?;
+    session.await_compactions()?;
     (0..rows).try_for_each(|number| get(&*tables, number).map(drop))?;
     session.repeat("get across them", |number| get(&*tables, rows + number))?;
     drop(tables);

@@ -70,8 +70,8 @@ pub fn deletes(session: &mut Session) -> Result<()> {
     keys.sort_unstable();
 
     // A thousand ranges, which cover the first half of each thousandth of the table.
-    let stretches = keys.chunks_exact(keys.len().div_ceil(session.shrunk(1000) as usize).max(2));
-    let ranges: Vec<&[Key]> = stretches.map(|keys| &keys[..=keys.len() / 2]).collect();
+    let chunks = keys.chunks_exact(keys.len().div_ceil(session.shrunk(1000) as usize).max(2));
+    let ranges: Vec<&[Key]> = chunks.map(|keys| &keys[..=keys.len() / 2]).collect();
     let left = rows - ranges.iter().map(|range| range.len() as u64 - 1).sum::<u64>();
     session.once("delete_range, 1,000 times", |_| {
         ranges

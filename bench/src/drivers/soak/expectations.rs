@@ -6,15 +6,15 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use ringwood::{Access, Db, Table};
 
+use super::database::{TOTALS, TRANSACTIONS, count_in, options};
 use super::script::{Edit, Role, Script, key};
 use super::writer::Writer;
-use super::{TOTALS, TRANSACTIONS, count_in, options};
 use crate::dataset::{self, Key};
 
 /// For each key, the commit that put it.
 type Contents = BTreeMap<Key, u64>;
 
-pub struct Ledger {
+pub struct Expectations {
     memory: usize,
     accounts: Vec<Account>,
 }
@@ -26,7 +26,7 @@ struct Account {
     contents: Contents,
 }
 
-impl Ledger {
+impl Expectations {
     /// Creates the database with its tables full, so that it has no reason to grow.
     pub fn create(dir: &Path, rows: u64, memory: usize) -> Result<Self> {
         let db = options(memory).open(dir)?;
@@ -132,14 +132,14 @@ mod tests {
             [(0, 40, 40, true), (8, 3, 2, true), (0, 32, 33, false), (5, 4, 2, false), (10, 1, 2, false)];
         for (writer, made, acknowledged, is_sound) in cases {
             let dir = tempfile::tempdir().unwrap();
-            let mut ledger = Ledger::create(dir.path(), 200, MEMORY).unwrap();
+            let mut expected = Expectations::create(dir.path(), 200, MEMORY).unwrap();
             let db = options(MEMORY).open(dir.path()).unwrap();
-            let maker = Writer::new(&db, ledger.accounts[writer].script).unwrap();
+            let maker = Writer::new(&db, expected.accounts[writer].script).unwrap();
             (1..=made).for_each(|commit| maker.commit(commit).unwrap());
             db.close().unwrap();
-            (0..acknowledged).for_each(|_| ledger.acknowledge(writer));
-            assert_eq!(ledger.check(dir.path()).is_ok(), is_sound, "writer {writer}");
-            assert!(!is_sound || ledger.commits()[writer] == made);
+            (0..acknowledged).for_each(|_| expected.acknowledge(writer));
+            assert_eq!(expected.check(dir.path()).is_ok(), is_sound, "writer {writer}");
+            assert!(!is_sound || expected.commits()[writer] == made);
         }
     }
 }

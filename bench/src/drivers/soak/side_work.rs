@@ -7,7 +7,7 @@ use std::{fs, thread};
 use anyhow::{Result, ensure};
 use ringwood::{Access, Batch, Db, ErrorKind, Iter, Table, Value};
 
-use super::options;
+use super::database::options;
 use super::script::key;
 use crate::dataset::{self, Rows, VALUE_LEN};
 
@@ -51,8 +51,8 @@ pub fn checkpoint(db: &Db, table: &Table, row: u64, parent: &Path) -> Result<()>
 }
 
 /// Replaces one of a few tables by a new one with rows.
-pub fn replace_table(db: &Db, turn: u64) -> Result<()> {
-    let name = format!("passing-{}", turn % 4);
+pub fn replace_table(db: &Db, round: u64) -> Result<()> {
+    let name = format!("passing-{}", round % 4);
     db.drop_table(&name)?;
     let (table, mut batch) = (db.table(&name)?, Batch::new());
     ensure!(table.iter().next().is_none(), "a new table has rows");
