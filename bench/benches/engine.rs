@@ -1,4 +1,4 @@
-//! Ringwood's hot paths, through its public interface: `cargo bench -p ringwood-bench`.
+//! Ringwood's hot paths, through its public interface: `cargo bench -p ringwood-bench --features criterion`.
 
 use std::hint::black_box;
 use std::path::Path;
