@@ -29,12 +29,12 @@ pub(super) struct Outcome {
 }
 
 impl Session<'_> {
-    pub fn propose(&self, edits: Vec<Edit>) -> Author {
+    pub(super) fn propose(&self, edits: Vec<Edit>) -> Author {
         self.proposals.add(Proposal { edits, kind: ProposalKind::Batch, start: self.oracle().now() })
     }
 
     /// Runs a call that may commit what its author has proposed.
-    pub async fn commit(
+    pub(super) async fn commit(
         &self,
         purpose: Purpose,
         author: Author,
@@ -47,7 +47,7 @@ impl Session<'_> {
     }
 
     /// Runs a call that has a shard commit for it, unless another is under way.
-    pub async fn commit_in_job(
+    pub(super) async fn commit_in_job(
         &self,
         purpose: Purpose,
         proposal: Proposal,

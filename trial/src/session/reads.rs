@@ -17,7 +17,7 @@ const MOST_SNAPSHOTS: usize = 4;
 
 impl Session<'_> {
     /// Judges a read of one instant, or else of any that is visible while it runs.
-    pub async fn check(
+    pub(super) async fn check(
         &self,
         table: usize,
         moment: Option<Moment>,
