@@ -76,7 +76,7 @@ impl Revisions {
 }
 
 #[test]
-fn reads_see_whole_batches_and_never_go_back_while_the_tree_changes_under_them() {
+fn reads_see_whole_batches_and_never_go_back_while_the_version_changes_under_them() {
     let dir = scratch();
     let (db, rows) = open(&cramped().shards(3), dir.path());
     let [heads, ballast] = ["heads", "ballast"].map(|name| db.table(name).unwrap());

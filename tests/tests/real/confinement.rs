@@ -143,7 +143,7 @@ fn five_databases_with_more_files_than_descriptors_share_them() {
 }
 
 #[test]
-fn five_busy_databases_merge_and_read_within_few_descriptors() {
+fn five_busy_databases_compact_and_read_within_few_descriptors() {
     isolated(|dir| {
         limit(Resource::Nofile, 256);
         let rows = sized(4 * KIB, MIB);

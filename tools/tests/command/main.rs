@@ -14,6 +14,7 @@ mod plan;
 mod ring;
 mod rows;
 mod scan;
+mod simulate;
 mod support;
 mod tables;
 mod times;

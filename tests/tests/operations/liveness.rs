@@ -30,7 +30,7 @@ fn cold(sim: &Simulation) -> (Db, Table) {
 }
 
 #[test]
-fn a_stack_of_shrinking_flushes_is_merged_and_closes() {
+fn a_stack_of_shrinking_flushes_is_compacted_and_closes() {
     for shrinkage in [0.5f64, 0.7, 0.85] {
         let sim = Simulation::new(1);
         let db = sim.open(Options::new(), DIR).unwrap();
@@ -48,7 +48,7 @@ fn a_stack_of_shrinking_flushes_is_merged_and_closes() {
 }
 
 #[test]
-fn parked_reads_hold_up_no_other_read_and_no_merge() {
+fn parked_reads_hold_up_no_other_read_and_no_compaction() {
     let sim = Simulation::new(2);
     let (db, table) = cold(&sim);
     sim.block_on(async {
@@ -161,7 +161,7 @@ fn a_subscriber_may_use_the_database() {
 }
 
 #[test]
-fn a_merge_that_failed_to_read_is_tried_again() {
+fn a_compaction_that_failed_to_read_is_tried_again() {
     let sim = Simulation::new(7);
     let db = sim.open(Options::new(), DIR).unwrap();
     let table = db.table("t").unwrap();

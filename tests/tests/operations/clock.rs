@@ -225,7 +225,7 @@ fn a_historys_new_length_governs_all_that_is_still_there() {
         assert_eq!(text(prices.as_of(commits[1]).unwrap().get("tea").unwrap()), "middle");
         pass(&sim, 41 * DAY);
         assert_eq!(prices.revisions("tea").unwrap().count(), 0);
-        assert!(!holds(&sim, "middle"), "merges free it unasked");
+        assert!(!holds(&sim, "middle"), "compactions free it unasked");
     }
 }
 

@@ -65,9 +65,9 @@ fn compacting_again_rewrites_nothing() {
     let db = sim.open(Options::new(), DIR).unwrap();
     let table = db.table("t").unwrap();
     table.put("short", "").and_then(|_| table.put("long", [7; 5000])).and_then(|_| db.compact()).unwrap();
-    let merges = sim.count(Activity::Merge);
+    let compactions = sim.count(Activity::Merge);
     db.compact().unwrap();
-    assert_eq!(sim.count(Activity::Merge), merges);
+    assert_eq!(sim.count(Activity::Merge), compactions);
 }
 
 #[test]

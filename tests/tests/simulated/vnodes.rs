@@ -52,7 +52,7 @@ fn loaded(shards: usize, rows: u64, pattern: Pattern) -> (Simulation, Db, Table)
     (sim, db, table)
 }
 
-fn erase(db: &Db, table: &Table, ranges: impl IntoIterator<Item = Bounds>) {
+fn delete_ranges(db: &Db, table: &Table, ranges: impl IntoIterator<Item = Bounds>) {
     let mut batch = Batch::new();
     ranges.into_iter().for_each(|range| batch.delete_range(table, range));
     db.write(batch).unwrap();
@@ -87,7 +87,7 @@ fn runs(sim: &Simulation) -> BTreeSet<(PathBuf, u64)> {
     sim.files().into_iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "run")).collect()
 }
 
-/// Four shards with nothing to merge. If vnodes shared runs, emptying one would have its neighbour merged
+/// Four shards with nothing to compact. If vnodes shared runs, emptying one would have its neighbour compacted
 /// to free the space, which could not be told from a rewrite for a move.
 fn with_a_run_for_each_vnode() -> (Simulation, Db, Table) {
     let (sim, db, table) = loaded(4, 2000, RANDOM);
@@ -101,7 +101,7 @@ fn with_a_run_for_each_vnode() -> (Simulation, Db, Table) {
             return (sim, db, table);
         }
     }
-    panic!("the ring does not settle: {:?}", db.stats());
+    panic!("the ring keeps changing: {:?}", db.stats());
 }
 
 #[test]
@@ -120,11 +120,11 @@ fn vnodes_split_where_the_data_is_and_join_when_it_goes() {
     assert!(full.len() >= 16, "{full:?}");
     assert!(ranges(&full).all(|(_, range)| (1..250).contains(&table.range(range).count())), "{full:?}");
 
-    erase(&db, &table, [(Bound::Unbounded, Bound::Excluded(SEQUENTIAL(1500)))]);
+    delete_ranges(&db, &table, [(Bound::Unbounded, Bound::Excluded(SEQUENTIAL(1500)))]);
     let rest = table.vnodes().unwrap();
     assert!(rest.iter().filter(|vnode| vnode.start < SEQUENTIAL(1500)).count() <= 1, "{rest:?}");
 
-    // Single deletes leave tombstones, so these vnodes empty only when they are merged.
+    // Single deletes leave tombstones, so these vnodes empty only when they are compacted.
     let mut batch = Batch::new();
     (1500..2000).for_each(|row| batch.delete(&table, SEQUENTIAL(row)));
     db.write(batch).unwrap();
@@ -137,10 +137,14 @@ fn vnodes_move_by_size_and_no_run_is_written() {
     let (sim, db, table) = with_a_run_for_each_vnode();
     let (before, runs_before) = (table.vnodes().unwrap(), runs(&sim));
 
-    // The first vnode's run has the list of tables too, so erasing its rows would rightly have it merged.
+    // The first vnode's run has the list of tables too, so deleting its rows would rightly have it compacted.
     let emptied = (before[0].shard + 1) % 4;
     // Unless vnodes move, that shard is left with nothing and the others with 4/3 of the mean.
-    erase(&db, &table, ranges(&before).filter(|(shard, _)| *shard == emptied).map(|(_, range)| range));
+    delete_ranges(
+        &db,
+        &table,
+        ranges(&before).filter(|(shard, _)| *shard == emptied).map(|(_, range)| range),
+    );
     let imbalance = shard_imbalance(&table, 4);
     assert!(imbalance <= 1.25, "{imbalance}");
     let runs_after = runs(&sim);
@@ -180,7 +184,7 @@ fn split_gives_about_equal_parts_that_cover_the_table() {
 
 enum Changes {
     Put(Vec<Vec<u8>>),
-    Erase(Bounds),
+    DeleteRange(Bounds),
 }
 
 impl Changes {
@@ -188,7 +192,7 @@ impl Changes {
         let mut batch = Batch::new();
         match self {
             Self::Put(keys) => keys.iter().for_each(|key| batch.put(table, key, VALUE)),
-            Self::Erase(range) => batch.delete_range(table, range.clone()),
+            Self::DeleteRange(range) => batch.delete_range(table, range.clone()),
         }
         batch
     }
@@ -196,7 +200,7 @@ impl Changes {
     fn apply(&self, rows: &mut Rows) {
         match self {
             Self::Put(keys) => rows.extend(keys.iter().map(|key| (key.clone(), VALUE.into()))),
-            Self::Erase(range) => rows.retain(|key, _| !range.contains(key)),
+            Self::DeleteRange(range) => rows.retain(|key, _| !range.contains(key)),
         }
     }
 }
@@ -208,7 +212,7 @@ fn reshaping_batches() -> Vec<Changes> {
     };
     let middle = (Bound::Included(SEQUENTIAL(2000)), Bound::Excluded(SEQUENTIAL(14_000)));
     let growing = (0..4).map(|batch| puts(batch * 4000, 100));
-    growing.chain([Changes::Erase(middle), puts(1, 1), puts(41, 1)]).collect()
+    growing.chain([Changes::DeleteRange(middle), puts(1, 1), puts(41, 1)]).collect()
 }
 
 /// Writes and flushes each batch until something fails, counting those that were acknowledged.
