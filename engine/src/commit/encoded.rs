@@ -2,7 +2,7 @@ use crate::{
     base::{KeyRange, Seq, TableId, Timestamp},
     format::{
         Damage,
-        row::{Kind, Row},
+        row::{Kind, Row, check_group},
     },
     memtable::{RANGE_TOMBSTONE_OVERHEAD, ROW_OVERHEAD},
 };
@@ -114,28 +114,13 @@ impl EncodedBatch {
 
     /// Checks and adds a group that was read from the log.
     pub fn extend_from_log(&mut self, group: Vec<u8>) -> Result<(), Damage> {
-        let (mut rest, mut last) = (&*group, Kind::Commit);
-        while !rest.is_empty() {
-            let row = Row::take(&mut rest)?;
-            let is_sound = match row.kind {
-                Kind::Put | Kind::Delete | Kind::Expiring => {
-                    !row.key.is_empty() && row.key < KeyRange::END && row.check_stored().is_ok()
-                }
-                Kind::RangeDelete => row.key < row.value,
-                kind => kind == Kind::Commit,
-            };
-            if !is_sound {
-                return Err(Damage::MALFORMED);
-            }
-            self.count(row.kind);
-            last = row.kind;
-        }
+        check_group(&group, |kind| self.count(kind))?;
         if self.rows.is_empty() {
             self.rows = group
         } else {
             self.rows.extend(group)
         }
-        if last == Kind::Commit { Ok(()) } else { Err(Damage::MALFORMED) }
+        Ok(())
     }
 
     pub fn commits(&self) -> u64 {

@@ -58,7 +58,7 @@ fn put(encoded: &mut EncodedBatch, key: &[u8], row: &CatalogRow) {
 
 fn changed_length(table: &TableRecord, options: &TableOptions) -> Option<HistoryLength> {
     table.settings.iter().find_map(|setting| match *setting {
-        Setting::HistoryChange { stamped, gone_through } => Some(HistoryLength {
+        Setting::HistoryChange { row_lifetime: stamped, gone_through } => Some(HistoryLength {
             stamped,
             wanted: options.history?,
             gone_through,
@@ -268,7 +268,7 @@ impl Catalog {
             self.read_states.change_history_length(history.id(), change)
         };
         let HistoryLength { stamped, gone_through, .. } = keep_for(old.max(new));
-        record.settings.push(Setting::HistoryChange { stamped, gone_through });
+        record.settings.push(Setting::HistoryChange { row_lifetime: stamped, gone_through });
         let committed = self.commit_record(name, record, mode).await;
         keep_for(if committed.is_ok() { new } else { old });
         committed

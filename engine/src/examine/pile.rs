@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 /// What the map spends on an entry, with its nodes two thirds full.
 const ROW_OVERHEAD: usize = 112;
 
-/// Changes held in memory, as a layer would hold them: rows over erased ranges.
+/// Changes held in memory, as a layer would hold them: rows over range tombstones.
 #[derive(Default)]
 pub(super) struct Pile {
     rows: BTreeMap<Key, (Kind, Box<[u8]>)>,

@@ -26,17 +26,20 @@ use std::{
 
 /// The runs of one span share this much memory for reading ahead.
 const READ_AHEAD: u64 = 16 << 20;
+/// What one of them gets of it.
+const LEAST_READ_AHEAD: u64 = 16 << 10;
+const MOST_READ_AHEAD: u64 = 1 << 20;
 
 /// Which directory a file's number belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Shelf {
+enum Directory {
     Original,
     Scratch,
 }
 
-type FileId = (Shelf, u64);
+type FileId = (Directory, u64);
 
-enum Stratum {
+enum StackLayer {
     Rows(FileId, KeyRange),
     RangeTombstones(RangeSet),
 }
@@ -55,9 +58,9 @@ pub(super) struct Stack<'a> {
     survey: &'a Survey,
     files: BTreeMap<FileId, DataFile>,
     /// Each with its layers, oldest first.
-    vnodes: Vec<(KeyRange, Vec<Stratum>)>,
+    vnodes: Vec<(KeyRange, Vec<StackLayer>)>,
     /// Earlier piles, which lie over every vnode.
-    spilled: Vec<Stratum>,
+    spilled: Vec<StackLayer>,
     /// Keeps their files out of the trash.
     scratch: Vec<Slice>,
     /// The newest layer.
@@ -66,20 +69,27 @@ pub(super) struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     pub fn empty(survey: &'a Survey) -> Self {
-        let (files, spilled, scratch, pile) = Default::default();
-        Self { survey, files, vnodes: vec![(KeyRange::all(), vec![])], spilled, scratch, pile }
+        let vnodes = vec![(KeyRange::all(), Vec::new())];
+        Self {
+            survey,
+            files: BTreeMap::new(),
+            vnodes,
+            spilled: Vec::new(),
+            scratch: Vec::new(),
+            pile: Pile::default(),
+        }
     }
 
     /// The flushed commits. With no manifest, a run with a higher number is taken to be newer.
     pub fn of(survey: &'a Survey, inventory: &Inventory) -> Self {
         let mut stack = Self::empty(survey);
         let files = inventory.runs.iter().chain(&inventory.blob_files);
-        stack.files = files.map(|(&id, file)| ((Shelf::Original, id), file.clone())).collect();
-        let rows = |run, range| Stratum::Rows((Shelf::Original, run), range);
-        let stratum = |layer: &LayerRecord| match layer {
+        stack.files = files.map(|(&id, file)| ((Directory::Original, id), file.clone())).collect();
+        let rows = |run, range| StackLayer::Rows((Directory::Original, run), range);
+        let stack_layer = |layer: &LayerRecord| match layer {
             LayerRecord::Rows { run, part, .. } => rows(*run, part.range.clone()),
             LayerRecord::RangeTombstones { ranges, .. } => {
-                Stratum::RangeTombstones(ranges.iter().cloned().collect())
+                StackLayer::RangeTombstones(ranges.iter().cloned().collect())
             }
         };
         match inventory.manifest.as_ref().map(|manifest| &manifest.version) {
@@ -90,7 +100,7 @@ impl<'a> Stack<'a> {
             Some(version) => {
                 let vnodes = version
                     .ranges()
-                    .map(|(range, vnode)| (range, vnode.layers.iter().map(stratum).collect()));
+                    .map(|(range, vnode)| (range, vnode.layers.iter().map(stack_layer).collect()));
                 stack.vnodes = vnodes.collect();
             }
         }
@@ -99,12 +109,12 @@ impl<'a> Stack<'a> {
 
     /// Replaces the pile with `slices`, which hold its rows and are in `dir`.
     pub fn replace_pile(&mut self, dir: &Path, slices: Vec<Slice>) {
-        self.spilled.push(Stratum::RangeTombstones(take(&mut self.pile).deleted()));
+        self.spilled.push(StackLayer::RangeTombstones(take(&mut self.pile).deleted()));
         for Slice { run, part } in &slices {
             let blob_files = run.blobs.iter().map(|(file, _)| DataFile::named(dir, file.record.file()));
             let files = blob_files.chain([DataFile::named(dir, run.record.file())]);
-            self.files.extend(files.map(|file| ((Shelf::Scratch, file.header.file), file)));
-            self.spilled.push(Stratum::Rows((Shelf::Scratch, run.record.id), part.range.clone()));
+            self.files.extend(files.map(|file| ((Directory::Scratch, file.header.file), file)));
+            self.spilled.push(StackLayer::Rows((Directory::Scratch, run.record.id), part.range.clone()));
         }
         self.scratch.extend(slices);
     }
@@ -118,7 +128,7 @@ impl<'a> Stack<'a> {
     ) -> Result<Losses> {
         let blobs = (values == Values::Fetch).then(|| Blobs::new(self.survey));
         let mut scan = Scan { stack: self, idle: BTreeMap::new(), blobs, losses: Vec::new(), visit };
-        let deleted = Stratum::RangeTombstones(self.pile.deleted());
+        let deleted = StackLayer::RangeTombstones(self.pile.deleted());
         for (bounds, own) in &self.vnodes {
             for mut rest in ranges.overlapping(bounds).iter().filter_map(|range| range.intersection(bounds)) {
                 while !rest.is_empty() {
@@ -134,13 +144,13 @@ impl<'a> Stack<'a> {
 }
 
 /// Cuts `span` back until it crosses no edge of these layers, and gives the runs that count in it.
-fn narrow<'a>(newest_first: impl Iterator<Item = &'a Stratum>, span: &mut KeyRange) -> Vec<FileId> {
+fn narrow<'a>(newest_first: impl Iterator<Item = &'a StackLayer>, span: &mut KeyRange) -> Vec<FileId> {
     let mut runs = Vec::new();
-    for stratum in newest_first {
-        match stratum {
-            Stratum::RangeTombstones(deleted) if deleted.narrow(span, Direction::Forward) => break,
-            Stratum::RangeTombstones(_) => {}
-            Stratum::Rows(run, range) => {
+    for stack_layer in newest_first {
+        match stack_layer {
+            StackLayer::RangeTombstones(deleted) if deleted.narrow(span, Direction::Forward) => break,
+            StackLayer::RangeTombstones(_) => {}
+            StackLayer::Rows(run, range) => {
                 span.stop_at_edges(range, Direction::Forward);
                 runs.extend(range.covers(span).then_some(*run));
             }
@@ -163,10 +173,10 @@ impl<'a> Scan<'a> {
     fn read_span(&mut self, span: &KeyRange, ids: &[FileId]) -> Result<()> {
         let is_unused = |(id, _): &(&FileId, _)| !ids.contains(id);
         self.idle.iter_mut().filter(is_unused).for_each(|(_, run)| run.pieces.reader.rest());
-        let read_ahead = (READ_AHEAD / ids.len().max(1) as u64).clamp(16 << 10, 1 << 20);
+        let read_ahead = (READ_AHEAD / ids.len().max(1) as u64).clamp(LEAST_READ_AHEAD, MOST_READ_AHEAD);
         let runs = ids.iter().map(|id| self.resume(id, &span.start, read_ahead));
         let mut runs = runs.collect::<Result<Vec<_>>>()?;
-        self.merge(span, ids, &mut runs)?;
+        self.give_newest_rows(span, ids, &mut runs)?;
         for (depth, (&id, mut run)) in ids.iter().zip(runs).enumerate() {
             // A gap in the oldest layer uncovers nothing.
             let loss = if depth + 1 == ids.len() { Loss::Missing } else { Loss::Doubtful };
@@ -189,7 +199,7 @@ impl<'a> Scan<'a> {
         Ok(run)
     }
 
-    fn merge(&mut self, span: &KeyRange, ids: &[FileId], runs: &mut [RunRows<'a>]) -> Result<()> {
+    fn give_newest_rows(&mut self, span: &KeyRange, ids: &[FileId], runs: &mut [RunRows<'a>]) -> Result<()> {
         let entry = |run: &RunRows<'_>, depth: usize| {
             run.row().filter(|row| *row.key < *span.end).map(|row| Reverse((Key::from_slice(row.key), depth)))
         };
@@ -199,7 +209,7 @@ impl<'a> Scan<'a> {
         while let Some(Reverse((key, depth))) = heap.pop() {
             while let Some(row) = pile.next_if(|row| *row.key <= *key) {
                 last = row.key.into();
-                self.give(row, Shelf::Scratch)?;
+                self.give(row, Directory::Scratch)?;
             }
             if let Some(row) = runs[depth].row().filter(|_| key != last) {
                 self.give(row, ids[depth].0)?;
@@ -208,14 +218,14 @@ impl<'a> Scan<'a> {
             runs[depth].advance()?;
             heap.extend(entry(&runs[depth], depth));
         }
-        pile.try_for_each(|row| self.give(row, Shelf::Scratch))
+        pile.try_for_each(|row| self.give(row, Directory::Scratch))
     }
 
-    fn give(&mut self, row: Row<'_>, shelf: Shelf) -> Result<()> {
+    fn give(&mut self, row: Row<'_>, directory: Directory) -> Result<()> {
         let Some((blob, blobs)) = row.blob().zip(self.blobs.as_mut()) else {
             return if row.kind == Kind::Delete { Ok(()) } else { (self.visit)(row) };
         };
-        let file = self.stack.files.get(&(shelf, blob.file));
+        let file = self.stack.files.get(&(directory, blob.file));
         match file.map(|file| blobs.read(file, blob)).transpose()?.flatten() {
             Some(value) => (self.visit)(row.with_value(Kind::Put, &value, &mut Vec::new())),
             None => {

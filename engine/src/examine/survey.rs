@@ -39,7 +39,9 @@ impl Survey {
     /// The names in a directory, in order.
     pub fn list(&self, dir: &Path) -> Result<Option<Vec<String>>> {
         let mut names = at_once(self.lane.list(&dir.into()))?;
-        names.iter_mut().for_each(|names| names.sort_unstable());
+        if let Some(names) = &mut names {
+            names.sort_unstable();
+        }
         Ok(names)
     }
 

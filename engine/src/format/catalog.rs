@@ -40,7 +40,7 @@ pub(crate) enum Setting {
     /// The history's length has been changed.
     HistoryChange {
         /// The length that gives its rows their deadlines.
-        stamped: Duration,
+        row_lifetime: Duration,
         /// Rows with deadlines up to this had expired by then.
         gone_through: Timestamp,
     },
@@ -76,7 +76,7 @@ struct TableRecordV1 {
 
 impl From<TableRecordV1> for TableRecord {
     fn from(old: TableRecordV1) -> Self {
-        // Version 1 does not say which tables are typed. Any with a key layout may be, and then holds postcard.
+        // Format version 1 does not say which tables are typed. Any with a key layout may be, and then holds postcard.
         let encoding = old.key_layout.is_some().then(|| Setting::ValueEncoding("postcard".into()));
         let settings = [
             Some(Setting::Partitioner(old.partitioner)),

@@ -145,9 +145,11 @@ impl DataHeader {
         Place { origin: self.origin, file: self.file, offset }
     }
 
-    /// Where the file's first envelope is.
-    pub fn end(&self) -> u64 {
-        self.encode().len() as u64
+    /// Where the first envelope is, in the file that begins with `start`. Optional fields lengthen a header.
+    /// One that is damaged is taken to have none.
+    pub fn end_in(&self, start: &[u8]) -> u64 {
+        let len = Unwrapped::new(Self::MAGIC, start).and_then(|_| stored_len(start));
+        len.unwrap_or_else(|_| self.encode().len()) as u64
     }
 }
 

@@ -5,6 +5,8 @@
 //! label: | body length << 2 | content: u32 | plain length << 1 | is LZ4: u32 |
 //! ```
 //!
+//! If the body is not LZ4 and yet is shorter than what it unpacks to, its first byte names its codec.
+//!
 //! The engine knows where each envelope is. The label is for reading a file whose indexes are lost: its own
 //! checksum lets a length be trusted before the body is read, and lets the next envelope be searched for.
 
@@ -13,21 +15,46 @@ use arrayvec::ArrayVec;
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
 pub(crate) const HEADER: usize = 16;
+/// Where the label's checksum is, and where the label is.
+const LABEL_CHECKSUM: usize = 4;
 const LABEL: usize = 8;
+const CONTENT_BITS: u32 = 2;
 /// LZ4 cannot shrink anything by more than this factor.
 const BEST_RATIO: usize = 256;
 
+/// A release that cannot read a codec takes it for damage, so the manifest must name a new one as a
+/// required feature before it is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Compression {
     None,
     Lz4,
 }
 
+impl Compression {
+    /// Every codec, in the order of the bytes that name them.
+    const ALL: &[Self] = &[Self::None, Self::Lz4];
+
+    /// Whether so many stored bytes can unpack to so many. This bounds what a forged length can allocate.
+    fn can_give(self, stored_len: usize, plain_len: usize) -> bool {
+        match self {
+            Self::None => plain_len == stored_len,
+            Self::Lz4 => plain_len <= stored_len * BEST_RATIO,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Content {
+    /// What an optional field of a run's tail points to, such as a dictionary. Other readers pass over it.
+    Auxiliary = 0,
     Rows = 1,
     Index = 2,
     Value = 3,
+}
+
+impl Content {
+    /// In the order of their codes.
+    const ALL: [Self; 1 << CONTENT_BITS] = [Self::Auxiliary, Self::Rows, Self::Index, Self::Value];
 }
 
 /// What an envelope says of itself.
@@ -36,26 +63,36 @@ pub(crate) struct Label {
     pub content: Content,
     body_len: usize,
     plain_len: usize,
-    compression: Compression,
+    is_lz4: bool,
 }
 
 impl Label {
     /// The label of the envelope that begins `bytes`, if an intact one was written for this place.
     pub fn read(bytes: &[u8], place: Place) -> Option<Self> {
         let header = bytes.first_chunk()?;
-        Self::parse(header).filter(|_| agrees(field(header, 4), place.checksum(&[&header[LABEL..]])))
+        Self::parse(header)
+            .filter(|_| agrees(field(header, LABEL_CHECKSUM), place.checksum(&[&header[LABEL..]])))
     }
 
     fn parse(header: &[u8; HEADER]) -> Option<Self> {
-        let [body, plain] = [LABEL, LABEL + 4].map(|at| u32::from_le_bytes(field(header, at)) as usize);
-        let content = [None, Some(Content::Rows), Some(Content::Index), Some(Content::Value)][body & 3]?;
-        let (body_len, plain_len) = (body >> 2, plain >> 1);
-        let compression = match plain & 1 {
-            0 if plain_len == body_len => Compression::None,
-            1 if plain_len <= body_len * BEST_RATIO => Compression::Lz4,
-            _ => return None,
+        let body_word = u32::from_le_bytes(field(header, LABEL)) as usize;
+        let plain_word = u32::from_le_bytes(field(header, LABEL + 4)) as usize;
+        let label = Self {
+            content: Content::ALL[body_word % Content::ALL.len()],
+            body_len: body_word >> CONTENT_BITS,
+            plain_len: plain_word >> 1,
+            is_lz4: plain_word & 1 == 1,
         };
-        Some(Self { content, body_len, plain_len, compression })
+        // Zeros are not a label, even in the one place in four billion whose checksum is zero. Nor is
+        // anything that would make its contents longer, which makes a false find rarer in a search.
+        (body_word != 0 && label.body_len <= label.plain_len).then_some(label)
+    }
+
+    fn encode(&self, header: &mut [u8; HEADER]) {
+        let body_word = self.body_len << CONTENT_BITS | self.content as usize;
+        let plain_word = self.plain_len << 1 | usize::from(self.is_lz4);
+        header[LABEL..LABEL + 4].copy_from_slice(&(body_word as u32).to_le_bytes());
+        header[LABEL + 4..].copy_from_slice(&(plain_word as u32).to_le_bytes());
     }
 
     /// The length of the whole envelope.
@@ -82,14 +119,14 @@ impl Packer {
     ) -> ([u8; HEADER], &'a [u8]) {
         let compressed = if compression == Compression::Lz4 { self.compress(plain) } else { None };
         let body = compressed.unwrap_or(plain);
-        let words =
-            [body.len() << 2 | content as usize, plain.len() << 1 | usize::from(compressed.is_some())];
+        let label =
+            Label { content, body_len: body.len(), plain_len: plain.len(), is_lz4: compressed.is_some() };
         let mut header = [0; HEADER];
-        header[LABEL..].copy_from_slice(words.map(|word| (word as u32).to_le_bytes()).as_flattened());
+        label.encode(&mut header);
         let of_label = place.checksum(&[&header[LABEL..]]);
-        header[4..LABEL].copy_from_slice(&of_label.to_le_bytes());
-        let of_all = place.checksum(&[&header[4..], body]);
-        header[..4].copy_from_slice(&of_all.to_le_bytes());
+        header[LABEL_CHECKSUM..LABEL].copy_from_slice(&of_label.to_le_bytes());
+        let of_all = place.checksum(&[&header[LABEL_CHECKSUM..], body]);
+        header[..LABEL_CHECKSUM].copy_from_slice(&of_all.to_le_bytes());
         (header, body)
     }
 
@@ -103,29 +140,43 @@ impl Packer {
 
 /// An envelope whose checksum matched.
 pub(crate) struct Envelope<'a> {
-    body: &'a [u8],
-    label: Label,
+    /// The body, without any codec byte.
+    stored: &'a [u8],
+    compression: Compression,
+    plain_len: usize,
 }
 
 impl<'a> Envelope<'a> {
     pub fn check(bytes: &'a [u8], place: Place) -> Result<Self, Damage> {
         let (header, body) = bytes.split_first_chunk().ok_or(Damage::CUT_SHORT)?;
-        if !agrees(field(header, 0), place.checksum(&[&bytes[4..]])) {
+        if !agrees(field(header, 0), place.checksum(&[&bytes[LABEL_CHECKSUM..]])) {
             return Err(Damage::CHECKSUM);
         }
         let label = Label::parse(header).filter(|label| label.body_len == body.len());
-        Ok(Self { body, label: label.ok_or(Damage::MALFORMED)? })
+        let Label { plain_len, is_lz4, .. } = label.ok_or(Damage::MALFORMED)?;
+        let (compression, stored) = if is_lz4 {
+            (Compression::Lz4, body)
+        } else if plain_len == body.len() {
+            (Compression::None, body)
+        } else {
+            let (&codec, stored) = body.split_first().ok_or(Damage::MALFORMED)?;
+            (*Compression::ALL.get(usize::from(codec)).ok_or(Damage("the codec is unknown"))?, stored)
+        };
+        if !compression.can_give(stored.len(), plain_len) {
+            return Err(Damage::MALFORMED);
+        }
+        Ok(Self { stored, compression, plain_len })
     }
 
     pub fn plain_len(&self) -> usize {
-        self.label.plain_len
+        self.plain_len
     }
 
     /// Fills `plain`, which is [`plain_len`](Self::plain_len) bytes long.
     pub fn unpack(&self, plain: &mut [u8]) -> Result<(), Damage> {
-        match self.label.compression {
-            Compression::None if self.body.len() == plain.len() => plain.copy_from_slice(self.body),
-            Compression::Lz4 if decompress_into(self.body, plain).is_ok_and(|len| len == plain.len()) => {}
+        match self.compression {
+            Compression::None if self.stored.len() == plain.len() => plain.copy_from_slice(self.stored),
+            Compression::Lz4 if decompress_into(self.stored, plain).is_ok_and(|len| len == plain.len()) => {}
             _ => return Err(Damage::MALFORMED),
         }
         Ok(())
@@ -142,8 +193,15 @@ pub(crate) struct Checker {
     /// That of the current envelope.
     pub place: Place,
     header: ArrayVec<u8, HEADER>,
-    /// Once the header is whole: the checksum so far, the envelope's length, and how much of it is to come.
-    body: Option<(crc32fast::Hasher, usize, usize)>,
+    /// Known once the header is whole.
+    body: Option<BodyCheck>,
+}
+
+struct BodyCheck {
+    checksum: crc32fast::Hasher,
+    label: Label,
+    /// How many bytes are still to come.
+    left: usize,
 }
 
 impl Checker {
@@ -153,27 +211,33 @@ impl Checker {
 
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Damage> {
         while !bytes.is_empty() {
-            let wanted = self.body.as_ref().map_or(self.header.remaining_capacity(), |&(_, _, left)| left);
+            let wanted = self.body.as_ref().map_or(self.header.remaining_capacity(), |body| body.left);
             let piece = bytes.split_off(..wanted.min(bytes.len())).unwrap_or_default();
-            if let Some((crc, _, left)) = &mut self.body {
-                crc.update(piece);
-                *left -= piece.len();
-            } else {
-                self.header.extend(piece.iter().copied());
-                if self.header.is_full() {
-                    let (label, mut crc) =
-                        (Label::read(&self.header, self.place).ok_or(Damage::CHECKSUM)?, self.place.salted());
-                    crc.update(&self.header[4..]);
-                    self.body = Some((crc, label.stored_len(), label.body_len));
+            match &mut self.body {
+                Some(body) => {
+                    body.checksum.update(piece);
+                    body.left -= piece.len();
                 }
+                None => self.feed_header(piece)?,
             }
-            if let Some((crc, len, _)) = self.body.take_if(|&mut (_, _, left)| left == 0) {
-                if !agrees(field(&self.header, 0), crc.finalize()) {
+            if let Some(body) = self.body.take_if(|body| body.left == 0) {
+                if !agrees(field(&self.header, 0), body.checksum.finalize()) {
                     return Err(Damage::CHECKSUM);
                 }
                 self.header.clear();
-                self.place.offset += len as u64;
+                self.place.offset += body.label.stored_len() as u64;
             }
+        }
+        Ok(())
+    }
+
+    fn feed_header(&mut self, piece: &[u8]) -> Result<(), Damage> {
+        self.header.extend(piece.iter().copied());
+        if self.header.is_full() {
+            let label = Label::read(&self.header, self.place).ok_or(Damage::CHECKSUM)?;
+            let mut checksum = self.place.salted();
+            checksum.update(&self.header[LABEL_CHECKSUM..]);
+            self.body = Some(BodyCheck { checksum, label, left: label.body_len });
         }
         Ok(())
     }

@@ -4,6 +4,9 @@
 //! | crc32 of the place and the rest: u32 | length: u32 | seq: u64 | flags: u8 | payload: length | zeros |
 //! ```
 //!
+//! With the flag `HAS_FIELDS`, the payload begins with one byte of length and so many bytes of optional fields,
+//! which are no part of the group.
+//!
 //! The payloads from a `FIRST` frame to a `LAST` frame are one group: rows, with a commit row after each
 //! batch. `seq` is the last commit before the group. A group with no rows is a seal.
 //!
@@ -18,8 +21,13 @@ pub(crate) const HEADER: usize = 17;
 /// The longest frame, header included.
 pub(crate) const MAX_FRAME: usize = 1 << 20;
 
+const LENGTH_AT: usize = 4;
+const SEQ_AT: usize = 8;
+const FLAGS_AT: usize = 16;
+
 const FIRST: u8 = 1;
 const LAST: u8 = 2;
+const HAS_FIELDS: u8 = 4;
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SegmentHeader {
@@ -67,12 +75,18 @@ pub(crate) struct Frame<'a> {
     pub after: Seq,
     pub begins_group: bool,
     pub ends_group: bool,
+    /// Each is a tag, one byte of length, and its bytes. This release writes none, and passes over any.
+    pub optional_fields: &'a [u8],
     pub payload: &'a [u8],
 }
 
 impl<'a> Frame<'a> {
     pub fn len(&self) -> usize {
-        HEADER + self.payload.len()
+        self.payload_start() + self.payload.len()
+    }
+
+    fn payload_start(&self) -> usize {
+        if self.optional_fields.is_empty() { HEADER } else { HEADER + 1 + self.optional_fields.len() }
     }
 
     /// Whether it can be next in a log whose last commit is `last`.
@@ -82,40 +96,68 @@ impl<'a> Frame<'a> {
     }
 
     pub fn encode(&self, place: Place, out: &mut [u8]) {
-        out[4..8].copy_from_slice(&(self.payload.len() as u32).to_le_bytes());
-        out[8..16].copy_from_slice(&u64::from(self.after).to_le_bytes());
-        out[16] = if self.begins_group { FIRST } else { 0 } | if self.ends_group { LAST } else { 0 };
-        out[HEADER..self.len()].copy_from_slice(self.payload);
-        let checksum = place.checksum(&[&out[4..self.len()]]);
-        out[..4].copy_from_slice(&checksum.to_le_bytes());
+        let out = &mut out[..self.len()];
+        let length = (out.len() - HEADER) as u32;
+        let mut flags = if self.begins_group { FIRST } else { 0 } | if self.ends_group { LAST } else { 0 };
+        if !self.optional_fields.is_empty() {
+            flags |= HAS_FIELDS;
+            out[HEADER] = u8::try_from(self.optional_fields.len()).expect("a frame's fields are few");
+            out[HEADER + 1..self.payload_start()].copy_from_slice(self.optional_fields);
+        }
+        out[LENGTH_AT..SEQ_AT].copy_from_slice(&length.to_le_bytes());
+        out[SEQ_AT..FLAGS_AT].copy_from_slice(&u64::from(self.after).to_le_bytes());
+        out[FLAGS_AT] = flags;
+        out[self.payload_start()..].copy_from_slice(self.payload);
+        let checksum = place.checksum(&[&out[LENGTH_AT..]]);
+        out[..LENGTH_AT].copy_from_slice(&checksum.to_le_bytes());
     }
 
     /// Whether `bytes` hold all that [`decode`](Self::decode) could need of a frame at their start.
     pub fn is_within(bytes: &[u8]) -> bool {
-        let len = bytes.get(..HEADER).map(|header| HEADER + u32::from_le_bytes(field(header, 4)) as usize);
-        len.is_some_and(|len| len <= bytes.len() || len > MAX_FRAME)
+        Header::read(bytes)
+            .is_some_and(|header| header.frame_len <= bytes.len() || header.frame_len > MAX_FRAME)
     }
 
     /// Whether `bytes` begin as a frame that follows commit `after` would.
     pub fn is_begun(bytes: &[u8], after: Seq) -> bool {
-        bytes
-            .get(8..HEADER)
-            .is_some_and(|header| header[..8] == u64::from(after).to_le_bytes() && header[8] != 0)
+        Header::read(bytes).is_some_and(|header| header.after == after && header.flags != 0)
     }
 
     /// The frame at the start of `bytes`, if an intact one was written for this place.
     pub fn decode(bytes: &'a [u8], place: Place) -> Option<Self> {
-        let header = bytes.get(..HEADER)?;
-        let (len, flags) = (HEADER + u32::from_le_bytes(field(header, 4)) as usize, header[16]);
+        let Header { frame_len, after, flags } = Header::read(bytes)?;
         // Zeros are not a frame, even in the one place in four billion whose checksum is zero.
-        if len > MAX_FRAME || flags > FIRST | LAST || (len == HEADER && flags == 0) {
+        let is_zeros = frame_len == HEADER && flags == 0;
+        if frame_len > MAX_FRAME || flags > FIRST | LAST | HAS_FIELDS || is_zeros {
             return None;
         }
-        agrees(field(header, 0), place.checksum(&[bytes.get(4..len)?])).then(|| Self {
-            after: u64::from_le_bytes(field(header, 8)).into(),
-            begins_group: flags & FIRST != 0,
-            ends_group: flags & LAST != 0,
-            payload: &bytes[HEADER..len],
+        if !agrees(field(bytes, 0), place.checksum(&[bytes.get(LENGTH_AT..frame_len)?])) {
+            return None;
+        }
+        let (mut optional_fields, mut payload) = (&[][..], &bytes[HEADER..frame_len]);
+        if flags & HAS_FIELDS != 0 {
+            let len = *payload.split_off_first().filter(|&&len| len > 0)?;
+            optional_fields = payload.split_off(..usize::from(len))?;
+        }
+        let (begins_group, ends_group) = (flags & FIRST != 0, flags & LAST != 0);
+        Some(Self { after, begins_group, ends_group, optional_fields, payload })
+    }
+}
+
+/// What the start of a frame says, before its checksum has been checked.
+struct Header {
+    frame_len: usize,
+    after: Seq,
+    flags: u8,
+}
+
+impl Header {
+    fn read(bytes: &[u8]) -> Option<Self> {
+        let header = bytes.first_chunk::<HEADER>()?;
+        Some(Self {
+            frame_len: HEADER + u32::from_le_bytes(field(header, LENGTH_AT)) as usize,
+            after: u64::from_le_bytes(field(header, SEQ_AT)).into(),
+            flags: header[FLAGS_AT],
         })
     }
 }

@@ -5,11 +5,16 @@ use crate::base::{Seq, TableId};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
+/// Small flushes are joined until about so many fill the feed's retention, which bounds the list.
+const KEPT_PER_RETENTION: u64 = 32;
+/// An ingestion takes no log, but counts as this much so that the list stays bounded.
+const INGESTION_BYTES: u64 = 4096;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct LogRecord {
     /// The parts of the log that hold unflushed commits.
     pub ranges: Vec<LogRange>,
-    /// No stretch begins at or after this segment. It is zero until the first write.
+    /// No log range begins at or after this segment. It is zero until the first write.
     pub next_segment: u64,
     pub feed: Option<FeedRecord>,
     pub numbering: Numbering,
@@ -33,7 +38,7 @@ pub(crate) struct LogRange {
     /// The last commit before it.
     pub after: Seq,
     pub start: Position,
-    /// `None` while the stretch is being written.
+    /// `None` while the log range is being written.
     pub end: Option<Position>,
 }
 
@@ -68,22 +73,26 @@ impl LogRecord {
         };
         self.keep(Kept { last, bytes, ranges: flushed.map(cut).collect(), ingested: None });
         self.ranges.retain(|log_range| log_range.end.is_none_or(|end| end > floor));
-        self.ranges.iter_mut().for_each(|log_range| log_range.start = log_range.start.max(floor));
+        for log_range in &mut self.ranges {
+            log_range.start = log_range.start.max(floor);
+        }
     }
 
     /// Notes that commit `seq`, which follows all that is in the log, went straight into runs.
     pub fn bypass(&mut self, seq: Seq, table: TableId) {
-        // Counting it as a block bounds the list.
-        self.keep(Kept { last: seq, bytes: 4096, ranges: Vec::new(), ingested: Some(table) });
+        self.keep(Kept { last: seq, bytes: INGESTION_BYTES, ranges: Vec::new(), ingested: Some(table) });
     }
 
     fn keep(&mut self, kept: Kept) {
-        self.ranges.iter_mut().for_each(|log_range| log_range.after = log_range.after.max(kept.last));
+        for log_range in &mut self.ranges {
+            log_range.after = log_range.after.max(kept.last);
+        }
         if let Some(feed) = &mut self.feed {
             match feed.kept.back_mut() {
-                // Joining small flushes bounds the list.
                 Some(last)
-                    if last.bytes < feed.retention / 32 && last.ingested.or(kept.ingested).is_none() =>
+                    if last.bytes < feed.retention / KEPT_PER_RETENTION
+                        && last.ingested.is_none()
+                        && kept.ingested.is_none() =>
                 {
                     last.join(kept)
                 }
@@ -96,8 +105,9 @@ impl LogRecord {
     /// Keeps `retention` bytes of log for the feed from now on, when the last commit is `last`.
     pub fn set_retention(&mut self, retention: u64, last: Seq) {
         let feed = self.feed.take().unwrap_or(FeedRecord { retention, floor: last, kept: VecDeque::new() });
-        self.feed = (retention > 0).then_some(FeedRecord { retention, ..feed });
-        self.feed.iter_mut().for_each(FeedRecord::shrink);
+        if retention > 0 {
+            self.feed.insert(FeedRecord { retention, ..feed }).shrink();
+        }
     }
 
     /// How many bytes of log are kept for the feed.
@@ -105,7 +115,7 @@ impl LogRecord {
         self.feed.as_ref().map_or(0, |feed| feed.retention)
     }
 
-    /// Ends the stretch that was being written, if there is one.
+    /// Ends the log range that was being written, if there is one.
     pub fn end_at(&mut self, end: Position) {
         if let Some(log_range) = self.ranges.last_mut() {
             log_range.end.get_or_insert(end);
@@ -114,7 +124,7 @@ impl LogRecord {
         self.next_segment = self.next_segment.max(end.segment + 1);
     }
 
-    /// The stretches kept for the feed, and then the unflushed ones.
+    /// The log ranges kept for the feed, and then the unflushed ones.
     pub fn all_ranges(&self) -> impl Iterator<Item = &LogRange> {
         let kept = self.feed.iter().flat_map(|feed| &feed.kept).flat_map(|kept| &kept.ranges);
         kept.chain(&self.ranges)

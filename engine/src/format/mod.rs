@@ -33,6 +33,7 @@ impl Damage {
     pub const CHECKSUM: Self = Self("the checksum does not match");
     pub const MALFORMED: Self = Self("the contents are malformed");
     pub const CUT_SHORT: Self = Self("the file ends too soon");
+    pub const TOO_LONG: Self = Self("the file goes on past its end");
     pub const OUTDATED_MANIFEST: Self = Self("it is older than the log");
     pub const FOREIGN_SEGMENT: Self = Self("it is not this segment of this database's log");
     pub const SEGMENT_LENGTH: Self = Self("its length is not the one in its header");
@@ -73,7 +74,9 @@ pub(crate) struct Place {
 impl Place {
     fn checksum(self, parts: &[&[u8]]) -> u32 {
         let mut crc = self.salted();
-        parts.iter().for_each(|part| crc.update(part));
+        for part in parts {
+            crc.update(part);
+        }
         crc.finalize()
     }
 

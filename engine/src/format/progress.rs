@@ -1,6 +1,6 @@
 //! How far a database that is being written has got, kept outside its log.
 //!
-//! The file is two blocks, each with a copy of the document. They are overwritten in turn, so a crash can tear only one.
+//! The file is two blocks, each with a copy of the document. They are overwritten alternately, so a crash can tear only one.
 
 use super::{Damage, DatabaseId, clock::ClockRecord, document::Document};
 use crate::{

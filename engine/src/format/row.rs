@@ -1,16 +1,28 @@
 //! One operation in the log, or one key's entry in a run.
 //!
 //! ```text
-//! | key length: varint | value length << 3 | kind: varint | key | value |
+//! kinds 0 to 7: | key length: varint | value length << 3 | kind: varint | key | value |
+//! later kinds:  | key length: varint | (kind - 7) << 3 | 3: varint | value length: varint | key | value |
 //! ```
+//!
+//! A commit row never has a value, so kind 3 with a length is free to stand for the later kinds.
 
 use super::{Damage, field};
-use crate::base::{Seq, Timestamp};
+use crate::base::{KeyRange, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// The length of a deadline.
 pub(crate) const DEADLINE: usize = 8;
 
+/// The codes that fit beside a value's length.
+const SHORT_CODE_BITS: u32 = 3;
+const LAST_SHORT_CODE: usize = (1 << SHORT_CODE_BITS) - 1;
+/// With a length that is not zero, this short code means that the kind is a later one.
+const ESCAPE: usize = Kind::Commit as usize;
+
+/// To add a kind, give it the next code here and in [`ALL`](Self::ALL). [`Row::check_stored`] and
+/// [`Row::check_logged`] then have to say where it may be. A release that cannot read it takes it for
+/// damage, so the manifest must name it as a required feature before one is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Kind {
@@ -31,17 +43,17 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// One number for the kind and a value's length.
-    #[inline]
-    pub fn pack(self, value_len: usize) -> usize {
-        value_len << 3 | self as usize
-    }
-
-    #[inline]
-    pub fn unpack(word: usize) -> (Self, usize) {
-        use Kind::*;
-        ([Put, Delete, RangeDelete, Commit, Blob, SnapshotRows, Expiring, ExpiringBlob][word & 7], word >> 3)
-    }
+    /// Every kind, in the order of their codes.
+    pub const ALL: &[Self] = &[
+        Self::Put,
+        Self::Delete,
+        Self::RangeDelete,
+        Self::Commit,
+        Self::Blob,
+        Self::SnapshotRows,
+        Self::Expiring,
+        Self::ExpiringBlob,
+    ];
 
     #[inline]
     pub fn expires(self) -> bool {
@@ -58,8 +70,8 @@ pub(crate) struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub const COMMIT: Row<'static> = Row { kind: Kind::Commit, key: &[], value: &[] };
-    /// The most that the two lengths take.
-    pub const MAX_HEADER: usize = 8;
+    /// The most that the lengths and the kind take.
+    pub const MAX_HEADER: usize = 9;
 
     #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) {
@@ -73,7 +85,7 @@ impl<'a> Row<'a> {
         // Each row leaves room for a commit row, so that a batch of one row is allocated once.
         out.reserve(if kind == Kind::Commit { 2 } else { Self::MAX_HEADER + 2 + key_len + value_len });
         put_varint(key_len as u64, out);
-        put_varint(kind.pack(value_len) as u64, out);
+        ValueHeader { code: kind as usize, len: value_len }.put(out);
         out.extend_from_slice(key[0]);
         out.extend_from_slice(key[1]);
         if !value[0].is_empty() {
@@ -86,7 +98,8 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn take(bytes: &mut &'a [u8]) -> Result<Self, Damage> {
         let key_len = take_varint(bytes)?;
-        let (kind, value_len) = Kind::unpack(take_varint(bytes)?);
+        let ValueHeader { code, len: value_len } = ValueHeader::take(bytes)?;
+        let kind = *Kind::ALL.get(code).ok_or(Damage("a row is of an unknown kind"))?;
         let key = bytes.split_off(..key_len).ok_or(Damage::MALFORMED)?;
         let value = bytes.split_off(..value_len).ok_or(Damage::MALFORMED)?;
         Ok(Self { kind, key, value })
@@ -114,7 +127,7 @@ impl<'a> Row<'a> {
                 let mut rest = self.value;
                 while !rest.is_empty() {
                     let nested = Row::take(&mut rest)?;
-                    if nested.key.len() != 8 || nested.kind == Kind::SnapshotRows {
+                    if nested.key.len() != size_of::<Seq>() || nested.kind == Kind::SnapshotRows {
                         return Err(Damage::MALFORMED);
                     }
                     nested.check_stored()?;
@@ -125,6 +138,19 @@ impl<'a> Row<'a> {
             Kind::Expiring | Kind::ExpiringBlob => self.plain().check_stored(),
             Kind::RangeDelete | Kind::Commit => Err(Damage::MALFORMED),
         }
+    }
+
+    /// Checks that a row read from the log can be used without further checks.
+    fn check_logged(&self) -> Result<(), Damage> {
+        let is_sound = match self.kind {
+            Kind::Put | Kind::Delete | Kind::Expiring => {
+                !self.key.is_empty() && self.key < KeyRange::END && self.check_stored().is_ok()
+            }
+            Kind::RangeDelete => self.key < self.value,
+            Kind::Commit => true,
+            Kind::Blob | Kind::SnapshotRows | Kind::ExpiringBlob => false,
+        };
+        if is_sound { Ok(()) } else { Err(Damage::MALFORMED) }
     }
 
     /// What a reader at `seq` sees of a row in a run.
@@ -139,7 +165,7 @@ impl<'a> Row<'a> {
         Some(Self { key: self.key, ..nested })
     }
 
-    /// Each version in a row of a run, which is mostly just the row.
+    /// The rows that a row of a run holds for snapshots, or else the row itself.
     pub fn snapshot_rows(self) -> impl Iterator<Item = Self> {
         let is_nested = self.kind == Kind::SnapshotRows;
         rows_in(if is_nested { self.value } else { &[] }).chain((!is_nested).then_some(self))
@@ -185,7 +211,8 @@ impl<'a> Row<'a> {
             (true, Kind::Blob) => Kind::ExpiringBlob,
             (true, _) => Kind::Expiring,
         };
-        *buffer = [&self.value[..if self.kind.expires() { DEADLINE } else { 0 }], value].concat();
+        let deadline = if self.kind.expires() { &self.value[..DEADLINE] } else { &[] };
+        *buffer = [deadline, value].concat();
         Row { kind, key: self.key, value: buffer }
     }
 
@@ -198,6 +225,47 @@ impl<'a> Row<'a> {
 /// The rows in bytes that this process encoded or has already checked.
 pub(crate) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Row<'_>> {
     std::iter::from_fn(move || Row::take(&mut bytes).ok())
+}
+
+/// Checks that a group from the log is whole batches of sound rows, and gives `visit` the kind of each row.
+pub(crate) fn check_group(mut group: &[u8], mut visit: impl FnMut(Kind)) -> Result<(), Damage> {
+    let mut last = Kind::Commit;
+    while !group.is_empty() {
+        let row = Row::take(&mut group)?;
+        row.check_logged()?;
+        visit(row.kind);
+        last = row.kind;
+    }
+    if last == Kind::Commit { Ok(()) } else { Err(Damage::MALFORMED) }
+}
+
+/// The code of a row's kind, and the length of its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ValueHeader {
+    pub code: usize,
+    pub len: usize,
+}
+
+impl ValueHeader {
+    #[inline(always)]
+    pub fn put(self, out: &mut Vec<u8>) {
+        if self.code <= LAST_SHORT_CODE {
+            put_varint((self.len << SHORT_CODE_BITS | self.code) as u64, out);
+        } else {
+            put_varint(((self.code - LAST_SHORT_CODE) << SHORT_CODE_BITS | ESCAPE) as u64, out);
+            put_varint(self.len as u64, out);
+        }
+    }
+
+    #[inline(always)]
+    pub fn take(bytes: &mut &[u8]) -> Result<Self, Damage> {
+        let word = take_varint(bytes)?;
+        let (code, len) = (word & LAST_SHORT_CODE, word >> SHORT_CODE_BITS);
+        if code != ESCAPE || len == 0 {
+            return Ok(Self { code, len });
+        }
+        Ok(Self { code: LAST_SHORT_CODE + len, len: take_varint(bytes)? })
+    }
 }
 
 /// Where a large value is: an envelope in a blob file.

@@ -1,4 +1,4 @@
-//! The filter and block index for a stretch of a run, together in one page, so that they are cached
+//! The filter and block index for consecutive blocks of a run, together in one page, so that they are cached
 //! and evicted like any block and a run of any size needs little resident memory.
 //!
 //! ```text

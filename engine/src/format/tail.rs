@@ -1,8 +1,11 @@
 //! The end of a run, which stays in memory while the run is in use.
 //!
 //! ```text
-//! | header | blocks | section index | blocks | section index | … | tail | zeros |
+//! | header | blocks | section index | blocks | section index | … | auxiliary envelopes | tail | zeros |
 //! ```
+//!
+//! What a later release adds to a run goes in the tail's optional fields, or if it is large in an auxiliary
+//! envelope that such a field points to.
 
 use super::{
     document::{DataHeader, Document},

@@ -33,7 +33,13 @@ fn a_put_is_logged_as_documented() {
     let mut payload = Vec::new();
     Row { kind: Kind::Put, key: b"\x01ada", value: b"1815" }.encode(&mut payload);
     Row::COMMIT.encode(&mut payload);
-    let frame = Frame { after: Seq::from(1), begins_group: true, ends_group: true, payload: &payload };
+    let frame = Frame {
+        after: Seq::from(1),
+        begins_group: true,
+        ends_group: true,
+        optional_fields: &[],
+        payload: &payload,
+    };
     let mut bytes = vec![0; frame.len()];
     frame.encode(PLACE, &mut bytes);
     let salt = [&[7; 16][..], &1u64.to_le_bytes(), &4096u64.to_le_bytes(), &bytes[4..]].concat();

@@ -1,6 +1,7 @@
 //! The commit log: one stream of groups, written a frame at a time into prepared segments.
 
 mod reader;
+mod rules;
 mod segments;
 mod writer;
 

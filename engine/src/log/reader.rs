@@ -1,4 +1,9 @@
-use super::{LogDir, Segment};
+//! Reading the log, for recovery and for the change feed.
+
+use super::{
+    rules::{Expected, FrameVerdict, Gap, GapVerdict, judge_frame, judge_gap},
+    segments::{LogDir, Segment},
+};
 use crate::{
     base::{Error, Result, Seq},
     format::{
@@ -11,7 +16,7 @@ use crate::{
 };
 use std::path::PathBuf;
 
-/// Reads the whole groups of one stretch of the log.
+/// Reads the whole groups of one log range.
 pub(crate) struct LogReader<'a> {
     lane: &'a Lane,
     dir: &'a LogDir,
@@ -85,21 +90,20 @@ impl<'a> LogReader<'a> {
     pub async fn read_group(&mut self, after: Seq, rows: &mut Vec<u8>) -> Result<bool> {
         let (mut position, before) = (self.cut, rows.len());
         while self.end.is_none_or(|end| self.cut < end) {
-            let (database, size) = (self.dir.database, self.load(position).await?);
-            let Some(frame) = Frame::decode(self.bytes_from(position), position.place(database)) else {
-                if rows.len() > before || Frame::is_begun(self.bytes_from(position), after) {
-                    tracing::info!(%after, "cut off a write to the log that was never acknowledged");
-                    self.lane.note(Activity::TornTail);
-                }
+            let expected = Expected { after, begins_group: position == self.cut };
+            let segment_size = self.load(position).await?;
+            let Some(frame) = Frame::decode(self.bytes_from(position), position.place(self.dir.database))
+            else {
                 rows.truncate(before);
-                return self.end_at(position).await.map(|()| false);
+                return self.end_at(position, expected).await.map(|()| false);
             };
-            if !frame.follows(after) || frame.begins_group != (position == self.cut) {
+            let verdict = judge_frame(&frame, expected);
+            if verdict == FrameVerdict::OutOfSequence {
                 return self.damaged(position, Damage::OUT_OF_SEQUENCE);
             }
             rows.extend_from_slice(frame.payload);
-            position = position.after_frame(frame.len(), size);
-            if frame.ends_group {
+            position = position.after_frame(frame.len(), segment_size);
+            if verdict == FrameVerdict::EndsGroup {
                 self.cut = position;
                 return Ok(true);
             }
@@ -107,12 +111,24 @@ impl<'a> LogReader<'a> {
         Ok(false)
     }
 
-    /// No intact frame is at `gap`. That is a torn tail only if nothing vouches for a frame there.
-    async fn end_at(&mut self, gap: Position) -> Result<()> {
-        if self.end.is_some() || self.holds_frame_from(gap).await? {
-            return self.damaged(gap, Damage("a commit that was durable no longer matches its checksum"));
+    /// No intact frame is at `position`. Fails unless the log may end there.
+    async fn end_at(&mut self, position: Position, expected: Expected) -> Result<()> {
+        let is_write_begun =
+            !expected.begins_group || Frame::is_begun(self.bytes_from(position), expected.after);
+        let is_before_recorded_end = self.end.is_some();
+        // The search reads all the rest of the log, so it is made only if it can matter.
+        let has_later_frame = !is_before_recorded_end && self.holds_frame_from(position).await?;
+        match judge_gap(Gap { is_before_recorded_end, has_later_frame, is_write_begun }) {
+            GapVerdict::End => Ok(()),
+            GapVerdict::TornTail => {
+                tracing::info!(after = %expected.after, "cut off a write to the log that was never acknowledged");
+                self.lane.note(Activity::TornTail);
+                Ok(())
+            }
+            GapVerdict::Damage => {
+                self.damaged(position, Damage("a commit that was durable no longer matches its checksum"))
+            }
         }
-        Ok(())
     }
 
     /// Whether any segment has an intact frame at or after `from`.

@@ -26,7 +26,7 @@ pub(crate) struct LogWriter {
     manifest: Location,
     next_presence_check: Time,
     longest_frame: usize,
-    supply: Receiver<Segment>,
+    prepared: Receiver<Segment>,
     current: Option<Segment>,
     /// Where the next frame goes, once there has been a segment.
     position: Option<Position>,
@@ -52,13 +52,18 @@ pub(crate) struct Appending {
 }
 
 impl LogWriter {
-    pub fn new(database: DatabaseId, manifest: Location, budget: &Budget, supply: Receiver<Segment>) -> Self {
+    pub fn new(
+        database: DatabaseId,
+        manifest: Location,
+        budget: &Budget,
+        prepared: Receiver<Segment>,
+    ) -> Self {
         Self {
             database,
             manifest,
             next_presence_check: Time::ZERO,
             longest_frame: budget.group.min(frame::MAX_FRAME),
-            supply,
+            prepared,
             current: None,
             position: None,
             ahead: None,
@@ -72,7 +77,7 @@ impl LogWriter {
     /// Lets go of all its segments, and returns where it had got to. The next frame begins a new one.
     pub fn abandon_segments(&mut self) -> Option<Position> {
         self.current = None;
-        self.supply.try_iter().for_each(drop);
+        self.prepared.try_iter().for_each(drop);
         self.position.take()
     }
 
@@ -89,7 +94,7 @@ impl LogWriter {
 
     /// The segment that the next frame goes in.
     fn segment(&mut self) -> &Segment {
-        self.current.get_or_insert_with(|| self.supply.try_recv().expect("room was reserved"))
+        self.current.get_or_insert_with(|| self.prepared.try_recv().expect("room was reserved"))
     }
 
     /// Begins to append the group that follows commit `after`, and returns with its last frame in flight.
@@ -120,11 +125,17 @@ impl LogWriter {
         let &Segment { id, size, ref file, .. } = self.segment();
         let file = file.clone();
         let position = *self.position.get_or_insert(Position::start_of(id));
-        assert_eq!(position.segment, id, "segments are supplied in order");
+        assert_eq!(position.segment, id, "segments are prepared in order");
         let room = self.longest_frame.min((size - position.offset) as usize) - frame::HEADER;
         let covered = group.len().min(start + room);
         let payload = &group[start..covered];
-        let frame = Frame { after, begins_group: start == 0, ends_group: covered == group.len(), payload };
+        let frame = Frame {
+            after,
+            begins_group: start == 0,
+            ends_group: covered == group.len(),
+            optional_fields: &[],
+            payload,
+        };
 
         let mut buffer = lane.buffer(frame.len().next_multiple_of(BLOCK))?;
         frame.encode(position.place(self.database), &mut buffer);

@@ -50,9 +50,10 @@ struct Header {
     seq: Seq,
     step: u32,
     older: EntryId,
-    key_len: u32,
-    /// As in a [`Row`]: the length, shifted past the kind.
-    value_word: u32,
+    /// Three little-endian bytes, which leaves one for the kind.
+    key_len: [u8; 3],
+    kind: Kind,
+    value_len: u32,
 }
 
 /// One write of one key.
@@ -130,13 +131,14 @@ impl Arena {
         crate::base::sync::note_read(address);
         // SAFETY: the id names an aligned header in the map, which is never written again.
         let header = unsafe { address.cast::<Header>().read() };
-        let (kind, value_len) = Kind::unpack(header.value_word as usize);
-        let len = header.key_len as usize + value_len;
+        let [low, middle, high] = header.key_len;
+        let key_len = u32::from_le_bytes([low, middle, high, 0]) as usize;
+        let len = key_len + header.value_len as usize;
         // SAFETY: the key and value were allocated and written with the header, and never change.
         let bytes = unsafe { slice::from_raw_parts(address.add(size_of::<Header>()), len) };
-        let (key, value) = bytes.split_at(header.key_len as usize);
+        let (key, value) = bytes.split_at(key_len);
         let order = WriteOrder { seq: header.seq, step: header.step };
-        Entry { row: Row { kind, key, value }, order, older: header.older, arena: self }
+        Entry { row: Row { kind: header.kind, key, value }, order, older: header.older, arena: self }
     }
 
     #[inline]
@@ -208,9 +210,15 @@ impl Allocator<'_> {
     pub fn entry(&mut self, row: Row<'_>, order: WriteOrder, older: EntryId) -> EntryId {
         let id = self.allocate(size_of::<Header>() + row.key.len() + row.value.len(), UNIT);
         self.fill.charge += row.key.len() + row.value.len() + ROW_OVERHEAD;
-        let value_word = row.kind.pack(row.value.len()) as u32;
-        let header =
-            Header { seq: order.seq, step: order.step, older, key_len: row.key.len() as u32, value_word };
+        let [key_len @ .., _] = (row.key.len() as u32).to_le_bytes();
+        let header = Header {
+            seq: order.seq,
+            step: order.step,
+            older,
+            key_len,
+            kind: row.kind,
+            value_len: row.value.len() as u32,
+        };
         let address = self.arena.address(id);
         #[cfg(all(test, loom))]
         crate::base::sync::note_write(address);

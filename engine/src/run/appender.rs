@@ -42,7 +42,7 @@ impl Appender {
     }
 
     async fn write_chunk(&mut self, lane: &Lane) -> Result<()> {
-        self.settle().await?;
+        self.wait_for_write().await?;
         let next = lane.buffer(self.chunk.len())?;
         let mut chunk = std::mem::replace(&mut self.chunk, next);
         chunk.pad_from(std::mem::take(&mut self.filled));
@@ -52,7 +52,7 @@ impl Appender {
         Ok(())
     }
 
-    async fn settle(&mut self) -> Result<()> {
+    async fn wait_for_write(&mut self) -> Result<()> {
         match self.writing.take() {
             Some(write) => write.await.map(drop),
             None => Ok(()),
@@ -62,7 +62,7 @@ impl Appender {
     /// Makes the contents durable, and returns the file's size.
     pub async fn finish(mut self, lane: &Lane) -> Result<u64> {
         self.write_chunk(lane).await?;
-        self.settle().await?;
+        self.wait_for_write().await?;
         lane.sync(&self.file).await?;
         Ok(self.chunk_offset)
     }

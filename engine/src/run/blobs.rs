@@ -1,4 +1,4 @@
-//! Large values. Each is written once, in its own envelope, and merges move only the reference to it.
+//! Large values. Each is written once, in its own envelope, and compactions move only the reference to it.
 
 use super::{appender::Appender, file::StoredFile, store::Store};
 use crate::{

@@ -20,9 +20,9 @@ const LONGEST_RESIDENT: u64 = 256 << 10;
 /// miss fetches this much.
 const NEIGHBOURHOOD: u64 = 64 << 10;
 
-/// A run or blob file. When the last tree, scan or job lets go of it, it goes in the trash.
+/// A run or blob file. When the last version, scan or job lets go of it, it goes in the trash.
 ///
-/// The tree that the manifest names is held until nothing empties the trash any more.
+/// The version that the manifest names is held until nothing empties the trash any more.
 pub(super) struct StoredFile {
     pub store: Arc<Store>,
     pub id: u64,
@@ -85,17 +85,17 @@ impl StoredFile {
         }
         let (offset, buffer) = match (known.filter(|_| lane.is_caller()), lane.proxy()) {
             (Some(file), _) => lane.read(&file, wanted).await?,
-            (None, None) => self.read_in_turn(lane, mode, wanted).await?,
+            (None, None) => self.read_with_permit(lane, mode, wanted).await?,
             (None, Some(shard)) => {
                 let file = self.clone();
-                shard.read(async move |lane| file.read_in_turn(&lane, mode, wanted).await).await?
+                shard.read(async move |lane| file.read_with_permit(&lane, mode, wanted).await).await?
             }
         };
         Ok(Window { offset, bytes: Bytes::Fetched(buffer) })
     }
 
     /// A read on a shard, which has only so many in flight.
-    async fn read_in_turn(&self, lane: &Lane, mode: Mode, wanted: Range<u64>) -> Result<(u64, Buffer)> {
+    async fn read_with_permit(&self, lane: &Lane, mode: Mode, wanted: Range<u64>) -> Result<(u64, Buffer)> {
         let lane = lane.holding(self.store.reads.acquire().await);
         lane.read(&self.open(&lane, mode).await?, wanted).await
     }

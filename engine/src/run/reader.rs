@@ -152,13 +152,13 @@ impl Run {
         }
     }
 
-    /// The positions of the marks in a range.
+    /// The positions of the sampled keys in a range.
     pub fn samples_in(&self, range: &KeyRange) -> Range<usize> {
         let before = |key: &Key| self.samples.partition_point(|sample| sample.key < *key);
         before(&range.start)..before(&range.end)
     }
 
-    /// Estimates the weight of the rows before `key`, given that it is within `span`.
+    /// Estimates the logical bytes of the rows before `key`, given that it is within `span`.
     pub fn bytes_before(&self, key: &[u8], span: &Range<u64>) -> u64 {
         let next = self.samples.partition_point(|sample| *sample.key < *key);
         let within = |logical_bytes: u64| logical_bytes.min(span.end).max(span.start);

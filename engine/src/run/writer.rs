@@ -23,6 +23,13 @@ use crate::{
 };
 use std::{collections::BTreeMap, sync::Arc};
 
+/// Sampled keys stay in memory, so those longer than this are spaced further apart…
+const LONG_KEY: usize = 256;
+/// …by so many logical bytes for each byte more.
+const SPACING_PER_LONG_KEY_BYTE: u64 = 64;
+/// At the simulator's tiny sizes, sections end this early so that runs have several.
+const TINY_SECTION_BLOCKS: usize = 4;
+
 /// Writes ascending rows as a run, and their large values as a blob file.
 /// If it is dropped unfinished, its files go in the trash.
 pub(crate) struct RunWriter<'a> {
@@ -38,7 +45,7 @@ pub(crate) struct RunWriter<'a> {
     /// The rows since the last [`end_part`](Self::end_part).
     part: Option<Part>,
     sample_spacing: u64,
-    /// The row that takes the weight past this is the next mark.
+    /// The row that takes the logical bytes past this gives the next sampled key.
     next_sample: u64,
     blobs: Option<BlobWriter>,
     blob_bytes: BTreeMap<u64, u64>,
@@ -77,7 +84,7 @@ impl<'a> RunWriter<'a> {
             last_key: Key::new(),
             part: None,
             sample_spacing,
-            // Each run begins at another point, so that even runs lighter than the spacing get their share.
+            // Each run begins at another point, so that even runs smaller than the spacing get their share.
             next_sample: key_hash(&id.to_le_bytes()) % sample_spacing,
             blobs: None,
             blob_bytes: BTreeMap::new(),
@@ -100,9 +107,9 @@ impl<'a> RunWriter<'a> {
     }
 
     /// Adds a key that snapshots see differently: newest first, what readers see from each `Seq` on.
-    pub async fn add_snapshot_rows(&mut self, key: &[u8], versions: &[(Seq, Row<'_>)]) -> Result<()> {
+    pub async fn add_snapshot_rows(&mut self, key: &[u8], snapshot_rows: &[(Seq, Row<'_>)]) -> Result<()> {
         let (mut value, mut buffer, mut logical_bytes) = (Vec::new(), Vec::new(), key.len());
-        for &(seq, row) in versions {
+        for &(seq, row) in snapshot_rows {
             logical_bytes += row.value_len();
             let row = if Self::involves_blob(row) { self.place_blob(row, &mut buffer).await? } else { row };
             Row { key: &seq.to_bytes(), ..row }.encode(&mut value);
@@ -111,7 +118,7 @@ impl<'a> RunWriter<'a> {
         if self.overflows(row) {
             self.write_block().await?;
         }
-        self.push(row, logical_bytes, versions[0].1);
+        self.push(row, logical_bytes, snapshot_rows[0].1);
         Ok(())
     }
 
@@ -140,7 +147,7 @@ impl<'a> RunWriter<'a> {
         rows > 0 && (block::unpacked_len(rows + 1, bytes) > PAGE || bytes > self.file.store.budget.block)
     }
 
-    /// `newest` is the row, or the first of its versions.
+    /// `newest` is the row, or the first of those that it holds for snapshots.
     #[inline]
     fn push(&mut self, row: Row<'_>, logical_bytes: usize, newest: Row<'_>) {
         debug_assert!(*self.last_key < *row.key);
@@ -152,8 +159,7 @@ impl<'a> RunWriter<'a> {
         let bytes_before = self.tail.logical_bytes;
         self.tail.logical_bytes += logical_bytes as u64;
         if self.tail.logical_bytes > self.next_sample {
-            // Marks stay in memory, so those with long keys are spaced further apart.
-            let least = 64 * row.key.len().saturating_sub(256) as u64;
+            let least = SPACING_PER_LONG_KEY_BYTE * row.key.len().saturating_sub(LONG_KEY) as u64;
             let stands_for =
                 (self.tail.logical_bytes - self.next_sample).max(least).next_multiple_of(self.sample_spacing);
             self.tail.samples.push(SampledKey {
@@ -190,7 +196,8 @@ impl<'a> RunWriter<'a> {
 
     async fn write_block(&mut self) -> Result<()> {
         let rows = self.block.hashes.len();
-        let is_test_size = self.file.store.budget.block < PAGE && self.section.blocks() == 4;
+        let is_test_size =
+            self.file.store.budget.block < PAGE && self.section.blocks() == TINY_SECTION_BLOCKS;
         if !self.section.fits(&self.block.fence, rows) || is_test_size {
             self.write_section().await?;
         }
@@ -230,7 +237,7 @@ impl<'a> RunWriter<'a> {
         Ok(())
     }
 
-    /// Without this, every merge would send the readers of its rows back to the disk.
+    /// Without this, every compaction would send the readers of its rows back to the disk.
     fn warm(&self, page: u32, len: usize, fill: impl FnOnce(&mut [u8]) -> Result<(), Damage>) {
         let cache = &self.file.store.cache;
         if self.warms_cache && cache.has_spare_slots() {

@@ -236,13 +236,13 @@ fn put(key: &str, bytes: impl AsRef<[u8]>) -> Operation {
 
 pub fn check_feed(db: &Db) {
     let delete = |key| Operation::Delete(value(key));
-    let erase = |start, end| Operation::DeleteRange((Included(value(start)), Excluded(value(end))));
+    let delete_range = |start, end| Operation::DeleteRange((Included(value(start)), Excluded(value(end))));
     let expected = [
         (1, "plain", put("versioned", "older")),
         (2, "plain", put("versioned", "newer")),
         (2, "plain", put("key 010", "second")),
         (2, "plain", delete("key 020")),
-        (2, "plain", erase("key 100", "key 103")),
+        (2, "plain", delete_range("key 100", "key 103")),
         (2, "sessions", put_until("hidden", "g", Some(day(9)))),
         (3, "history", put(REVISED, "first")),
         (4, "history", put(REVISED, "second")),
@@ -251,7 +251,7 @@ pub fn check_feed(db: &Db) {
         (7, "plain", put("logged before closing", "")),
         (8, "plain", put("key 030", "logged")),
         (8, "plain", delete("key 040")),
-        (8, "plain", erase("key 200", "key 203")),
+        (8, "plain", delete_range("key 200", "key 203")),
         (8, "sessions", put_until("logged", "h", Some(far_future()))),
         (8, "sessions", put_until("logged and expired", "i", Some(day(9)))),
         (8, "md5", delete("joan")),

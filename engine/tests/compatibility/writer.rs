@@ -150,7 +150,7 @@ fn write_log(sim: &Simulation, db: &Db) -> Result<()> {
     db.table("empty").map(drop)
 }
 
-/// The engine may merge or flush sooner than the steps above expect, and so leave something out.
+/// The engine may compact or flush sooner than the steps above expect, and so leave something out.
 pub fn assert_has_every_structure(dir: &Path) {
     let describe = |name| {
         let mut text = String::new();

@@ -24,7 +24,7 @@ pub type Model = [BTreeMap<Vec<u8>, Vec<u8>>; 3];
 enum Change {
     Put(Vec<u8>, Vec<u8>),
     Delete(Vec<u8>),
-    Erase(Vec<u8>, Vec<u8>),
+    DeleteRange(Vec<u8>, Vec<u8>),
 }
 
 /// What becomes of one opening's commits. Unless they are flushed, they stay in the log.
@@ -92,7 +92,7 @@ impl Specimen {
                 match change {
                     Change::Put(key, value) => batch.put(&tables[*table], key, value),
                     Change::Delete(key) => batch.delete(&tables[*table], key),
-                    Change::Erase(start, end) => batch.delete_range(&tables[*table], start..end),
+                    Change::DeleteRange(start, end) => batch.delete_range(&tables[*table], start..end),
                 }
             }
             let seq = db.write(batch).unwrap().into();
@@ -118,7 +118,9 @@ impl Specimen {
         let (table, number) = (random.random_range(0..3), random.random_range(0..80));
         let len = if !is_plain && random.random_ratio(1, 25) { 2500 } else { random.random_range(0..40) };
         let change = match random.random_range(0..20) {
-            0 | 1 if TABLES[table] == "plain" && !is_plain => Change::Erase(key(number), key(number + 6)),
+            0 | 1 if TABLES[table] == "plain" && !is_plain => {
+                Change::DeleteRange(key(number), key(number + 6))
+            }
             0..4 => Change::Delete(key(number)),
             _ => Change::Put(key(number), (0..len).map(|_| random.random_range(0..4u8)).collect()),
         };
@@ -131,7 +133,9 @@ impl Specimen {
             match change {
                 Change::Put(key, value) => drop(model[*table].insert(key.clone(), value.clone())),
                 Change::Delete(key) => drop(model[*table].remove(key)),
-                Change::Erase(start, end) => model[*table].retain(|key, _| !(start..end).contains(&key)),
+                Change::DeleteRange(start, end) => {
+                    model[*table].retain(|key, _| !(start..end).contains(&key))
+                }
             }
         }
         model

@@ -50,9 +50,9 @@ pub(super) fn check(
     let mut prints: BTreeMap<_, _> =
         sides.map(|(id, lead_len)| (id, (lead_len, Fingerprint::default()))).collect();
     let ranges = prints.keys().map(|id| id.range()).chain(unlisted(&tables).filter(|_| is_listed)).collect();
-    // A merge may have dropped an expired row from one side only.
+    // A compaction may have dropped an expired row from one side only.
     let expired =
-        inventory.manifest.iter().map(|manifest| manifest.head.expired_through).max().unwrap_or_default();
+        inventory.manifest.as_ref().map(|manifest| manifest.head.expired_through).unwrap_or_default();
     let mut strays = BTreeSet::new();
     let losses = stack.scan(&ranges, Values::Skip, &mut |row| {
         let id = TableId::of(row.key);

@@ -1,11 +1,12 @@
 //! What `verify` checks.
 
 mod contents;
+mod data_file;
 mod run;
 
 use super::{
     Verification,
-    files::{DataFile, Pieces, Reader},
+    files::{DataFile, Reader},
     inventory::Inventory,
     stack::Stack,
     survey::Survey,
@@ -14,15 +15,13 @@ use crate::{
     base::Result,
     format::{
         Damage,
-        document::{DataHeader, ReserveHeader},
+        document::ReserveHeader,
         envelope::Content,
         names::{MANIFEST, RESERVE},
     },
     memory::BLOCK,
 };
 use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
-
-const READ_AHEAD: u64 = 1 << 20;
 
 pub(super) fn verify(survey: &Survey, inventory: &Inventory) -> Result<Verification> {
     let (runs, blob_files) = (inventory.runs.len() as u64, inventory.blob_files.len() as u64);
@@ -64,25 +63,13 @@ fn check_reserves(survey: &Survey, inventory: &Inventory) -> Result<()> {
     Ok(())
 }
 
-/// Checks a run's or blob file's header and size.
-fn open<'a>(survey: &'a Survey, file: &DataFile) -> Result<Pieces<'a>> {
-    let mut pieces = file.pieces(survey, READ_AHEAD)?;
-    let reader = &mut pieces.reader;
-    if reader.document(0..BLOCK as u64)?.is_some_and(|header: DataHeader| header != file.header) {
-        reader.report(0, Damage("it is not the file that the manifest names"));
-    }
-    match file.ends {
-        Some((_, size)) if reader.len < size => reader.report(reader.len, Damage::CUT_SHORT),
-        Some((_, size)) if reader.len > size => reader.report(size, Damage("the file goes on past its end")),
-        _ => {}
-    }
-    Ok(pieces)
-}
-
 /// Says whether every value is intact.
 fn check_blob_file(survey: &Survey, file: &DataFile, report: &mut Verification) -> Result<bool> {
-    let (mut pieces, mut is_intact) = (open(survey, file)?, true);
+    let (mut pieces, mut is_intact) = (data_file::open(survey, file)?, true);
     while let Some(piece) = pieces.next()? {
+        if piece.content == Some(Content::Auxiliary) {
+            continue;
+        }
         if piece.plain.is_some() && piece.content != Some(Content::Value) {
             pieces.reader.report(piece.extent.start, Damage::MALFORMED);
         }

@@ -1,5 +1,6 @@
 //! A run's blocks against its section indexes, its tail, its blob files and the manifest.
 
+use super::data_file;
 use crate::{
     base::{Direction, Fences, Key, Result, key_hash},
     examine::{
@@ -64,6 +65,7 @@ pub(super) fn check_all(
 /// What a section's index must say of a block.
 struct BlockFacts {
     extent: Range<u64>,
+    /// Its first and last keys.
     ends: [Key; 2],
     hashes: Vec<u64>,
 }
@@ -85,11 +87,11 @@ struct RunCheck<'a> {
 
 impl<'a> RunCheck<'a> {
     fn new(survey: &'a Survey, file: &DataFile) -> Result<Self> {
-        let mut pieces = super::open(survey, file)?;
-        let tail_offset = match file.ends {
-            Some((offset, _)) => offset,
+        let mut pieces = data_file::open(survey, file)?;
+        let tail_offset = match pieces.end {
+            Some(offset) => offset,
             None => {
-                let mut search = super::open(survey, file)?;
+                let mut search = data_file::open(survey, file)?;
                 while search.next()?.is_some() {}
                 search.offset
             }
@@ -98,24 +100,26 @@ impl<'a> RunCheck<'a> {
             let fences = Fences::new(take(&mut tail.fences));
             (tail, fences)
         });
-        let (blocks, last, sections, rows, logical_bytes, blob_bytes) = Default::default();
         Ok(Self {
             pieces,
             tail,
             tail_offset,
-            blocks,
-            last,
+            blocks: Vec::new(),
+            last: Key::new(),
             is_intact: true,
-            sections,
-            rows,
-            logical_bytes,
-            blob_bytes,
+            sections: 0,
+            rows: 0,
+            logical_bytes: 0,
+            blob_bytes: BTreeMap::new(),
         })
     }
 
-    /// Gives `visit` every version of every row.
+    /// Gives `visit` every row, those for snapshots included.
     fn run(&mut self, visit: &mut dyn FnMut(Row<'_>) -> Result<()>) -> Result<()> {
         while let Some(piece) = self.pieces.next()? {
+            if piece.content == Some(Content::Auxiliary) {
+                continue;
+            }
             let extent = piece.extent.clone();
             if let Piece { content: Some(Content::Index), plain: Some(page), .. } = &piece {
                 let checked = self.check_section(&extent, page);

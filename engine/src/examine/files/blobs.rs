@@ -7,7 +7,7 @@ use crate::{
 use lru::LruCache;
 use std::{num::NonZero, path::PathBuf};
 
-/// A run's references into one file ascend, but those into different files take turns.
+/// A run's references into one file ascend, but those into different files alternate.
 const FILES: NonZero<usize> = NonZero::new(64).expect("it is not zero");
 const READ_AHEAD: u64 = 64 << 10;
 

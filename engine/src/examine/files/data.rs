@@ -2,10 +2,10 @@
 
 use super::Reader;
 use crate::{
-    base::Result,
+    base::{Key, Result},
     examine::survey::Survey,
     format::{
-        Damage,
+        Damage, block,
         document::{DataHeader, Document},
         envelope::{self, Content, Envelope, Label},
         manifest::NamedFile,
@@ -23,29 +23,27 @@ use std::{
 pub(in crate::examine) struct DataFile {
     pub path: PathBuf,
     pub header: DataHeader,
-    /// Where the envelopes end and where the file does, if the manifest says.
-    pub ends: Option<(u64, u64)>,
+    /// What the manifest says of it, if there is one.
+    pub named: Option<NamedFile>,
 }
 
 impl DataFile {
-    pub fn named(dir: &Path, NamedFile { kind, header, end, size }: NamedFile) -> Self {
-        Self { path: dir.join(kind.name(header.file)), header, ends: Some((end, size)) }
+    pub fn named(dir: &Path, named: NamedFile) -> Self {
+        Self { path: dir.join(named.kind.name(named.header.file)), header: named.header, named: Some(named) }
     }
 
     /// What a file says of itself. Without its header, no checksum in it can be checked.
     pub fn alone(survey: &Survey, path: &Path) -> Result<Option<Self>> {
         let header = Reader::open(survey, path, 0)?.document(0..BLOCK as u64)?;
-        Ok(header.map(|header| Self { path: path.into(), header, ends: None }))
+        Ok(header.map(|header| Self { path: path.into(), header, named: None }))
     }
 
     pub fn pieces<'a>(&self, survey: &'a Survey, read_ahead: u64) -> Result<Pieces<'a>> {
-        let reader = Reader::open(survey, &self.path, read_ahead)?;
-        Ok(Pieces {
-            reader,
-            header: self.header,
-            offset: self.header.end(),
-            end: self.ends.map(|ends| ends.0),
-        })
+        let mut reader = Reader::open(survey, &self.path, read_ahead)?;
+        let start_of_file = reader.bytes(0..BLOCK as u64)?;
+        let offset = self.header.end_in(start_of_file);
+        let end = self.named.map(|named| named.envelopes(start_of_file).end);
+        Ok(Pieces { reader, header: self.header, offset, end })
     }
 }
 
@@ -63,7 +61,8 @@ pub(in crate::examine) struct Pieces<'a> {
     /// Where the next piece begins.
     pub offset: u64,
     header: DataHeader,
-    end: Option<u64>,
+    /// Where the envelopes end, if the manifest says.
+    pub end: Option<u64>,
 }
 
 impl Pieces<'_> {
@@ -91,6 +90,13 @@ impl Pieces<'_> {
             self.reader.accept(start, plain)
         };
         Ok(Some(Piece { extent: start..self.offset, content: label.map(|label| label.content), plain }))
+    }
+
+    /// The rows of a piece that should be the block after the key `last`, which moves to its end.
+    pub fn rows_of(&self, piece: Piece, last: &mut Key) -> Option<Vec<u8>> {
+        let (rows, is_block) = (piece.plain?, piece.content == Some(Content::Rows));
+        let checked = if is_block { block::check_rows(&rows, last) } else { Err(Damage::MALFORMED) };
+        self.reader.accept(piece.extent.start, checked).map(|()| rows)
     }
 
     /// The tail of a run whose envelopes end at `offset`.

@@ -3,12 +3,12 @@
 use super::Frames;
 use crate::{
     base::{Result, Seq},
-    commit::EncodedBatch,
     examine::{LostCommits, survey::Survey},
     format::{
         Damage,
         frame::{Frame, Position},
         log_record::LogRange,
+        row::{Kind, check_group},
     },
     log::LogDir,
 };
@@ -17,7 +17,7 @@ use std::path::Path;
 /// Bounds the report when the numbers of two segments are absurdly far apart.
 const MOST_SEGMENTS_IN_A_GAP: usize = 1024;
 
-/// Follows commits through consecutive stretches of the log.
+/// Follows commits through consecutive log ranges.
 pub(in crate::examine) struct LogWalk<'a> {
     survey: &'a Survey,
     dir: &'a LogDir,
@@ -29,7 +29,7 @@ pub(in crate::examine) struct LogWalk<'a> {
     lost: Vec<LostCommits>,
     /// Damage has been reported, and no frame has yet shown how many commits it took.
     is_in_gap: bool,
-    /// Where the last stretch was read to.
+    /// Where the last log range was read to.
     reached: Option<Position>,
     /// The rows of a group that has begun.
     group: Option<Vec<u8>>,
@@ -54,7 +54,7 @@ impl<'a> LogWalk<'a> {
         }
     }
 
-    /// Reads a stretch, in which each frame must directly follow the one before.
+    /// Reads a log range, in which each frame must directly follow the one before.
     pub fn read(&mut self, LogRange { start, end, .. }: LogRange, visit: Visit<'_>) -> Result<()> {
         let (mut expected, mut whole_segment) = (start, None);
         for id in self.segments_between(start, end) {
@@ -163,15 +163,19 @@ impl<'a> LogWalk<'a> {
             }
             (self.group, self.is_in_gap) = (Some(Vec::new()), false);
         }
-        self.group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
+        if let Some(rows) = &mut self.group {
+            rows.extend_from_slice(frame.payload);
+        }
         let Some(rows) = self.group.take_if(|_| frame.ends_group) else { return Ok(()) };
-        let (mut encoded, path) = (EncodedBatch::default(), self.dir.segment_path(position.segment));
-        if self.survey.accept(path.path(), position.offset, encoded.extend_from_log(rows.clone())).is_none() {
+        let mut commits = 0;
+        let checked = check_group(&rows, |kind| commits += u64::from(kind == Kind::Commit));
+        let path = self.dir.segment_path(position.segment);
+        if self.survey.accept(path.path(), position.offset, checked).is_none() {
             self.is_in_gap = true;
             return Ok(());
         }
-        self.commits += encoded.commits();
-        self.last = Some(self.plus(encoded.commits()));
+        self.commits += commits;
+        self.last = Some(self.plus(commits));
         visit(&rows)
     }
 

@@ -1,10 +1,10 @@
-use super::{Piece, Pieces};
+use super::Pieces;
 use crate::{
     base::{Key, KeyRange, Result, Seq, after},
-    format::{Damage, block, envelope::Content, row::Row},
+    format::{envelope::Content, row::Row},
 };
 
-/// The newest version of each intact row of a run, in order, and the key ranges that damage hides.
+/// The latest row of each intact key of a run, in order, and the key ranges that damage hides.
 pub(in crate::examine) struct RunRows<'a> {
     pub pieces: Pieces<'a>,
     /// Complete up to the current row.
@@ -19,7 +19,7 @@ pub(in crate::examine) struct RunRows<'a> {
 impl<'a> RunRows<'a> {
     pub fn new(pieces: Pieces<'a>) -> Result<Self> {
         let mut rows = Self { pieces, gaps: Vec::new(), block: Vec::new(), at: 0, last: Key::new() };
-        rows.settle().map(|()| rows)
+        rows.find_row().map(|()| rows)
     }
 
     pub fn row(&self) -> Option<Row<'_>> {
@@ -28,7 +28,7 @@ impl<'a> RunRows<'a> {
 
     pub fn advance(&mut self) -> Result<()> {
         self.step();
-        self.settle()
+        self.find_row()
     }
 
     fn step(&mut self) {
@@ -37,7 +37,8 @@ impl<'a> RunRows<'a> {
         self.at = self.block.len() - rest.len();
     }
 
-    fn settle(&mut self) -> Result<()> {
+    /// Passes over rows that only snapshots see, and over the ends of blocks.
+    fn find_row(&mut self) -> Result<()> {
         while self.row().is_none() {
             if self.at < self.block.len() {
                 self.step();
@@ -55,7 +56,7 @@ impl<'a> RunRows<'a> {
         while self.block.is_empty()
             && let Some(piece) = self.pieces.next()?
         {
-            if piece.content != Some(Content::Index) {
+            if !matches!(piece.content, Some(Content::Index | Content::Auxiliary)) {
                 self.block = self.pieces.rows_of(piece, &mut self.last).unwrap_or_default();
                 has_gap |= self.block.is_empty();
             }
@@ -65,14 +66,5 @@ impl<'a> RunRows<'a> {
             self.gaps.push(KeyRange::new(&start, first.map_or(KeyRange::END, |row| row.key)));
         }
         Ok(first.is_some())
-    }
-}
-
-impl Pieces<'_> {
-    /// The rows of a piece that should be the block after the key `last`, which moves to its end.
-    pub fn rows_of(&self, piece: Piece, last: &mut Key) -> Option<Vec<u8>> {
-        let (rows, is_block) = (piece.plain?, piece.content == Some(Content::Rows));
-        let checked = if is_block { block::check_rows(&rows, last) } else { Err(Damage::MALFORMED) };
-        self.reader.accept(piece.extent.start, checked).map(|()| rows)
     }
 }

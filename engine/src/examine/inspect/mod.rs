@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     base::{Error, Key, Result, Seq},
-    commit::EncodedBatch,
     format::{
         Damage,
         document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
@@ -19,7 +18,7 @@ use crate::{
         manifest::MANIFEST_MAGIC,
         names::{DURABLE, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
         progress::Progress,
-        row::{Kind, rows_in},
+        row::{Kind, check_group, rows_in},
         tail::Tail,
     },
     memory::BLOCK,
@@ -78,7 +77,7 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
         Some(ReserveHeader::MAGIC) => reader
             .document(0..BLOCK as u64)?
             .map_or(Ok(()), |ReserveHeader| print(&format!("reserve of {} bytes", reader.len))),
-        Some(_) => reader.document(all)?.map_or(Ok(()), |Unfinished| print("mark of an unfinished copy")),
+        Some(_) => reader.document(all)?.map_or(Ok(()), |Unfinished| print("flag of an unfinished copy")),
         None => Err(Error::invalid(format!("{} is not a Ringwood file", path.display())).into()),
     }
 }
@@ -94,13 +93,16 @@ fn data_file<E: From<Error>>(
     let (mut pieces, mut last) = (file.pieces(survey, 1 << 20)?, Key::new());
     while let Some(piece) = pieces.next()? {
         let place = format!("at {}, {} bytes", piece.extent.start, piece.extent.end - piece.extent.start);
-        is_run |= piece.content.is_some_and(|content| content != Content::Value);
+        is_run |= piece.content.is_some_and(|content| matches!(content, Content::Rows | Content::Index));
         match piece {
             Piece { content: Some(Content::Value), plain: Some(bytes), .. } => {
                 print(&format!("value {place}: {}", value(&bytes)))?;
             }
             Piece { content: Some(Content::Index), plain: Some(_), .. } => {
                 print(&format!("section index {place}"))?
+            }
+            Piece { content: Some(Content::Auxiliary), plain: Some(_), .. } => {
+                print(&format!("auxiliary data {place}"))?
             }
             piece => {
                 let rows = pieces.rows_of(piece, &mut last);
@@ -115,7 +117,7 @@ fn data_file<E: From<Error>>(
         && let Some(Tail { fences, sections, samples, logical_bytes, blobs, .. }) = pieces.tail_at(offset)?
     {
         print(&format!(
-            "tail at {offset}: {logical_bytes} bytes of keys and values, {} marks",
+            "tail at {offset}: {logical_bytes} bytes of keys and values, {} sampled keys",
             samples.len()
         ))?;
         for (fence, section) in fences.iter().zip(sections) {
@@ -161,10 +163,10 @@ fn segment<E: From<Error>>(
         if frame.begins_group {
             group = Some(Vec::new());
         }
-        group.iter_mut().for_each(|rows| rows.extend_from_slice(frame.payload));
-        let is_sound = |rows: &Vec<u8>| {
-            survey.accept(path, at.offset, EncodedBatch::default().extend_from_log(rows.clone())).is_some()
-        };
+        if let Some(rows) = &mut group {
+            rows.extend_from_slice(frame.payload);
+        }
+        let is_sound = |rows: &Vec<u8>| survey.accept(path, at.offset, check_group(rows, drop)).is_some();
         let rows = group.take_if(|_| frame.ends_group).filter(is_sound).unwrap_or_default();
         let mut seq = u64::from(frame.after);
         rows_in(&rows).try_for_each(|logged| match logged.kind {

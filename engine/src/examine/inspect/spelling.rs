@@ -10,7 +10,7 @@ const SHOWN: usize = 100;
 
 pub(super) fn row(row: Row<'_>) -> String {
     match row.kind {
-        Kind::RangeDelete => format!("erase {}", range(&KeyRange::new(row.key, row.value))),
+        Kind::RangeDelete => format!("delete the range {}", range(&KeyRange::new(row.key, row.value))),
         Kind::SnapshotRows => {
             let since =
                 |nested: Row<'_>| nested.key.first_chunk().copied().map(Seq::from_bytes).unwrap_or_default();

@@ -15,7 +15,7 @@ use std::{path::Path, sync::Arc};
 
 /// Sizes the writers' buffers. Nothing is cached.
 const BUDGET: usize = 64 << 20;
-/// A run is about as large as a vnode, so that a merge can free it.
+/// A run is about as large as a vnode, so that a compaction can free it.
 const SAMPLES_PER_RUN: u64 = 32;
 
 pub(super) struct Destination<'a> {
@@ -50,7 +50,7 @@ impl<'a> Destination<'a> {
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;
         let sample_spacing =
             Version::of_layers(vec![]).sample_spacing(bytes, machine.cpus, budget.smallest_vnode);
-        at_once(unfinished::mark(lane, &dir))?;
+        at_once(unfinished::flag(lane, &dir))?;
         // The log and the indexes each have one.
         Ok(Self { lane, store, shards: machine.cpus, sample_spacing, largest_pile: memory / 2, _lock: lock })
     }
@@ -85,7 +85,7 @@ impl<'a> Destination<'a> {
             store.empty_trash(lane).await?;
             lane.sync_dir(&store.dir).await?;
             write_manifest(lane, &store.dir, &manifest).await?;
-            unfinished::unmark(lane, &store.dir).await
+            unfinished::unflag(lane, &store.dir).await
         })
     }
 
@@ -100,7 +100,7 @@ impl<'a> Destination<'a> {
         let _: Result<()> = at_once(async {
             lane.remove(&dir.join(MANIFEST)).await?;
             self.store.empty_trash(lane).await?;
-            unfinished::unmark(lane, dir).await
+            unfinished::unflag(lane, dir).await
         });
     }
 }
@@ -109,7 +109,7 @@ impl<'a> Destination<'a> {
 async fn take_vacant(lane: &Lane, dir: &Location) -> Result<(Location, DirLock)> {
     let (dir, mut lock) = lock_copy(lane, dir).await?;
     if lane.inspect(&dir.join(MANIFEST)).await?.is_some()
-        || unfinished::is_marked(lane, &dir).await?
+        || unfinished::is_flagged(lane, &dir).await?
         || has_remains(lane, &dir).await?
     {
         return Err(Error::invalid(format!("{} is not empty: it holds a database's files", dir.display())));

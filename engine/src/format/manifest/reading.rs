@@ -17,7 +17,6 @@ use serde::de::DeserializeOwned;
 use std::path::Path;
 
 const FIRST_RECORD: usize = HEADER_BLOCKS * BLOCK;
-const TOO_LONG: Damage = Damage("the file goes on past its end");
 const FOREIGN_DOCUMENT: Damage = Damage("it was meant for another file");
 
 #[derive(Default)]
@@ -111,7 +110,7 @@ impl Reading {
         if found < expected {
             self.note_fatal(found, Damage::CUT_SHORT);
         } else if found > expected {
-            self.note_fatal(expected, TOO_LONG);
+            self.note_fatal(expected, Damage::TOO_LONG);
         }
     }
 

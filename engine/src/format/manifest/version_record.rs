@@ -85,23 +85,48 @@ pub(crate) struct BlobFileRecord {
 pub(crate) struct NamedFile {
     pub kind: Numbered,
     pub header: DataHeader,
-    /// Where its envelopes end.
-    pub end: u64,
+    envelopes: Envelopes,
     pub size: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Envelopes {
+    EndAt(u64),
+    TakeBytes(u64),
+}
+
+impl NamedFile {
+    /// Where its envelopes are, given the bytes that it begins with.
+    pub fn envelopes(&self, start_of_file: &[u8]) -> Range<u64> {
+        let start = self.header.end_in(start_of_file);
+        match self.envelopes {
+            Envelopes::EndAt(end) => start..end.max(start),
+            Envelopes::TakeBytes(bytes) => start..start.saturating_add(bytes),
+        }
+    }
 }
 
 impl RunRecord {
     pub fn file(&self) -> NamedFile {
         let header = DataHeader { origin: self.origin, file: self.id };
-        NamedFile { kind: Numbered::Run, header, end: self.tail_offset, size: self.size }
+        NamedFile {
+            kind: Numbered::Run,
+            header,
+            envelopes: Envelopes::EndAt(self.tail_offset),
+            size: self.size,
+        }
     }
 }
 
 impl BlobFileRecord {
     pub fn file(&self) -> NamedFile {
         let header = DataHeader { origin: self.origin, file: self.id };
-        let end = header.end().saturating_add(self.blob_bytes);
-        NamedFile { kind: Numbered::Blobs, header, end, size: self.size }
+        NamedFile {
+            kind: Numbered::Blobs,
+            header,
+            envelopes: Envelopes::TakeBytes(self.blob_bytes),
+            size: self.size,
+        }
     }
 }
 
@@ -149,8 +174,9 @@ impl Part {
     }
 
     pub fn add_expiry(&mut self, more: Expiry) {
-        let Expiry { rows, first, last } = self.expiry.unwrap_or(Expiry { rows: 0, ..more });
-        self.expiry =
-            Some(Expiry { rows: rows + more.rows, first: first.min(more.first), last: last.max(more.last) });
+        let expiry = self.expiry.get_or_insert(Expiry { rows: 0, ..more });
+        expiry.rows += more.rows;
+        expiry.first = expiry.first.min(more.first);
+        expiry.last = expiry.last.max(more.last);
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     },
     io::{Lane, Location, Mode},
     manifest::{ManifestFile, write_manifest},
-    memory::Budget,
+    memory::{BLOCK, Budget},
     run::{PageCache, Store},
     shard::directory::{DirLock, data_files, has_remains, lock_copy, unfinished},
 };
@@ -53,7 +53,7 @@ impl<'a> Target<'a> {
         let database = match &earlier {
             Some(earlier) if earlier.head.checkpoint_of == Some(source) => earlier.head.database,
             Some(_) => return Err(occupied(&dir)),
-            None if !unfinished::is_marked(lane, &dir).await? && has_remains(lane, &dir).await? => {
+            None if !unfinished::is_flagged(lane, &dir).await? && has_remains(lane, &dir).await? => {
                 return Err(Error::missing(dir.join(MANIFEST).path()));
             }
             None => DatabaseId(lane.platform().random()?),
@@ -61,7 +61,7 @@ impl<'a> Target<'a> {
         lock.complete(lane, &dir).await?;
         lane.restrict(&dir).await?;
         if earlier.is_none() {
-            unfinished::mark(lane, &dir).await?;
+            unfinished::flag(lane, &dir).await?;
         }
         Ok(Self { lane, dir, database, origin: Origin(lane.platform().random()?), earlier, _lock: lock })
     }
@@ -72,12 +72,9 @@ impl<'a> Target<'a> {
         let is_newer = self.earlier.as_ref().is_some_and(|earlier| earlier.version.flushed > last);
         let earlier = self.earlier.as_ref().map(|earlier| earlier.version.files()).unwrap_or_default();
         // A copy of the source has its id, but can be behind it or have given the same number to another file.
-        if is_newer
-            || version
-                .files()
-                .iter()
-                .any(|(file, named)| earlier.get(file).is_some_and(|other| other != named))
-        {
+        let clashes =
+            |(file, named): (&FileName, &NamedFile)| earlier.get(file).is_some_and(|other| other != named);
+        if is_newer || version.files().iter().any(clashes) {
             return Err(occupied(dir));
         }
         let mut present = BTreeSet::new();
@@ -125,7 +122,7 @@ impl<'a> Target<'a> {
         for file in data_files(lane, dir).await?.iter().filter(|file| !wanted.contains_key(file)) {
             lane.remove(&path(dir, file)).await?;
         }
-        unfinished::unmark(lane, dir).await
+        unfinished::unflag(lane, dir).await
     }
 
     /// A link has the mode of its original, which may rely on its directory to keep others out.
@@ -138,12 +135,14 @@ impl<'a> Target<'a> {
 /// Reads and checks each chunk while the one before is written, so that damage never replaces a good backup.
 async fn copy(lane: &Lane, from: &Location, to: &Location, named: NamedFile, chunk: usize) -> Result<()> {
     let (from, to) = (lane.open(from, Mode::Read).await?, lane.open(to, Mode::Create).await?);
-    let (mut checker, mut tail, mut writing) =
-        (Checker::new(named.header.place(named.header.end())), Vec::new(), None);
+    let (_, start_of_file) = lane.read(&from, 0..named.size.min(BLOCK as u64)).await?;
+    let envelopes = named.envelopes(&start_of_file);
+    let mut checker = Checker::new(named.header.place(envelopes.start));
+    let (mut tail, mut writing) = (Vec::new(), None);
     for offset in (0..named.size).step_by(chunk) {
         let (_, bytes) = lane.read(&from, offset..named.size.min(offset + chunk as u64)).await?;
-        let [start, end] =
-            [named.header.end(), named.end].map(|at| bytes.len().min(at.saturating_sub(offset) as usize));
+        let in_chunk = |at: u64| bytes.len().min(at.saturating_sub(offset) as usize);
+        let (start, end) = (in_chunk(envelopes.start), in_chunk(envelopes.end));
         checker.feed(&bytes[start..end]).at(&from.path, checker.place.offset)?;
         tail.extend(&bytes[end..]);
         if let Some(earlier) = writing.replace(lane.write(&to, offset, bytes)) {
@@ -154,7 +153,7 @@ async fn copy(lane: &Lane, from: &Location, to: &Location, named: NamedFile, chu
         last.await?;
     }
     if named.kind == Numbered::Run {
-        Tail::decode(&tail, &from.path, named.end)?;
+        Tail::decode(&tail, &from.path, envelopes.end)?;
     }
     lane.sync(&to).await
 }

@@ -33,7 +33,7 @@ pub(crate) async fn has_remains(lane: &Lane, dir: &Location) -> Result<bool> {
 /// Whether a database may be made in `dir`, which has no manifest. Any remains mean that one has been lost.
 pub(super) async fn check_creation(lane: &Lane, dir: &Location, paths: &Paths) -> Result<()> {
     let lost_manifest = || Error::missing(dir.join(MANIFEST).path());
-    if unfinished::is_marked(lane, dir).await? {
+    if unfinished::is_flagged(lane, dir).await? {
         return Err(Error::invalid(format!(
             "{} is a checkpoint, salvage or restore that was never finished",
             dir.display()

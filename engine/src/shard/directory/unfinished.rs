@@ -1,4 +1,4 @@
-//! The marker of a copy that has no manifest yet. Without it, what a crash leaves of one would look like
+//! The file that flags a copy that has no manifest yet. Without it, what a crash leaves of one would look like
 //! a database that has lost its manifest, or like none at all.
 
 use crate::{
@@ -10,15 +10,15 @@ use crate::{
     io::{Lane, Location, Mode},
 };
 
-pub(crate) async fn mark(lane: &Lane, dir: &Location) -> Result<()> {
-    let marker = dir.join(UNFINISHED);
-    lane.replace(&marker.with_extension("new"), &marker, &Unfinished.encode(), 0).await.map(drop)
+pub(crate) async fn flag(lane: &Lane, dir: &Location) -> Result<()> {
+    let path = dir.join(UNFINISHED);
+    lane.replace(&path.with_extension("new"), &path, &Unfinished.encode(), 0).await.map(drop)
 }
 
-pub(crate) async fn is_marked(lane: &Lane, dir: &Location) -> Result<bool> {
+pub(crate) async fn is_flagged(lane: &Lane, dir: &Location) -> Result<bool> {
     Ok(lane.try_open(&dir.join(UNFINISHED), Mode::Read).await?.is_some())
 }
 
-pub(crate) async fn unmark(lane: &Lane, dir: &Location) -> Result<()> {
+pub(crate) async fn unflag(lane: &Lane, dir: &Location) -> Result<()> {
     lane.remove(&dir.join(UNFINISHED)).await
 }
