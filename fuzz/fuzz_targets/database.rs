@@ -2,7 +2,10 @@
 
 #![no_main]
 
-use ringwood::{Access, Batch, Options, Partitioner, Result, TableOptions, examine, sim::Simulation};
+use ringwood::{
+    Access, Batch, Options, Partitioner, Result, TableOptions, examine,
+    sim::{Fault, Simulation},
+};
 use ringwood_fuzz as _;
 use std::{fs, path::PathBuf, time::Duration};
 use tempfile::TempDir;
@@ -49,7 +52,9 @@ impl Specimen {
                 db.flush()?;
             }
         }
-        db.close()?;
+        // A kill leaves the manifest as an edit log, and the DURABLE file in place.
+        sim.block_on(sim.sleep(Duration::from_millis(300)));
+        sim.inject(Fault::Kill);
 
         let scratch = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         fs::create_dir_all(scratch.path().join("db/log")).unwrap();

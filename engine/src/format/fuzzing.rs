@@ -5,40 +5,64 @@ use super::{
     Origin, Place,
     block::{self, Block, Lookup},
     catalog::CatalogRow,
-    document::{DataHeader, Document, LogOwner},
+    document::{DataHeader, Document, FORMAT_VERSION, LogOwner},
     envelope::{Envelope, Label},
     frame::{Frame, SegmentHeader},
-    manifest::Manifest,
+    manifest::{Manifest, ManifestEdit, Reading},
     progress::Progress,
+    row::check_group,
     section::{Section, Shape},
     tail::Tail,
 };
 use crate::base::{Direction, Fences, Key, Seq, key_hash};
+use crate::memory::BLOCK;
 use std::path::Path;
 
 const PLACE: Place = Place { origin: Origin([0; 16]), file: 1, offset: 0 };
+const MOST_MANIFEST_PIECES: usize = 64;
 
 /// Any bytes as a document, and as the body of each kind.
 pub fn document(bytes: &[u8]) {
     fn parse<D: Document>(body: &[u8]) -> Option<D> {
         let _ = D::decode(&[D::MAGIC, body].concat(), Path::new(""), 0);
-        (1..=D::VERSION).find_map(|version| {
-            let words = [version, body.len() as u32].map(u32::to_le_bytes);
+        (1..=FORMAT_VERSION).find_map(|format_version| {
+            let words = [format_version, body.len() as u32].map(u32::to_le_bytes);
             D::decode(&[D::MAGIC, words.as_flattened(), body, &[0; 4]].concat(), Path::new(""), 0).ok()
         })
     }
     let _ = (parse::<LogOwner>(bytes), parse::<DataHeader>(bytes), CatalogRow::decode(bytes));
     let _ = (parse::<Progress>(bytes), Progress::latest(bytes, Path::new("")));
     let _ = parse::<SegmentHeader>(bytes).map(|header| header.is_sound());
-    let _ = parse::<Manifest>(bytes).map(|manifest| manifest.is_sound());
     if let Some(tail) = parse::<Tail>(bytes).filter(|tail| tail.is_sound(u64::MAX)) {
         Fences::new(tail.fences).find(bytes, Direction::Forward);
     }
 }
 
+/// Any bytes as a manifest's file, each piece beginning a block; and the pieces as a state and its edits.
+pub fn manifest(pieces: &[&[u8]]) {
+    let mut file = Vec::new();
+    for piece in pieces.iter().take(MOST_MANIFEST_PIECES) {
+        file.extend_from_slice(piece);
+        file.resize(file.len().next_multiple_of(BLOCK), 0);
+    }
+    if let Ok(reading) = Reading::of(&file, Path::new("")) {
+        let _ = reading.for_opening(Path::new("")).map(|manifest| manifest.is_sound());
+    }
+
+    // These need no framing, which a fuzzer is slow to find.
+    let Some((state, edits)) = pieces.split_first() else { return };
+    let Ok(mut manifest) = postcard::from_bytes::<Manifest>(state) else { return };
+    for edit in edits.iter().filter_map(|edit| postcard::from_bytes::<ManifestEdit>(edit).ok()) {
+        if manifest.apply(edit).is_err() {
+            return;
+        }
+    }
+    let _ = (manifest.is_sound(), manifest.version.files());
+}
+
 /// Any bytes as an envelope, and as a log frame.
 pub fn wrapper(bytes: &[u8]) {
-    let _ = Frame::decode(bytes, PLACE);
+    let _ = Frame::decode(bytes, PLACE).map(|frame| check_group(frame.payload, drop));
     let stored = Label::read(bytes, PLACE).and_then(|label| bytes.get(..label.stored_len())).unwrap_or(bytes);
     if let Ok(plain) = Envelope::check(stored, PLACE).and_then(|envelope| envelope.to_vec()) {
         assert!(plain.len() <= 256 * stored.len());

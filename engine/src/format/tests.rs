@@ -4,10 +4,11 @@ use super::{
     Damage, DatabaseId, Origin, Place,
     block::{self, Block, Lookup},
     catalog::CatalogRow,
-    document::{Document, LogOwner},
+    document::{self, DataHeader, Document, LogOwner},
     envelope::{Compression, Content, Envelope, HEADER, Label, Packer},
+    extensions::{Extensions, OptionalField},
     frame::Frame,
-    row::{Kind, Row},
+    row::{Kind, Row, ValueHeader, check_group},
     section::{Section, SectionBuilder},
 };
 use crate::{
@@ -48,7 +49,7 @@ fn a_put_is_logged_as_documented() {
 }
 
 #[test]
-fn a_newer_version_is_refused_by_name_and_a_flipped_one_is_damage() {
+fn a_newer_format_version_is_refused_by_name_and_a_flipped_one_is_damage() {
     let mut bytes =
         LogOwner { database: DatabaseId(PLACE.origin.0), data_dir: None, flushed: Seq::default() }.encode();
     bytes[8] = 3;
@@ -65,6 +66,93 @@ fn a_field_that_this_release_does_not_know_is_not_dropped() {
     let known = CatalogRow::NextId(TableId(7)).encode();
     assert!(CatalogRow::decode(&known).is_ok());
     assert_eq!(CatalogRow::decode(&[&known[..], &[0]].concat()).unwrap_err(), Damage::MALFORMED);
+}
+
+/// A data file's header, as a later release might write it.
+fn extended_header(extensions: Extensions<'_>) -> (DataHeader, Vec<u8>) {
+    let header = DataHeader { origin: PLACE.origin, file: 1 };
+    (header, document::wrap(DataHeader::MAGIC, 2, &postcard::to_allocvec(&(extensions, header)).unwrap()))
+}
+
+#[test]
+fn an_unknown_optional_field_is_skipped() {
+    let optional_fields = vec![OptionalField { tag: 900, bytes: b"from a later release" }];
+    let (header, bytes) = extended_header(Extensions { optional_fields, ..Extensions::default() });
+    assert_eq!(DataHeader::decode(&bytes, Path::new("1.run"), 0).unwrap(), header);
+    assert_eq!(header.end_in(&bytes), bytes.len() as u64);
+}
+
+#[test]
+fn an_unknown_required_feature_is_refused_by_name() {
+    let (_, bytes) = extended_header(Extensions { required_features: vec!["zstd"], ..Extensions::default() });
+    let error = document::refuse_unknown_format(&bytes, Path::new("1.run")).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::UnsupportedVersion);
+    assert_eq!(error.to_string(), "1.run needs the format feature \"zstd\", which this release lacks");
+}
+
+#[test]
+fn every_kind_is_listed_under_its_code() {
+    for (code, &kind) in Kind::ALL.iter().enumerate() {
+        assert_eq!(kind as usize, code);
+    }
+}
+
+#[test]
+fn later_row_kinds_are_encoded_as_documented() {
+    for (code, len, expected) in
+        [(0, 4, "20"), (3, 0, "03"), (7, 16, "8701"), (8, 0, "0b00"), (9, 200, "13c801")]
+    {
+        let (header, mut bytes) = (ValueHeader { code, len }, Vec::new());
+        header.put(&mut bytes);
+        assert_eq!(hex::encode(&bytes), expected);
+        assert_eq!(ValueHeader::take(&mut &bytes[..]), Ok(header));
+    }
+}
+
+#[test]
+fn a_row_of_an_unknown_kind_is_damage_in_a_block_and_in_the_log() {
+    let mut rows = vec![1];
+    ValueHeader { code: Kind::ALL.len(), len: 1 }.put(&mut rows);
+    rows.extend(b"kv");
+    assert_eq!(unpacked(1, &rows), None);
+    Row::COMMIT.encode(&mut rows);
+    assert_eq!(check_group(&rows, drop), Err(Damage("a row is of an unknown kind")));
+}
+
+#[test]
+fn a_codec_byte_names_the_codec_of_an_envelope() {
+    let plain = [b'x'; 500];
+    let unpack_with = |codec: u8| {
+        let body = [&[codec][..], &lz4_flex::block::compress(&plain)].concat();
+        let words = [0, (body.len() as u32) << 2 | Content::Value as u32, (plain.len() as u32) << 1];
+        let rest = [words.map(u32::to_le_bytes).as_flattened(), &body].concat();
+        let bytes = [&PLACE.checksum(&[&rest]).to_le_bytes(), &*rest].concat();
+        Envelope::check(&bytes, PLACE).and_then(|envelope| envelope.to_vec())
+    };
+    assert_eq!(unpack_with(Compression::Lz4 as u8), Ok(plain.to_vec()));
+    assert_eq!(unpack_with(Compression::None as u8), Err(Damage::MALFORMED));
+    assert_eq!(unpack_with(200), Err(Damage("the codec is unknown")));
+}
+
+#[test]
+fn optional_fields_are_no_part_of_a_frames_payload() {
+    let plain = Frame {
+        after: Seq::from(1),
+        begins_group: true,
+        ends_group: true,
+        optional_fields: &[],
+        payload: b"rows",
+    };
+    for frame in [
+        plain,
+        Frame { optional_fields: &[77, 2, 1, 2], ..plain },
+        Frame { optional_fields: &[77, 0], payload: &[], ..plain },
+    ] {
+        let mut bytes = vec![0; 64];
+        frame.encode(PLACE, &mut bytes);
+        assert_eq!(Frame::decode(&bytes, PLACE), Some(frame));
+        assert!(Frame::is_within(&bytes[..frame.len()]) && !Frame::is_within(&bytes[..frame.len() - 1]));
+    }
 }
 
 #[test]

@@ -8,13 +8,14 @@ pub use super::{
 
 use super::{Simulation, process::MACHINE, world::World};
 use crate::{
-    base::{Seq, limits::MIN_MEMORY},
+    base::{Result, Seq, limits::MIN_MEMORY},
     commit::Commits,
     db::Db,
     format::{
         document::Document,
         frame::{Frame, Position, SegmentHeader},
     },
+    io::{Location, at_once},
     memory::Budget,
 };
 use std::{
@@ -163,6 +164,18 @@ impl LastCommit {
 pub fn smallest_segment(sim: &Simulation) -> u64 {
     let budget = if sim.has_tiny_sizes() { Budget::tiny(1) } else { Budget::new(MIN_MEMORY, 1) };
     budget.smallest_segment as u64
+}
+
+/// Durably puts a file of whole blocks on the simulated disk, with any directories that it needs.
+pub fn put_file(sim: &Simulation, path: &Path, bytes: &[u8]) -> Result<()> {
+    let (lane, file) = (sim.outside_lane(), Location::from(path));
+    at_once(async {
+        lane.create_dir(&path.parent().unwrap_or(path).into()).await?;
+        for dir in path.ancestors().skip(1) {
+            lane.sync_dir(&dir.into()).await?;
+        }
+        lane.replace(&file.with_extension("new"), &file, bytes, 0).await.map(drop)
+    })
 }
 
 /// Decodes the frames of one log segment.

@@ -62,6 +62,11 @@ impl Simulation {
         crate::examine::Examiner::on(Process::start(&self.world))
     }
 
+    /// A lane whose requests are done at once, as by another program on the machine.
+    pub(crate) fn outside_lane(&self) -> Lane {
+        Lane::caller(Process::start(&self.world), BufferPool::new(0))
+    }
+
     /// Runs a future to its end, and the shards meanwhile. Join futures to simulate concurrent callers.
     ///
     /// # Panics

@@ -267,3 +267,6 @@ fn newly_dead_samples<'a>(old: &Layer, new: &'a Layer) -> Option<&'a [u32]> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests;

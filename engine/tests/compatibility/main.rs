@@ -3,7 +3,8 @@
 //! A release's folder is never changed. To add one, run these tests and copy `target/tmp/compatibility`.
 
 mod contents;
-mod versions;
+mod later_formats;
+mod upgrade;
 mod writer;
 
 use ringwood::{Access, Db, Options, examine};

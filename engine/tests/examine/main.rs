@@ -4,4 +4,5 @@ mod failures;
 mod flips;
 mod forgeries;
 mod losses;
+mod manifests;
 mod specimen;
