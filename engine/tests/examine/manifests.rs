@@ -8,20 +8,21 @@ use ringwood::{
 const DIR: &str = "/data";
 const MANIFEST: &str = "/data/MANIFEST";
 const BLOCK: usize = 4096;
-const ROWS: u32 = 30;
+const EDITS: usize = 3;
 
-/// Its last edit is an ingestion, of which the log knows nothing.
-fn killed_database() -> Simulation {
+/// A database whose last edit is an ingestion, of which the log knows nothing; and how many rows it has.
+fn killed_database() -> (Simulation, u32) {
     let sim = Simulation::new(1);
-    let db = sim.open(Options::new().shards(1), DIR).unwrap();
-    let table = db.table("t").unwrap();
-    for rows in [0..10u32, 10..20] {
-        rows.into_iter().try_for_each(|row| table.put(row.to_be_bytes(), "put").map(drop)).unwrap();
-        db.flush().unwrap();
+    let table = sim.open(Options::new().shards(1), DIR).unwrap().table("t").unwrap();
+    table.put("logged", "").unwrap();
+    let mut rows = 1u32;
+    while rows == 1 || edits(&sim) < EDITS {
+        assert!(rows < 100, "the manifest takes no edits");
+        table.ingest([(rows.to_be_bytes(), "ingested")]).unwrap();
+        rows += 1;
     }
-    table.ingest((20..ROWS).map(|row| (row.to_be_bytes(), "ingested"))).unwrap();
     sim.inject(Fault::Kill);
-    sim
+    (sim, rows)
 }
 
 fn count_rows(sim: &Simulation, dir: &str) -> Result<u32> {
@@ -37,7 +38,8 @@ struct Outcome {
 
 /// Tries `damage` on the manifest at the offset of each of its blocks.
 fn outcomes(damage: impl Fn(&mut Vec<u8>, usize)) -> Vec<Outcome> {
-    let (sim, mut whole) = (killed_database(), Vec::new());
+    let (sim, rows) = killed_database();
+    let mut whole = Vec::new();
     sim.damage(MANIFEST, |bytes| whole.clone_from(bytes));
     let try_at = |offset: usize| {
         let mut damaged = whole.clone();
@@ -45,20 +47,20 @@ fn outcomes(damage: impl Fn(&mut Vec<u8>, usize)) -> Vec<Outcome> {
         sim.damage(MANIFEST, |bytes| *bytes = damaged);
         let opened = count_rows(&sim, DIR);
         assert!(
-            opened.as_ref().map_or_else(|error| error.kind() == ErrorKind::Corrupt, |&rows| rows == ROWS)
+            opened.as_ref().map_or_else(|error| error.kind() == ErrorKind::Corrupt, |&found| found == rows)
         );
         let is_reported = !sim.examiner().verify(DIR).unwrap().findings.is_empty();
         assert!(is_reported || opened.is_ok(), "at {offset}");
 
         let copy = format!("/copy-{offset}");
         let salvage = sim.examiner().salvage(DIR, &copy).unwrap();
-        assert!(salvage.lost_manifest || count_rows(&sim, &copy).unwrap() == ROWS, "at {offset}");
+        assert!(salvage.lost_manifest || count_rows(&sim, &copy).unwrap() == rows, "at {offset}");
         Outcome { opens: opened.is_ok(), is_reported, is_salvaged_whole: salvage.is_complete() }
     };
     (0..whole.len()).step_by(BLOCK).map(try_at).collect()
 }
 
-/// The lines of `inspect` that begin an edit.
+/// How many edits `inspect` shows.
 fn edits(sim: &Simulation) -> usize {
     let mut edits = 0;
     let count = |line: &str| {
@@ -71,9 +73,7 @@ fn edits(sim: &Simulation) -> usize {
 
 /// Two headers, and two copies of the state and of each edit.
 fn used_blocks() -> usize {
-    let edits = edits(&killed_database());
-    assert!(edits >= 3);
-    4 + 2 * edits
+    4 + 2 * edits(&killed_database().0)
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn a_wiped_end_does_not_take_an_ingestion_back() {
 
 #[test]
 fn closing_leaves_the_smallest_manifest() {
-    let sim = killed_database();
+    let (sim, _) = killed_database();
     let db = sim.open(Options::new(), DIR).unwrap();
     db.table("t").unwrap().put("key", "value").unwrap();
     db.flush().and_then(|()| db.close()).unwrap();
