@@ -1,6 +1,6 @@
 //! What the unit tests share.
 
-use crate::io::Lane;
+use crate::{io::Lane, sim::Simulation};
 use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases on every run.
@@ -8,7 +8,9 @@ pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-/// A lane to an empty simulated disk.
-pub(crate) fn scratch_lane() -> Lane {
-    crate::sim::Simulation::new(1).outside_lane()
+/// An empty simulated machine, and a lane to its disk.
+pub(crate) fn scratch_machine() -> (Simulation, Lane) {
+    let sim = Simulation::new(1);
+    let lane = sim.outside_lane();
+    (sim, lane)
 }

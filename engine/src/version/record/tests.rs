@@ -10,7 +10,7 @@ use crate::{
     io::at_once,
     memory::Budget,
     run::{PageCache, Run, RunWriter, Store},
-    testing::{scratch_lane, seeded},
+    testing::{scratch_machine, seeded},
     version::{Content, Layer, Slice, Version, Vnode},
 };
 use proptest::{
@@ -20,9 +20,9 @@ use proptest::{
 };
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-/// Each refers to a blob file of its own, and to that of the run before it.
+/// Each refers to a blob file of its own, and to that of the run before it. Every key is sampled.
 fn runs(count: usize) -> Vec<Arc<Run>> {
-    let lane = scratch_lane();
+    let (_sim, lane) = scratch_machine();
     let (dir, machine) = (Path::new("/").into(), lane.platform().machine());
     let store = Store::new(
         dir,
@@ -37,7 +37,8 @@ fn runs(count: usize) -> Vec<Arc<Run>> {
     let mut runs = Vec::<Arc<Run>>::new();
     for _ in 0..count {
         let shared = runs.last().and_then(|run| run.blobs.last()).map(|(file, _)| file.clone());
-        let mut writer = at_once(RunWriter::create(&store, &lane, 1000)).unwrap();
+        let mut writer = at_once(RunWriter::create(&store, &lane, 1)).unwrap();
+        at_once(writer.add(Row { kind: Kind::Delete, key: b"0", value: &[] })).unwrap();
         at_once(writer.add(Row { kind: Kind::Put, key: b"a", value: &[7; 3000] })).unwrap();
         if let Some(file) = &shared {
             let blob = BlobRef { file: file.record.id, offset: 0, len: 1, plain_len: 1 };
