@@ -37,7 +37,7 @@ const COPIES: usize = 2;
 /// The document that begins a manifest.
 #[derive(Serialize, Deserialize)]
 pub(super) enum FirstDocument<'a> {
-    Closed(Cow<'a, Manifest>),
+    Closed(Box<Cow<'a, Manifest>>),
     EditLog(EditLogHeader),
 }
 
@@ -47,7 +47,7 @@ impl Document for FirstDocument<'_> {
 
     fn parse(format_version: u32, structure: &[u8]) -> Result<Self, Damage> {
         match format_version {
-            1 => Ok(Self::Closed(Cow::Owned(parse::<ManifestV1>(structure)?.into()))),
+            1 => Ok(Self::Closed(Box::new(Cow::Owned(parse::<ManifestV1>(structure)?.into())))),
             _ => parse(structure),
         }
     }
@@ -57,7 +57,7 @@ impl Document for FirstDocument<'_> {
 pub(crate) fn closed_file(manifest: &Manifest, format_version: u32) -> Vec<u8> {
     let mut half = match format_version {
         1 => wrap(MANIFEST_MAGIC, 1, &encode_body(1, &ManifestV1::from(manifest.clone()))),
-        _ => FirstDocument::Closed(Cow::Borrowed(manifest)).encode(),
+        _ => FirstDocument::Closed(Box::new(Cow::Borrowed(manifest))).encode(),
     };
     half.resize(half_len(half.len(), format_version), 0);
     half.repeat(COPIES)
