@@ -63,8 +63,7 @@ struct Record {
 }
 
 struct Cell {
-    /// The first bytes of the edge's key, which decide most comparisons.
-    head: [u64; 2],
+    head: Head,
     edge: Edge,
     next: Link,
 }
@@ -95,8 +94,14 @@ impl Edge {
     }
 }
 
-fn head_of(key: &[u8]) -> [u64; 2] {
-    [head(key, 0), head(key, 8)]
+/// The first sixteen bytes of a key, which decide most comparisons. A `u128` would pad a cell.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Head(u64, u64);
+
+impl Head {
+    fn of(key: &[u8]) -> Self {
+        Self(head(key, 0), head(key, 8))
+    }
 }
 
 impl Fragments {
@@ -104,7 +109,7 @@ impl Fragments {
         let cells = AppendOnlyVec::new();
         for _ in 0..LEVELS {
             // Their keys are never looked at.
-            cells.push(Cell { head: [0; 2], edge: Edge(0), next: Link::new(END_OF_LEVEL, 0) });
+            cells.push(Cell { head: Head(0, 0), edge: Edge(0), next: Link::new(END_OF_LEVEL, 0) });
         }
         Self { records: AppendOnlyVec::new(), cells, history: LinkHistory::default(), epoch: 0.into() }
     }
@@ -138,14 +143,14 @@ impl Fragments {
 
         // On each level, the cells after `before` and up to `through` are unlinked.
         let before = self.search(start, Ordering::is_lt, old_epoch);
-        let end_head = head_of(end);
+        let end_head = Head::of(end);
         let through = before.map(|cell| self.walk(cell, end, end_head, Ordering::is_le, old_epoch));
         let mut next = through.map(|cell| self.next(cell, old_epoch));
         let beyond = self.tombstone_from(through[0]);
         self.records.push(Record { tombstone, beyond });
 
         for edge in [Edge::end_of(position), Edge::start_of(position)] {
-            let head = head_of(self.key(edge));
+            let head = Head::of(self.key(edge));
             for next in &mut next[..edge.levels()] {
                 *next = self.cells.push(Cell { head, edge, next: Link::new(*next, new_epoch) }) as u32;
             }
@@ -156,8 +161,14 @@ impl Fragments {
         self.epoch.store(new_epoch, Release);
     }
 
-    /// The fragment in which a scan from `key` begins. Going forward, that is the key's own.
+    /// The newest tombstone over `key`.
     #[inline]
+    pub fn covering(&self, key: &[u8], epoch: Epoch) -> Option<WriteOrder> {
+        let position = self.tombstone_from(self.search(key, Ordering::is_le, epoch)[0])?;
+        Some(self.tombstone(position).order)
+    }
+
+    /// The fragment in which a scan from `key` begins. Going forward, that is the key's own.
     pub fn find(&self, key: &[u8], direction: Direction, epoch: Epoch) -> Fragment<'_> {
         let path = match direction {
             Direction::Forward => self.search(key, Ordering::is_le, epoch),
@@ -176,7 +187,7 @@ impl Fragments {
     /// On each level, the last cell whose key `passes` when it is compared with `key`.
     #[inline]
     fn search(&self, key: &[u8], passes: impl Fn(Ordering) -> bool, epoch: Epoch) -> [u32; LEVELS] {
-        let head = head_of(key);
+        let head = Head::of(key);
         let mut path = [0; LEVELS];
         let mut above = LEVELS as u32;
         for level in (0..LEVELS).rev() {
@@ -192,7 +203,7 @@ impl Fragments {
         &self,
         mut cell: u32,
         key: &[u8],
-        head: [u64; 2],
+        head: Head,
         passes: impl Fn(Ordering) -> bool,
         epoch: Epoch,
     ) -> u32 {

@@ -44,7 +44,7 @@ impl RangeTombstones {
     #[inline]
     pub fn covering(&self, key: &[u8], seq: Seq) -> Option<WriteOrder> {
         let all = self.0.get()?;
-        all.find(key, Direction::Forward, all.epoch_at(seq)).deleted
+        all.covering(key, all.epoch_at(seq))
     }
 
     /// Whether one from a commit after `seq` overlaps `range`.

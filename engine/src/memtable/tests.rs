@@ -1,8 +1,9 @@
-use super::{Memtable, MemtableCursor, ROW_OVERHEAD, SpareArena, WriteOrder};
+use super::{Generation, Memtable, MemtableCursor, ROW_OVERHEAD, SpareArena, WriteOrder};
 use crate::{
     base::{Direction, KeyRange, Seq},
     format::row::{Kind, Row},
     memory::Paging,
+    ring::Ring,
     testing::seeded,
 };
 use proptest::{collection::vec, prelude::*};
@@ -86,6 +87,23 @@ fn readers_miss_nothing_and_see_nothing_twice_while_nodes_split() {
             }
         });
     }
+}
+
+#[test]
+fn a_generation_names_the_vnodes_of_a_later_ring_that_it_writes() {
+    let ring = |starts: &[&[u8]]| {
+        let owners = (0..starts.len()).map(|vnode| vnode % 2).collect();
+        Ring::new(starts.iter().map(|&start| start.into()).collect(), owners)
+    };
+    let spares = [(); 2].map(|()| SpareArena::new(Paging::Small, false));
+    let generation = Generation::new(Arc::new(ring(&[b"", b"e"])), 1 << 16, &spares).unwrap();
+    for (key, seq) in [b"c1", b"c2", b"d1", b"f1", b"x1"].into_iter().zip(1..) {
+        let memtable = generation.memtable(generation.owner(key));
+        memtable.secure(1 << 10).unwrap();
+        memtable.insert([put(key, seq)].into_iter());
+    }
+    let later = ring(&[b"", b"c", b"d1", b"g", b"m", b"x1"]);
+    assert_eq!(Vec::from_iter(generation.vnodes_written(&later)), [1, 2, 5]);
 }
 
 #[cfg(loom)]
