@@ -56,6 +56,7 @@ impl Tables {
         Ok(tables)
     }
 
+    /// `None` if the row is malformed, or claims a number that is taken.
     fn add(&mut self, row: Row<'_>) -> Option<()> {
         let (key, value) = (&row.key[1..], row.plain().value);
         match CatalogRow::decode(value).ok()? {
@@ -74,7 +75,10 @@ impl Tables {
         let (index, history) = (options.index_id(id), options.history_id(id));
         let roles = [(Some(id), Role::Rows), (index, Role::Index), (history, Role::History)];
         let roles = roles.into_iter().filter_map(|(id, role)| Some((id?, role)));
-        roles.clone().all(|(id, _)| !self.roles.contains_key(&id)).then(|| self.roles.extend(roles))?;
+        if roles.clone().any(|(id, _)| self.roles.contains_key(&id)) {
+            return None;
+        }
+        self.roles.extend(roles);
         let lead_len = id.prefix().len() + options.partitioner.prefix_len();
         self.entries.insert(id, Entry { name: name.into(), lead_len, index, history, row: row.into() });
         Some(())

@@ -261,10 +261,23 @@ impl ValueHeader {
     pub fn take(bytes: &mut &[u8]) -> Result<Self, Damage> {
         let word = take_varint(bytes)?;
         let (code, len) = (word & LAST_SHORT_CODE, word >> SHORT_CODE_BITS);
-        if code != ESCAPE || len == 0 {
+        if code != ESCAPE {
             return Ok(Self { code, len });
         }
-        Ok(Self { code: LAST_SHORT_CODE + len, len: take_varint(bytes)? })
+        let (header, rest) = Self::after_escape(len, bytes)?;
+        *bytes = rest;
+        Ok(header)
+    }
+
+    /// Out of line, so that every other row pays one comparison for it.
+    #[cold]
+    #[inline(never)]
+    fn after_escape(number: usize, mut bytes: &[u8]) -> Result<(Self, &[u8]), Damage> {
+        let header = match number {
+            0 => Self { code: Kind::Commit as usize, len: 0 },
+            _ => Self { code: LAST_SHORT_CODE + number, len: take_varint(&mut bytes)? },
+        };
+        Ok((header, bytes))
     }
 }
 

@@ -18,8 +18,12 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-const PER_BLOCK: usize = 8 + ENTRY;
+const HEAD: usize = 8;
 const ENTRY: usize = 10;
+const PER_BLOCK: usize = HEAD + ENTRY;
+/// Where an entry's fields are, after the block's end.
+const ROWS_AT: usize = 4;
+const FENCE_END_AT: usize = 6;
 /// A section's own fence stays in memory. So a section may outgrow its page, and go uncached, to have
 /// a block for every so many bytes of that fence, up to the most.
 const FENCE_PER_BLOCK: usize = 128;
@@ -39,7 +43,7 @@ impl Shape {
     }
 
     fn entries(&self) -> usize {
-        self.heads() + 8 * usize::from(self.blocks)
+        self.heads() + HEAD * usize::from(self.blocks)
     }
 
     fn fences(&self) -> usize {
@@ -49,10 +53,16 @@ impl Shape {
 
 #[derive(Default)]
 pub(crate) struct SectionBuilder {
-    /// The fence, the end and the row count of each block.
-    blocks: Vec<(Key, u32, u16)>,
+    blocks: Vec<BlockEntry>,
     fence_bytes: usize,
     hashes: Vec<u64>,
+}
+
+struct BlockEntry {
+    fence: Key,
+    /// From the section's start.
+    end: u32,
+    rows: u16,
 }
 
 impl SectionBuilder {
@@ -63,33 +73,38 @@ impl SectionBuilder {
     /// Whether the page has room for one more block. It always has for the first.
     pub fn fits(&self, fence: &[u8], rows: usize) -> bool {
         let filter = filter::lines_for(self.hashes.len() + rows) * filter::LINE;
-        let Some((first, ..)) = self.blocks.first() else { return true };
-        let fences = self.fence_bytes + fence.len() - self.blocks() * common_prefix(first, fence);
+        let Some(first) = self.blocks.first() else { return true };
+        let fences = self.fence_bytes + fence.len() - self.blocks() * common_prefix(&first.fence, fence);
         filter + PER_BLOCK * (self.blocks() + 1) + fences <= PAGE
             || self.blocks() < (fence.len() / FENCE_PER_BLOCK).min(MOST_FORCED_BLOCKS)
     }
 
     pub fn push(&mut self, fence: &[u8], stored_len: usize, hashes: &[u64]) {
-        let start = self.blocks.last().map(|&(_, end, _)| end);
-        self.fence_bytes += start.map_or(0, |_| fence.len());
-        self.blocks.push((fence.into(), start.unwrap_or(0) + stored_len as u32, hashes.len() as u16));
+        // The first block's fence is not in the page.
+        if !self.blocks.is_empty() {
+            self.fence_bytes += fence.len();
+        }
+        let end = self.blocks.last().map_or(0, |last| last.end) + stored_len as u32;
+        self.blocks.push(BlockEntry { fence: fence.into(), end, rows: hashes.len() as u16 });
         self.hashes.extend_from_slice(hashes);
     }
 
     /// Returns the section's fence, shape and page, and begins the next section.
     pub fn finish(&mut self) -> (Key, Shape, Vec<u8>) {
-        let first = self.blocks[0].0.clone();
-        let shared = common_prefix(&first, &self.blocks[self.blocks() - 1].0);
+        let first = self.blocks[0].fence.clone();
+        let shared = common_prefix(&first, &self.blocks[self.blocks() - 1].fence);
         let shape = Shape {
             blocks: self.blocks() as u16,
             filter_lines: filter::lines_for(self.hashes.len()) as u16,
             shared_prefix: shared as u32,
         };
         let mut page = vec![0; shape.heads()];
-        self.hashes.drain(..).for_each(|hash| filter::insert(&mut page, hash));
-        page.extend(self.blocks.iter().flat_map(|(fence, ..)| head(fence, shared).to_le_bytes()));
+        for hash in self.hashes.drain(..) {
+            filter::insert(&mut page, hash);
+        }
+        page.extend(self.blocks.iter().flat_map(|block| head(&block.fence, shared).to_le_bytes()));
         let mut fences = Vec::new();
-        for (index, (fence, end, rows)) in self.blocks.drain(..).enumerate() {
+        for (index, BlockEntry { fence, end, rows }) in self.blocks.drain(..).enumerate() {
             fences.extend_from_slice(if index > 0 { &fence[shared..] } else { &[] });
             page.extend(end.to_le_bytes());
             page.extend(rows.to_le_bytes());
@@ -142,7 +157,7 @@ impl<'a> Section<'a> {
 
     #[inline]
     pub fn rows(&self, block: usize) -> usize {
-        u16::from_le_bytes(field(self.page, self.shape.entries() + ENTRY * block + 4)).into()
+        u16::from_le_bytes(field(self.page, self.shape.entries() + ENTRY * block + ROWS_AT)).into()
     }
 
     /// Where a block is stored, from the section's start.
@@ -155,7 +170,7 @@ impl<'a> Section<'a> {
     }
 
     fn fence_end(&self, block: usize) -> usize {
-        let end = u32::from_le_bytes(field(self.page, self.shape.entries() + ENTRY * block + 6));
+        let end = u32::from_le_bytes(field(self.page, self.shape.entries() + ENTRY * block + FENCE_END_AT));
         self.shape.fences() + end as usize
     }
 

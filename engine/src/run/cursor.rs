@@ -18,6 +18,7 @@ const SHORT_SKIP: usize = 2;
 /// Visits the rows of a key range in one direction.
 pub(crate) struct RunCursor {
     // The pages come before the run, which keeps their cache alive until they are dropped.
+    /// With its number of rows.
     block: Option<(Page, usize)>,
     index: Option<Page>,
     pub run: Arc<Run>,
@@ -44,22 +45,21 @@ impl RunCursor {
     pub fn new(run: Arc<Run>, range: KeyRange, direction: Direction, claim: Claim) -> Self {
         let section = run.fences.find(range.edge(direction), direction).unwrap_or(0);
         let read_ahead = if claim == Claim::None { run.file.store.budget.chunk as u64 / 4 } else { 0 };
-        let (left, is_last_block) = (0..0, run.sections.is_empty());
-        let (block, index, window) = (None, None, None);
+        let is_last_block = run.sections.is_empty();
         Self {
-            block,
-            index,
+            block: None,
+            index: None,
             run,
             range,
             direction,
             claim,
             section,
             block_number: 0,
-            left,
+            left: 0..0,
             is_last_block,
             is_seeking: true,
             preview: Preview::default(),
-            window,
+            window: None,
             read_ahead,
         }
     }
@@ -227,5 +227,7 @@ impl RunCursor {
 /// Moves `position` one place within `0..len`, and says whether it could.
 fn step(position: &mut usize, len: usize, direction: Direction) -> bool {
     let next = if direction == Direction::Forward { Some(*position + 1) } else { position.checked_sub(1) };
-    next.filter(|&next| next < len).map(|next| *position = next).is_some()
+    let Some(next) = next.filter(|&next| next < len) else { return false };
+    *position = next;
+    true
 }

@@ -15,18 +15,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// Stands for a set of keys with their deadlines, in whatever order they come.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct Fingerprint {
+    /// How many bytes of each stored key come before the caller's.
+    lead_len: usize,
     rows: u64,
     sum: u128,
 }
 
 impl Fingerprint {
-    fn add(&mut self, row: Row<'_>, lead_len: usize) {
+    fn new(lead_len: usize) -> Self {
+        Self { lead_len, rows: 0, sum: 0 }
+    }
+
+    fn add(&mut self, row: Row<'_>) {
         let seed = row.deadline().map_or(0, |deadline| u64::from_be_bytes(deadline.to_bytes()));
         self.rows += 1;
         self.sum =
-            self.sum.wrapping_add(xxh3_128_with_seed(row.key.get(lead_len..).unwrap_or_default(), seed));
+            self.sum.wrapping_add(xxh3_128_with_seed(row.key.get(self.lead_len..).unwrap_or_default(), seed));
     }
 }
 
@@ -45,10 +51,11 @@ pub(super) fn check(
     }
 
     let indexed = || tables.entries.iter().filter_map(|(&id, entry)| Some((id, entry.index?, entry)));
-    let sides =
-        indexed().flat_map(|(id, index, entry)| [(id, entry.lead_len), (index, index.prefix().len())]);
-    let mut prints: BTreeMap<_, _> =
-        sides.map(|(id, lead_len)| (id, (lead_len, Fingerprint::default()))).collect();
+    let mut prints = BTreeMap::new();
+    for (id, index, entry) in indexed() {
+        prints.insert(id, Fingerprint::new(entry.lead_len));
+        prints.insert(index, Fingerprint::new(index.prefix().len()));
+    }
     let ranges = prints.keys().map(|id| id.range()).chain(unlisted(&tables).filter(|_| is_listed)).collect();
     // A compaction may have dropped an expired row from one side only.
     let expired =
@@ -58,7 +65,7 @@ pub(super) fn check(
         let id = TableId::of(row.key);
         match id.and_then(|id| prints.get_mut(&id)) {
             _ if row.is_dead(|| expired) => {}
-            Some((lead_len, print)) => print.add(row, *lead_len),
+            Some(print) => print.add(row),
             None => drop(strays.insert(id)),
         }
         Ok(())
@@ -70,9 +77,9 @@ pub(super) fn check(
         complain(format!("there are rows of a table with {number}, which the catalog does not list"));
     }
     for (id, index, entry) in indexed().filter(|&(id, index, _)| is_whole(id) && is_whole(index)) {
-        let (name, rows, keys) = (&entry.name, prints[&id].1, prints[&index].1);
+        let (name, rows, keys) = (&entry.name, prints[&id], prints[&index]);
         report.indexes += 1;
-        if rows != keys {
+        if (rows.rows, rows.sum) != (keys.rows, keys.sum) {
             complain(format!(
                 "the {} keys in the ordered index of table {name:?} are not those of its {} rows",
                 keys.rows, rows.rows

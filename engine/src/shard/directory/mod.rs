@@ -59,16 +59,7 @@ pub(super) struct Directory {
 
 impl Directory {
     pub async fn open(lane: &Lane, paths: &Paths) -> Result<Self> {
-        let named = Location::from(&*paths.data);
-        let dir = match lane.anchor(&named).await? {
-            Some(dir) => dir,
-            None => {
-                // A mistyped log directory must not leave an empty data directory behind.
-                check_creation(lane, &named, paths).await?;
-                lane.create_dir(&named).await?;
-                files::anchor(lane, &named).await?
-            }
-        };
+        let dir = anchor_or_create(lane, paths).await?;
         let mut locks = vec![DirLock::take(lane, &dir, paths.access.sharing()).await?];
         let permissions = permissions_of(lane, &dir).await?;
         let dir = dir.with_permissions(Some(permissions));
@@ -128,27 +119,21 @@ impl Directory {
     async fn check_files(&self, lane: &Lane) -> Result<()> {
         let dir = self.location.path();
         let present: BTreeSet<_> = self.files.iter().collect();
-        if let Some(file) = self
-            .manifest
-            .version
-            .blob_files
-            .iter()
-            .find(|file| !present.contains(&(file.id, Numbered::Blobs)))
-        {
-            return Err(Error::missing(&dir.join(Numbered::Blobs.name(file.id))));
+        for file in &self.manifest.version.blob_files {
+            if !present.contains(&(file.id, Numbered::Blobs)) {
+                return Err(Error::missing(&dir.join(Numbered::Blobs.name(file.id))));
+            }
         }
         // Commits past the end of the log mean that this manifest is an old copy.
         let LogRecord { ranges, next_segment, .. } = &self.manifest.head.log;
-        let start = Position::start_of(*next_segment);
-        if !self.segments.is_empty()
-            && ranges.last().is_none_or(|last| last.end.is_some())
-            && LogReader::new(lane, &self.log, LogRange { after: Seq::default(), start, end: None })
-                .holds_frame_from(start)
-                .await?
-        {
-            return Err(outdated(dir));
+        let has_recorded_end = ranges.last().is_none_or(|last| last.end.is_some());
+        if self.segments.is_empty() || !has_recorded_end {
+            return Ok(());
         }
-        Ok(())
+        let start = Position::start_of(*next_segment);
+        let mut beyond =
+            LogReader::new(lane, &self.log, LogRange { after: Seq::default(), start, end: None });
+        if beyond.holds_frame_from(start).await? { Err(outdated(dir)) } else { Ok(()) }
     }
 
     /// The later of the two records of the clock.
@@ -172,6 +157,17 @@ impl Directory {
     pub fn next_segment(&self) -> u64 {
         self.segments.last().map_or(1, |last| last + 1).max(self.manifest.head.log.next_segment)
     }
+}
+
+async fn anchor_or_create(lane: &Lane, paths: &Paths) -> Result<Location> {
+    let named = Location::from(&*paths.data);
+    if let Some(dir) = lane.anchor(&named).await? {
+        return Ok(dir);
+    }
+    // A mistyped log directory must not leave an empty data directory behind.
+    check_creation(lane, &named, paths).await?;
+    lane.create_dir(&named).await?;
+    files::anchor(lane, &named).await
 }
 
 async fn open_written_manifest(lane: &Lane, dir: &Location) -> Result<(ManifestFile, Manifest)> {
