@@ -17,7 +17,7 @@ use crate::{
     base::{Error, Result},
     io::{File, IoPath, JobQueue, Lane, Location, Mailbox, Mode, Platform, Time, at_once, block_on},
     memory::{BLOCK, BufferPool},
-    shard::{Crew, Executor},
+    shard::{Executor, ThreadPool},
 };
 use futures_util::{StreamExt, future::try_join_all};
 use rand::{Rng, RngExt, SeedableRng};
@@ -67,7 +67,7 @@ pub struct Device {
     io_path: IoPath,
     caller: Lane,
     shard: JobQueue,
-    crew: Arc<Crew>,
+    pool: Arc<ThreadPool>,
 }
 
 impl Device {
@@ -77,12 +77,12 @@ impl Device {
         let (caller, mailbox) =
             (Lane::caller(platform.clone(), BufferPool::new(2 * MOST_IN_FLIGHT)), Mailbox::new());
         let (shard, jobs) = JobQueue::new(&caller.through(mailbox.clone()));
-        let crew = Crew::new(vec![mailbox.clone()], |_| {}, drop);
-        let mut executor = Executor::new(mailbox.clone(), crew.clone());
+        let pool = ThreadPool::new(vec![mailbox.clone()], |_| {}, drop);
+        let mut executor = Executor::new(mailbox.clone(), pool.clone());
         executor
             .add_foreground(&Arc::new(()), async move |_| jobs.for_each_concurrent(None, |job| job).await);
         let io_path = platform.spawn(mailbox, Box::new(executor))?;
-        let device = Self { path: path.as_ref().into(), len, io_path, caller, shard, crew };
+        let device = Self { path: path.as_ref().into(), len, io_path, caller, shard, pool };
         at_once(device.fill()).map(|()| device)
     }
 
@@ -173,7 +173,7 @@ impl Stream {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.crew.dismiss(Ok(()));
+        self.pool.shut_down(Ok(()));
         let _ = at_once(self.caller.remove(&self.path));
     }
 }

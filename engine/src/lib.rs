@@ -80,6 +80,8 @@ mod ring;
 mod format;
 mod io;
 
+mod lifecycle;
+
 mod cache;
 mod log;
 mod manifest;
@@ -88,10 +90,20 @@ mod run;
 
 mod version;
 
+mod space;
+
+mod error_handler;
+
+mod cleaner;
 mod commit;
 mod jobs;
+mod scheduler;
 
-mod upkeep;
+mod version_set;
+
+mod segment_pool;
+
+mod background;
 
 mod shard;
 
@@ -120,6 +132,7 @@ mod testing;
 struct Manual;
 
 pub use backend::Pinning;
+pub use background::{Counters, Percentiles};
 pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
     Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, Operation,
@@ -130,4 +143,3 @@ pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};
 pub use run::PageCache;
 pub use shard::Access;
-pub use upkeep::{Counters, Percentiles};

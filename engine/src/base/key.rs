@@ -60,6 +60,11 @@ impl KeyRange {
         Self { start: Key::from_slice(start), end: Key::from_slice(end) }
     }
 
+    /// The range that holds only `key`.
+    pub fn of_key(key: &[u8]) -> Self {
+        Self { start: key.into(), end: after(key) }
+    }
+
     pub fn all() -> Self {
         Self::new(&[], Self::END)
     }

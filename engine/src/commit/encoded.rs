@@ -2,32 +2,42 @@ use crate::{
     base::{KeyRange, Seq, TableId, Timestamp},
     format::{
         Damage,
-        row::{Kind, Row, check_group},
+        row::{Kind, Row, check_group, rows_in},
     },
     memtable::{RANGE_TOMBSTONE_OVERHEAD, ROW_OVERHEAD},
 };
 use smallvec::SmallVec;
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 /// Operations in the form that the log takes, with what admission needs to know of them.
 #[derive(Clone, Default)]
 pub(crate) struct EncodedBatch {
-    pub(super) rows: Vec<u8>,
-    pub(super) commits: u64,
-    pub(super) puts: usize,
+    rows: Vec<u8>,
+    commits: u64,
+    puts: usize,
     /// Those of the puts that have a deadline.
-    pub(super) expiring: usize,
-    pub(super) deletes: usize,
-    pub(super) range_tombstones: usize,
+    expiring: usize,
+    deletes: usize,
+    range_deletes: usize,
     /// The tables that must exist, ascending.
-    pub(super) tables: SmallVec<[TableId; 2]>,
-    /// The tables that cease to exist with this commit, and where to note its number before it is visible.
-    pub(super) dropped: Option<Box<(Vec<TableId>, Arc<AtomicU64>)>>,
-    pub(super) stamps: Vec<Stamp>,
+    tables: SmallVec<[TableId; 2]>,
+    dropped: Option<Box<DroppedTables>>,
+    fillers: Vec<Filler>,
+}
+
+/// Tables that cease to exist with a commit.
+#[derive(Clone)]
+struct DroppedTables {
+    ids: Vec<TableId>,
+    /// Gets the commit's number before that is visible.
+    dropped_at: Arc<AtomicU64>,
 }
 
 /// Fills in what the rows cannot say until the commit has its number. It runs in commit order.
-pub(crate) type Stamp = Arc<dyn Fn(&mut [u8], Seq) + Send + Sync>;
+pub(crate) type Filler = Arc<dyn Fn(&mut [u8], Seq) + Send + Sync>;
 
 impl EncodedBatch {
     pub fn in_buffer(mut rows: Vec<u8>) -> Self {
@@ -55,7 +65,7 @@ impl EncodedBatch {
         self.puts += other.puts;
         self.expiring += other.expiring;
         self.deletes += other.deletes;
-        self.range_tombstones += other.range_tombstones;
+        self.range_deletes += other.range_deletes;
         other.tables.iter().for_each(|&table| self.require_table(table));
     }
 
@@ -67,8 +77,8 @@ impl EncodedBatch {
         self.rows
     }
 
-    pub fn add_stamp(&mut self, stamp: Stamp) {
-        self.stamps.push(stamp);
+    pub fn fill_on_admission(&mut self, filler: Filler) {
+        self.fillers.push(filler);
     }
 
     pub fn delete_range(&mut self, range: &KeyRange) {
@@ -88,12 +98,12 @@ impl EncodedBatch {
         tables.iter().for_each(|table| self.delete_range(&table.range()));
         // The note that it leaves for the change feed must not get it refused on a full disk.
         self.deletes += std::mem::take(&mut self.puts);
-        self.dropped = Some(Box::new((tables, dropped_at)));
+        self.dropped = Some(Box::new(DroppedTables { ids: tables, dropped_at }));
     }
 
     /// Ends the batch.
     #[inline]
-    pub(super) fn seal(&mut self) {
+    pub(super) fn end(&mut self) {
         Row::COMMIT.encode(&mut self.rows);
         self.count(Kind::Commit);
     }
@@ -107,8 +117,9 @@ impl EncodedBatch {
                 self.expiring += 1;
             }
             Kind::Delete => self.deletes += 1,
-            Kind::RangeDelete => self.range_tombstones += 1,
-            _ => self.commits += 1,
+            Kind::RangeDelete => self.range_deletes += 1,
+            Kind::Commit => self.commits += 1,
+            Kind::Blob | Kind::ExpiringBlob | Kind::SnapshotRows => unreachable!("only runs hold these"),
         }
     }
 
@@ -127,14 +138,62 @@ impl EncodedBatch {
         self.commits
     }
 
+    #[inline]
     pub(super) fn operations(&self) -> usize {
-        self.puts + self.deletes + self.range_tombstones
+        self.puts + self.deletes + self.range_deletes
     }
 
     /// The memory that it will take in memtables.
+    #[inline]
     pub(super) fn charge(&self) -> usize {
         self.rows.len()
             + ROW_OVERHEAD * (self.puts + self.deletes)
-            + RANGE_TOMBSTONE_OVERHEAD * self.range_tombstones
+            + RANGE_TOMBSTONE_OVERHEAD * self.range_deletes
+    }
+
+    pub(super) fn has_puts(&self) -> bool {
+        self.puts > 0
+    }
+
+    pub(super) fn has_deadlines(&self) -> bool {
+        self.expiring > 0
+    }
+
+    pub(super) fn has_range_deletes(&self) -> bool {
+        self.range_deletes > 0
+    }
+
+    pub(super) fn has_fillers(&self) -> bool {
+        !self.fillers.is_empty()
+    }
+
+    pub(super) fn tables(&self) -> &[TableId] {
+        &self.tables
+    }
+
+    pub(super) fn dropped_tables(&self) -> &[TableId] {
+        self.dropped.as_ref().map_or(&[], |dropped| &dropped.ids)
+    }
+
+    /// The keys of each operation.
+    pub(super) fn written_ranges(&self) -> impl Iterator<Item = KeyRange> {
+        rows_in(&self.rows).filter_map(|row| match row.kind {
+            Kind::Commit => None,
+            Kind::RangeDelete => Some(KeyRange::new(row.key, row.value)),
+            _ => Some(KeyRange::of_key(row.key)),
+        })
+    }
+
+    /// The batch has been given its number.
+    #[inline]
+    pub(super) fn note_seq(&mut self, seq: Seq) {
+        if let Some(dropped) = &self.dropped {
+            dropped.dropped_at.store(seq.into(), Relaxed);
+        }
+        self.fillers.iter().for_each(|fill| fill(&mut self.rows, seq));
+    }
+
+    pub(super) fn take_rows(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.rows)
     }
 }

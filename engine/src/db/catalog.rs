@@ -4,11 +4,12 @@
 
 use super::{TableOptions, history_table::HistoryTable, keyspace::Keyspace};
 use crate::{
+    background::Owners,
     base::{
         Direction, Error, ErrorKind, Result, Seq, TableId, Timestamp,
         limits::{MAX_TABLE_NAME, MAX_TABLES},
     },
-    commit::{Commits, EncodedBatch, WriteMode},
+    commit::{EncodedBatch, WriteMode},
     format::{
         Damage, Locate,
         catalog::{CATALOG, CatalogRow, Setting, TableRecord, dropped_key},
@@ -16,8 +17,7 @@ use crate::{
     },
     io::{Lane, at_once},
     shard::Engine,
-    upkeep::Upkeep,
-    version::{HistoryLength, Purpose, ReadStates, Scan},
+    version::{HistoryLength, Purpose, Scan},
 };
 use futures_util::lock::Mutex;
 use parking_lot::RwLock;
@@ -28,9 +28,7 @@ use std::{
 };
 
 pub(super) struct Catalog {
-    commits: Arc<Commits>,
-    read_states: Arc<ReadStates>,
-    upkeep: Arc<Upkeep>,
+    owners: Arc<Owners>,
     clock: Lane,
     /// The tables whose creation is durable.
     tables: RwLock<BTreeMap<String, Arc<Keyspace>>>,
@@ -58,8 +56,8 @@ fn put(encoded: &mut EncodedBatch, key: &[u8], row: &CatalogRow) {
 
 fn changed_length(table: &TableRecord, options: &TableOptions) -> Option<HistoryLength> {
     table.settings.iter().find_map(|setting| match *setting {
-        Setting::HistoryChange { row_lifetime: stamped, gone_through } => Some(HistoryLength {
-            stamped,
+        Setting::HistoryChange { row_lifetime, gone_through } => Some(HistoryLength {
+            row_lifetime,
             wanted: options.history?,
             gone_through,
             changed_at: Timestamp::default(),
@@ -71,9 +69,7 @@ fn changed_length(table: &TableRecord, options: &TableOptions) -> Option<History
 impl Catalog {
     pub fn new(engine: &Engine) -> Self {
         Self {
-            commits: engine.commits.clone(),
-            read_states: engine.read_states.clone(),
-            upkeep: engine.upkeep.clone(),
+            owners: engine.owners.clone(),
             clock: engine.caller.clone(),
             tables: RwLock::default(),
             by_id: RwLock::default(),
@@ -82,7 +78,7 @@ impl Catalog {
     }
 
     pub fn load(&self, engine: &Engine) -> Result<()> {
-        let (read_state, at) = self.read_states.read(None)?;
+        let (read_state, at) = self.owners.read_states.read(None)?;
         let lane = &engine.caller;
         let mut scan = Scan::new(read_state.clone(), (at.seq, lane.time_of(at)), Purpose::Read);
         let mut changing = at_once(self.changing.lock());
@@ -94,7 +90,7 @@ impl Catalog {
                 .and_then(|row| self.load_row(&mut changing, &mut lengths, key, row));
             loaded.map_err(|_| Damage("the list of tables is malformed")).at(engine.store.dir.path(), 0)?;
         }
-        self.read_states.begin_expiry(lengths);
+        self.owners.read_states.begin_expiry(lengths);
         Ok(())
     }
 
@@ -113,14 +109,14 @@ impl Catalog {
                 let length = changed_length(&table, &options);
                 lengths.extend(options.history_id(table.id).zip(length));
                 self.add(match length {
-                    Some(length) => Keyspace::with_row_lifetime(table.id, name, options, length.stamped),
+                    Some(length) => Keyspace::with_row_lifetime(table.id, name, options, length.row_lifetime),
                     None => Keyspace::new(table.id, name, options),
                 });
             }
             CatalogRow::Dropped { name, table } => {
                 let keyspace = Keyspace::new(table.id, &name, TableOptions::from_record(&table)?);
                 self.by_id.write().insert(table.id, Arc::new(keyspace));
-                changing.dropped.push(Dropped { id: table.id, gone_by: self.read_states.visible() });
+                changing.dropped.push(Dropped { id: table.id, gone_by: self.owners.read_states.visible() });
             }
         }
         Ok(())
@@ -128,7 +124,7 @@ impl Catalog {
 
     fn add(&self, keyspace: Keyspace) -> Arc<Keyspace> {
         let keyspace = Arc::new(keyspace);
-        self.commits.allow_table(keyspace.id);
+        self.owners.controller.tables().allow(keyspace.id);
         self.by_id.write().insert(keyspace.id, keyspace.clone());
         self.tables.write().insert(keyspace.name.to_string(), keyspace.clone());
         keyspace
@@ -151,13 +147,14 @@ impl Catalog {
 
     /// The table, if opening it with these options takes no commit.
     pub fn find_as(&self, name: &str, options: Option<&TableOptions>) -> Result<Option<Arc<Keyspace>>> {
-        self.read_states.check_open()?;
+        self.owners.read_states.check_open()?;
         options.map(TableOptions::check).transpose()?;
         Ok(self.find(name).filter(|keyspace| {
             let changes_nothing = |given: &TableOptions| {
                 matches!(given.change_from(&keyspace.current_options(), name), Ok(None))
             };
-            keyspace.check_exists(self.read_states.visible()).is_ok() && options.is_none_or(changes_nothing)
+            keyspace.check_exists(self.owners.read_states.visible()).is_ok()
+                && options.is_none_or(changes_nothing)
         }))
     }
 
@@ -208,12 +205,12 @@ impl Catalog {
 
     pub async fn remove(&self, name: &str, mode: WriteMode) -> Result<bool> {
         let mut changing = self.changing.lock().await;
-        self.read_states.check_open()?;
+        self.owners.read_states.check_open()?;
         let Some(keyspace) = self.find(name) else { return Ok(false) };
         let (id, mut encoded) = (keyspace.id, EncodedBatch::default());
         encoded.push(Kind::Delete, [&CATALOG.prefix(), name.as_bytes()], &[]);
 
-        let feed = &self.upkeep.log_record().feed;
+        let feed = &self.owners.versions.log().feed;
         let floor = feed.as_ref().map_or(Seq::MAX, |feed| feed.floor);
         let forgotten = changing.dropped.partition_point(|dropped| dropped.gone_by <= floor);
         for dropped in &changing.dropped[..forgotten] {
@@ -228,7 +225,7 @@ impl Catalog {
         self.commit(encoded, mode).await?;
 
         if let Some(history) = &keyspace.history {
-            self.read_states.forget_history_length(history.id());
+            self.owners.read_states.forget_history_length(history.id());
         }
         changing.dropped.push(Dropped { id, gone_by: keyspace.dropped_at.load(Relaxed).into() });
         // Without a feed, nothing will meet this table again either.
@@ -265,10 +262,10 @@ impl Catalog {
     ) -> Result<()> {
         let keep_for = |length| {
             let change = |before| history.changed(before, length, self.clock.timeline().now());
-            self.read_states.change_history_length(history.id(), change)
+            self.owners.read_states.change_history_length(history.id(), change)
         };
-        let HistoryLength { stamped, gone_through, .. } = keep_for(old.max(new));
-        record.settings.push(Setting::HistoryChange { row_lifetime: stamped, gone_through });
+        let HistoryLength { row_lifetime, gone_through, .. } = keep_for(old.max(new));
+        record.settings.push(Setting::HistoryChange { row_lifetime, gone_through });
         let committed = self.commit_record(name, record, mode).await;
         keep_for(if committed.is_ok() { new } else { old });
         committed
@@ -281,7 +278,7 @@ impl Catalog {
     }
 
     async fn commit(&self, encoded: EncodedBatch, mode: WriteMode) -> Result<()> {
-        let _running = self.upkeep.delay_close().await;
-        self.commits.submit(encoded, mode).await?.latch.outcome().await
+        let _running = self.owners.lifecycle.delay_closing().await;
+        self.owners.controller.submit(encoded, mode).await?.latch.outcome().await
     }
 }

@@ -48,7 +48,7 @@ struct Shared {
 impl Db {
     pub(super) fn start(engine: Engine, absolute: Absolute) -> Result<Self> {
         let db = Self(Arc::new(Shared { catalog: Arc::new(Catalog::new(&engine)), engine, absolute }));
-        db.0.catalog.load(db.engine()).inspect_err(|error| db.engine().commits.fail(error))?;
+        db.0.catalog.load(db.engine()).inspect_err(|error| db.engine().lifecycle.fail(error))?;
         Ok(db)
     }
 

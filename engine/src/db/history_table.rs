@@ -47,7 +47,7 @@ impl HistoryTable {
     /// What `before` becomes if the length is changed to `wanted` now. What has expired stays so.
     pub fn changed(&self, before: Option<HistoryLength>, wanted: Duration, now: Timestamp) -> HistoryLength {
         HistoryLength {
-            stamped: self.row_lifetime,
+            row_lifetime: self.row_lifetime,
             wanted,
             gone_through: Self::cutoff(before, now),
             changed_at: now,

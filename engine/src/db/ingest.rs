@@ -2,6 +2,7 @@
 
 use super::{Batch, Pending, Table};
 use crate::{
+    background::ingestion,
     base::{Error, Key, KeyRange, Result, Seq, Timestamp, Value, after},
     commit::WriteMode,
     format::row::Row,
@@ -71,7 +72,7 @@ impl Table {
 
     /// Begins an [`Ingestion`]. A table with an ordered index or a history takes only batches.
     pub fn ingestion(&self) -> Result<Ingestion> {
-        self.db().engine().commits.check_admits(self.keyspace().id)?;
+        self.db().engine().controller.check_admits(self.keyspace().id)?;
         if self.keyspace().options.ids() > 1 {
             let message =
                 format!("table {:?} has an ordered index or a history, so it cannot ingest", self.name());
@@ -142,8 +143,8 @@ impl Ingestion {
             if self.written.is_empty() {
                 return super::Commit::from(db.admit(Batch::new(), WriteMode::NonBlocking).await?).await;
             }
-            let (upkeep, runs) = (db.engine().upkeep.clone(), self.written);
-            db.engine().errand(async move |_| upkeep.commit_ingested(table, runs).await).await
+            let (owners, runs) = (db.engine().owners.clone(), self.written);
+            db.engine().housekeeper().run(async move |_| ingestion::commit(&owners, table, runs).await).await
         })
     }
 
@@ -190,9 +191,9 @@ impl Ingestion {
                 rows,
                 range: KeyRange { start: self.keys.start.clone(), end: after(&self.keys.end) },
             };
-            let (upkeep, shards, total) = (db.engine().upkeep.clone(), &db.engine().errands, self.bytes);
-            let job = shards[self.pieces % shards.len()].run(async move |lane| {
-                Ok((upkeep.write_ingested(&lane, &sorted, total).await?, sorted.rows))
+            let (owners, shards, total) = (db.engine().owners.clone(), &db.engine().shards, self.bytes);
+            let job = shards[self.pieces % shards.len()].jobs.run(async move |lane| {
+                Ok((ingestion::write_piece(&owners, &lane, &sorted, total).await?, sorted.rows))
             });
             self.writing.push_back(job.boxed());
         }

@@ -51,7 +51,9 @@ pub(super) fn look_up_all<K: AsRef<[u8]>>(
     if missed.is_empty() || (via == Via::Caller && engine.caller.platform().on_shard()) {
         return Ok(ready(Ok(answers)).boxed());
     }
-    let shares = missed.chunks(missed.len().div_ceil(engine.lanes.len())).zip(engine.errands.iter().rev());
+    let shares = missed
+        .chunks(missed.len().div_ceil(engine.lanes.len()))
+        .zip(engine.shards.iter().rev().map(|shard| &shard.jobs));
     let jobs = shares.map(|(keys, shard)| {
         let (read_state, keys) = (read_state.clone(), keys.to_vec());
         shard.read(move |lane| look_up_share(read_state, lane, keys, at, longest))

@@ -11,7 +11,7 @@ use crate::{
     io::{IoPath, Platform},
     memory::Budget,
     run::PageCache,
-    shard::{Access, Config, Engine, Paths},
+    shard::{self, Access, Config, Paths},
 };
 use std::{
     path::{Path, PathBuf},
@@ -190,6 +190,6 @@ impl Options {
         let budget = if has_tiny_sizes { Budget::tiny(scale) } else { Budget::new(memory, shards) };
         let Self { page_cache, sync_window, change_retention, .. } = *self;
         let config = Config { paths, shards, budget, page_cache, sync_window, change_retention };
-        Db::start(Engine::open(platform, config)?, absolute)
+        Db::start(shard::open(platform, config)?, absolute)
     }
 }

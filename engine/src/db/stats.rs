@@ -1,9 +1,9 @@
 use super::Db;
 use crate::{
+    background::Counters,
     base::{Error, Seq},
     io::IoPath,
     shard::Engine,
-    upkeep::Counters,
     version::{Version, Vnode},
 };
 use std::{collections::BTreeSet, ops::Deref, sync::Arc, time::Duration};
@@ -110,15 +110,15 @@ impl Stats {
             },
             direct_io: engine.direct_io,
             shards: engine.lanes.len(),
-            sync_window: engine.commits.sync_window(),
-            change_retention: engine.upkeep.log_record().retention(),
-            failure: engine.commits.check_health().err(),
-            counters: engine.upkeep.counters(),
+            sync_window: engine.pipeline.stats().sync_window,
+            change_retention: engine.versions.log().retention(),
+            failure: engine.lifecycle.check_health().err(),
+            counters: Counters::of(engine),
             last_writer: engine.last_writer.clone(),
             shard_loads: (0..engine.lanes.len()).map(load).collect(),
             flushed_seq: version.flushed,
             oldest_snapshot: engine.read_states.oldest_snapshot(),
-            memtable_bytes: engine.commits.unflushed_bytes() as u64,
+            memtable_bytes: engine.controller.buffers().charge() as u64,
             file_bytes: version.file_bytes(),
             row_bytes: version.logical_bytes(),
             dead_row_bytes: version

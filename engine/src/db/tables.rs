@@ -78,7 +78,10 @@ impl Db {
     pub fn drop_table_async(&self, name: &str) -> Pending<bool> {
         let (db, catalog, name) = (self.clone(), self.catalog().clone(), name.to_owned());
         Pending::new(async move {
-            db.engine().errand(async move |_| catalog.remove(&name, WriteMode::NonBlocking).await).await
+            db.engine()
+                .housekeeper()
+                .run(async move |_| catalog.remove(&name, WriteMode::NonBlocking).await)
+                .await
         })
     }
 
@@ -97,7 +100,8 @@ impl Db {
                 Some(keyspace) => keyspace,
                 None => {
                     db.engine()
-                        .errand(async move |_| catalog.define(&name, options, WriteMode::NonBlocking).await)
+                        .housekeeper()
+                        .run(async move |_| catalog.define(&name, options, WriteMode::NonBlocking).await)
                         .await?
                 }
             };

@@ -137,19 +137,19 @@ impl Db {
         let db = self.clone();
         Pending::new(async move {
             db.engine().read_states.check_process()?;
-            let commits = &db.engine().commits;
-            if seq > commits.last() {
-                return commits.wait_until_durable(seq).await.map(|()| seq);
+            let pipeline = &db.engine().pipeline;
+            if seq > pipeline.last() {
+                return pipeline.wait_until_durable(seq).await.map(|()| seq);
             }
-            Commit::from(commits.hasten(seq, WriteMode::NonBlocking)?).await
+            Commit::from(pipeline.request_sync(seq, WriteMode::NonBlocking)?).await
         })
     }
 
     /// Waits until all that has been written or submitted is durable, and returns the last such commit.
     pub fn sync(&self) -> Result<Seq> {
-        let commits = &self.engine().commits;
+        let pipeline = &self.engine().pipeline;
         self.engine().read_states.check_open()?;
-        Commit::from(commits.hasten(commits.last(), WriteMode::Blocking)?).wait()
+        Commit::from(pipeline.request_sync(pipeline.last(), WriteMode::Blocking)?).wait()
     }
 
     /// [`sync`](Self::sync) for async code. It covers what was admitted before it is first polled.
@@ -157,21 +157,21 @@ impl Db {
         let db = self.clone();
         Pending::new(async move {
             db.engine().read_states.check_open()?;
-            db.durable(db.engine().commits.last()).await
+            db.durable(db.engine().pipeline.last()).await
         })
     }
 
     fn admit_blocking(&self, batch: Batch, mode: WriteMode) -> Result<Admitted> {
         let engine = self.engine();
         if batch.audited().is_empty() {
-            return engine.commits.submit_blocking(batch.into_encoded(self)?, mode);
+            return engine.controller.submit_blocking(batch.into_encoded(self)?, mode);
         }
         engine.block_on(self.submit_audited(batch, mode, &engine.caller))
     }
 
     pub(super) async fn admit(&self, batch: Batch, mode: WriteMode) -> Result<Admitted> {
         if batch.audited().is_empty() {
-            return self.engine().commits.submit(batch.into_encoded(self)?, mode).await;
+            return self.engine().controller.submit(batch.into_encoded(self)?, mode).await;
         }
         Box::pin(self.submit_audited(batch, mode, self.engine().lane(Via::Shard))).await
     }

@@ -70,10 +70,6 @@ impl LogWriter {
         }
     }
 
-    pub fn position(&self) -> Option<Position> {
-        self.position
-    }
-
     /// Lets go of all its segments, and returns where it had got to. The next frame begins a new one.
     pub fn abandon_segments(&mut self) -> Option<Position> {
         self.current = None;

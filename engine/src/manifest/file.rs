@@ -78,6 +78,11 @@ impl ManifestFile {
         self.is_abandoned_edit_log
     }
 
+    /// Whether this opening has left room for edits in it.
+    pub fn takes_edits(&self) -> bool {
+        self.edit_log.is_some()
+    }
+
     /// Durably adds an edit, which needs no disk space. After an error that may pass, nothing was written.
     /// After any other, the edit may or may not count.
     pub async fn append(&mut self, lane: &Lane, edit: &ManifestEdit) -> Result<Appended> {
@@ -152,12 +157,6 @@ impl ManifestFile {
     /// Fails if the file has been deleted, or another has taken its name.
     pub async fn check_present(&self, lane: &Lane) -> Result<()> {
         lane.check_present(&self.path, self.file.as_ref()).await
-    }
-
-    /// Gives the descriptor back.
-    pub fn close(&mut self) {
-        self.file = None;
-        self.edit_log = None;
     }
 }
 

@@ -1,6 +1,6 @@
 //! One run or blob file, and the ways to its bytes.
 
-use super::{Store, store::Trash};
+use super::{Store, store::Released};
 use crate::{
     base::{Error, Result},
     cache::{Cache, Claim},
@@ -128,7 +128,7 @@ impl StoredFile {
 impl Drop for StoredFile {
     fn drop(&mut self) {
         self.store.stored_bytes.fetch_sub(self.size, Relaxed);
-        self.store.discard(Trash { id: self.id, kind: self.kind, pages: self.pages });
+        self.store.release(Released { id: self.id, kind: self.kind, pages: self.pages });
     }
 }
 

@@ -3,6 +3,8 @@
 mod appender;
 mod blobs;
 mod cursor;
+#[cfg(test)]
+mod fake;
 mod file;
 mod reader;
 mod store;
@@ -11,7 +13,7 @@ mod writer;
 pub(crate) use blobs::BlobFile;
 pub(crate) use cursor::RunCursor;
 pub(crate) use reader::{Found, Lent, Run};
-pub(crate) use store::{OpeningId, Store, Trash};
+pub(crate) use store::{OpeningId, Store};
 pub(crate) use writer::RunWriter;
 
 pub use store::PageCache;

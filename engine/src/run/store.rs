@@ -22,7 +22,7 @@ const READ_DEPTH: usize = 256;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct OpeningId(u64);
 
-/// Whether reads that miss the engine's own cache go through the kernel's. Writes, merges and
+/// Whether reads that miss the engine's own cache go through the kernel's. Writes, compactions and
 /// verification bypass it either way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,8 +42,8 @@ pub(crate) struct Store {
     pub opening: OpeningId,
     pub budget: Budget,
     pub cache: Cache,
-    /// Rung when there is [`Trash`] to take.
-    pub trash_bell: Bell,
+    /// Rung for the cleaner when there is a file to delete.
+    pub file_released: Bell,
     /// How much of the kernel's page cache to count on, or `None` to bypass it.
     pub(super) page_cache: Option<u64>,
     /// The size of all complete files.
@@ -51,25 +51,17 @@ pub(crate) struct Store {
     pub(super) open_files: Mutex<LruCache<(u64, Mode), File>>,
     pub(super) reads: Arc<Permits>,
     next_file: AtomicU64,
-    trash: Mutex<Vec<Trash>>,
-    /// Files, of any kind, that could not be deleted.
-    leftovers: Mutex<Vec<Location>>,
+    released: Mutex<Vec<Released>>,
     in_demand: AtomicBool,
     expired_through: Mutex<Timestamp>,
 }
 
 /// A file that nothing refers to any more.
-pub(crate) struct Trash {
+pub(super) struct Released {
     pub id: u64,
     pub kind: Numbered,
-    pub(super) pages: u32,
-}
-
-impl Trash {
-    /// One that was left over from before this opening.
-    pub fn orphan(id: u64, kind: Numbered) -> Self {
-        Self { id, kind, pages: 0 }
-    }
+    /// How many of its pages may be in the cache.
+    pub pages: u32,
 }
 
 impl Store {
@@ -91,15 +83,14 @@ impl Store {
             opening: OpeningId(OPENINGS.fetch_add(1, Relaxed)),
             budget,
             cache: Cache::new(budget.cache)?,
-            trash_bell: Bell::default(),
+            file_released: Bell::default(),
             page_cache: (page_cache == PageCache::Use).then_some(machine.memory / 2),
             stored_bytes: AtomicU64::new(0),
             open_files: Mutex::new(LruCache::new(NonZero::new(files).unwrap_or(NonZero::<usize>::MIN))),
             // A read in flight holds a descriptor and a buffer.
             reads: Permits::new(READ_DEPTH.min(2 * files).min(budget.spare_buffers >> 14)),
             next_file: AtomicU64::new(next_file),
-            trash: Mutex::default(),
-            leftovers: Mutex::default(),
+            released: Mutex::default(),
             in_demand: AtomicBool::new(false),
             expired_through: Mutex::new(expired_through),
         })
@@ -123,7 +114,7 @@ impl Store {
         self.next_file.fetch_add(1, Relaxed)
     }
 
-    /// Callers' reads say so, and then flushes and merges put what they write into spare cache.
+    /// Callers' reads say so, and then flushes and compactions put what they write into spare cache.
     #[inline]
     pub fn note_demand(&self) {
         if !self.is_in_demand() {
@@ -140,46 +131,30 @@ impl Store {
         self.in_demand.store(false, Relaxed);
     }
 
-    pub fn discard(&self, trash: Trash) {
-        self.trash.lock().push(trash);
-        self.trash_bell.ring();
+    pub(super) fn release(&self, file: Released) {
+        self.released.lock().push(file);
+        self.file_released.ring();
     }
 
-    /// Deletes a file, or else leaves it to the next emptying of the trash.
-    pub async fn delete(&self, lane: &Lane, file: Location) {
-        if let Err(error) = lane.remove(&file).await {
-            tracing::warn!(%error, "a file could not be deleted, which will be tried again");
-            self.leftovers.lock().push(file);
-            self.trash_bell.ring();
-        }
-    }
-
-    /// Deletes the files that have been discarded. Those that fail are kept for the next call.
-    pub async fn empty_trash(&self, lane: &Lane) -> Result<()> {
+    /// Closes a file that has been released and takes it out of the caches. Returns it, for the cleaner to delete.
+    pub async fn evict_released(&self, lane: &Lane) -> Option<Location> {
         const PAGES_PER_YIELD: u32 = 256;
-        while let Some(Trash { id, kind, pages }) = { self.trash.lock().pop() } {
-            // Closing first leaves freeing the blocks, which can be slow, to the removal.
-            for mode in [Mode::Read, Mode::ReadCached] {
-                self.open_files.lock().pop(&(id, mode));
-            }
-            for first in (0..pages).step_by(PAGES_PER_YIELD as usize) {
-                self.cache.forget(id, first..pages.min(first + PAGES_PER_YIELD));
-                lane.yield_now().await;
-            }
-            for value in if kind == Numbered::Blobs { self.cache.forget_values(id) } else { Vec::new() } {
+        let Released { id, kind, pages } = self.released.lock().pop()?;
+        // Closing first leaves freeing the blocks, which can be slow, to the removal.
+        for mode in [Mode::Read, Mode::ReadCached] {
+            self.open_files.lock().pop(&(id, mode));
+        }
+        for first in (0..pages).step_by(PAGES_PER_YIELD as usize) {
+            self.cache.forget(id, first..pages.min(first + PAGES_PER_YIELD));
+            lane.yield_now().await;
+        }
+        if kind == Numbered::Blobs {
+            for value in self.cache.forget_values(id) {
                 drop(value);
                 lane.yield_now().await;
             }
-            self.delete(lane, self.dir.join(kind.name(id))).await;
         }
-        let (leftovers, mut outcome) = (std::mem::take(&mut *self.leftovers.lock()), Ok(()));
-        for file in leftovers {
-            if let Err(error) = lane.remove(&file).await {
-                self.leftovers.lock().push(file);
-                outcome = Err(error);
-            }
-        }
-        outcome
+        Some(self.dir.join(kind.name(id)))
     }
 
     pub(super) fn keep_open(&self, key: (u64, Mode), file: &File) {

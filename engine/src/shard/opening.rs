@@ -1,15 +1,27 @@
 //! Starting an engine from what is on disk.
 
-use super::{Access, Engine, Paths, directory::Directory, recovery, tasks::Post};
+use super::{
+    checkpoint,
+    directory::{Access, Directory, Paths},
+    engine::Engine,
+    recovery,
+    tasks::{self, Launch},
+};
 use crate::{
+    background::{Counters, Goals, Owners, ProgressFile, ShardQueues},
     base::Result,
-    commit::Commits,
-    format::{Origin, names::MANIFEST},
-    io::{IoPath, JobQueue, Lane, Latch, Mailbox, Platform, SharedJobs, at_once, block_on},
+    cleaner::Cleaner,
+    commit::{CommitPipeline, PipelineConfig, Validator, WriteController},
+    error_handler::ErrorHandler,
+    format::{Origin, manifest::ManifestEdit, names::MANIFEST},
+    io::{Bell, Lane, Latch, Platform, SharedJobs, at_once},
+    lifecycle::{Lifecycle, State},
     memory::{Budget, BufferPool},
     run::{PageCache, Store},
-    upkeep::{Counters, Ledger, ProgressFile, Supply, Upkeep},
+    segment_pool::{FoundLog, SegmentPool},
+    space::DiskSpace,
     version::{ReadStates, Version},
+    version_set::{Adoption, ManifestWriter, VersionSet},
 };
 use std::{sync::Arc, time::Duration};
 
@@ -23,110 +35,151 @@ pub(crate) struct Config {
     pub change_retention: Option<u64>,
 }
 
-impl Engine {
-    pub fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Self> {
-        platform.check_may_block()?;
-        let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
-        let mut directory = at_once(Directory::open(&caller, &config.paths))?;
-        let (mut engine, posts) =
-            Self::assemble(caller.resuming(directory.clock()), &config, &mut directory)?;
-        if engine.is_read_only {
-            engine.commits.forbid_writes();
-        } else {
-            at_once(directory.claim(&engine.caller))?;
-        }
-        let started = engine.start_shards(std::mem::take(&mut directory.locks), posts);
-        if let Err(error) = started.and_then(|()| engine.block_on(recovery::replay(&engine, &directory))) {
-            // Failing first keeps closing from changing any file.
-            engine.commits.fail(&error);
-            let _ = engine.begin_close().and_then(|()| engine.closed.wait());
-            return Err(error);
-        }
-        if let Some(early) = &mut engine.early_expiry {
-            early.last = early.last.min(engine.commits.last());
-        }
-        if let Some(bytes) = config.change_retention.filter(|_| !engine.is_read_only) {
-            block_on(engine.caller.platform(), engine.upkeep.set_retention(bytes));
-        }
-        if !engine.is_read_only {
-            block_on(engine.caller.platform(), engine.upkeep.replace_abandoned_manifest(&engine.caller));
-        }
-        directory.orphans().for_each(|orphan| engine.store.discard(orphan));
-        engine.commits.quiet_bell.ring();
-        let (dir, shards) = (engine.store.dir.display(), config.shards);
-        tracing::info!(%dir, shards, io = %engine.io_path, direct_io = engine.direct_io, "opened");
-        Ok(engine)
-    }
+pub(crate) fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Engine> {
+    platform.check_may_block()?;
+    let is_writer = config.paths.access != Access::Read;
+    let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
+    let mut directory = at_once(Directory::open(&caller, &config.paths))?;
+    let caller = caller.resuming(directory.clock());
 
-    /// An engine of the manifest's tree, whose shards are not yet running.
-    fn assemble(caller: Lane, config: &Config, directory: &mut Directory) -> Result<(Self, Vec<Post>)> {
-        let manifest_file = directory.manifest_file.take().expect("a directory is opened once");
-        let (platform, manifest) = (caller.platform().clone(), &directory.manifest);
-        let store = Arc::new(Store::new(
-            directory.location.clone(),
-            Origin(platform.random()?),
-            config.budget,
-            directory.next_file(),
-            manifest.head.expired_through,
-            platform.machine(),
-            config.page_cache,
-        )?);
-        let version = Arc::new(at_once(Version::load(&manifest.version, &store, &caller, config.shards))?);
-        let read_states = ReadStates::new(version.clone());
-
-        let (lanes, flush_queues, errands, posts): (Vec<_>, _, Vec<_>, _) = (0..config.shards)
-            .map(|_| {
-                let mailbox = Mailbox::new();
-                let lane = caller.through(mailbox.clone());
-                let ((flush_queue, flushes), (errand_queue, errands)) =
-                    (JobQueue::new(&lane), JobQueue::new(&lane));
-                (lane, flush_queue, errand_queue, Post { mailbox, flushes, errands })
-            })
-            .collect();
-        let commits = Arc::new(Commits::new(
-            read_states.clone(),
-            config.budget,
-            directory.log.database,
-            directory.location.join(MANIFEST),
-            caller.clone(),
-            lanes,
-            config.sync_window,
-        ));
-        let ledger = Ledger::new(manifest.clone(), manifest_file, version, directory.reserves.clone());
-        let supply = Supply::new(
-            directory.log.clone(),
-            directory.owner.clone(),
-            directory.segments.clone(),
-            directory.next_segment(),
-        );
-        let engine = Self {
-            upkeep: Arc::new(Upkeep::new(
-                commits.clone(),
-                read_states.clone(),
-                store.clone(),
-                flush_queues,
-                ledger,
-                supply,
-                ProgressFile::new(&directory.location, manifest.head.database, directory.progress.is_some()),
-            )),
-            commits,
-            read_states,
-            store,
-            log: directory.log.clone(),
-            no_io: caller.without_io(),
-            caller,
-            lanes: errands.iter().map(JobQueue::lane_for_callers).collect(),
-            errands,
-            io_path: IoPath::default(),
-            direct_io: directory.direct_io,
-            is_read_only: config.paths.access == Access::Read,
-            last_writer: Counters::decode(&manifest.head.last_writer),
-            early_expiry: manifest.head.early_expiry,
-            upkeep_jobs: SharedJobs::default(),
-            checkpoints: SharedJobs::default(),
-            close_bell: Arc::default(),
-            closed: Latch::new(&platform, Duration::ZERO),
-        };
-        Ok((engine, posts))
+    let (shards, inboxes) = (0..config.shards).map(|_| tasks::channels(&caller)).unzip();
+    let (goals, requests) = Goals::new();
+    let owners = Arc::new(assemble(&caller, &config, &mut directory, shards, goals)?);
+    if is_writer {
+        at_once(directory.claim(&caller))?;
     }
+    let closed = Latch::new(caller.platform(), Duration::ZERO);
+    let locks = std::mem::take(&mut directory.locks);
+    let started = tasks::start(
+        &owners,
+        Launch { inboxes, requests: is_writer.then_some(requests), locks, closed: closed.clone() },
+    );
+    let engine = Engine {
+        no_io: caller.without_io(),
+        lanes: owners.shards.iter().map(|shard| shard.jobs.lane_for_callers()).collect(),
+        io_path: started.clone().unwrap_or_default(),
+        direct_io: directory.direct_io,
+        last_writer: Counters::decode(&directory.manifest.head.last_writer),
+        closed,
+        checkpoint_source: checkpoint::Source::new(owners.clone(), config.paths.access),
+        maintenance: SharedJobs::default(),
+        checkpoints: SharedJobs::default(),
+        owners,
+        caller,
+    };
+
+    let adoption =
+        is_writer.then_some(Adoption { lane: &engine.caller, change_retention: config.change_retention });
+    let recovery = recovery::recover(&engine.owners, &engine.caller, &directory, adoption);
+    if let Err(error) = started.and_then(|_| engine.block_on(recovery)) {
+        // Failing first keeps closing from changing any file.
+        engine.lifecycle.fail(&error);
+        let _ = engine.begin_close().and_then(|()| engine.closed.wait());
+        return Err(error);
+    }
+    let (dir, shards) = (engine.store.dir.display(), config.shards);
+    tracing::info!(%dir, shards, io = %engine.io_path, direct_io = engine.direct_io, "opened");
+    Ok(engine)
+}
+
+/// Makes the owners of the manifest's version, each from those below it.
+fn assemble(
+    caller: &Lane,
+    config: &Config,
+    directory: &mut Directory,
+    shards: Vec<ShardQueues>,
+    goals: Goals,
+) -> Result<Owners> {
+    let manifest_file = directory.manifest_file.take().expect("a directory is opened once");
+    let (platform, manifest, budget) = (caller.platform(), &directory.manifest, config.budget);
+    let (dir, log) = (&directory.location, directory.log.clone());
+    let state = if config.paths.access == Access::Read { State::ReadOnly } else { State::Open };
+    let lifecycle = Arc::new(Lifecycle::new(state, caller.clone()));
+    let store = Arc::new(Store::new(
+        dir.clone(),
+        Origin(platform.random()?),
+        budget,
+        directory.next_file(),
+        manifest.head.expired_through,
+        platform.machine(),
+        config.page_cache,
+    )?);
+    let version = Arc::new(at_once(Version::load(&manifest.version, &store, caller, config.shards))?);
+    let read_states = ReadStates::new(version.clone());
+
+    let room_made = Arc::<Bell>::default();
+    let manifest_size =
+        manifest_file.size_after(&ManifestEdit { head: manifest.head.clone(), version: Default::default() });
+    let disk = Arc::new(DiskSpace::new(
+        dir.clone(),
+        budget,
+        directory.reserves.clone(),
+        manifest_size,
+        room_made.clone(),
+    ));
+    let pipeline_config = PipelineConfig {
+        database: log.database,
+        manifest: dir.join(MANIFEST),
+        budget,
+        shards: config.shards,
+        sync_window: config.sync_window,
+    };
+    let pipeline = Arc::new(CommitPipeline::new(
+        pipeline_config,
+        lifecycle.clone(),
+        read_states.clone(),
+        room_made,
+        caller.clone(),
+    ));
+    let controller = Arc::new(WriteController::new(
+        budget,
+        config.shards,
+        pipeline.clone(),
+        disk.clone(),
+        lifecycle.clone(),
+        read_states.clone(),
+        caller.clone(),
+    ));
+
+    let writer =
+        ManifestWriter::new(manifest_file, manifest, version, store.clone(), disk.clone(), lifecycle.clone());
+    let versions = Arc::new(VersionSet::new(
+        writer,
+        controller.clone(),
+        read_states.clone(),
+        config.shards,
+        budget.smallest_vnode,
+    ));
+    let cleaner = Arc::new(Cleaner::new(store.clone(), log.clone()));
+    let found = FoundLog {
+        dir: log.clone(),
+        owner: directory.owner.clone(),
+        segments: directory.segments.clone(),
+        next_segment: directory.next_segment(),
+    };
+    let segments = SegmentPool::new(
+        found,
+        budget.largest_segment,
+        pipeline.clone(),
+        versions.clone(),
+        cleaner.clone(),
+        lifecycle.clone(),
+    );
+    Ok(Owners {
+        validator: Validator::new(controller.clone(), read_states.clone()),
+        errors: ErrorHandler::new(lifecycle.clone(), disk.clone()),
+        progress: ProgressFile::new(dir, log.database, directory.progress.as_ref()),
+        lifecycle,
+        read_states,
+        controller,
+        pipeline,
+        disk,
+        segments,
+        versions,
+        goals,
+        cleaner,
+        store,
+        log,
+        shards,
+    })
 }

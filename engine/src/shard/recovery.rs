@@ -1,46 +1,62 @@
-use super::{
-    Engine,
-    directory::{Directory, outdated},
-};
+//! Bringing back the commits that are only in the log.
+
+use super::directory::{Directory, outdated};
 use crate::{
+    background::Owners,
     base::Result,
-    commit::EncodedBatch,
-    format::{Damage, Locate},
-    log::LogReader,
-    log::room_for,
+    commit::{EncodedBatch, MemoryLimit},
+    format::{Damage, Locate, frame::Position, log_record::LogRange},
+    io::Lane,
+    log::{LogReader, room_for},
+    version_set::Adoption,
 };
 
 /// Feeds the unflushed log through the shards, which apply and flush it as they would new commits.
-/// It writes nothing itself: the cut at a torn tail becomes durable with the next manifest.
-pub(super) async fn replay(engine: &Engine, directory: &Directory) -> Result<()> {
-    let (commits, mut end) = (&engine.commits, None);
-    for &log_range in &directory.manifest.head.log.ranges {
-        let mut reader = LogReader::new(&engine.caller, &directory.log, log_range).syncing();
-        let mut has_more = true;
-        while has_more {
-            // Small groups are replayed together.
-            let (mut encoded, mut log_bytes) = (EncodedBatch::default(), 0);
-            while has_more && log_bytes < engine.store.budget.group {
-                let (start, mut rows) = (reader.position(), Vec::new());
-                has_more = reader.read_group(commits.last().plus(encoded.commits()), &mut rows).await?;
-                log_bytes += room_for(rows.len());
-                encoded.extend_from_log(rows).or_else(|damage| {
-                    let (path, offset) = reader.locate(start);
-                    Err(damage).at(&path, offset)
-                })?;
-            }
-            if encoded.commits() > 0 {
-                commits.replay(encoded, log_bytes, reader.position()).await?;
-            }
-        }
-        end = Some(reader.position());
+/// The cut at a torn tail becomes durable with the next edit. A writer gives `adoption`.
+pub(super) async fn recover(
+    owners: &Owners,
+    lane: &Lane,
+    directory: &Directory,
+    adoption: Option<Adoption<'_>>,
+) -> Result<()> {
+    let Owners { pipeline, versions, .. } = owners;
+    let is_writer = adoption.is_some();
+    let limit = if is_writer && !versions.is_pristine() { MemoryLimit::Budget } else { MemoryLimit::None };
+    let mut end = None;
+    for &range in &directory.manifest.head.log.ranges {
+        end = Some(replay(owners, lane, range, limit).await?);
     }
-    if directory.progress.as_ref().is_some_and(|progress| progress.durable > commits.last()) {
+    let last = pipeline.last();
+    if directory.progress.as_ref().is_some_and(|progress| progress.durable > last) {
         let Some(end) = end else { return Err(outdated(directory.location.path())) };
-        return Err(Damage::LOG_ENDS_EARLY).at(directory.log.segment_path(end.segment).path(), end.offset);
+        return Err(Damage::LOG_ENDS_EARLY).at(owners.log.segment_path(end.segment).path(), end.offset);
     }
-    commits.wait_until_durable(commits.last()).await?;
-    engine.upkeep.recovered(end, directory.next_segment()).await;
-    tracing::info!(flushed = %directory.manifest.version.flushed, last = %commits.last(), "replayed the log");
+    pipeline.wait_until_durable(last).await?;
+    versions.end_log_at(end, directory.next_segment()).await;
+    versions.note_recovered(last, adoption).await;
+    if is_writer && owners.lifecycle.check_health().is_ok() {
+        directory.orphans().for_each(|orphan| owners.cleaner.discard(orphan));
+    }
+    tracing::info!(flushed = %directory.manifest.version.flushed, %last, "replayed the log");
     Ok(())
+}
+
+/// Returns where the range's last whole group ends.
+async fn replay(owners: &Owners, lane: &Lane, range: LogRange, limit: MemoryLimit) -> Result<Position> {
+    let mut reader = LogReader::new(lane, &owners.log, range).syncing();
+    let mut has_more = true;
+    while has_more {
+        // Small groups are replayed together.
+        let (mut batches, mut log_bytes) = (EncodedBatch::default(), 0);
+        while has_more && log_bytes < owners.store.budget.group {
+            let (start, mut rows) = (reader.position(), Vec::new());
+            has_more = reader.read_group(owners.pipeline.last().plus(batches.commits()), &mut rows).await?;
+            log_bytes += room_for(rows.len());
+            batches.extend_from_log(rows).or_else(|damage| reader.damaged(start, damage))?;
+        }
+        if batches.commits() > 0 {
+            owners.controller.replay(batches, log_bytes, reader.position(), limit).await?;
+        }
+    }
+    Ok(reader.position())
 }

@@ -9,7 +9,7 @@ pub use super::{
 use super::{Simulation, process::MACHINE, world::World};
 use crate::{
     base::{Result, Seq, limits::MIN_MEMORY},
-    commit::Commits,
+    commit::CommitPipeline,
     db::Db,
     format::{
         document::Document,
@@ -146,17 +146,17 @@ impl<'a> Hooks<'a> {
 }
 
 /// Reads the last number that a database has given a commit, durable or not, without keeping it open.
-pub struct LastCommit(Weak<Commits>);
+pub struct LastCommit(Weak<CommitPipeline>);
 
 impl LastCommit {
     /// The reader for a database.
     pub fn of(db: &Db) -> Self {
-        Self(Arc::downgrade(&db.engine().commits))
+        Self(Arc::downgrade(&db.engine().pipeline))
     }
 
     /// `None` once the database has gone.
     pub fn get(&self) -> Option<Seq> {
-        self.0.upgrade().map(|commits| commits.last())
+        self.0.upgrade().map(|pipeline| pipeline.last())
     }
 }
 

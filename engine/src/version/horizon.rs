@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, time::Duration};
 #[derive(Clone, Copy)]
 pub(crate) struct HistoryLength {
     /// From a commit to its rows' deadline.
-    pub stamped: Duration,
+    pub row_lifetime: Duration,
     pub wanted: Duration,
     /// Rows with deadlines up to this had expired by the last change, and compactions may have dropped some.
     pub gone_through: Timestamp,
@@ -21,12 +21,12 @@ pub(crate) struct HistoryLength {
 impl HistoryLength {
     /// The latest deadline that has expired at `now`.
     pub fn cutoff(&self, now: Timestamp) -> Timestamp {
-        now.plus(self.stamped).minus(self.wanted).max(self.gone_through)
+        now.plus(self.row_lifetime).minus(self.wanted).max(self.gone_through)
     }
 }
 
 /// For each key, the latest deadline that has expired for every reader.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Horizon {
     now: Timestamp,
     /// Ascending.

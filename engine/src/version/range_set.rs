@@ -57,10 +57,6 @@ impl RangeSet {
         self.0.get(self.0.partition_point(|own| *own.end <= *key)).is_some_and(|own| own.contains(key))
     }
 
-    pub fn covers(&self, other: &Self) -> bool {
-        other.0.iter().all(|range| self.overlapping(range).first().is_some_and(|own| own.covers(range)))
-    }
-
     /// The part inside `range`, unless that is nothing.
     pub fn within(&self, range: &KeyRange) -> Option<Self> {
         let inside = self.overlapping(range);

@@ -23,7 +23,7 @@ pub(crate) struct ReadState {
     pub generations: Vec<Arc<Generation>>,
     pub version: Arc<Version>,
     /// Notified when reads have wasted enough work for a flush or a compaction to be worth considering.
-    pub chores: Arc<Event>,
+    pub hints: Arc<Event>,
 }
 
 pub(crate) enum Located<'a> {
@@ -63,7 +63,7 @@ impl Located<'_> {
 impl ReadState {
     /// That of a version alone, whose reads ask nobody for help.
     pub fn of(version: impl Into<Arc<Version>>) -> Arc<Self> {
-        Arc::new(Self { generations: vec![], version: version.into(), chores: Arc::default() })
+        Arc::new(Self { generations: vec![], version: version.into(), hints: Arc::default() })
     }
 
     #[inline]
@@ -107,14 +107,14 @@ impl ReadState {
         let before = vnode.wasted.fetch_add(rows, Relaxed);
         let has_doubled = before.leading_zeros() != (before + rows).leading_zeros();
         if has_doubled && before + rows > LEAST_WASTE {
-            self.chores.notify();
+            self.hints.notify();
         }
     }
 
     pub(super) fn note_skipped(&self, generation: &Generation, rows: u64) {
         let before = generation.skipped.fetch_add(rows, Relaxed);
         if before / SKIPS_WORTH_A_FLUSH != (before + rows) / SKIPS_WORTH_A_FLUSH {
-            self.chores.notify();
+            self.hints.notify();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The current view, the watermarks, and the snapshots that look further back.
+//! The current read state, the watermarks, and the snapshots that look further back.
 
 use super::{HistoryLength, Horizon, RangeSet, ReadState, Version};
 use crate::{
@@ -23,6 +23,7 @@ use std::{
 pub(crate) struct ReadStates {
     /// `None` once closed.
     current: ArcSwapOption<ReadState>,
+    /// Says the same, for checks that are made for every row.
     closed: AtomicBool,
     process: ProcessId,
     /// Governs reads. It is ahead of `durable` only after a deferred write.
@@ -31,10 +32,10 @@ pub(crate) struct ReadStates {
     durable: OwnLine<AtomicU64>,
     /// Each with the time of the first snapshot to share it.
     pins: Mutex<BTreeMap<Seq, (Weak<SnapshotPin>, Timestamp)>>,
-    /// `None` until the list of tables has been read. Its lock is taken before that of the moments.
+    /// `None` until the list of tables has been read. Its lock is taken before that of the pins.
     history_lengths: Mutex<Option<BTreeMap<TableId, HistoryLength>>>,
-    /// Notified when there may be a flush or a merge to do.
-    pub chores: Arc<Event>,
+    /// Notified when reads, or a change to a history, may have made a flush or a compaction due.
+    pub hints: Arc<Event>,
 }
 
 /// Keeps a word that is often written away from those that are only read.
@@ -50,33 +51,40 @@ pub(crate) struct ReadPoint {
 
 /// A commit that snapshots read at.
 ///
-/// It pins no memtable. While its generation is in memory it reads the current view at its own `seq`.
-/// The flush of that generation keeps the versions it needs, and leaves it the tree of that time. So
-/// merges need not know of snapshots, and runs need no sequence numbers.
+/// It pins no memtable. While its generation is in memory it reads the current read state at its own `seq`.
+/// The flush of that generation keeps the rows that it needs, and leaves it the version of that time. So
+/// compactions need not know of snapshots, and runs need no sequence numbers.
 pub(crate) struct SnapshotPin {
     pub seq: Seq,
-    settled: OnceLock<Arc<ReadState>>,
+    /// Set by that flush.
+    kept: OnceLock<Arc<ReadState>>,
     read_states: Arc<ReadStates>,
 }
 
-/// A view that is held briefly, without touching its reference count.
+/// A read state that is held briefly, without touching its reference count.
 pub(crate) struct ReadStateRef(Guard<Option<Arc<ReadState>>>);
+
+pub(crate) struct DeletedForAll {
+    pub ranges: RangeSet,
+    /// They are those of the commits up to this one.
+    pub through: Seq,
+}
 
 impl Deref for ReadStateRef {
     type Target = Arc<ReadState>;
 
     #[inline]
     fn deref(&self) -> &Arc<ReadState> {
-        self.0.as_ref().expect("made only from an open view")
+        self.0.as_ref().expect("made only from an open database")
     }
 }
 
 impl ReadStates {
     pub fn new(version: Arc<Version>) -> Arc<Self> {
         let [visible, durable] = [version.flushed; 2].map(|seq| OwnLine(AtomicU64::new(seq.into())));
-        let chores = Arc::<Event>::default();
+        let hints = Arc::<Event>::default();
         let current =
-            ArcSwapOption::from_pointee(ReadState { generations: vec![], version, chores: chores.clone() });
+            ArcSwapOption::from_pointee(ReadState { generations: vec![], version, hints: hints.clone() });
         Arc::new(Self {
             current,
             closed: AtomicBool::new(false),
@@ -85,7 +93,7 @@ impl ReadStates {
             durable,
             pins: Mutex::default(),
             history_lengths: Mutex::default(),
-            chores,
+            hints,
         })
     }
 
@@ -119,18 +127,18 @@ impl ReadStates {
             .ok_or_else(Error::closed)
     }
 
-    /// The view to read, and as of when: now, or a snapshot's instant.
+    /// What to read, and as of when: now, or at a snapshot's read point.
     #[inline]
     pub fn read(&self, read_point: Option<&ReadPoint>) -> Result<(ReadStateRef, AsOf)> {
         let read_state = self.current()?;
         let (read_state, seq) = match read_point.map(|read_point| &read_point.pin) {
-            // Loaded after the view, the watermark cannot be behind the view's tree. If it is ahead of
-            // the view's newest generation, the read is as of that generation's end.
+            // Loaded after the read state, the watermark cannot be behind its version. If it is ahead of
+            // its newest generation, the read is as of that generation's end.
             None => (read_state, self.visible()),
             Some(pin) if read_state.version.flushed <= pin.seq => (read_state, pin.seq),
             Some(pin) => {
-                let settled = pin.settled.get().expect("a flush settles its moments before it is seen");
-                (ReadStateRef(Guard::from_inner(Some(settled.clone()))), pin.seq)
+                let kept = pin.kept.get().expect("a flush leaves its snapshots a version before it is seen");
+                (ReadStateRef(Guard::from_inner(Some(kept.clone()))), pin.seq)
             }
         };
         Ok((read_state, AsOf { seq, time: read_point.map(|read_point| read_point.time) }))
@@ -164,7 +172,7 @@ impl ReadStates {
         self.update(|read_state| read_state.generations.insert(0, generation.clone()));
     }
 
-    /// A tree that is further on holds the oldest generation, which therefore leaves the view.
+    /// A version that is further on holds the oldest generation, which therefore leaves the read state.
     pub fn set_version(&self, version: &Arc<Version>) {
         self.update(|read_state| {
             if version.flushed > read_state.version.flushed {
@@ -176,13 +184,12 @@ impl ReadStates {
 
     /// Holds the present: the visible commits, or those up to `applied` while no more can be admitted.
     pub fn read_point(self: &Arc<Self>, applied: Option<Seq>, clock: &Lane) -> ReadPoint {
-        let new_pin =
-            |seq| Arc::new(SnapshotPin { seq, settled: OnceLock::new(), read_states: self.clone() });
+        let new_pin = |seq| Arc::new(SnapshotPin { seq, kept: OnceLock::new(), read_states: self.clone() });
         if !self.process.is_current() {
             return ReadPoint { pin: new_pin(self.visible()), time: Timestamp::default() };
         }
-        // The watermark and the clock are read under the lock, so a flush or a merge either knows of this
-        // moment or is before it.
+        // The watermark and the clock are read under the lock, so a flush or a compaction either knows of
+        // this pin or is before it.
         let mut pins = self.pins.lock();
         let (seq, time) = (applied.unwrap_or_else(|| self.visible()), clock.timeline().now());
         let pin = pins.get(&seq).and_then(|(pin, _)| pin.upgrade()).unwrap_or_else(|| {
@@ -193,7 +200,7 @@ impl ReadStates {
         ReadPoint { pin, time }
     }
 
-    /// What has expired for every reader of the tree after commit `flushed`.
+    /// What has expired for every reader of the version after commit `flushed`.
     pub fn expiry_horizon(&self, flushed: Seq, clock: &Lane) -> Horizon {
         let Some(lengths) = &*self.history_lengths.lock() else { return Horizon::default() };
         let pins = self.pins.lock();
@@ -201,10 +208,10 @@ impl ReadStates {
         Horizon::new(times.fold(clock.timeline().now(), Timestamp::min), lengths)
     }
 
-    /// Lets merges begin to drop expired rows, now that it is known which are kept for longer.
+    /// Lets compactions begin to drop expired rows, now that it is known which are kept for longer.
     pub fn begin_expiry(&self, lengths: BTreeMap<TableId, HistoryLength>) {
         *self.history_lengths.lock() = Some(lengths);
-        self.chores.notify();
+        self.hints.notify();
     }
 
     /// That of a history whose length has been changed.
@@ -212,7 +219,7 @@ impl ReadStates {
         self.history_lengths.lock().as_ref()?.get(&history).copied()
     }
 
-    /// Replaces it. No merge is planned while `change` runs, so that may go by the time.
+    /// Replaces it. No compaction is planned while `change` runs, so that may go by the time.
     pub fn change_history_length(
         &self,
         history: TableId,
@@ -223,7 +230,7 @@ impl ReadStates {
         let changed = change(lengths.remove(&history));
         lengths.insert(history, changed);
         drop(guard);
-        self.chores.notify();
+        self.hints.notify();
         changed
     }
 
@@ -233,22 +240,23 @@ impl ReadStates {
         }
     }
 
-    /// Shows a tree that is one commit on from the current one, with no generation between them.
+    /// Shows a version that is one commit on from the current one, with no generation between them.
     pub fn step_to(&self, version: &Arc<Version>) -> Result<()> {
         let before = ReadState::clone(&*self.current()?);
-        // Under the lock, nobody can take a snapshot of the old tree that is not settled on it.
+        // Under the lock, nobody can take a snapshot of the old version that does not keep it.
         let pins = self.pins.lock();
         let pin = pins.get(&before.version.flushed).and_then(|(pin, _)| pin.upgrade());
-        pin.iter().for_each(|pin| pin.settle(ReadState::of(before.version.clone())));
+        if let Some(pin) = &pin {
+            pin.keep(ReadState::of(before.version.clone()));
+        }
         self.set_version(version);
         self.publish(version.flushed);
         drop(pins);
         Ok(())
     }
 
-    /// The unflushed range deletes after commit `after` that every reader must see, even after a crash,
-    /// and the commit up to which that holds.
-    pub fn deleted_for_all(&self, after: Seq) -> Result<(RangeSet, Seq)> {
+    /// The unflushed range deletes after commit `after` that every reader must see, even after a crash.
+    pub fn deleted_for_all(&self, after: Seq) -> Result<DeletedForAll> {
         let (read_state, durable) = (self.current()?, self.durable());
         let through =
             self.pins(read_state.version.flushed..durable).first().map_or(durable, |oldest| oldest.seq);
@@ -258,22 +266,22 @@ impl ReadStates {
                 generation.range_tombstones().as_of(through).filter(|tombstone| tombstone.order.seq > after);
             ranges.extend(later.map(|tombstone| tombstone.range.clone()));
         }
-        Ok((ranges.into_iter().collect(), through))
+        Ok(DeletedForAll { ranges: ranges.into_iter().collect(), through })
     }
 
     pub fn oldest_snapshot(&self) -> Option<Seq> {
         self.pins.lock().keys().next().copied()
     }
 
-    /// The moments in a range that is wholly durable, oldest first.
+    /// The pins in a range that is wholly durable, oldest first.
     pub fn pins(&self, within: Range<Seq>) -> Vec<Arc<SnapshotPin>> {
         self.pins.lock().range(within).filter_map(|(_, (pin, _))| pin.upgrade()).collect()
     }
 }
 
 impl SnapshotPin {
-    pub fn settle(&self, read_state: Arc<ReadState>) {
-        self.settled.get_or_init(|| read_state);
+    pub fn keep(&self, read_state: Arc<ReadState>) {
+        self.kept.get_or_init(|| read_state);
     }
 }
 

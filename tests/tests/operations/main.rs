@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod clock;
+mod contention;
 mod deferred;
 mod directories;
 mod expiry;
@@ -9,10 +10,10 @@ mod feed;
 mod history;
 mod ingestion;
 mod liveness;
+mod maintenance;
 mod scrubbing;
 mod stats;
 mod transactions;
-mod upkeep;
 
 use ringwood::{Db, Iter, Options, Value, sim::Simulation};
 use std::time::Duration;

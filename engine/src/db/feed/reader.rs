@@ -60,7 +60,7 @@ impl Db {
     /// if the next commit is older than that keeps, or if the database has been restored to before `after`.
     pub fn changes(&self, after: Seq) -> Result<ChangeFeed> {
         self.engine().read_states.check_open()?;
-        let (last, log) = (self.engine().commits.last(), self.engine().upkeep.log_record());
+        let (last, log) = (self.engine().pipeline.last(), self.engine().versions.log());
         retained(&log, after)?;
         if after > last && log.numbering != Numbering::Own {
             return Err(never_had(after));
@@ -116,7 +116,7 @@ impl ChangeFeed {
         let (lane, next) = (engine.lane(Via::Shard), self.after.plus(1));
         let timer = lane.sleep_until(lane.now().saturating_add(timeout));
         let waiting = async {
-            match select(pin!(engine.commits.wait_until_durable(next)), pin!(timer)).await {
+            match select(pin!(engine.pipeline.wait_until_durable(next)), pin!(timer)).await {
                 Either::Left((waited, _)) => waited,
                 Either::Right(_) => Ok(()),
             }
@@ -134,7 +134,7 @@ impl ChangeFeed {
     /// The next commit, for async code: it waits until there is one. Dropping the future loses none.
     pub async fn next_async(&mut self) -> Result<CommittedBatch> {
         let db = self.db.clone();
-        db.engine().commits.wait_until_durable(self.after.plus(1)).await?;
+        db.engine().pipeline.wait_until_durable(self.after.plus(1)).await?;
         self.take(db.engine().lane(Via::Shard)).await
     }
 
@@ -155,11 +155,11 @@ impl ChangeFeed {
                 return Ok(batch);
             }
             self.clock_steps = lane.timeline().steps();
-            let log = self.db.engine().upkeep.log_record();
+            let log = self.db.engine().versions.log();
             // A segment is deleted or recycled only once the record has changed, and then the new one decides.
             if let Err(error) = self.read(&log, lane).await
                 && self.ready.is_empty()
-                && Arc::ptr_eq(&log, &self.db.engine().upkeep.log_record())
+                && Arc::ptr_eq(&log, &self.db.engine().versions.log())
             {
                 return Err(error);
             }
@@ -188,7 +188,7 @@ impl ChangeFeed {
         let log_range =
             *log.all_ranges().filter(|log_range| log_range.after < next).last().ok_or_else(missing)?;
         let (start, mut seq) = self.resume_at.unwrap_or_default().max((log_range.start, log_range.after));
-        let end = Some(log_range.end.or(engine.commits.log_end()).ok_or_else(missing)?);
+        let end = Some(log_range.end.or(engine.pipeline.log_end()).ok_or_else(missing)?);
         let reader = LogReader::new(lane, &engine.log, LogRange { after: seq, start, end });
         let (mut reader, mut bytes) = (reader.resuming(self.window.take()), 0);
         while self.ready.is_empty() || bytes < DECODED_AHEAD {

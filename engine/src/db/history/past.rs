@@ -100,7 +100,7 @@ impl PastTable {
         let past = Self { table: table.clone(), present, seq: Seq::default(), cutoff };
         let (mut scan, lane) = (past.scan()?, past.lane(via));
         let mut is_on_row = seek(&mut scan, history.layout().timeline(), Direction::Forward, lane).await?;
-        while let Some(early) = engine.early_expiry
+        while let Some(early) = engine.versions.early_expiry()
             && is_on_row
             && scan.row().deadline() <= Some(early.through)
             && seq_of(scan.row().key)? <= early.last

@@ -99,7 +99,7 @@ impl Recording {
         let last_entry = encoded.rows().len() - blank.encode().len();
 
         let blanks = Blanks { undo_key_ends, timeline_key_end, last_entry };
-        encoded.add_stamp(Arc::new(move |rows, seq| {
+        encoded.fill_on_admission(Arc::new(move |rows, seq| {
             let (before, entry) = entries.admit(seq);
             blanks.fill(rows, before, entry);
         }));

@@ -1,8 +1,8 @@
 //! Transactions of one key.
 
 use super::{
-    Found,
-    contest::{Contest, Sight, Try},
+    retry_loop::{ReadView, RetryLoop, Try},
+    work::Found,
 };
 use crate::{
     base::{Error, Key, Result, Timestamp, Value},
@@ -148,7 +148,8 @@ impl Table {
             let reads = ReadSet { keys: smallvec![Key::from_slice(stored)], ranges: Vec::new(), deadline };
             Ok(Try { batch, reads, outcome })
         };
-        let (admitted, outcome) = Contest::new(self.db(), mode).run(Sight::Admitted, lane, attempt).await?;
+        let (admitted, outcome) =
+            RetryLoop::new(self.db(), mode).run(ReadView::Admitted, lane, attempt).await?;
         Ok((admitted.into(), outcome))
     }
 }

@@ -1,4 +1,4 @@
-use super::contest::{Contest, Sight, Try};
+use super::retry_loop::{ReadView, RetryLoop, Try};
 use crate::{
     base::Result,
     commit::{Admitted, ReadSet, WriteMode},
@@ -16,6 +16,6 @@ impl Db {
         lane: &Lane,
     ) -> Result<Admitted> {
         let attempt = |_| ready(Ok(Try { batch: batch.clone(), reads: ReadSet::default(), outcome: () }));
-        Ok(Contest::new(self, mode).run(Sight::Admitted, lane, attempt).await?.0)
+        Ok(RetryLoop::new(self, mode).run(ReadView::Admitted, lane, attempt).await?.0)
     }
 }

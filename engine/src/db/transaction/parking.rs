@@ -1,6 +1,6 @@
 //! Measuring how long a future is left unpolled after it has been woken.
 
-use crate::io::{Lane, Time};
+use crate::io::{Platform, Time};
 use parking_lot::Mutex;
 use std::{
     future::poll_fn,
@@ -11,7 +11,7 @@ use std::{
 };
 
 pub(super) struct ParkingMeter {
-    clock: Lane,
+    clock: Arc<dyn Platform>,
     state: Mutex<State>,
 }
 
@@ -23,7 +23,7 @@ struct State {
 }
 
 impl ParkingMeter {
-    pub fn new(clock: &Lane) -> Arc<Self> {
+    pub fn new(clock: &Arc<dyn Platform>) -> Arc<Self> {
         Arc::new(Self { clock: clock.clone(), state: Mutex::default() })
     }
 

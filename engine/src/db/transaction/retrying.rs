@@ -1,6 +1,7 @@
 use super::{
-    Transaction,
-    contest::{Contest, Sight, Try},
+    handle::Transaction,
+    retry_loop::{ReadView, RetryLoop, Try},
+    shared::Shared,
 };
 use crate::{
     base::{Error, Result},
@@ -17,7 +18,7 @@ impl Db {
     ///
     /// After a conflict `body` runs again, so it must have no other effects. Such a run also sees commits
     /// that are not yet durable, which lets contending transactions share a sync; but this call returns only
-    /// once they are. A transaction that keeps losing makes other writers wait, so none starves.
+    /// once they are. A transaction that keeps losing queues for its keys, and makes their writers wait, so none starves.
     ///
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();
@@ -90,13 +91,13 @@ impl Db {
         lane: &Lane,
     ) -> Result<(Commit, Result<T, E>)> {
         let attempt = |read_point| {
-            let transaction = Transaction::new(Snapshot { read_point, db: self.clone() });
-            body(transaction.share()).map(move |outcome| {
+            let transaction = Shared::new(Snapshot { read_point, db: self.clone() });
+            body(Transaction::new(transaction.clone())).map(move |outcome| {
                 let (batch, reads) = transaction.end()?;
                 Ok(Try { batch: if outcome.is_ok() { batch } else { Batch::new() }, reads, outcome })
             })
         };
-        let (admitted, outcome) = Contest::new(self, mode).run(Sight::Visible, lane, attempt).await?;
+        let (admitted, outcome) = RetryLoop::new(self, mode).run(ReadView::Visible, lane, attempt).await?;
         Ok((admitted.into(), outcome))
     }
 }

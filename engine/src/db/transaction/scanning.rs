@@ -1,6 +1,9 @@
 //! A transaction's iterators: they show its own writes, and note how far they have read.
 
-use super::{Transaction, value_of};
+use super::{
+    shared::Shared,
+    work::{ScanProgress, value_of},
+};
 use crate::{
     base::{Direction, Key, KeyRange, Result, Timestamp},
     db::{
@@ -10,31 +13,30 @@ use crate::{
     },
     shard::Via,
 };
-
 use futures_util::future::{BoxFuture, ready};
+use std::sync::Arc;
 
 struct Scanning {
-    transaction: Transaction,
+    transaction: Arc<Shared>,
     /// The table, if the scan is of its index.
     indexed: Option<Table>,
-    mark: usize,
+    /// It shows the writes before this offset in the batch.
+    writes_end: usize,
     /// Its place among the transaction's scans.
     number: usize,
 }
 
-impl Transaction {
-    pub(super) fn rows(&self, table: &Table, bounds: Bounds<'_>) -> Iter {
-        let parts = || {
-            let selection = table.keyspace().select(bounds)?;
-            let walk = self.snapshot().reader(table)?.walk(Ok(selection.clone()))?;
-            let mut work = self.work()?;
-            let (mark, number) = (work.mark()?, work.scans.len());
-            work.scans.push((selection.range.clone(), selection.range));
-            let indexed = selection.is_in_index.then(|| table.clone());
-            Ok((walk, Scanning { transaction: self.share(), indexed, mark, number }))
-        };
-        Iter::patched(parts())
-    }
+pub(super) fn rows(transaction: &Arc<Shared>, table: &Table, bounds: Bounds<'_>) -> Iter {
+    let parts = || {
+        let selection = table.keyspace().select(bounds)?;
+        let walk = transaction.snapshot.reader(table)?.walk(Ok(selection.clone()))?;
+        let mut work = transaction.work()?;
+        let (writes_end, number) = (work.end_of_writes()?, work.scans.len());
+        work.scans.push(ScanProgress { whole: selection.range.clone(), unread: selection.range });
+        let indexed = selection.is_in_index.then(|| table.clone());
+        Ok((walk, Scanning { transaction: transaction.clone(), indexed, writes_end, number }))
+    };
+    Iter::patched(parts())
 }
 
 impl Scanning {
@@ -46,7 +48,7 @@ impl Scanning {
 
     fn first_patch(&self, range: &KeyRange, direction: Direction) -> Result<Option<Patch>> {
         let work = self.transaction.work()?;
-        let own = work.before(self.mark, self.transaction.snapshot().read_point.time)?;
+        let own = work.before(self.writes_end, self.transaction.snapshot.read_point.time)?;
         let Some(position) = own.first(range, direction) else { return Ok(None) };
         let value = own.get(&self.stored_key(&position)?).map(value_of);
         Ok(Some((position, value)))
@@ -70,10 +72,10 @@ impl Patches for Scanning {
             // The index's own row is the same whatever the value.
             work.reads.keys.push(self.stored_key(position)?);
         }
-        Ok(work.before(self.mark, self.transaction.snapshot().read_point.time)?.get(position).is_none())
+        Ok(work.before(self.writes_end, self.transaction.snapshot.read_point.time)?.get(position).is_none())
     }
 
     fn passed(&mut self, left: &KeyRange) -> Result<()> {
-        self.transaction.work().map(|mut work| work.scans[self.number].1.clone_from(left))
+        self.transaction.work().map(|mut work| work.scans[self.number].unread.clone_from(left))
     }
 }

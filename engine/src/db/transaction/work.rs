@@ -1,8 +1,7 @@
 //! What a transaction has written and read so far.
 
-use super::Found;
 use crate::{
-    base::{Direction, Key, KeyRange, Result, Timestamp},
+    base::{Direction, Key, KeyRange, Result, Timestamp, Value},
     commit::ReadSet,
     db::Batch,
     format::row::{Kind, Row},
@@ -11,13 +10,25 @@ use crate::{
 use smallvec::SmallVec;
 use std::{collections::BTreeMap, ops::Bound};
 
+/// A key's value and deadline, if it has a live row.
+pub(in crate::db) type Found = Option<(Value, Option<Timestamp>)>;
+
+pub(super) fn value_of(found: Found) -> Option<Value> {
+    found.map(|(value, _)| value)
+}
+
+/// How far one of the transaction's iterators has got.
+pub(super) struct ScanProgress {
+    pub whole: KeyRange,
+    pub unread: KeyRange,
+}
+
 #[derive(Default)]
 pub(super) struct Work {
     pub batch: Batch,
     /// All but its scans.
     pub reads: ReadSet,
-    /// For each iterator: its range, and the part that it has not reached.
-    pub scans: Vec<(KeyRange, KeyRange)>,
+    pub scans: Vec<ScanProgress>,
     /// The offsets in the batch of each stored key's rows, and of the range deletes. They are found only
     /// when a read follows a write.
     offsets: BTreeMap<Key, SmallVec<[usize; 1]>>,
@@ -40,7 +51,7 @@ fn order(offset: usize) -> WriteOrder {
 
 impl Work {
     /// The point after all that has been written.
-    pub fn mark(&mut self) -> Result<usize> {
+    pub fn end_of_writes(&mut self) -> Result<usize> {
         let rows = self.batch.rows()?;
         let mut rest = &rows[self.indexed..];
         while let Ok(row) = Row::take(&mut rest) {
@@ -55,19 +66,22 @@ impl Work {
         Ok(self.indexed)
     }
 
-    pub fn before(&self, mark: usize, time: Timestamp) -> Result<OwnWrites<'_>> {
-        Ok(OwnWrites { work: self, rows: &self.batch.rows()?[..mark], time })
+    pub fn before(&self, offset: usize, time: Timestamp) -> Result<OwnWrites<'_>> {
+        Ok(OwnWrites { work: self, rows: &self.batch.rows()?[..offset], time })
     }
 
     /// What all the writes so far leave of a stored key, if they touch it.
     pub fn own(&mut self, key: &[u8], time: Timestamp) -> Result<Option<Found>> {
-        let mark = self.mark()?;
-        Ok(self.before(mark, time)?.get(key))
+        let offset = self.end_of_writes()?;
+        Ok(self.before(offset, time)?.get(key))
     }
 
     pub fn into_parts(self) -> (Batch, ReadSet) {
-        let passed = |(whole, left): (KeyRange, KeyRange)| {
-            [KeyRange { start: whole.start, end: left.start }, KeyRange { start: left.end, end: whole.end }]
+        let passed = |ScanProgress { whole, unread }| {
+            [
+                KeyRange { start: whole.start, end: unread.start },
+                KeyRange { start: unread.end, end: whole.end },
+            ]
         };
         (self.batch, ReadSet { ranges: self.scans.into_iter().flat_map(passed).collect(), ..self.reads })
     }
@@ -81,9 +95,9 @@ impl OwnWrites<'_> {
     /// What the writes leave of a stored key, if they touch it.
     pub fn get(&self, key: &[u8]) -> Option<Found> {
         let written = self.work.offsets.get(key).and_then(|offsets| self.visible(offsets).last());
-        let erased = self.work.range_tombstones.covering(key, (self.rows.len() as u64).into());
-        let Some(&offset) = written.filter(|&&offset| Some(order(offset)) > erased) else {
-            return erased.map(|_| None);
+        let deleted = self.work.range_tombstones.covering(key, (self.rows.len() as u64).into());
+        let Some(&offset) = written.filter(|&&offset| Some(order(offset)) > deleted) else {
+            return deleted.map(|_| None);
         };
         let row = Row::at(self.rows, offset);
         Some((!row.is_dead(|| self.time)).then(|| (row.plain().value.into(), row.deadline())))

@@ -82,11 +82,18 @@ impl<'a> Destination<'a> {
         manifest.head.clock = original.clock();
         manifest.head.early_expiry = early_expiry;
         at_once(async {
-            store.empty_trash(lane).await?;
+            self.delete_unused_files().await?;
             lane.sync_dir(&store.dir).await?;
             write_manifest(lane, &store.dir, &manifest).await?;
             unfinished::unflag(lane, &store.dir).await
         })
+    }
+
+    async fn delete_unused_files(&self) -> Result<()> {
+        while let Some(file) = self.store.evict_released(self.lane).await {
+            self.lane.remove(&file).await?;
+        }
+        Ok(())
     }
 
     pub fn unreliable(&self) -> Error {
@@ -99,7 +106,7 @@ impl<'a> Destination<'a> {
         let (lane, dir) = (self.lane, &self.store.dir);
         let _: Result<()> = at_once(async {
             lane.remove(&dir.join(MANIFEST)).await?;
-            self.store.empty_trash(lane).await?;
+            self.delete_unused_files().await?;
             unfinished::unflag(lane, dir).await
         });
     }

@@ -18,7 +18,7 @@ use crate::{
     log::LogDir,
     manifest::write_manifest,
     run::Store,
-    upkeep::Reserve,
+    space::Reserve,
 };
 use std::os::unix::ffi::OsStrExt;
 

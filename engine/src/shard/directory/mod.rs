@@ -17,6 +17,7 @@ pub(crate) use lock::DirLock;
 pub(super) use pairing::outdated;
 
 use crate::{
+    background::ProgressFile,
     base::{Error, Result, Seq},
     format::{
         clock::ClockRecord,
@@ -30,8 +31,7 @@ use crate::{
     io::{Lane, Location, Mode},
     log::{LogDir, LogReader},
     manifest::{ManifestFile, write_manifest},
-    run::Trash,
-    upkeep::{ProgressFile, Reserve},
+    space::Reserve,
 };
 use creation::{check_creation, create};
 use formats::check_formats;
@@ -142,12 +142,12 @@ impl Directory {
     }
 
     /// Files that a crash left unfinished or undeleted.
-    pub fn orphans(&self) -> impl Iterator<Item = Trash> {
+    pub fn orphans(&self) -> impl Iterator<Item = Location> {
         let named = self.manifest.version.files();
         self.files
             .iter()
             .filter(move |file| !named.contains_key(file))
-            .map(|&(id, kind)| Trash::orphan(id, kind))
+            .map(|&(id, kind)| self.location.join(kind.name(id)))
     }
 
     pub fn next_file(&self) -> u64 {

@@ -1,0 +1,113 @@
+//! One flush, from the generation's memtables to its edit.
+
+use super::owners::Owners;
+use crate::{
+    base::{Result, Seq},
+    commit::GenerationStatus,
+    io::{Activity, Lane},
+    jobs::FlushJob,
+    space::{DiskEvent, ReserveUse},
+    version::Flushed,
+    version_set::{FlushedGeneration, VersionEdit},
+};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use std::sync::Arc;
+
+/// With less free space than this many generations, a flush writes so many runs for each shard.
+/// Vnodes that share a run can free it only together.
+const GENERATIONS_WHEN_ROOMY: u64 = 32;
+const RUNS_WHEN_CRAMPED: usize = 8;
+/// A generation's logical bytes are about this fraction of its memory.
+const LOGICAL_BYTES_DIVISOR: u64 = 2;
+
+pub(super) struct Flusher {
+    owners: Arc<Owners>,
+    /// Range deletes up to this commit are in the version, though their generation may not be.
+    deleted_through: Mutex<Seq>,
+}
+
+impl Flusher {
+    pub fn new(owners: Arc<Owners>) -> Self {
+        Self { owners, deleted_through: Mutex::default() }
+    }
+
+    pub async fn flush_oldest(&self, lane: &Lane) -> Result<()> {
+        let Owners { controller, pipeline, disk, errors, store, segments, .. } = &*self.owners;
+        let oldest = || controller.buffers().oldest().expect("only a flush retires a generation");
+        controller.buffers().freeze_oldest();
+        pipeline.wait_until_durable(oldest().last).await?;
+        while let Err(error) = errors.handle(self.flush(lane, oldest()).await) {
+            controller.buffers().abandon_flush();
+            if error.may_pass() {
+                disk.note(DiskEvent::FlushFailed);
+            }
+            if !(error.is_no_space() && self.delete_ranges_early(lane).await?) {
+                return Err(error);
+            }
+        }
+        disk.note(DiskEvent::FlushSucceeded);
+        store.forget_demand();
+        segments.release_flushed().await
+    }
+
+    async fn flush(&self, lane: &Lane, status: GenerationStatus) -> Result<()> {
+        let Owners { versions, read_states, store, shards, .. } = &*self.owners;
+        let is_cramped = lane.free_space(&store.dir).await? / GENERATIONS_WHEN_ROOMY < status.charge as u64;
+        let (version, last, rows) = (versions.current(), status.last, status.rows);
+        let pins = read_states.pins(version.flushed..last);
+        let inside = pins.iter().rev().map(|pin| pin.seq).filter(|&seq| seq > version.flushed);
+        let logical_bytes = status.charge as u64 / LOGICAL_BYTES_DIVISOR;
+        let job = FlushJob {
+            store: store.clone(),
+            generation: status.generation.clone(),
+            readers: [last].into_iter().chain(inside).collect(),
+            sample_spacing: version.sample_spacing(logical_bytes, shards.len(), store.budget.smallest_vnode),
+            deleted_later: read_states.deleted_for_all(last)?.ranges,
+            runs_per_share: if is_cramped { RUNS_WHEN_CRAMPED } else { 1 },
+        };
+        // It would keep the files that compactions replace meanwhile.
+        drop(version);
+        let runs = self.write_runs(job).await?;
+        let slices = runs.len();
+        versions
+            .apply(lane, VersionEdit::Flush(FlushedGeneration { status, runs, pins }), ReserveUse::Forbidden)
+            .await?;
+        lane.note(Activity::Flush);
+        tracing::debug!(through = %last, rows, slices, "flushed");
+        Ok(())
+    }
+
+    async fn write_runs(&self, job: FlushJob) -> Result<Vec<Flushed>> {
+        let (job, shards) = (Arc::new(job), &self.owners.shards);
+        let pieces = job.pieces(shards.len()).into_iter().map(|(shard, piece)| {
+            let (job, controller) = (job.clone(), self.owners.controller.clone());
+            shards[shard].flushes.run(async move |lane| {
+                job.run(&lane, piece, |charge| controller.buffers().advance_flush(charge)).await
+            })
+        });
+        let mut runs = Vec::new();
+        for written in join_all(pieces).await {
+            runs.extend(written?);
+        }
+        Ok(runs)
+    }
+
+    /// Applies the range deletes of generations that there is no room to flush, which takes nothing but an edit
+    /// and may free whole files. Says whether there were any.
+    async fn delete_ranges_early(&self, lane: &Lane) -> Result<bool> {
+        let Owners { versions, read_states, disk, errors, cleaner, store, .. } = &*self.owners;
+        let deleted = read_states.deleted_for_all(*self.deleted_through.lock())?;
+        if deleted.ranges.ranges().is_empty() {
+            return Ok(false);
+        }
+        versions.apply(lane, VersionEdit::DeleteRanges(deleted.ranges), ReserveUse::Allowed).await?;
+        *self.deleted_through.lock() = deleted.through;
+        lane.note(Activity::EarlyErasure);
+        // The compaction that frees a shared file needs room too.
+        errors.handle(disk.spend_data_reserve(lane).await)?;
+        cleaner.sweep_or_retry_later(lane).await;
+        // Journalling filesystems hand freed blocks out only once the removal has committed.
+        errors.handle(lane.sync_dir(&store.dir).await).map(|()| true)
+    }
+}

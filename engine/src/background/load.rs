@@ -1,0 +1,101 @@
+//! Measuring the writers' load, and giving back the memory and disk space that it does not need.
+
+use super::owners::Owners;
+use crate::{
+    base::{Result, Seq},
+    io::Time,
+    memory::BLOCK,
+    scheduler::{Goal, Load, Unflushed},
+};
+use std::time::Duration;
+
+/// The load is judged this often, by the last two such periods.
+const TICK: Duration = Duration::from_millis(250);
+/// Estimating what a flush would free takes a lookup for each sampled key, so under load it is done only this often.
+const ESTIMATE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The oldest generation, told from the others by the last commit before it.
+struct Watched {
+    after: Seq,
+    first_seen: Time,
+    last_estimated: Time,
+}
+
+/// A task. While nothing is committed, it never wakes.
+pub(crate) async fn run(owners: &Owners) {
+    let (lane, pipeline) = (owners.housekeeping_lane(), &owners.pipeline);
+    // A trickle writes less than one small segment in each period.
+    let most_for_trickle = 2 * owners.store.budget.smallest_segment as u64;
+    let (mut totals, mut watched) = ([0, 0], None);
+    loop {
+        lane.sleep_until(lane.now() + TICK).await;
+        if owners.lifecycle.check_writable().is_err() {
+            return;
+        }
+        let (last, counts) = (pipeline.last(), pipeline.stats().counts);
+        let total = counts.bytes + counts.group_sizes.len() * BLOCK as u64;
+        let [two_ticks_ago, one_tick_ago] = totals;
+        totals = [one_tick_ago, total];
+        let load = match total - two_ticks_ago {
+            0 => Load::Silent,
+            bytes if bytes <= most_for_trickle => Load::Light,
+            _ => Load::Busy,
+        };
+        owners.goals.set_load(load);
+        flush_early(owners, load, &mut watched).await;
+        if load != Load::Busy {
+            release_spares(owners).await;
+        }
+        if load == Load::Silent && pipeline.wait_until_durable(last.plus(1)).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn flush_early(owners: &Owners, load: Load, watched: &mut Option<Watched>) {
+    let (now, after) = (owners.housekeeping_lane().now(), owners.versions.current().flushed);
+    if owners.pipeline.last() == after {
+        return;
+    }
+    watched.take_if(|watched| watched.after != after);
+    let watched = watched.get_or_insert(Watched { after, first_seen: now, last_estimated: now });
+    if load == Load::Silent || now >= watched.last_estimated + ESTIMATE_INTERVAL {
+        watched.last_estimated = now;
+        // A flush that fails is the scheduler's to try again.
+        let _ = flush_if_worthwhile(owners, load, now - watched.first_seen).await;
+    }
+}
+
+/// Flushes the generations so far that are frozen, or worth it under `load`. The oldest is of this `age`.
+pub(super) async fn flush_if_worthwhile(owners: &Owners, load: Load, age: Duration) -> Result<()> {
+    let (Owners { versions, controller, goals, .. }, last) = (owners, owners.pipeline.last());
+    while !versions.is_pristine() && versions.current().flushed < last {
+        let Some(oldest) = controller.buffers().oldest() else { break };
+        if !oldest.is_frozen {
+            let unflushed = Unflushed {
+                memory_bytes: oldest.charge as u64,
+                log_bytes: oldest.log_bytes as u64,
+                freed_bytes: versions
+                    .current()
+                    .bytes_freed_by(&oldest.generation, owners.housekeeping_lane())
+                    .await,
+                has_range_deletes: oldest.has_range_deletes,
+                age,
+            };
+            if !unflushed.is_worth_flushing(load) {
+                break;
+            }
+        }
+        let goal = Goal::Flushed(oldest.last);
+        drop(oldest);
+        goals.reach(goal).await?;
+    }
+    Ok(())
+}
+
+async fn release_spares(owners: &Owners) {
+    let spares = owners.controller.buffers().spares();
+    spares.iter().for_each(|spare| spare.release());
+    // After a failure, no file is deleted.
+    let _ = owners.segments.discard_flushed().await;
+}

@@ -1,0 +1,200 @@
+//! Answering each call for room in the log with segments, or with a refusal.
+
+use super::owners::Owners;
+use crate::{
+    base::{Error, Result},
+    io::{Activity, Lane},
+    memory::{BLOCK, Budget},
+    scheduler::Goal,
+    space::{Demand, DiskEvent, DiskState, Limit, Refusal, ReserveUse},
+};
+
+/// Each opening that writes adds a log range. With more than this many, they are flushed.
+const MOST_LOG_RANGES: usize = 8;
+/// A segment takes at most about this fraction of the spare disk.
+const SPARE_DIVISOR: usize = 16;
+/// The log keeps room for this many segments ahead of its writers.
+const SEGMENTS_AHEAD: usize = 2;
+/// Each byte is written twice: to the log, and by the flush.
+const COPIES: usize = 2;
+/// A huge batch gets about this many huge segments, not hundreds of open files.
+const SEGMENTS_FOR_A_BATCH: usize = 4;
+
+/// What the log has and wants, and what the disk can give.
+#[derive(Clone, Copy, Debug)]
+struct Supply {
+    wanted: usize,
+    available: usize,
+    written: usize,
+    spare_disk: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Plan {
+    /// Call again when less room than this is left.
+    Enough {
+        low_water: usize,
+    },
+    AddSegment {
+        size: usize,
+    },
+    Refuse(Limit),
+}
+
+fn plan(supply: Supply, budget: &Budget) -> Plan {
+    // Segments grow with use, so that a small database stays small, and shrink as the disk fills.
+    let size = supply.written.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
+    let size = size.clamp(budget.smallest_segment, budget.largest_segment);
+    let low_water = supply.written.min(SEGMENTS_AHEAD * size);
+    let missing = supply.wanted.saturating_sub(supply.available);
+    let affordable = (supply.spare_disk / COPIES).saturating_sub(size);
+    if affordable == 0 {
+        Plan::Refuse(Limit::Nothing)
+    } else if missing >= affordable {
+        Plan::Refuse(Limit::UpTo(supply.available + affordable - 1))
+    } else if supply.available >= supply.wanted.max(low_water) {
+        Plan::Enough { low_water }
+    } else {
+        Plan::AddSegment { size: size.max((missing / SEGMENTS_FOR_A_BATCH).next_multiple_of(BLOCK)) }
+    }
+}
+
+/// Why puts cannot all be given room.
+struct Shortage {
+    limit: Limit,
+    cause: Error,
+}
+
+impl From<Error> for Shortage {
+    fn from(cause: Error) -> Self {
+        Self { limit: Limit::Nothing, cause }
+    }
+}
+
+/// A task.
+pub(crate) async fn run(owners: &Owners) {
+    let Owners { disk, errors, versions, lifecycle, .. } = owners;
+    let lane = owners.housekeeping_lane();
+    loop {
+        let demand = disk.log_requests.next_round().await;
+        let answer = match supply_puts(owners, lane, demand).await {
+            Ok(low_water) => {
+                disk.note(DiskEvent::LogSupplied);
+                if lifecycle.check_writable().is_ok() {
+                    // The next round tries again.
+                    let _ =
+                        errors.handle(disk.restore_reserves(lane, versions.current().logical_bytes()).await);
+                }
+                Ok(low_water)
+            }
+            Err(Shortage { limit, cause }) => {
+                lane.note(Activity::SpaceRefusal);
+                let _ = errors.handle::<()>(Err(cause.clone()));
+                if cause.may_pass() {
+                    disk.note(if limit == Limit::Nothing {
+                        DiskEvent::PutsRefused
+                    } else {
+                        DiskEvent::LargeBatchRefused
+                    });
+                }
+                Err(Refusal { puts: limit, deletes: supply_deletes(owners, lane, demand).await, cause })
+            }
+        };
+        disk.log_requests.answer(answer);
+        if versions.log().ranges.len() > MOST_LOG_RANGES {
+            owners.controller.buffers().freeze_oldest();
+        }
+    }
+}
+
+/// Returns the room at which to be called again.
+async fn supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result<usize, Shortage> {
+    match try_supply_puts(owners, lane, demand).await {
+        Err(shortage) if shortage.cause.is_no_space() => {}
+        outcome => return outcome,
+    }
+    // A flush turns log into runs, which are smaller, and applies any deletes.
+    owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;
+    owners.segments.discard_flushed().await?;
+    owners.cleaner.sweep_or_retry_later(lane).await;
+    try_supply_puts(owners, lane, demand).await
+}
+
+async fn try_supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result<usize, Shortage> {
+    let wanted = demand.puts.max(demand.deletes).unwrap_or(0);
+    loop {
+        let usage = owners.pipeline.log_usage();
+        let unflushed = owners.controller.buffers().charge() + usage.available;
+        let spare_disk = owners.disk.spare(lane, &owners.read_states, unflushed).await?;
+        if owners.disk.state() == DiskState::FlushBlocked {
+            return Err(owners.disk.full().into());
+        }
+        let supply = Supply { wanted, available: usage.available, written: usage.written, spare_disk };
+        match plan(supply, &owners.store.budget) {
+            Plan::Enough { low_water } => return Ok(low_water),
+            Plan::AddSegment { size } => {
+                owners.segments.add_segment(lane, size, ReserveUse::Forbidden).await?
+            }
+            Plan::Refuse(limit) => return Err(Shortage { limit, cause: owners.disk.full() }),
+        }
+    }
+}
+
+/// Uses the last of the disk, and then the reserve.
+async fn supply_deletes(owners: &Owners, lane: &Lane, demand: Demand) -> Limit {
+    let Owners { disk, errors, segments, pipeline, .. } = owners;
+    if disk.state() == DiskState::FlushBlocked && !owners.controller.buffers().has_memory_for_deletes() {
+        return Limit::Nothing;
+    }
+    let mut paused = None;
+    loop {
+        let available = pipeline.log_usage().available;
+        let missing = demand.deletes.unwrap_or(0).saturating_sub(available);
+        if missing == 0 {
+            return Limit::Any;
+        }
+        // One block is the segment's header, and one is always left unwritten.
+        let size = (missing + 2 * BLOCK).next_multiple_of(BLOCK).max(owners.store.budget.smallest_segment);
+        let reserve_use = if paused.is_some() { ReserveUse::Allowed } else { ReserveUse::Forbidden };
+        match errors.handle(segments.add_segment(lane, size, reserve_use).await) {
+            Ok(()) => {}
+            // A flush or a compaction would take the room that the reserve leaves, so they are waited out first.
+            Err(error) if error.is_no_space() && paused.is_none() => {
+                paused = Some(owners.goals.pause().await);
+                if segments.discard_flushed().await.is_ok() {
+                    owners.cleaner.sweep_or_retry_later(lane).await;
+                }
+            }
+            Err(error)
+                if error.is_no_space()
+                    && errors.handle(disk.spend_log_reserve(lane).await).unwrap_or(false) => {}
+            Err(_) => return Limit::UpTo(available),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Plan::*, *};
+
+    #[test]
+    fn segments_grow_with_use_and_shrink_with_the_disk() {
+        const KIB: usize = 1 << 10;
+        const MIB: usize = 1 << 20;
+        let new = Supply { wanted: 10 * KIB, available: 0, written: 0, spare_disk: 1 << 40 };
+        let busy = Supply { wanted: 0, written: 1 << 30, ..new };
+        let cases = [
+            (new, AddSegment { size: 128 * KIB }),
+            (Supply { available: 10 * KIB, ..new }, Enough { low_water: 0 }),
+            (Supply { wanted: 400 * MIB, ..new }, AddSegment { size: 100 * MIB }),
+            (Supply { available: 15 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
+            (Supply { available: 16 * MIB, ..busy }, Enough { low_water: 16 * MIB }),
+            (Supply { spare_disk: 16 * MIB, ..busy }, AddSegment { size: MIB }),
+            (Supply { wanted: 20 * MIB, spare_disk: 16 * MIB, ..busy }, Refuse(Limit::UpTo(7 * MIB - 1))),
+            (Supply { available: 16 * MIB, spare_disk: 256 * KIB, ..busy }, Refuse(Limit::Nothing)),
+        ];
+        for (supply, expected) in cases {
+            assert_eq!(plan(supply, &Budget::new(1 << 30, 2)), expected, "{supply:?}");
+        }
+    }
+}

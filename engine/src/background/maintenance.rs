@@ -1,0 +1,50 @@
+//! What `flush` and `compact` do.
+
+use super::owners::Owners;
+use crate::{base::Result, scheduler::Goal, space::ReserveUse, version_set::VersionEdit};
+
+/// The first pass drops dead rows, which shows the second which blob files have dead values.
+const COMPACTION_PASSES: usize = 2;
+
+/// Flushes every commit that has been admitted, and deletes the log that held them.
+pub(crate) async fn flush(owners: &Owners) -> Result<()> {
+    owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;
+    delete_unneeded_files(owners).await
+}
+
+/// Flushes, and compacts until nothing that was dead when it began is left on disk.
+pub(crate) async fn compact(owners: &Owners) -> Result<()> {
+    flush(owners).await?;
+    for _ in 0..COMPACTION_PASSES {
+        owners.goals.reach(Goal::Compacted { before: owners.store.next_file() }).await?;
+    }
+    owners.cleaner.sweep(owners.housekeeping_lane()).await?;
+    // This comes last, because it gives up prepared segments, which on a full disk are all that deletes have.
+    replace_log(owners).await?;
+    delete_unneeded_files(owners).await
+}
+
+/// Moves the log to new segments, since the old ones may hold deleted values.
+async fn replace_log(owners: &Owners) -> Result<()> {
+    let Owners { disk, errors, versions, segments, .. } = owners;
+    let lane = owners.housekeeping_lane();
+    // Deletes must be able to get a segment even if another program then fills the disk.
+    if segments.has_begun().await
+        && !errors.handle(disk.restore_reserves(lane, versions.current().logical_bytes()).await)?
+    {
+        return Err(disk.full());
+    }
+    let paused = owners.controller.pause();
+    let first_new_segment = segments.restart_log().await?;
+    drop(paused);
+    owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;
+    if versions.durable_log().ranges.iter().any(|range| range.start.segment < first_new_segment) {
+        versions.apply(lane, VersionEdit::ForgetLogBefore(first_new_segment), ReserveUse::Forbidden).await?;
+    }
+    Ok(())
+}
+
+async fn delete_unneeded_files(owners: &Owners) -> Result<()> {
+    owners.segments.discard_flushed().await?;
+    owners.cleaner.sweep(owners.housekeeping_lane()).await
+}

@@ -1,0 +1,54 @@
+use super::{goals::Goals, progress_file::ProgressFile};
+use crate::{
+    cleaner::Cleaner,
+    commit::{CommitPipeline, Validator, WriteController},
+    error_handler::ErrorHandler,
+    io::{JobQueue, Lane},
+    lifecycle::Lifecycle,
+    log::LogDir,
+    run::Store,
+    segment_pool::SegmentPool,
+    space::DiskSpace,
+    version::ReadStates,
+    version_set::VersionSet,
+};
+use std::sync::Arc;
+
+/// The parts of one open database. Each keeps its own state to itself.
+pub(crate) struct Owners {
+    pub lifecycle: Arc<Lifecycle>,
+    pub read_states: Arc<ReadStates>,
+    pub validator: Validator,
+    pub controller: Arc<WriteController>,
+    pub pipeline: Arc<CommitPipeline>,
+    pub disk: Arc<DiskSpace>,
+    pub segments: SegmentPool,
+    pub versions: Arc<VersionSet>,
+    pub goals: Goals,
+    pub cleaner: Arc<Cleaner>,
+    pub errors: ErrorHandler,
+    pub progress: ProgressFile,
+    pub store: Arc<Store>,
+    pub log: LogDir,
+    pub shards: Vec<ShardQueues>,
+}
+
+/// Where one shard takes work.
+pub(crate) struct ShardQueues {
+    /// Its pieces of a flush, one at a time.
+    pub flushes: JobQueue,
+    pub compactions: JobQueue,
+    /// Callers' lookups, and work that must end even if they stop waiting for it. These run side by side.
+    pub jobs: JobQueue,
+}
+
+impl Owners {
+    /// The queue of the last shard, which does the housekeeping because the first has the log.
+    pub fn housekeeper(&self) -> &JobQueue {
+        &self.shards[self.shards.len() - 1].jobs
+    }
+
+    pub fn housekeeping_lane(&self) -> &Lane {
+        &self.housekeeper().lane
+    }
+}

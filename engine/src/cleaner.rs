@@ -1,0 +1,109 @@
+//! Deleting and recycling the files that an open database no longer needs. Nothing else does either, so this is
+//! the one place that could keep a file for longer.
+
+use crate::{
+    base::Result,
+    error_handler::retry_delay,
+    io::{Lane, Location},
+    log::{LogDir, Segment},
+    run::Store,
+};
+use parking_lot::Mutex;
+use std::{collections::VecDeque, sync::Arc};
+
+/// The spare segments hold up to this many generations' worth of log.
+const GENERATIONS_OF_SPARES: usize = 2;
+
+/// Runs and blob files come here by way of the [`Store`], when the last version, scan or job lets go of them.
+pub(crate) struct Cleaner {
+    state: Mutex<State>,
+    /// Held while files are deleted, so that whoever has swept finds them gone.
+    sweeping: futures_util::lock::Mutex<()>,
+    store: Arc<Store>,
+    log: LogDir,
+}
+
+#[derive(Default)]
+struct State {
+    obsolete: Vec<Location>,
+    /// Segments of the largest size that are kept for recycling, oldest first.
+    spare_segments: VecDeque<u64>,
+}
+
+impl Cleaner {
+    pub fn new(store: Arc<Store>, log: LogDir) -> Self {
+        Self { state: Mutex::default(), sweeping: Default::default(), store, log }
+    }
+
+    /// Has a file deleted soon.
+    pub fn discard(&self, file: Location) {
+        self.state.lock().obsolete.push(file);
+        self.store.file_released.ring();
+    }
+
+    pub fn discard_segment(&self, id: u64) {
+        self.discard(self.log.segment_path(id));
+    }
+
+    /// Takes a flushed segment of the largest size, and keeps it for recycling unless there are enough.
+    pub fn keep_segment(&self, id: u64) {
+        let budget = &self.store.budget;
+        let mut state = self.state.lock();
+        if state.spare_segments.len() < GENERATIONS_OF_SPARES * budget.generation_log / budget.largest_segment
+        {
+            return state.spare_segments.push_back(id);
+        }
+        drop(state);
+        self.discard_segment(id);
+    }
+
+    pub fn discard_spare_segments(&self) {
+        let spares = std::mem::take(&mut self.state.lock().spare_segments);
+        spares.into_iter().for_each(|id| self.discard_segment(id));
+    }
+
+    /// Makes a spare segment, if there is one, the segment `id`.
+    pub async fn recycle_segment(&self, lane: &Lane, id: u64) -> Result<Option<Segment>> {
+        let Some(spare) = self.state.lock().spare_segments.pop_front() else { return Ok(None) };
+        let recycled = self.log.recycle(lane, spare, id, self.store.budget.largest_segment as u64).await;
+        recycled.inspect_err(|_| self.discard_segment(spare)).map(Some)
+    }
+
+    /// Deletes all that has been discarded. A file that cannot be deleted puts no data at risk, so writes go on,
+    /// and it is tried again.
+    pub async fn sweep(&self, lane: &Lane) -> Result<()> {
+        self.try_each_file(lane).await.inspect_err(|_| self.store.file_released.ring())
+    }
+
+    /// For a caller that only wants the space.
+    pub async fn sweep_or_retry_later(&self, lane: &Lane) {
+        let _ = self.sweep(lane).await;
+    }
+
+    /// A task: deletes files as the last use of each ends.
+    pub async fn run(&self, lane: &Lane) {
+        let mut failures = 0;
+        loop {
+            let retry_at = (failures > 0).then(|| lane.now() + retry_delay(failures));
+            lane.wait(self.store.file_released.rung(), retry_at).await;
+            failures = if self.try_each_file(lane).await.is_ok() { 0 } else { failures + 1 };
+        }
+    }
+
+    async fn try_each_file(&self, lane: &Lane) -> Result<()> {
+        let _alone = self.sweeping.lock().await;
+        let mut obsolete = std::mem::take(&mut self.state.lock().obsolete);
+        while let Some(file) = self.store.evict_released(lane).await {
+            obsolete.push(file);
+        }
+        let mut outcome = Ok(());
+        for file in obsolete {
+            if let Err(error) = lane.remove(&file).await {
+                tracing::warn!(%error, "a file could not be deleted, which will be tried again");
+                self.state.lock().obsolete.push(file);
+                outcome = Err(error);
+            }
+        }
+        outcome
+    }
+}

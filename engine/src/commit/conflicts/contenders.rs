@@ -1,0 +1,199 @@
+//! Transactions that keep losing take a *lease* on the keys that they read, and run one at a time.
+//!
+//! Younger writers of those keys wait in the lease's queue. A lease ends when its holder commits, or at a time
+//! limit. The limit breaks any deadlock: the holder is the caller's code, which may be parked, or may itself be
+//! waiting for such a writer.
+
+use super::leases::{Blocker, Leases, Ticket, Waiter};
+use crate::{
+    base::{KeyRange, Result},
+    commit::encoded::EncodedBatch,
+    io::{Bell, Lane, Time, shield},
+    lifecycle::Lifecycle,
+    version::RangeSet,
+};
+use futures_channel::oneshot;
+use parking_lot::Mutex;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+/// Dropping it wakes the call.
+type Wake = oneshot::Sender<()>;
+
+pub(crate) struct Contenders {
+    state: Mutex<State>,
+    /// Spares admission the lock. A holder takes its read point under the admission lock, which orders this.
+    has_leases: AtomicBool,
+    tickets: AtomicU64,
+    /// Rung when a lease will end before the timer was going to look.
+    deadline_moved: Bell,
+    lifecycle: Arc<Lifecycle>,
+    clock: Lane,
+}
+
+#[derive(Default)]
+struct State {
+    leases: Leases<Wake>,
+    timer_wakes_at: Option<Time>,
+}
+
+/// One call's standing among the contenders. Dropping it ends its lease, and takes it out of any queue.
+pub(crate) struct Contender<'a> {
+    contenders: &'a Contenders,
+    ticket: Ticket,
+    may_have_lease: bool,
+}
+
+impl Contenders {
+    pub fn new(lifecycle: Arc<Lifecycle>, clock: Lane) -> Self {
+        Self {
+            state: Mutex::default(),
+            has_leases: AtomicBool::new(false),
+            tickets: AtomicU64::new(0),
+            deadline_moved: Bell::default(),
+            lifecycle,
+            clock,
+        }
+    }
+
+    /// Makes the call younger than all that have joined before.
+    pub fn join(&self) -> Contender<'_> {
+        Contender {
+            contenders: self,
+            ticket: Ticket(self.tickets.fetch_add(1, Relaxed)),
+            may_have_lease: false,
+        }
+    }
+
+    /// Whether others are queueing for these keys already.
+    pub fn is_leased(&self, keys: &KeyRange) -> bool {
+        self.has_leases.load(Relaxed) && self.state.lock().leases.older_on(keys, Ticket::YOUNGEST).is_some()
+    }
+
+    /// The lease that a batch must wait for. It was computed from the ranges `scanned`, among other reads.
+    #[inline]
+    pub(in crate::commit) fn blocker(
+        &self,
+        batch: &EncodedBatch,
+        scanned: &[KeyRange],
+        ticket: Ticket,
+    ) -> Option<Blocker> {
+        if !self.has_leases.load(Relaxed) {
+            return None;
+        }
+        let leases = &self.state.lock().leases;
+        let of_writes = batch.written_ranges().find_map(|written| leases.blocking_write(written, ticket));
+        of_writes.or_else(|| scanned.iter().find_map(|range| leases.blocking_scan(range, ticket)))
+    }
+
+    /// Wakes every waiting call, to find out why no more is admitted.
+    pub(in crate::commit) fn dismiss(&self) {
+        self.update(Leases::dismiss);
+    }
+
+    /// A task: ends each lease at its time limit, if somebody is waiting for it.
+    pub async fn run_timer(&self, lane: &Lane) {
+        loop {
+            let now = lane.now();
+            self.update(|leases| match leases.next_deadline() {
+                Some((deadline, holder)) if deadline <= now => leases.release(holder, now, is_waiting),
+                _ => Vec::new(),
+            });
+            let deadline = {
+                let mut state = self.state.lock();
+                state.timer_wakes_at = state.leases.next_deadline().map(|(deadline, _)| deadline);
+                state.timer_wakes_at
+            };
+            lane.wait(self.deadline_moved.rung(), deadline).await;
+            lane.yield_now().await;
+        }
+    }
+
+    /// Changes the leases, and then, outside the lock, wakes the calls that `change` returns.
+    fn update(&self, change: impl FnOnce(&mut Leases<Wake>) -> Vec<Wake>) {
+        let mut state = self.state.lock();
+        let woken = change(&mut state.leases);
+        self.has_leases.store(!state.leases.is_empty(), Relaxed);
+        if let Some((deadline, _)) = state.leases.next_deadline()
+            && state.timer_wakes_at.is_none_or(|time| deadline < time)
+        {
+            state.timer_wakes_at = Some(deadline);
+            self.deadline_moved.ring();
+        }
+        drop(state);
+        woken.into_iter().for_each(|wake| shield(|| drop(wake)));
+    }
+}
+
+fn is_waiting(wake: &Wake) -> bool {
+    !wake.is_canceled()
+}
+
+impl Contender<'_> {
+    pub(in crate::commit) fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
+    /// Waits until a lease has ended, and those in its queue that are older than this call.
+    pub async fn wait_for(&mut self, blocker: &Blocker) -> Result<()> {
+        self.queue_behind(None, |_| Some(blocker.holder)).await.map(drop)
+    }
+
+    /// Waits for the older contenders for `contested`. Then takes a lease on that and `keys`, for `length` at most.
+    pub async fn take_lease(
+        &mut self,
+        contested: &KeyRange,
+        keys: &RangeSet,
+        length: Duration,
+    ) -> Result<()> {
+        self.may_have_lease = true;
+        let (ticket, clock) = (self.ticket, &self.contenders.clock);
+        let grant_or_find_older = |leases: &mut Leases<Wake>| {
+            let older = leases.older_on(contested, ticket);
+            if older.is_none() {
+                leases.grant(ticket, contested.clone(), keys, clock.now() + length);
+            }
+            older
+        };
+        while self.queue_behind(Some(contested), grant_or_find_older).await? {}
+        Ok(())
+    }
+
+    /// Waits in the queue of the lease that `find_holder` gives, if any, and says whether there was one.
+    async fn queue_behind(
+        &self,
+        contested: Option<&KeyRange>,
+        find_holder: impl FnOnce(&mut Leases<Wake>) -> Option<Ticket>,
+    ) -> Result<bool> {
+        let lifecycle = &self.contenders.lifecycle;
+        lifecycle.check_process()?;
+        let mut queued = Ok(None);
+        self.contenders.update(|leases| {
+            // Checked under the lock, so that nobody joins a queue that has been dismissed.
+            queued = lifecycle.check_writable().map(|()| {
+                let (holder, (wake, woken)) = (find_holder(leases)?, oneshot::channel());
+                let waiter = Waiter { wake, contested: contested.cloned() };
+                leases.enqueue(holder, self.ticket, waiter).is_ok().then_some(woken)
+            });
+            Vec::new()
+        });
+        let Some(woken) = queued? else { return Ok(false) };
+        // Nothing is ever sent.
+        let _ = woken.await;
+        Ok(true)
+    }
+}
+
+impl Drop for Contender<'_> {
+    fn drop(&mut self) {
+        let contenders = self.contenders;
+        if self.may_have_lease && contenders.lifecycle.check_process().is_ok() {
+            contenders.update(|leases| leases.release(self.ticket, contenders.clock.now(), is_waiting));
+        }
+    }
+}

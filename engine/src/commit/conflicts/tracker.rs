@@ -1,0 +1,111 @@
+//! What admission remembers of writes, so that it can check a transaction's reads under its lock.
+
+use super::{range_index::RangeIndex, recent::RecentWrites};
+use crate::{
+    base::{Key, KeyRange, Seq},
+    commit::encoded::EncodedBatch,
+    version::{RangeSet, ReadState},
+};
+use smallvec::SmallVec;
+use std::collections::BTreeMap;
+
+/// Why a transaction was not admitted.
+#[derive(Clone)]
+pub(crate) enum Conflict {
+    /// Another commit has written to this key or range of its reads.
+    Changed(KeyRange),
+    /// A row that it read has expired.
+    Expired,
+}
+
+/// Key ranges that a transaction has read, and has found unchanged so far. A write to one aborts it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::commit) struct WatchId(u64);
+
+/// What must be so at a batch's place in the commit order.
+#[derive(Clone)]
+pub(in crate::commit) enum Check {
+    /// No commit after `since` has changed these keys.
+    Unchanged { keys: SmallVec<[Key; 2]>, since: Seq },
+    /// No commit has touched the watch.
+    Untouched(WatchId),
+}
+
+pub(in crate::commit) enum Finding {
+    Holds,
+    Fails(Conflict),
+    /// Commits after the read point have been flushed, so the memtables cannot tell.
+    Flushed,
+}
+
+#[derive(Default)]
+pub(in crate::commit) struct ConflictTracker {
+    recent: RecentWrites,
+    untouched: RangeIndex<WatchId>,
+    /// For each other watch, the range that was written to.
+    touched: BTreeMap<WatchId, KeyRange>,
+    watches_begun: u64,
+}
+
+impl ConflictTracker {
+    pub fn watch(&mut self, ranges: RangeSet) -> WatchId {
+        self.watches_begun += 1;
+        let watch = WatchId(self.watches_begun);
+        self.untouched.insert(watch, ranges);
+        watch
+    }
+
+    pub fn unwatch(&mut self, watch: WatchId) {
+        self.untouched.remove(watch);
+        self.touched.remove(&watch);
+    }
+
+    #[inline]
+    pub fn record_batch(&mut self, batch: &EncodedBatch, seq: Seq) {
+        self.recent.add(batch, seq);
+        if !self.untouched.is_empty() {
+            batch.written_ranges().for_each(|written| self.touch(&written));
+        }
+    }
+
+    pub fn record_ingestion(&mut self, written: &RangeSet) {
+        self.recent.forget();
+        written.ranges().iter().for_each(|range| self.touch(range));
+    }
+
+    /// The finding, unless it takes a look at memtables that have caught up. The last commit is `last`.
+    pub fn check_quickly(&mut self, check: &Check, last: Seq) -> Option<Finding> {
+        match check {
+            Check::Unchanged { keys, since } => {
+                (*since == last || self.recent.rule_out(keys, *since, last)).then_some(Finding::Holds)
+            }
+            Check::Untouched(watch) if self.untouched.contains(*watch) => Some(Finding::Holds),
+            // One that has ended, because its future was dropped, vouches for nothing.
+            Check::Untouched(watch) => {
+                let changed = self.touched.get(watch).cloned().unwrap_or_else(KeyRange::all);
+                Some(Finding::Fails(Conflict::Changed(changed)))
+            }
+        }
+    }
+
+    /// The finding where [`check_quickly`](Self::check_quickly) gave none.
+    pub fn check_in_memtables(check: &Check, read_state: &ReadState) -> Finding {
+        let Check::Unchanged { keys, since } = check else { unreachable!("a watch is never in doubt") };
+        if read_state.version.flushed > *since {
+            return Finding::Flushed;
+        }
+        let is_changed = |key: &&Key| read_state.generations.iter().any(|each| each.changes_key(key, *since));
+        match keys.iter().find(is_changed) {
+            Some(key) => Finding::Fails(Conflict::Changed(KeyRange::of_key(key))),
+            None => Finding::Holds,
+        }
+    }
+
+    /// A watch leaves the index when it is first touched, so later writes do not pay for it.
+    fn touch(&mut self, written: &KeyRange) {
+        while let Some(watch) = self.untouched.first_overlapping(written, |_| true) {
+            let read = self.untouched.remove(watch).expect("it has just been found");
+            self.touched.insert(watch, read.overlapping(written)[0].clone());
+        }
+    }
+}

@@ -1,0 +1,74 @@
+use crate::{
+    base::{KeyRange, Timestamp},
+    commit::{
+        conflicts::{Blocker, Check, Conflict, Contender, Ticket},
+        encoded::EncodedBatch,
+        pipeline::{Admitted, WriteMode},
+    },
+    io::Seniority,
+    space::Round,
+};
+
+/// One batch's way through admission.
+pub(crate) struct Attempt {
+    pub(super) batch: EncodedBatch,
+    pub(super) mode: WriteMode,
+    pub(super) ticket: Ticket,
+    pub(super) seniority: Seniority,
+    /// Refusals of log room from before this round are not meant for it.
+    pub(super) waiting_since: Option<Round>,
+    pub(super) has_asked_for_clock: bool,
+}
+
+impl Attempt {
+    #[inline]
+    pub fn new(mut batch: EncodedBatch, mode: WriteMode) -> Self {
+        batch.end();
+        Self {
+            batch,
+            mode,
+            ticket: Ticket::YOUNGEST,
+            seniority: Seniority::New,
+            waiting_since: None,
+            has_asked_for_clock: false,
+        }
+    }
+
+    /// Only leases older than the contender will block it.
+    pub fn contend_as(&mut self, contender: &Contender<'_>) {
+        self.ticket = contender.ticket();
+    }
+
+    /// Its call has been through the wait queue before. Waiting it all out again, a transaction would only find
+    /// that what it read had changed again.
+    pub fn skip_wait_queue(&mut self) {
+        self.seniority = Seniority::Returning;
+    }
+
+    /// Moves the batch out, for as long as it is in the wait queue.
+    pub(super) fn take(&mut self) -> Self {
+        Self { batch: std::mem::take(&mut self.batch), ..*self }
+    }
+}
+
+/// What a batch was computed from, and so depends on.
+#[derive(Clone)]
+pub(in crate::commit) struct Condition {
+    pub check: Check,
+    pub scanned: Vec<KeyRange>,
+    /// When the first of the rows that were read expires.
+    pub deadline: Option<Timestamp>,
+}
+
+/// What became of an attempt. One that was not admitted keeps its batch.
+pub(crate) enum Verdict {
+    Admitted(Admitted),
+    Conflict(Conflict),
+    Blocked(Blocker),
+}
+
+pub(in crate::commit) enum Outcome {
+    Decided(Verdict),
+    /// Commits after the read point have been flushed, so its keys cannot be checked under the lock.
+    Unchecked,
+}

@@ -1,0 +1,493 @@
+//! Does what the queue calls for: writes the log, applies rows and releases writers.
+
+use super::{
+    appliers::{AppliedShares, Appliers},
+    counts::Counts,
+    group::{Admitted, Group, GroupInFlight, WriteMode},
+    queue::{GroupQueue, LogWrite, NextWrite, Written},
+    window::GroupCommitWindow,
+};
+use crate::{
+    base::{Error, ErrorKind, Result, Seq},
+    commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
+    format::{DatabaseId, frame::Position},
+    io::{Bell, Event, Lane, Latch, Location, at_once, shield},
+    lifecycle::Lifecycle,
+    log::{Appending, LogWriter, Segment},
+    memory::Budget,
+    ring::ShardId,
+    version::ReadStates,
+};
+use crossbeam_channel::Sender;
+use futures_util::future::join;
+use parking_lot::{Mutex, MutexGuard};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
+
+/// How long a group of deferred writes waits for more before it is written.
+const DEFERRAL: Duration = Duration::from_millis(1);
+/// A blocking writer writes a group of up to this many operations itself.
+const WRITTEN_BY_A_CALLER: usize = 256;
+/// Whoever writes a group applies it too if it has no more operations than this. A shard does that
+/// while its write is in flight, but a caller's write blocks, and waits for whatever it does first.
+const APPLIED_BY_A_SHARD: usize = 192;
+const APPLIED_BY_A_CALLER: usize = 8;
+const SLOW_WRITE: Duration = Duration::from_secs(1);
+
+pub(crate) struct PipelineConfig {
+    pub database: DatabaseId,
+    /// Writes stop if this file is deleted.
+    pub manifest: Location,
+    pub budget: Budget,
+    pub shards: usize,
+    pub sync_window: Option<Duration>,
+}
+
+/// Numbers, logs, applies and publishes commits. Who may make one is the write controller's affair.
+pub(crate) struct CommitPipeline {
+    queue: Mutex<GroupQueue>,
+    appliers: Appliers,
+    segments: Sender<Segment>,
+    largest_group: usize,
+    /// Stands for any commit that is durable already.
+    already_durable: Arc<Latch>,
+    /// Rung for the log's task when a group is due, or a time that it keeps has moved.
+    write_due: Bell,
+    /// Notified when commits are published, when a seal is done, and when writes stop.
+    progressed: Event,
+    room_made: Arc<Bell>,
+    lifecycle: Arc<Lifecycle>,
+    read_states: Arc<ReadStates>,
+    caller: Lane,
+}
+
+/// The pipeline, locked so that a batch can be given the next number.
+pub(in crate::commit) struct Intake<'a> {
+    pipeline: &'a CommitPipeline,
+    queue: MutexGuard<'a, GroupQueue>,
+}
+
+/// What is left to do once the caller has let go of its own locks, since it may run other writers' code.
+#[must_use]
+pub(in crate::commit) struct Unlocked<'a> {
+    pipeline: &'a CommitPipeline,
+    work: Option<Work>,
+}
+
+enum Work {
+    WakeLog,
+    Write(LogWrite),
+    Apply(Arc<GroupInFlight>),
+    Replay(Arc<GroupInFlight>),
+    Announce,
+}
+
+pub(crate) fn outcome_unknown(cause: &Error) -> Error {
+    Error::new(ErrorKind::OutcomeUnknown, format!("the commit may or may not be stored: {cause}"))
+}
+
+impl CommitPipeline {
+    /// `room_made` is rung when the queue gets shorter or the log gets a segment.
+    pub fn new(
+        config: PipelineConfig,
+        lifecycle: Arc<Lifecycle>,
+        read_states: Arc<ReadStates>,
+        room_made: Arc<Bell>,
+        caller: Lane,
+    ) -> Self {
+        // Bounded by the room that writers ask for.
+        let (segments, supply) = crossbeam_channel::unbounded();
+        let writer = LogWriter::new(config.database, config.manifest, &config.budget, supply);
+        let window = GroupCommitWindow::new(config.sync_window);
+        let already_durable = Latch::new(caller.platform(), Duration::ZERO);
+        already_durable.set(Ok(()));
+        Self {
+            queue: Mutex::new(GroupQueue::new(read_states.visible(), writer, window, &config.budget)),
+            appliers: Appliers::new(config.shards),
+            segments,
+            largest_group: config.budget.group,
+            already_durable,
+            write_due: Bell::default(),
+            progressed: Event::default(),
+            room_made,
+            lifecycle,
+            read_states,
+            caller,
+        }
+    }
+
+    /// If the database is writable while this is held, a batch that is pushed will get its answer.
+    #[inline]
+    pub(in crate::commit) fn intake(&self) -> Intake<'_> {
+        Intake { pipeline: self, queue: self.queue.lock() }
+    }
+
+    pub(in crate::commit) fn room_made(&self) -> Arc<Bell> {
+        self.room_made.clone()
+    }
+
+    /// The last commit that has been admitted.
+    pub fn last(&self) -> Seq {
+        self.queue.lock().last()
+    }
+
+    /// Where the durable commits end, if this opening has written any.
+    pub fn log_end(&self) -> Option<Position> {
+        self.queue.lock().log_end()
+    }
+
+    pub fn stats(&self) -> PipelineStats {
+        let queue = self.queue.lock();
+        PipelineStats {
+            counts: queue.counts.clone(),
+            sync_window: queue.window.length(),
+            shard_rows: self.appliers.rows_applied(),
+        }
+    }
+
+    /// Joins the waiters of a commit that has been admitted, so that it is written without delay.
+    pub fn request_sync(&self, seq: Seq, mode: WriteMode) -> Result<Admitted> {
+        self.lifecycle.check_process()?;
+        let already_durable = || Ok(Admitted { seq, latch: self.already_durable.clone() });
+        if seq <= self.read_states.durable() {
+            return already_durable();
+        }
+        self.contain_panic(|| {
+            let mut intake = self.intake();
+            if seq <= self.read_states.durable() {
+                return already_durable();
+            }
+            self.lifecycle.check_health().map_err(|cause| outcome_unknown(&cause))?;
+            let latch = intake.queue.add_waiter(seq);
+            intake.dispatch(mode).run();
+            Ok(Admitted { seq, latch })
+        })
+    }
+
+    /// Waits for a commit that need not have been admitted yet, unless it never can be.
+    pub async fn wait_until_durable(&self, seq: Seq) -> Result<()> {
+        self.lifecycle.check_process()?;
+        self.wait_for(|queue| {
+            if seq <= self.read_states.durable() {
+                return Some(Ok(()));
+            }
+            let is_admitted = seq <= queue.last();
+            let may_come =
+                if is_admitted { self.lifecycle.check_health() } else { self.lifecycle.check_writable() };
+            may_come.err().map(Err)
+        })
+        .await
+    }
+
+    /// Ready once there has been progress since this call.
+    pub fn progressed(&self) -> impl Future<Output = ()> + Unpin {
+        self.progressed.listen()
+    }
+
+    pub fn log_usage(&self) -> LogUsage {
+        let room = &self.queue.lock().room;
+        LogUsage { available: room.available(), written: room.written() }
+    }
+
+    /// Hands the log its next segment.
+    pub fn add_segment(&self, segment: Segment) {
+        let size = segment.size as usize;
+        // A log that has failed takes no more.
+        if self.segments.send(segment).is_ok() {
+            self.queue.lock().room.add_segment(size);
+            self.room_made.ring();
+        }
+    }
+
+    /// Waits for every admitted commit, has the log give up its segments, and returns where it ends if they were
+    /// written to. No batch may be admitted meanwhile.
+    pub async fn drain(&self) -> Option<Position> {
+        self.hurry();
+        self.wait_for(|queue| {
+            let has_failed = self.lifecycle.check_health().is_err();
+            let is_drained =
+                if has_failed { queue.waiting_groups().next().is_none() } else { queue.is_empty() };
+            (is_drained && !queue.is_log_borrowed()).then(|| queue.abandon_segments())
+        })
+        .await
+    }
+
+    /// Acts on the end of writes: admitted commits are hurried, or after a failure given up.
+    pub(in crate::commit) fn stop(&self) {
+        match self.lifecycle.check_health() {
+            Ok(()) => self.hurry(),
+            Err(cause) => {
+                let pending = self.queue.lock().abort();
+                let unknown = outcome_unknown(&cause);
+                pending.iter().for_each(|latch| latch.set(Err(unknown.clone())));
+            }
+        }
+        self.progressed.notify();
+    }
+
+    pub(in crate::commit) fn release_memory(&self) {
+        self.queue.lock().clear();
+    }
+
+    /// A caller that panics here may hold the log or have applied half a group. Nobody is left waiting for it.
+    #[inline]
+    pub(in crate::commit) fn contain_panic<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            let cause = Error::new(ErrorKind::Io, "a thread panicked while it was committing");
+            self.end_log(&cause);
+            Err(outcome_unknown(&cause))
+        })
+    }
+
+    /// The first shard's task: writes every group that no caller writes itself.
+    pub async fn run_log(&self, lane: &Lane) {
+        while self.lifecycle.check_health().is_ok() {
+            let next = self.queue.lock().next_write(lane.now());
+            match next {
+                NextWrite::Now(write) => self.write(lane, write).await,
+                NextWrite::Wait(deadline) => lane.wait(self.write_due.rung(), deadline).await,
+            }
+        }
+    }
+
+    /// Each shard's task: applies the rows that are routed to it.
+    pub async fn run_applier(&self, shard: ShardId, lane: &Lane) {
+        loop {
+            self.finish_shares(self.appliers.serve(shard).await);
+            lane.yield_now().await;
+        }
+    }
+
+    fn hurry(&self) {
+        self.queue.lock().hurry();
+        self.write_due.ring();
+    }
+
+    fn end_log(&self, cause: &Error) {
+        self.lifecycle.fail(cause);
+        self.queue.lock().return_log(None);
+        self.stop();
+    }
+
+    async fn wait_for<T>(&self, mut check: impl FnMut(&mut GroupQueue) -> Option<T>) -> T {
+        loop {
+            let progressed = self.progressed();
+            if let Some(result) = check(&mut self.queue.lock()) {
+                return result;
+            }
+            progressed.await;
+        }
+    }
+
+    /// Goes on for as long as each write finds a full group waiting behind it.
+    async fn write(&self, lane: &Lane, mut write: LogWrite) {
+        loop {
+            let in_flight = write.group.take();
+            let written = match self.append(lane, &mut write, in_flight.as_ref()).await {
+                Ok(written) => written,
+                Err(error) => return self.end_log(&error),
+            };
+            let mut queue = self.queue.lock();
+            let Some(in_flight) = in_flight else {
+                queue.note_seal_written(written);
+                queue.return_log(Some(write.writer));
+                drop(queue);
+                return self.progressed.notify();
+            };
+            let expects_more = self.lifecycle.check_writable().is_ok();
+            let needs_shard = queue.note_group_written(&in_flight.group, written, expects_more);
+            let next = if write.group.is_some() {
+                Some(write)
+            } else {
+                queue.return_log(Some(write.writer));
+                None
+            };
+            drop(queue);
+            if needs_shard && lane.is_caller() {
+                self.write_due.ring();
+            }
+            self.finish_shares(self.appliers.help(&in_flight));
+            self.finish_part(&in_flight);
+            // A subscriber may use the database, so it hears of this only once the group is out of the way.
+            if written.latency > SLOW_WRITE {
+                let (bytes, time) = (written.bytes, written.latency);
+                shield(|| tracing::warn!(bytes, ?time, "a write to the log was slow"));
+            }
+            let Some(next) = next else { return };
+            write = next;
+        }
+    }
+
+    /// Writes a group, or a seal. Leaves in `write` any group that it has got ready meanwhile.
+    async fn append(
+        &self,
+        lane: &Lane,
+        write: &mut LogWrite,
+        in_flight: Option<&Arc<GroupInFlight>>,
+    ) -> Result<Written> {
+        let began = lane.now();
+        write.writer.check_presence(lane, began).await?;
+        let rows = in_flight.map_or(&[][..], |in_flight| &in_flight.group.rows);
+        let routing = async {
+            // A shard starts the write while this yields. Either way, it overlaps the work on the rows.
+            lane.yield_now().await;
+            if let Some(in_flight) = in_flight {
+                self.route(in_flight, lane);
+            }
+        };
+        let ((), appending) = join(routing, write.writer.append(lane, write.after, rows)).await;
+        let Appending { write: last_frame, taken, end } = appending?;
+        if !lane.is_caller()
+            && rows.len() >= self.largest_group / 2
+            && let Some(next) = { self.queue.lock().launch_full_group() }
+        {
+            write.after = next.group.after;
+            write.writer.look_ahead(lane, write.after, &next.group.rows);
+            write.group = Some(next);
+        }
+        last_frame.await?;
+        let at = lane.now();
+        Ok(Written { bytes: taken, end, at, latency: at - began })
+    }
+
+    fn route(&self, in_flight: &Arc<GroupInFlight>, lane: &Lane) {
+        let most_kept = if lane.is_caller() { APPLIED_BY_A_CALLER } else { APPLIED_BY_A_SHARD };
+        self.finish_shares(self.appliers.route(in_flight, most_kept));
+    }
+
+    fn finish_shares(&self, shares: AppliedShares) {
+        shares.iter().for_each(|in_flight| self.finish_part(in_flight));
+    }
+
+    /// Counts a group's write or one of its shares as done, and publishes every group that has no gap before it.
+    fn finish_part(&self, in_flight: &GroupInFlight) {
+        if !in_flight.finish_part() {
+            return;
+        }
+        let mut queue = self.queue.lock();
+        let finished = queue.pop_finished();
+        if let Some(newest) = finished.last() {
+            self.read_states.publish(newest.group.last());
+        }
+        drop(queue);
+        self.room_made.ring();
+        self.progressed.notify();
+        finished.iter().for_each(|in_flight| in_flight.group.latch.set(Ok(())));
+    }
+}
+
+pub(crate) struct PipelineStats {
+    pub counts: Counts,
+    pub sync_window: Duration,
+    /// The puts and deletes that have gone into each shard's memtables.
+    pub shard_rows: Vec<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct LogUsage {
+    /// Prepared, and not reserved for any commit.
+    pub available: usize,
+    /// Since the database was opened, or the log last gave up its segments.
+    pub written: usize,
+}
+
+impl<'a> Intake<'a> {
+    #[inline]
+    pub fn last(&self) -> Seq {
+        self.queue.last()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.queue.is_full()
+    }
+
+    #[inline]
+    pub fn log_room(&self) -> usize {
+        self.queue.room.available()
+    }
+
+    /// Puts every admitted row in its memtable. If a group in flight is in the way, the lock is given up, and
+    /// the error is the work to do before trying again.
+    pub fn catch_up(mut self) -> Result<Self, Unlocked<'a>> {
+        if let Some(in_flight) = self.queue.first_unapplied() {
+            return Err(Unlocked { pipeline: self.pipeline, work: Some(Work::Apply(in_flight)) });
+        }
+        self.queue.waiting_groups().for_each(|group| self.pipeline.appliers.apply_ahead(group));
+        Ok(self)
+    }
+
+    /// Gives a batch the next number. The log must have room for it, and a deferred one must have caught up.
+    #[inline]
+    pub fn push(&mut self, batch: &mut EncodedBatch, buffer: &Arc<WriteBuffer>, mode: WriteMode) -> Admitted {
+        let pipeline = self.pipeline;
+        let group = self.queue.push(batch, buffer, pipeline.caller.platform());
+        if mode == WriteMode::Deferred {
+            pipeline.appliers.apply_ahead(group);
+            pipeline.read_states.publish_early(group.last());
+            if group.commits == 1 {
+                group.deferred_until = Some(pipeline.caller.now() + DEFERRAL);
+                pipeline.write_due.ring();
+            }
+        } else {
+            group.add_waiter();
+        }
+        Admitted { seq: group.last(), latch: group.latch.clone() }
+    }
+
+    /// Sees to it that a group which has come due is written: by this caller, or by the log's task.
+    #[inline]
+    pub fn dispatch(self, mode: WriteMode) -> Unlocked<'a> {
+        let Self { pipeline, mut queue } = self;
+        let is_blocking = mode == WriteMode::Blocking;
+        if is_blocking && queue.window.closes_at().is_some() && queue.is_log_idle() {
+            // Beside busy threads, the shard that keeps the time may be milliseconds late.
+            queue.window.close_if_due(pipeline.caller.now());
+        }
+        let work = match queue.due_group() {
+            Some(due) if is_blocking && due.operations <= WRITTEN_BY_A_CALLER => {
+                Some(Work::Write(queue.borrow_log()))
+            }
+            Some(_) => Some(Work::WakeLog),
+            None => None,
+        };
+        Unlocked { pipeline, work }
+    }
+
+    /// Adds commits that recovery has read from the log.
+    pub fn replay(mut self, batches: &mut EncodedBatch, buffer: &Arc<WriteBuffer>) -> Unlocked<'a> {
+        let latch = Latch::new(self.pipeline.caller.platform(), Duration::ZERO);
+        let group = Group::new(batches, self.last(), buffer, latch);
+        Unlocked { pipeline: self.pipeline, work: Some(Work::Replay(self.queue.push_replayed(group))) }
+    }
+
+    /// Goes on from a commit that is in a version and not in the log. It had this many bytes, unless it is a jump.
+    pub fn skip_to(mut self, seq: Seq, ingested_bytes: Option<u64>) -> Unlocked<'a> {
+        self.queue.skip_to(seq);
+        if let Some(bytes) = ingested_bytes {
+            self.queue.counts.add_commit(bytes);
+        }
+        Unlocked { pipeline: self.pipeline, work: Some(Work::Announce) }
+    }
+}
+
+impl Unlocked<'_> {
+    #[inline]
+    pub fn run(self) {
+        let Self { pipeline, work } = self;
+        match work {
+            None => {}
+            Some(Work::WakeLog) => pipeline.write_due.ring(),
+            Some(Work::Write(write)) => at_once(pipeline.write(&pipeline.caller, write)),
+            Some(Work::Apply(in_flight)) => pipeline.finish_shares(pipeline.appliers.complete(&in_flight)),
+            Some(Work::Replay(in_flight)) => {
+                pipeline.route(&in_flight, &pipeline.caller);
+                pipeline.finish_part(&in_flight);
+            }
+            Some(Work::Announce) => pipeline.progressed.notify(),
+        }
+    }
+}

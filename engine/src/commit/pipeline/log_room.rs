@@ -1,0 +1,42 @@
+use crate::memory::BLOCK;
+
+/// The unwritten part of the log's prepared segments.
+///
+/// Room is reserved before a batch takes its number, so that a full disk leaves no gap in the numbers.
+#[derive(Default)]
+pub(super) struct LogRoom {
+    unwritten: usize,
+    reserved: usize,
+    written: usize,
+}
+
+impl LogRoom {
+    #[inline]
+    pub fn available(&self) -> usize {
+        // One block is always left, so that a segment is filled only once its successor exists.
+        // Recovery can then tell a missing segment from the end of the log.
+        self.unwritten.saturating_sub(self.reserved + BLOCK)
+    }
+
+    pub fn written(&self) -> usize {
+        self.written
+    }
+
+    /// The first block of a segment is its header.
+    pub fn add_segment(&mut self, size: usize) {
+        self.unwritten += size - BLOCK;
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, bytes: usize) {
+        self.reserved += bytes;
+    }
+
+    /// A write for which `reserved` bytes were set aside has taken `taken`.
+    pub fn spend(&mut self, reserved: usize, taken: usize) {
+        assert!(taken <= reserved, "a write takes no more than was reserved for it");
+        self.reserved -= reserved;
+        self.unwritten -= taken;
+        self.written += taken;
+    }
+}
