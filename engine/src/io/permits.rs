@@ -1,4 +1,4 @@
-use super::{Line, Place, Seniority};
+use super::{QueuePosition, Seniority, WaitQueue};
 use futures_channel::oneshot;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -10,17 +10,17 @@ pub(crate) struct Permits(Mutex<State>);
 
 struct State {
     free: usize,
-    waiters: Line<oneshot::Sender<Permit>>,
+    waiters: WaitQueue<oneshot::Sender<Permit>>,
 }
 
 pub(crate) struct Permit(Option<Arc<Permits>>);
 
-/// Leaves the line when it is dropped.
-struct Waiter<'a>(&'a Permits, Place);
+/// Leaves the queue when it is dropped.
+struct Waiter<'a>(&'a Permits, QueuePosition);
 
 impl Permits {
     pub fn new(count: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State { free: count, waiters: Line::default() })))
+        Arc::new(Self(Mutex::new(State { free: count, waiters: WaitQueue::default() })))
     }
 
     pub async fn acquire(self: &Arc<Self>) -> Permit {
@@ -33,7 +33,7 @@ impl Permits {
             let (sender, handed) = oneshot::channel();
             (Waiter(self, state.waiters.join(sender, Seniority::New)), handed)
         };
-        handed.await.expect("a waiter is taken from the line only to be given a permit")
+        handed.await.expect("a waiter is taken from the queue only to be given a permit")
     }
 }
 

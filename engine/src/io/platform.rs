@@ -1,4 +1,4 @@
-use super::{Activity, File, LineEvent, Mailbox, Reply, Request, Time};
+use super::{Activity, File, Mailbox, QueueEvent, Reply, Request, Time};
 use crate::base::{Error, Result};
 use std::{
     fmt,
@@ -93,7 +93,7 @@ pub(crate) trait Platform: Send + Sync {
     /// Lets a simulation see which paths it reaches.
     fn note(&self, _: Activity) {}
 
-    fn note_line(&self, _: LineEvent) {}
+    fn note_queue_event(&self, _: QueueEvent) {}
 }
 
 /// A shard's logic.

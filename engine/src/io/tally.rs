@@ -31,7 +31,7 @@ macro_rules! activities {
 activities! {
     /// A generation was written out as runs.
     Flush = "flush",
-    /// Some of a vnode's layers were rewritten as one.
+    /// A compaction rewrote some of a vnode's layers as one.
     Merge = "merge",
     /// A vnode began where none had.
     VnodeSplit = "vnode split",
@@ -39,9 +39,9 @@ activities! {
     VnodeJoin = "vnode join",
     /// A vnode went to another shard.
     VnodeMove = "vnode move",
-    /// A merge copied a large value out of a blob file that was partly dead.
+    /// A compaction copied a large value out of a blob file that was partly dead.
     BlobMove = "blob move",
-    /// A merge dropped rows whose time to live was over.
+    /// A compaction dropped rows whose time to live was over.
     RowExpiry = "row expiry",
     /// A compaction turned small range tombstones into point tombstones.
     RangeExpansion = "range expansion",
@@ -49,7 +49,7 @@ activities! {
     SegmentRecycling = "segment recycling",
     /// Recovery cut off a group that had been written in part.
     TornTail = "torn tail",
-    /// A flush kept a snapshot's versions, and left it a tree of its own.
+    /// A flush kept the rows that snapshots need, and left them a version of their own.
     SnapshotSettling = "snapshot settling",
     /// A batch had to wait to be admitted.
     Stall = "stall",
@@ -59,13 +59,13 @@ activities! {
     ReserveSpending = "reserve spending",
     /// Range deletes were applied ahead of a flush that had no room.
     EarlyErasure = "early erasure",
-    /// A merge could not read its input.
+    /// A compaction could not read its input.
     MergeSetAside = "merge set aside",
     /// A failure stopped writes.
     WriteStop = "write stop",
     /// A transaction found that what it had read had changed.
     Conflict = "conflict",
-    /// A transaction that kept losing made other writers wait for it.
+    /// A transaction that kept losing queued for a lease on its keys.
     Precedence = "precedence",
     /// A transaction outlived its memtables, and was checked by reading again.
     Rereading = "rereading",

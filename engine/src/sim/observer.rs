@@ -1,6 +1,6 @@
 //! Watching the shards from outside.
 
-use crate::io::Place;
+use crate::io::QueuePosition;
 
 /// Tells what the shards do from what their callers do.
 pub trait Observer: Send + Sync {
@@ -16,4 +16,4 @@ pub trait Observer: Send + Sync {
 
 /// Names a writer for as long as it is queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WriterId(pub(super) Place);
+pub struct WriterId(pub(super) QueuePosition);

@@ -4,7 +4,7 @@ use super::{observer::WriterId, world::World};
 use crate::{
     base::{Error, Result},
     io::{
-        Activity, IoPath, LineEvent, Machine, Mailbox, Operation, Platform, Replier, Reply, Request, Time,
+        Activity, IoPath, Machine, Mailbox, Operation, Platform, QueueEvent, Replier, Reply, Request, Time,
         Worker,
     },
 };
@@ -90,11 +90,11 @@ impl Platform for Process {
         thread::panicking() || self.world.state().is_in_turn
     }
 
-    fn note_line(&self, event: LineEvent) {
+    fn note_queue_event(&self, event: QueueEvent) {
         let Some(observer) = self.world.state().observer.clone() else { return };
         match event {
-            LineEvent::Joined(place) => observer.writer_queued(WriterId(place)),
-            LineEvent::Admitted(place) => observer.writer_admitted(WriterId(place)),
+            QueueEvent::Joined(place) => observer.writer_queued(WriterId(place)),
+            QueueEvent::Admitted(place) => observer.writer_admitted(WriterId(place)),
         }
     }
 

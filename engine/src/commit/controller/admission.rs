@@ -19,7 +19,7 @@ use crate::{
         pipeline::{Admitted, CommitPipeline, Intake, WriteMode},
     },
     format::frame::Position,
-    io::{Activity, Bell, Lane, Line, LineEvent, Place, Seniority, Time, block_on, shield},
+    io::{Activity, Bell, Lane, QueueEvent, QueuePosition, Seniority, Time, WaitQueue, block_on, shield},
     lifecycle::Lifecycle,
     log::room_for,
     memory::Budget,
@@ -59,7 +59,7 @@ struct State {
     tables: WritableTables,
     conflicts: ConflictTracker,
     /// The first is `None` while its case is being decided.
-    wait_queue: Line<Option<Waiter>>,
+    wait_queue: WaitQueue<Option<Waiter>>,
     pauses: usize,
 }
 
@@ -106,7 +106,7 @@ impl WriteController {
                 pacer: Pacer::default(),
                 tables: WritableTables::default(),
                 conflicts: ConflictTracker::default(),
-                wait_queue: Line::default(),
+                wait_queue: WaitQueue::default(),
                 pauses: 0,
             }),
             contenders: Contenders::new(lifecycle.clone(), caller.clone()),
@@ -370,7 +370,7 @@ impl WriteController {
             self.lifecycle.check_writable()?;
             Queued { controller: self, place: state.wait_queue.join(Some(waiter), attempt.seniority) }
         };
-        self.caller.platform().note_line(LineEvent::Joined(queued.place));
+        self.caller.platform().note_queue_event(QueueEvent::Joined(queued.place));
         self.writer_queued.ring();
         // It may have gone to the front, and need something else than the writer that was there.
         if attempt.seniority == Seniority::Returning {
@@ -407,7 +407,7 @@ impl WriteController {
         state.wait_queue.leave(place);
         drop(state);
         if matches!(outcome, Ok(Outcome::Decided(Verdict::Admitted(_)))) {
-            self.caller.platform().note_line(LineEvent::Admitted(place));
+            self.caller.platform().note_queue_event(QueueEvent::Admitted(place));
         }
         answers.push((waiter, outcome));
         Served::Decided
@@ -575,7 +575,7 @@ pub(crate) struct Ingested<'a> {
 /// A place in the wait queue. Dropping it withdraws a batch that has not been admitted.
 struct Queued<'a> {
     controller: &'a WriteController,
-    place: Place,
+    place: QueuePosition,
 }
 
 impl Drop for Queued<'_> {
