@@ -6,7 +6,7 @@ use ringwood::{
     Error, ErrorKind,
     examine::{self, Examiner},
 };
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, thread};
 
 const SPECIMENS: u64 = 10;
 const FLIPS: usize = 200;
@@ -25,25 +25,12 @@ enum Outcome {
 #[test]
 fn a_flipped_bit_is_reported_and_never_gives_a_wrong_or_silently_missing_row() {
     let mut outcomes = BTreeMap::<_, u32>::new();
-    for seed in 0..SPECIMENS {
-        let mut specimen = Specimen::new(seed);
-        for _ in 0..FLIPS {
-            let kind = *KINDS.choose(&mut specimen.random).unwrap();
-            let name = specimen.named(kind).choose(&mut specimen.random).unwrap().clone();
-            // Most bytes of such small files are padding, so most flips are aimed near one that is not.
-            let (bytes, random) = (&specimen.files[&name], &mut specimen.random);
-            let is_aimed = random.random_ratio(9, 10);
-            let mut offsets = std::iter::repeat_with(|| random.random_range(0..bytes.len()));
-            let offset = offsets
-                .find(|&at| !is_aimed || bytes[at.saturating_sub(3)..=at].iter().any(|&byte| byte != 0));
-            let (offset, bit) = (offset.unwrap(), random.random_range(0..8));
-
-            println!("seed {seed}: bit {bit} at {offset} in {name:?}");
-            specimen.damage(&name, |bytes| bytes[offset] ^= 1 << bit);
-            *outcomes.entry((kind, judge(&specimen, &name, offset as u64))).or_default() += 1;
-            specimen.restore(&name);
+    thread::scope(|scope| {
+        let threads: Vec<_> = (0..SPECIMENS).map(|seed| scope.spawn(move || flip_bits(seed))).collect();
+        for outcome in threads.into_iter().flat_map(|thread| thread.join().unwrap()) {
+            *outcomes.entry(outcome).or_default() += 1;
         }
-    }
+    });
     println!("{outcomes:?}");
     use Outcome::*;
     for expected in
@@ -52,6 +39,29 @@ fn a_flipped_bit_is_reported_and_never_gives_a_wrong_or_silently_missing_row() {
         assert!(outcomes[&expected] > 20, "{outcomes:?}");
     }
     assert!(outcomes.keys().all(|(kind, outcome)| kind.starts_with('.') || *outcome <= NothingLost));
+}
+
+/// Flips one bit at a time in a specimen. Returns each flip's kind of file, and what came of it.
+fn flip_bits(seed: u64) -> Vec<(&'static str, Outcome)> {
+    let mut outcomes = Vec::new();
+    let mut specimen = Specimen::new(seed);
+    for _ in 0..FLIPS {
+        let kind = *KINDS.choose(&mut specimen.random).unwrap();
+        let name = specimen.named(kind).choose(&mut specimen.random).unwrap().clone();
+        // Most bytes of such small files are padding, so most flips are aimed near one that is not.
+        let (bytes, random) = (&specimen.files[&name], &mut specimen.random);
+        let is_aimed = random.random_ratio(9, 10);
+        let mut offsets = std::iter::repeat_with(|| random.random_range(0..bytes.len()));
+        let offset =
+            offsets.find(|&at| !is_aimed || bytes[at.saturating_sub(3)..=at].iter().any(|&byte| byte != 0));
+        let (offset, bit) = (offset.unwrap(), random.random_range(0..8));
+
+        println!("seed {seed}: bit {bit} at {offset} in {name:?}");
+        specimen.damage(&name, |bytes| bytes[offset] ^= 1 << bit);
+        outcomes.push((kind, judge(&specimen, &name, offset as u64)));
+        specimen.restore(&name);
+    }
+    outcomes
 }
 
 fn judge(specimen: &Specimen, name: &Path, offset: u64) -> Outcome {
