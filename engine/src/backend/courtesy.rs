@@ -10,7 +10,9 @@ const SLOW_YIELD: Duration = Duration::from_micros(700);
 const RESPITE: u32 = 8;
 const FIRST_RESPITE: Duration = Duration::from_millis(25);
 /// If yields are slow again at once, the CPUs are taken for good, and each respite is longer than the last.
+const RESPITE_GROWTH: u32 = 4;
 const LONGEST_RESPITE: Duration = Duration::from_millis(400);
+const NEVER: u64 = u64::MAX;
 
 /// Yields the CPU for as long as that proves cheap.
 ///
@@ -30,7 +32,7 @@ impl Courtesy {
     pub fn new(is_allowed: bool) -> Self {
         Self {
             started: Instant::now(),
-            resumes: AtomicU64::new(if is_allowed { 0 } else { u64::MAX }),
+            resumes: AtomicU64::new(if is_allowed { 0 } else { NEVER }),
             respite: 0.into(),
         }
     }
@@ -42,7 +44,7 @@ impl Courtesy {
 
     /// Whether other threads have been keeping the CPUs busy.
     pub fn is_crowded(&self, now: Duration) -> bool {
-        Duration::from_nanos(self.respite.load(Relaxed)) > 4 * FIRST_RESPITE
+        Duration::from_nanos(self.respite.load(Relaxed)) > RESPITE_GROWTH * FIRST_RESPITE
             && now < Duration::from_nanos(self.resumes.load(Relaxed)) + FIRST_RESPITE
     }
 
@@ -57,14 +59,13 @@ impl Courtesy {
         }
         let mut respite = (RESPITE * (after - now)).min(FIRST_RESPITE);
         if since_respite < SLOW_YIELD {
-            respite = respite.max(4 * Duration::from_nanos(self.respite.load(Relaxed))).min(LONGEST_RESPITE);
+            respite = respite
+                .max(RESPITE_GROWTH * Duration::from_nanos(self.respite.load(Relaxed)))
+                .min(LONGEST_RESPITE);
         }
         // Of the threads that were held up together, only the first counts.
-        if self
-            .resumes
-            .compare_exchange(resumed, (after + respite).as_nanos() as u64, Relaxed, Relaxed)
-            .is_ok()
-        {
+        let resumes = (after + respite).as_nanos() as u64;
+        if self.resumes.compare_exchange(resumed, resumes, Relaxed, Relaxed).is_ok() {
             self.respite.store(respite.as_nanos() as u64, Relaxed);
         }
         None

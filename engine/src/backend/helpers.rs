@@ -33,7 +33,9 @@ impl Helpers {
     }
 
     pub fn start(&mut self, operation: Operation) {
-        if (self.threads.len()..MOST_HELPERS).contains(&self.unfinished.fetch_add(1, SeqCst)) {
+        let ahead = self.unfinished.fetch_add(1, SeqCst);
+        let are_all_busy = ahead >= self.threads.len();
+        if are_all_busy && ahead < MOST_HELPERS {
             let (work, unfinished, seat) = (self.work.clone(), self.unfinished.clone(), self.seat.clone());
             let thread =
                 thread::Builder::new().name("ringwood-io".into()).stack_size(STACK).spawn(move || {
@@ -65,6 +67,8 @@ fn carry_out(Operation { request, reply }: Operation, unfinished: &AtomicUsize) 
 impl Drop for Helpers {
     fn drop(&mut self) {
         self.queue = None;
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
     }
 }

@@ -24,6 +24,9 @@ use std::{
 /// After work that a caller waited for, more is likely, and a shard stays awake for this long.
 const LINGER: Duration = Duration::from_micros(200);
 
+/// The default of 50 µs is half a fast device's sync window.
+const TIMER_SLACK_NANOS: u64 = 1000;
+
 /// The kernel takes timeouts as signed numbers.
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 
@@ -69,8 +72,7 @@ pub(super) fn spawn(setup: Setup, mailbox: Arc<Mailbox>, mut worker: Box<dyn Wor
 impl Reactor {
     fn new(Setup { io_path, seat, courtesy, has_lost_io_uring }: Setup, doorbell: Arc<OwnedFd>) -> Self {
         IS_ENGINE_THREAD.set(true);
-        // The default slack of 50 µs is half a fast device's sync window.
-        let _ = rustix::thread::set_current_timer_slack(NonZero::new(1000));
+        let _ = rustix::thread::set_current_timer_slack(NonZero::new(TIMER_SLACK_NANOS));
         let uring = match io_path {
             IoPath::IoUring => Uring::new().inspect_err(warn_of_refusal).ok(),
             _ => None,

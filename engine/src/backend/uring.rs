@@ -18,6 +18,8 @@ use std::{
 const ENTRIES: u32 = 256;
 /// The size of the completion queue. What overflowed it could be had only by entering the ring.
 const MOST_TRANSFERS: usize = 2 * ENTRIES as usize;
+/// An entry's length and its result are 32-bit numbers. The rest of a longer buffer takes another entry.
+const LONGEST_TRANSFER: usize = 1 << 30;
 /// The kernel takes tens of milliseconds to give up on starting a worker, so it is not asked again at once.
 const RESPITE: Duration = Duration::from_secs(5);
 
@@ -52,9 +54,9 @@ impl Uring {
         ring.submit()?;
         Ok(Self {
             ring,
-            transfers: Default::default(),
-            queued: Default::default(),
-            declined: Default::default(),
+            transfers: Slab::new(),
+            queued: VecDeque::new(),
+            declined: VecDeque::new(),
             rests_until: None,
             refusal: None,
         })
@@ -103,9 +105,9 @@ impl Uring {
         else {
             unreachable!("only transfers are queued");
         };
-        let (fd, offset, rest) =
-            (types::Fd(descriptor(file).as_raw_fd()), *offset + *done as u64, &mut buffer[*done..]);
-        let (address, len) = (rest.as_mut_ptr(), rest.len().min(1 << 30) as u32);
+        let fd = types::Fd(descriptor(file).as_raw_fd());
+        let (offset, rest) = (*offset + *done as u64, &mut buffer[*done..]);
+        let (address, len) = (rest.as_mut_ptr(), rest.len().min(LONGEST_TRANSFER) as u32);
         let entry = match is_read {
             true => opcode::Read::new(fd, address, len).offset(offset).build(),
             false => opcode::Write::new(fd, address, len).offset(offset).build(),
@@ -191,6 +193,8 @@ impl Drop for Uring {
             let _ = poll(&mut [PollFd::new(self, PollFlags::IN)], None);
             self.exchange();
         }
-        self.declined.drain(..).for_each(|operation| shield(|| drop(operation)));
+        for operation in self.declined.drain(..) {
+            shield(|| drop(operation));
+        }
     }
 }

@@ -13,8 +13,25 @@ use std::sync::atomic::{
 /// The table takes memory in up to this many pieces, each when the first entry is put in it.
 const PIECES: usize = 256;
 
-/// One cache line of entries, each a fingerprint above a slot's number, or zero.
+/// One cache line of entries, each a fingerprint above a slot's number.
 type Bucket = [AtomicU64; 8];
+
+/// No page's fingerprint is zero.
+const EMPTY: u64 = 0;
+
+fn entry_of(fingerprint: u64, slot: usize) -> u64 {
+    fingerprint << u32::BITS | slot as u64
+}
+
+#[inline]
+fn fingerprint_in(entry: u64) -> u64 {
+    entry >> u32::BITS
+}
+
+#[inline]
+fn slot_in(entry: u64) -> usize {
+    entry as u32 as usize
+}
 
 pub(super) struct Directory {
     map: Region,
@@ -37,8 +54,8 @@ impl Directory {
     #[inline]
     fn locate(&self, id: PageId) -> (&Bucket, u64) {
         const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
-        let start = (id.0 >> PageId::PAGE_BITS).wrapping_mul(SCRAMBLE) >> 32;
-        let bucket = (start + (id.0 & ((1 << PageId::PAGE_BITS) - 1)) / 2) as usize & (self.buckets - 1);
+        let start = id.file().wrapping_mul(SCRAMBLE) >> 32;
+        let bucket = (start + id.page() / 2) as usize & (self.buckets - 1);
         // SAFETY: the map holds that many aligned buckets, which are valid when zeroed and all atomics.
         let bucket = unsafe { &*self.map.start().cast::<Bucket>().add(bucket) };
         (bucket, id.0.wrapping_mul(SCRAMBLE) >> 32 | 1)
@@ -48,7 +65,7 @@ impl Directory {
     pub fn find(&self, id: PageId) -> Option<usize> {
         let (bucket, fingerprint) = self.locate(id);
         let mut entries = bucket.iter().map(|entry| entry.load(Relaxed));
-        entries.find(|entry| entry >> 32 == fingerprint).map(|entry| entry as u32 as usize)
+        entries.find(|entry| fingerprint_in(*entry) == fingerprint).map(slot_in)
     }
 
     /// Makes a bucket writable, and says whether there was the memory.
@@ -70,17 +87,17 @@ impl Directory {
         if !self.secure(bucket) {
             return;
         }
-        let holding = |wanted| bucket.iter().find(|entry| entry.load(Relaxed) >> 32 == wanted);
-        let entry = holding(fingerprint).or_else(|| holding(0)).unwrap_or(&bucket[slot % bucket.len()]);
-        entry.store(fingerprint << 32 | slot as u64, Relaxed);
+        let holding = |wanted| bucket.iter().find(|entry| fingerprint_in(entry.load(Relaxed)) == wanted);
+        let entry = holding(fingerprint)
+            .or_else(|| holding(fingerprint_in(EMPTY)))
+            .unwrap_or(&bucket[slot % bucket.len()]);
+        entry.store(entry_of(fingerprint, slot), Relaxed);
     }
 
     pub fn remove(&self, id: PageId, slot: usize) {
         let (bucket, fingerprint) = self.locate(id);
-        if let Some(entry) =
-            bucket.iter().find(|entry| entry.load(Relaxed) == fingerprint << 32 | slot as u64)
-        {
-            entry.store(0, Relaxed);
+        if let Some(entry) = bucket.iter().find(|entry| entry.load(Relaxed) == entry_of(fingerprint, slot)) {
+            entry.store(EMPTY, Relaxed);
         }
     }
 

@@ -39,11 +39,19 @@ pub(super) struct Patched {
     patches: Box<dyn Patches>,
 }
 
-/// The next row and the next patch from one end. Each is `None` until it has been looked for.
+/// The next row and the next patch from one end.
 struct End {
     walk: Walk,
-    has_row: Option<bool>,
-    patch: Option<Option<Patch>>,
+    /// The row is the walk's current one.
+    row: Next<()>,
+    patch: Next<Patch>,
+}
+
+enum Next<T> {
+    Unknown,
+    Found(T),
+    /// There are no more.
+    Exhausted,
 }
 
 impl Patched {
@@ -51,7 +59,7 @@ impl Patched {
         let end = |direction| {
             let mut walk = walk.fork();
             walk.rewind(direction);
-            End { walk, has_row: None, patch: None }
+            End { walk, row: Next::Unknown, patch: Next::Unknown }
         };
         Self {
             left: walk.range().clone(),
@@ -80,34 +88,41 @@ impl Patched {
         if self.left.is_empty() {
             return Ok(None);
         }
-        let End { walk, has_row, patch } = match direction {
+        let End { walk, row, patch } = match direction {
             Direction::Forward => &mut self.front,
             Direction::Backward => &mut self.back,
         };
-        if has_row.is_none() {
-            *has_row = Some(walk.advance_via(via).await?);
+        if matches!(row, Next::Unknown) {
+            *row = if walk.advance_via(via).await? { Next::Found(()) } else { Next::Exhausted };
         }
-        if patch.is_none() {
-            *patch = Some(self.patches.first(&self.left, direction, via).await?);
+        if matches!(patch, Next::Unknown) {
+            *patch =
+                self.patches.first(&self.left, direction, via).await?.map_or(Next::Exhausted, Next::Found);
         }
-        let row = (*has_row == Some(true)).then(|| walk.position()).filter(|row| self.left.contains(row));
-        let patched =
-            patch.iter().flatten().map(|(position, _)| &**position).find(|at| self.left.contains(at));
-        let candidates = row.into_iter().chain(patched);
-        let Some(nearest) =
-            (if direction == Direction::Forward { candidates.min() } else { candidates.max() })
-        else {
-            return Ok(None);
+        // The other end may have passed either of them.
+        let row_at = match row {
+            Next::Found(()) if self.left.contains(walk.position()) => Some(walk.position()),
+            _ => None,
         };
-        let (is_row, is_patch, nearest) =
-            (row == Some(nearest), patched == Some(nearest), Key::from_slice(nearest));
+        let patch_at = match patch {
+            Next::Found((position, _)) if self.left.contains(position) => Some(&position[..]),
+            _ => None,
+        };
+        let candidates = row_at.into_iter().chain(patch_at);
+        let nearest = match direction {
+            Direction::Forward => candidates.min(),
+            Direction::Backward => candidates.max(),
+        };
+        let Some(nearest) = nearest else { return Ok(None) };
+        let (is_row, is_patch) = (row_at == Some(nearest), patch_at == Some(nearest));
+        let nearest = Key::from_slice(nearest);
         if is_row {
-            *has_row = None;
+            *row = Next::Unknown;
         }
-        let value = match patch.take_if(|_| is_patch).flatten() {
-            Some((_, Some(value))) => value,
-            _ => (is_row && self.patches.shows(&nearest, walk.deadline())?).then(|| walk.row().1.into()),
-        };
-        Ok(Some((nearest, value)))
+        if is_patch && let Next::Found((_, Some(instead))) = std::mem::replace(patch, Next::Unknown) {
+            return Ok(Some((nearest, instead)));
+        }
+        let is_shown = is_row && self.patches.shows(&nearest, walk.deadline())?;
+        Ok(Some((nearest, is_shown.then(|| walk.row().1.into()))))
     }
 }

@@ -1,5 +1,4 @@
 use super::ShardId;
-use std::cmp::Reverse;
 
 /// What a vnode costs its owner.
 #[derive(Clone, Copy, Debug, Default)]
@@ -9,27 +8,41 @@ pub(crate) struct Load {
     pub written: u64,
 }
 
+/// A load, as fractions of the whole ring's.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    stored: f64,
+    written: f64,
+}
+
+impl Share {
+    fn sum(self) -> f64 {
+        self.stored + self.written
+    }
+}
+
 /// Gives each vnode an owner, so that the shards get even shares of the writes and of the data.
 ///
 /// Vnodes are dealt out heaviest first, each to the shard that is lightest in the things that the vnode
 /// is heavy in. Moving is free, so nothing ties a vnode to its last owner.
 pub(crate) fn balance(loads: &[Load], shards: usize) -> Vec<ShardId> {
-    let total = |part: fn(&Load) -> u64| loads.iter().map(part).sum::<u64>().max(1) as f64;
-    let totals = [total(|load| load.stored), total(|load| load.written)];
-    let mut order: Vec<usize> = (0..loads.len()).collect();
-    let shares =
-        |vnode: usize| [loads[vnode].stored as f64 / totals[0], loads[vnode].written as f64 / totals[1]];
-    // Shares are never negative, so their bits sort like their values.
-    order.sort_by_key(|&vnode| Reverse(shares(vnode).iter().sum::<f64>().to_bits()));
+    let all_stored = loads.iter().map(|load| load.stored).sum::<u64>().max(1) as f64;
+    let all_written = loads.iter().map(|load| load.written).sum::<u64>().max(1) as f64;
+    let share_of = |load: &Load| Share {
+        stored: load.stored as f64 / all_stored,
+        written: load.written as f64 / all_written,
+    };
+    let mut shares: Vec<(usize, Share)> = loads.iter().map(share_of).enumerate().collect();
+    shares.sort_by(|(_, a), (_, b)| b.sum().total_cmp(&a.sum()));
 
-    let mut taken = vec![[0.0; 2]; shards];
+    let mut taken = vec![Share::default(); shards];
     let mut owners = vec![0; loads.len()];
-    for vnode in order {
-        let [stored, written] = shares(vnode);
-        let cost = |shard: &usize| (taken[*shard][0] * stored + taken[*shard][1] * written).to_bits();
+    for (vnode, share) in shares {
+        let cost = |shard: usize| taken[shard].stored * share.stored + taken[shard].written * share.written;
         // A tie goes to the last shard, because the first has the log to see to.
-        let owner = (0..shards).rev().min_by_key(cost).unwrap_or(0);
-        taken[owner] = [taken[owner][0] + stored, taken[owner][1] + written];
+        let owner = (0..shards).rev().min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
+        taken[owner].stored += share.stored;
+        taken[owner].written += share.written;
         owners[vnode] = owner;
     }
     owners

@@ -81,7 +81,7 @@ use std::{fmt, ops::Deref};
 /// # Postcard
 ///
 /// Tables made with [`ValueEncoding::Postcard`], and those made by release 0.1.0, hold fields in order with no
-/// names or types. [`Db::convert_table`](super::Db::convert_table) converts them. Until then:
+/// names or types. [`Db::convert_table`](crate::Db::convert_table) converts them. Until then:
 ///
 /// - Fields and variants may be renamed, and variants added at the end of an enum. After any other change to `V`,
 ///   bytes that happen to fit are misread: the `u32` 2 reads as the `i32` 1.
