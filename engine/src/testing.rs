@@ -1,5 +1,6 @@
 //! What the unit tests share.
 
+#[cfg(feature = "sim")]
 use crate::{io::Lane, sim::Simulation};
 use proptest::test_runner::{Config, RngSeed};
 
@@ -9,6 +10,7 @@ pub(crate) fn seeded(cases: u32) -> Config {
 }
 
 /// An empty simulated machine, and a lane to its disk.
+#[cfg(feature = "sim")]
 pub(crate) fn scratch_machine() -> (Simulation, Lane) {
     let sim = Simulation::new(1);
     let lane = sim.outside_lane();

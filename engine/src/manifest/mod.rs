@@ -2,7 +2,7 @@
 
 mod file;
 mod room;
-#[cfg(test)]
+#[cfg(all(test, feature = "sim"))]
 mod tests;
 
 pub(crate) use file::{Appended, ManifestFile, read_manifest, write_manifest};

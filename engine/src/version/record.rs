@@ -268,5 +268,5 @@ fn newly_dead_samples<'a>(old: &Layer, new: &'a Layer) -> Option<&'a [u32]> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "sim"))]
 mod tests;

@@ -35,7 +35,7 @@ fn each_layer_of_the_engine_uses_only_those_declared_before_it() {
     assert!(imports["db"].contains("shard"));
     for (user, all_used) in imports.iter().filter(|(user, _)| *user != OWN_FILE) {
         for used in all_used {
-            assert!(used == "testing" || height(used) < height(user), "{user} uses {used}");
+            assert!(height(used) < height(user), "{user} uses {used}");
         }
     }
 }

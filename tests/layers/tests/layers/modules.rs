@@ -11,6 +11,9 @@ use walkdir::WalkDir;
 /// Stands for a folder's own module, among its files and subfolders.
 pub const OWN_FILE: &str = "mod.rs";
 
+/// What the unit tests of every layer share. It is no part of the product, so using it does not count.
+const TEST_SUPPORT: &str = "testing";
+
 /// For each file or subfolder of one folder, the others that it imports from.
 pub type Imports = BTreeMap<String, BTreeSet<String>>;
 
@@ -67,7 +70,7 @@ impl Modules {
         for (user, mentions) in &self.0 {
             for mention in mentions {
                 let used = self.resolve(user, &mention.path);
-                if used == *user {
+                if used == *user || used == [TEST_SUPPORT] {
                     continue;
                 }
                 let depth = user.iter().zip(&used).take_while(|(ours, theirs)| ours == theirs).count();
