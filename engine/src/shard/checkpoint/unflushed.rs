@@ -1,4 +1,4 @@
-//! A read-only opening cannot flush, so its checkpoint gets runs of its own for the commits in the log.
+//! A read-only or pristine database cannot flush, so its checkpoint gets runs of its own for the commits in the log.
 
 use crate::{
     base::{Result, Seq},
@@ -9,7 +9,7 @@ use crate::{
 };
 use std::sync::Arc;
 
-/// The view, whose last commit is `last`, as a tree alone. The new runs are written to `store`.
+/// The commits of a read state up to `last`, as a version alone. The new runs are written to `store`.
 pub(super) async fn flush_into(
     store: &Arc<Store>,
     lane: &Lane,
