@@ -3,6 +3,7 @@
 use super::owners::Owners;
 use crate::{
     base::{Result, Seq},
+    commit::GenerationStatus,
     io::Time,
     memory::BLOCK,
     scheduler::{Goal, Load, Unflushed},
@@ -13,6 +14,8 @@ use std::time::Duration;
 const TICK: Duration = Duration::from_millis(250);
 /// Estimating what a flush would free takes a lookup for each sampled key, so under load it is done only this often.
 const ESTIMATE_INTERVAL: Duration = Duration::from_secs(1);
+/// More than this many would hold up the shard, and are taken to free as much as their generation holds.
+const MOST_RANGE_DELETES_ESTIMATED: usize = 8192;
 
 /// The oldest generation, told from the others by the last commit before it.
 struct Watched {
@@ -71,26 +74,33 @@ pub(super) async fn flush_if_worthwhile(owners: &Owners, load: Load, age: Durati
     let (Owners { versions, controller, goals, .. }, last) = (owners, owners.pipeline.last());
     while !versions.is_pristine() && versions.current().flushed < last {
         let Some(oldest) = controller.buffers().oldest() else { break };
-        if !oldest.is_frozen {
-            let unflushed = Unflushed {
-                memory_bytes: oldest.charge as u64,
-                log_bytes: oldest.log_bytes as u64,
-                freed_bytes: versions
-                    .current()
-                    .bytes_freed_by(&oldest.generation, owners.housekeeping_lane())
-                    .await,
-                has_range_deletes: oldest.has_range_deletes,
-                age,
-            };
-            if !unflushed.is_worth_flushing(load) {
-                break;
-            }
+        if !oldest.is_frozen && !is_worth_flushing(owners, &oldest, load, age).await {
+            break;
         }
         let goal = Goal::Flushed(oldest.last);
         drop(oldest);
         goals.reach(goal).await?;
     }
     Ok(())
+}
+
+async fn is_worth_flushing(owners: &Owners, status: &GenerationStatus, load: Load, age: Duration) -> bool {
+    let unflushed = Unflushed {
+        memory_bytes: status.charge as u64,
+        log_bytes: status.log_bytes as u64,
+        freed_bytes: 0,
+        has_range_deletes: status.range_deletes > 0,
+        age,
+    };
+    if unflushed.is_worth_flushing(load) {
+        return true;
+    }
+    let freed_bytes = if status.range_deletes > MOST_RANGE_DELETES_ESTIMATED {
+        unflushed.memory_bytes
+    } else {
+        owners.versions.current().bytes_freed_by(&status.generation, owners.housekeeping_lane()).await
+    };
+    Unflushed { freed_bytes, ..unflushed }.is_worth_flushing(load)
 }
 
 async fn release_spares(owners: &Owners) {

@@ -159,8 +159,8 @@ impl EncodedBatch {
         self.expiring > 0
     }
 
-    pub(super) fn has_range_deletes(&self) -> bool {
-        self.range_deletes > 0
+    pub(super) fn range_deletes(&self) -> usize {
+        self.range_deletes
     }
 
     pub(super) fn has_fillers(&self) -> bool {

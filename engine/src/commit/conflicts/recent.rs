@@ -33,7 +33,7 @@ impl RecentWrites {
             return;
         }
         self.unasked_rows += batch.operations();
-        if self.unasked_rows > MOST_UNASKED_ROWS || batch.has_range_deletes() {
+        if self.unasked_rows > MOST_UNASKED_ROWS || batch.range_deletes() > 0 {
             return self.forget();
         }
         for row in rows_in(batch.rows()).filter(|row| row.kind != Kind::Commit) {

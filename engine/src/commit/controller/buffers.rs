@@ -37,7 +37,7 @@ pub(crate) struct GenerationStatus {
     /// The memory that its commits take.
     pub charge: usize,
     pub rows: usize,
-    pub has_range_deletes: bool,
+    pub range_deletes: usize,
     /// It takes no more commits.
     pub is_frozen: bool,
     pub log_bytes: usize,
@@ -49,7 +49,7 @@ struct Filling {
     buffer: Arc<WriteBuffer>,
     admitted: Level,
     rows: usize,
-    has_range_deletes: bool,
+    range_deletes: usize,
     has_deadlines: bool,
     is_frozen: bool,
     /// It is full at this charge.
@@ -131,7 +131,7 @@ impl WriteBuffers {
         newest.admitted = Level { last, charge: newest.admitted.charge + batch.charge() };
         debug_assert!(!newest.is_frozen && newest.admitted.charge <= newest.capacity, "room was made");
         newest.rows += batch.operations();
-        newest.has_range_deletes |= batch.has_range_deletes();
+        newest.range_deletes += batch.range_deletes();
         newest.has_deadlines |= batch.has_deadlines();
         &newest.buffer
     }
@@ -152,7 +152,7 @@ impl WriteBuffers {
             last: oldest.admitted.last,
             charge: oldest.admitted.charge,
             rows: oldest.rows,
-            has_range_deletes: oldest.has_range_deletes,
+            range_deletes: oldest.range_deletes,
             is_frozen: oldest.is_frozen,
             log_bytes: oldest.buffer.log_bytes(),
             log_end: oldest.buffer.log_end(),
@@ -232,7 +232,7 @@ impl WriteBuffers {
             buffer: WriteBuffer::new(Generation::new(version.ring.clone(), capacity, &self.spares)?),
             admitted: Level::default(),
             rows: 0,
-            has_range_deletes: false,
+            range_deletes: 0,
             has_deadlines: false,
             is_frozen: false,
             limit,

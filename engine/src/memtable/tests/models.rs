@@ -70,9 +70,9 @@ fn race_each_write(read: impl Read) {
 }
 
 fn get_each(memtable: &Arc<Memtable>, seq: Seq, rows: Rows) {
-    for (key, seq) in rows {
+    for (key, written) in rows {
         let found = memtable.get(&key).and_then(|entry| entry.as_of(seq));
-        assert_eq!(found.map(|entry| (entry.row.key, entry.order.seq)), Some((&key[..], seq.into())));
+        assert_eq!(found.map(|entry| (entry.row.key, entry.order.seq)), Some((&key[..], written.into())));
     }
 }
 
