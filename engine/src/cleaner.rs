@@ -1,5 +1,5 @@
-//! Deleting and recycling the files that an open database no longer needs. Nothing else does either, so this is
-//! the one place that could keep a file for longer.
+//! Deleting and recycling the runs, blob files and segments that an open database no longer needs. Nothing else does
+//! either, so this is the one place that could keep one for longer.
 
 use crate::{
     base::Result,

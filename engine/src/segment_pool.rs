@@ -102,7 +102,7 @@ impl SegmentPool {
     pub async fn release_flushed(&self) -> Result<()> {
         let mut state = self.state.lock().await;
         self.lifecycle.check_health()?;
-        let log = self.versions.durable_log();
+        let Some(log) = self.versions.durable_log() else { return Ok(()) };
         for segment in state.segments.extract_if(.., |segment| !log.needs(segment.id)) {
             if segment.is_recyclable {
                 self.cleaner.keep_segment(segment.id);

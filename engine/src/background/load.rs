@@ -24,7 +24,7 @@ struct Watched {
     last_estimated: Time,
 }
 
-/// A task. While nothing is committed, it never wakes.
+/// A task. Once it has found silence, it sleeps until the next commit.
 pub(crate) async fn run(owners: &Owners) {
     let (lane, pipeline) = (owners.housekeeping_lane(), &owners.pipeline);
     // A trickle writes less than one small segment in each period.

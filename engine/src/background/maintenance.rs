@@ -1,7 +1,10 @@
 //! What `flush` and `compact` do.
 
 use super::owners::Owners;
-use crate::{base::Result, scheduler::Goal, space::ReserveUse, version_set::VersionEdit};
+use crate::{
+    base::Result, format::log_record::LogRecord, scheduler::Goal, space::ReserveUse, version_set::VersionEdit,
+};
+use std::sync::Arc;
 
 /// The first pass drops dead rows, which shows the second which blob files have dead values.
 const COMPACTION_PASSES: usize = 2;
@@ -38,7 +41,9 @@ async fn replace_log(owners: &Owners) -> Result<()> {
     let first_new_segment = segments.restart_log().await?;
     drop(paused);
     owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;
-    if versions.durable_log().ranges.iter().any(|range| range.start.segment < first_new_segment) {
+    let names_old_segments =
+        |log: Arc<LogRecord>| log.ranges.iter().any(|range| range.start.segment < first_new_segment);
+    if versions.durable_log().is_none_or(names_old_segments) {
         versions.apply(lane, VersionEdit::ForgetLogBefore(first_new_segment), ReserveUse::Forbidden).await?;
     }
     Ok(())

@@ -63,10 +63,10 @@ struct Standing {
 pub(crate) async fn run(owners: Arc<Owners>, mut requests: Requests) {
     let lane = owners.housekeeping_lane();
     let mut driver = Driver::new(owners.clone());
+    let mut hinted = owners.read_states.hints.listen();
     loop {
         let mut failed = owners.lifecycle.changed();
         let mut disk_changed = owners.disk.changed();
-        let mut reads_changed = owners.read_states.hints.listen();
         let mut version_changed = owners.versions.changed();
         let mut generation_frozen = owners.controller.generation_frozen();
         let deadline = driver.schedule().await;
@@ -80,9 +80,12 @@ pub(crate) async fn run(owners: Arc<Owners>, mut requests: Requests) {
                 driver.note_ended(ended);
                 has_news = true;
             }
-            if version_changed.poll_unpin(context).is_ready() | reads_changed.poll_unpin(context).is_ready() {
-                driver.next_expiry_check =
-                    driver.next_expiry_check.into_iter().chain([lane.now() + SHORTEST_EXPIRY_CHECK]).min();
+            let has_hint = hinted.poll_unpin(context).is_ready();
+            if has_hint {
+                hinted = owners.read_states.hints.listen();
+            }
+            if version_changed.poll_unpin(context).is_ready() || has_hint {
+                driver.check_expiry_by(lane.now() + SHORTEST_EXPIRY_CHECK);
                 has_news = true;
             }
             has_news |= generation_frozen.poll_unpin(context).is_ready();
@@ -106,7 +109,7 @@ impl Driver {
             load: Load::Busy,
             disk: DiskState::Roomy,
             next_planning: Time::ZERO,
-            next_expiry_check: None,
+            next_expiry_check: Some(Time::ZERO),
             owners,
         }
     }
@@ -122,6 +125,10 @@ impl Driver {
                 self.aborts.iter().flatten().for_each(AbortHandle::abort);
             }
         }
+    }
+
+    fn check_expiry_by(&mut self, time: Time) {
+        self.next_expiry_check = Some(self.next_expiry_check.map_or(time, |planned| planned.min(time)));
     }
 
     fn note_ended(&mut self, ended: Ended) {

@@ -2,6 +2,8 @@
 
 mod file;
 mod room;
+#[cfg(all(test, feature = "sim"))]
+mod tests;
 
 pub(crate) use file::{Appended, ManifestFile, read_manifest, write_manifest};
 pub(crate) use room::Room;

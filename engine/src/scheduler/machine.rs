@@ -33,6 +33,7 @@ pub(crate) enum OldestGeneration {
     Due,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched as soon as it is made")]
 pub(crate) enum Job {
     /// Of the oldest generation.
     Flush,

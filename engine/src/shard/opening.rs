@@ -68,14 +68,20 @@ pub(crate) fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Engine
         caller,
     };
 
-    let adoption =
-        is_writer.then_some(Adoption { lane: &engine.caller, change_retention: config.change_retention });
+    let adoption = is_writer.then(|| Adoption {
+        lane: &engine.caller,
+        orphans: directory.orphans().collect(),
+        change_retention: config.change_retention,
+    });
     let recovery = recovery::recover(&engine.owners, &engine.caller, &directory, adoption);
     if let Err(error) = started.and_then(|_| engine.block_on(recovery)) {
         // Failing first keeps closing from changing any file.
         engine.lifecycle.fail(&error);
         let _ = engine.begin_close().and_then(|()| engine.closed.wait());
         return Err(error);
+    }
+    if is_writer {
+        tasks::start_after_recovery(&engine.owners);
     }
     let (dir, shards) = (engine.store.dir.display(), config.shards);
     tracing::info!(%dir, shards, io = %engine.io_path, direct_io = engine.direct_io, "opened");
@@ -141,8 +147,16 @@ fn assemble(
         caller.clone(),
     ));
 
-    let writer =
-        ManifestWriter::new(manifest_file, manifest, version, store.clone(), disk.clone(), lifecycle.clone());
+    let cleaner = Arc::new(Cleaner::new(store.clone(), log.clone()));
+    let writer = ManifestWriter::new(
+        manifest_file,
+        manifest,
+        version,
+        store.clone(),
+        cleaner.clone(),
+        disk.clone(),
+        lifecycle.clone(),
+    );
     let versions = Arc::new(VersionSet::new(
         writer,
         controller.clone(),
@@ -150,7 +164,6 @@ fn assemble(
         config.shards,
         budget.smallest_vnode,
     ));
-    let cleaner = Arc::new(Cleaner::new(store.clone(), log.clone()));
     let found = FoundLog {
         dir: log.clone(),
         owner: directory.owner.clone(),

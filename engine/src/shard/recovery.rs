@@ -34,9 +34,6 @@ pub(super) async fn recover(
     pipeline.wait_until_durable(last).await?;
     versions.end_log_at(end, directory.next_segment()).await;
     versions.note_recovered(last, adoption).await;
-    if is_writer && owners.lifecycle.check_health().is_ok() {
-        directory.orphans().for_each(|orphan| owners.cleaner.discard(orphan));
-    }
     tracing::info!(flushed = %directory.manifest.version.flushed, %last, "replayed the log");
     Ok(())
 }

@@ -72,6 +72,16 @@ pub(super) fn start(owners: &Arc<Owners>, launch: Launch) -> Result<IoPath> {
     Ok(io_path)
 }
 
+/// Recovery commits nothing, so it would be taken for silence.
+pub(super) fn start_after_recovery(owners: &Arc<Owners>) {
+    let measured = owners.clone();
+    let endless = owners.housekeeper().run(async move |_| {
+        load::run(&measured).await;
+        Ok(())
+    });
+    drop(endless);
+}
+
 /// The first shard has the log. All apply, flush and compact.
 fn add_shard_tasks(executor: &mut Executor, owners: &Arc<Owners>, shard: ShardId, inbox: ShardInbox) {
     if shard == 0 {
@@ -103,7 +113,6 @@ fn add_writer_tasks(
         owners.controller.contenders.run_timer(owners.housekeeping_lane()).await
     });
     executor.add_background(owners, |owners| scheduling::run(owners, requests));
-    executor.add_background(owners, async |owners| load::run(&owners).await);
     executor.add_background(owners, async |owners| progress::run(&owners).await);
     executor.add_background(owners, async |owners| owners.cleaner.run(owners.housekeeping_lane()).await);
     executor.add_background(owners, async move |owners| {

@@ -34,8 +34,6 @@ mod disk;
 mod fault;
 #[doc(hidden)]
 pub mod hooks;
-#[cfg(test)]
-mod manifest_tests;
 mod observer;
 mod process;
 mod record;

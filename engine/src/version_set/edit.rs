@@ -19,6 +19,7 @@ const JUMP_SPREAD: u64 = 1 << 44;
 const JUMPS_LEFT: u64 = 1 << 10;
 
 /// A change to the version, or to the record of the log. It applies to whatever version is then the latest.
+#[expect(clippy::large_enum_variant, reason = "each stands for a job of milliseconds")]
 pub(crate) enum VersionEdit {
     Flush(FlushedGeneration),
     Compaction {

@@ -11,7 +11,7 @@ use crate::{
         frame::Position,
         log_record::{LogRecord, Numbering},
     },
-    io::{Activity, Bell, Lane},
+    io::{Activity, Bell, Lane, Location},
     ring::Ring,
     space::ReserveUse,
     version::{RangeSet, ReadState, ReadStates, Version},
@@ -38,7 +38,7 @@ pub(crate) struct VersionSet {
 struct Published {
     version: Arc<Version>,
     log: Arc<LogRecord>,
-    durable_log: Arc<LogRecord>,
+    durable_log: Option<Arc<LogRecord>>,
     early_expiry: Option<EarlyExpiry>,
     is_pristine: bool,
 }
@@ -68,7 +68,7 @@ impl Published {
         Self {
             version: writer.version().clone(),
             log: Arc::new(writer.log.clone()),
-            durable_log: Arc::new(writer.head().log.clone()),
+            durable_log: writer.is_certain().then(|| Arc::new(writer.head().log.clone())),
             early_expiry: writer.head().early_expiry,
             is_pristine: writer.is_pristine(),
         }
@@ -106,8 +106,8 @@ impl VersionSet {
         self.published.load().log.clone()
     }
 
-    /// The log that a recovery would need.
-    pub fn durable_log(&self) -> Arc<LogRecord> {
+    /// The log that a recovery would need, unless a killed process's last edit may yet change that.
+    pub fn durable_log(&self) -> Option<Arc<LogRecord>> {
         self.published.load().durable_log.clone()
     }
 
@@ -160,8 +160,8 @@ impl VersionSet {
     pub async fn note_recovered(&self, last: Seq, adoption: Option<Adoption<'_>>) {
         let writer = &mut *self.writer.lock().await;
         writer.limit_early_expiry(last);
-        if let Some(Adoption { lane, change_retention }) = adoption {
-            writer.adopt(lane).await;
+        if let Some(Adoption { lane, orphans, change_retention }) = adoption {
+            writer.adopt(lane, orphans).await;
             if let Some(bytes) = change_retention {
                 writer.log.set_retention(bytes, last);
             }
@@ -192,8 +192,16 @@ impl VersionSet {
             let (edits, answers) = waiting.drain(..alike).map(|next| (next.edit, next.answer)).unzip();
             (edits, answers, reserve_use)
         };
+        let committed = async {
+            if writer.log.numbering == Numbering::Inherited && edits.iter().any(VersionEdit::begins_writes) {
+                let jump =
+                    VersionEdit::Jump { random: u128::from_le_bytes(lane.platform().random()?) as u64 };
+                self.commit_edits(lane, writer, vec![jump], reserve_use).await?;
+            }
+            self.commit_edits(lane, writer, edits, reserve_use).await
+        };
         // The versions in between are dropped by now, so whoever has an answer finds the replaced files released.
-        match self.commit_edits(lane, writer, edits, reserve_use).await {
+        match committed.await {
             Ok(flushed) => {
                 answers.into_iter().zip(flushed).for_each(|(answer, seq)| drop(answer.send(Ok(seq))))
             }
@@ -216,18 +224,10 @@ impl VersionSet {
         let mut claims = self.claims.ranges();
         let (mut steps, mut flushed) = (Vec::new(), Vec::new());
         for edit in edits {
-            let jump = if edit.begins_writes() && log.numbering == Numbering::Inherited {
-                Some(VersionEdit::Jump { random: u128::from_le_bytes(lane.platform().random()?) as u64 })
-            } else {
-                None
-            };
             if let VersionEdit::Compaction { claim, .. } = &edit {
                 claims.retain(|range| range != claim.range());
             }
-            for edit in jump.into_iter().chain([edit]) {
-                let Some(Edited { flushed, vnodes }) = edit.apply(&version, &mut log, lane).await else {
-                    continue;
-                };
+            if let Some(Edited { flushed, vnodes }) = edit.apply(&version, &mut log, lane).await {
                 let vnodes = Version::reshape(vnodes, &claims, self.shards, self.smallest_vnode);
                 let after = Arc::new(Version::new(flushed, vnodes, self.shards));
                 steps.push(Step { edit, before: std::mem::replace(&mut version, after.clone()), after });
@@ -268,6 +268,8 @@ impl VersionSet {
 /// What an opening for writing does to the manifest.
 pub(crate) struct Adoption<'a> {
     pub lane: &'a Lane,
+    /// The runs and blob files that it does not name.
+    pub orphans: Vec<Location>,
     /// How much flushed log to keep for the change feed. `None` keeps what the manifest says.
     pub change_retention: Option<u64>,
 }

@@ -1,12 +1,13 @@
 use crate::{
     base::{Error, Result, Seq},
+    cleaner::Cleaner,
     error_handler::ErrorHandler,
     format::{
         document::FORMAT_VERSION,
         log_record::LogRecord,
         manifest::{Manifest, ManifestEdit, ManifestHead},
     },
-    io::Lane,
+    io::{Lane, Location},
     lifecycle::Lifecycle,
     manifest::{Appended, ManifestFile, Room},
     run::Store,
@@ -20,6 +21,7 @@ pub(crate) struct ManifestWriter {
     /// `None` once the database has closed.
     file: Option<ManifestFile>,
     format_version: u32,
+    is_certain: bool,
     /// As it is on disk.
     head: ManifestHead,
     /// Holding it keeps its files from being deleted.
@@ -28,6 +30,9 @@ pub(crate) struct ManifestWriter {
     doubtful: Option<Arc<Version>>,
     /// What the next write will say of the log. Recovery's cut waits here for the first.
     pub(super) log: LogRecord,
+    /// Files that the manifest does not name, kept until it is certain that it never will.
+    orphans: Vec<Location>,
+    cleaner: Arc<Cleaner>,
     store: Arc<Store>,
     disk: Arc<DiskSpace>,
     lifecycle: Arc<Lifecycle>,
@@ -48,10 +53,12 @@ impl ManifestWriter {
         manifest: &Manifest,
         version: Arc<Version>,
         store: Arc<Store>,
+        cleaner: Arc<Cleaner>,
         disk: Arc<DiskSpace>,
         lifecycle: Arc<Lifecycle>,
     ) -> Self {
         Self {
+            is_certain: !file.is_abandoned_edit_log(),
             file: Some(file),
             format_version: manifest.format_version,
             head: manifest.head.clone(),
@@ -59,6 +66,8 @@ impl ManifestWriter {
             doubtful: None,
             log: manifest.head.log.clone(),
             errors: ErrorHandler::new(lifecycle.clone(), disk.clone()),
+            orphans: Vec::new(),
+            cleaner,
             store,
             disk,
             lifecycle,
@@ -86,12 +95,28 @@ impl ManifestWriter {
         }
     }
 
-    /// Replaces an edit log that an earlier opening left, which must be done before any file that it does not name
-    /// is deleted. A shortage is no reason not to open.
-    pub(super) async fn adopt(&mut self, lane: &Lane) {
-        if let Some(file) = self.file.as_mut().filter(|file| file.is_abandoned_edit_log()) {
+    /// It is not while the file is an edit log that an earlier opening left, whose last write may be on its way.
+    /// Until then, no file that it does not name may be deleted.
+    pub(super) fn is_certain(&self) -> bool {
+        self.is_certain
+    }
+
+    /// Makes the manifest certain, and has the orphans deleted. After a shortage, the next write does both.
+    pub(super) async fn adopt(&mut self, lane: &Lane, orphans: Vec<Location>) {
+        if let Some(file) = self.file.as_mut().filter(|_| !self.is_certain) {
             let manifest = Manifest::new(self.head.clone(), self.version.to_record());
-            let _ = self.errors.handle(file.rewrite(lane, &manifest, Room::None).await);
+            // They may be what has filled the disk.
+            let reserve_use = if orphans.is_empty() { ReserveUse::Forbidden } else { ReserveUse::Allowed };
+            let rewritten = rewrite_tightly(file, lane, &manifest, &self.disk, reserve_use).await;
+            self.is_certain = self.errors.handle(rewritten).is_ok();
+        }
+        self.orphans = orphans;
+        self.discard_orphans();
+    }
+
+    fn discard_orphans(&mut self) {
+        if self.is_certain && self.lifecycle.check_health().is_ok() {
+            self.orphans.drain(..).for_each(|orphan| self.cleaner.discard(orphan));
         }
     }
 
@@ -175,6 +200,8 @@ impl ManifestWriter {
                 self.log = edit.head.log.clone();
                 self.head = edit.head;
                 self.version = version;
+                self.is_certain = true;
+                self.discard_orphans();
             }
             Err(error) if error.may_pass() => {}
             Err(_) => self.doubtful = Some(version),
@@ -205,12 +232,28 @@ impl ManifestWriter {
                 outcome => return outcome,
             }
         }
-        let rewritten = file.rewrite(lane, &manifest, Room::None).await;
-        let needs_reserve =
-            reserve_use == ReserveUse::Allowed && rewritten.as_ref().is_err_and(Error::is_no_space);
-        if needs_reserve && self.disk.spend_data_reserve(lane).await? {
-            return file.rewrite(lane, &manifest, Room::None).await;
+        let rewritten = rewrite_tightly(file, lane, &manifest, &self.disk, reserve_use).await;
+        // The room that closing would have given back takes no more space.
+        if rewritten.as_ref().is_err_and(Error::may_pass) && file.append(lane, edit).await? == Appended::Yes {
+            return Ok(());
         }
         rewritten
     }
+}
+
+/// Rewrites the file with no room for edits.
+async fn rewrite_tightly(
+    file: &mut ManifestFile,
+    lane: &Lane,
+    manifest: &Manifest,
+    disk: &DiskSpace,
+    reserve_use: ReserveUse,
+) -> Result<()> {
+    let rewritten = file.rewrite(lane, manifest, Room::None).await;
+    let needs_reserve =
+        reserve_use == ReserveUse::Allowed && rewritten.as_ref().is_err_and(Error::is_no_space);
+    if needs_reserve && disk.spend_data_reserve(lane).await? {
+        return file.rewrite(lane, manifest, Room::None).await;
+    }
+    rewritten
 }

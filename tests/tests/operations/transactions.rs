@@ -306,3 +306,30 @@ fn slow_contenders_do_not_starve_a_plain_writer_of_their_key() {
     };
     sim.block_on(join(contending, writing));
 }
+
+#[test]
+fn a_sync_may_race_an_ingestion() {
+    let dir = tempfile::tempdir().unwrap();
+    let db = Db::open(dir.path()).unwrap();
+    let table = db.table("t").unwrap();
+    thread::scope(|scope| {
+        let ingesting = scope.spawn(|| (0..100u8).try_for_each(|key| table.ingest([([key], "")]).map(drop)));
+        while !ingesting.is_finished() {
+            db.sync().unwrap();
+        }
+        ingesting.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn updates_wait_for_a_huge_batch_and_then_see_it() {
+    let (sim, db) = tiny(1);
+    let (table, mut batch) = (db.table("t").unwrap(), Batch::new());
+    batch.put(&table, "huge", vec![0; 1 << 20]);
+    batch.put(&table, "hits", 100i64.to_le_bytes());
+    db.submit(batch).unwrap();
+    let mut totals: Vec<_> =
+        sim.block_on(join_all((0..9).map(|_| table.add_async("hits", 1)))).into_iter().flatten().collect();
+    totals.sort();
+    assert_eq!(totals, Vec::from_iter(101..110));
+}

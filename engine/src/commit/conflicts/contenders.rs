@@ -72,7 +72,12 @@ impl Contenders {
 
     /// Whether others are queueing for these keys already.
     pub fn is_leased(&self, keys: &KeyRange) -> bool {
-        self.has_leases.load(Relaxed) && self.state.lock().leases.older_on(keys, Ticket::YOUNGEST).is_some()
+        self.has_leases.load(Relaxed)
+            && self.state.lock().leases.older_on(keys, Ticket::YOUNGEST).next().is_some()
+    }
+
+    pub(in crate::commit) fn is_held_by(&self, ticket: Ticket) -> bool {
+        self.state.lock().leases.is_held_by(ticket)
     }
 
     /// The lease that a batch must wait for. It was computed from the ranges `scanned`, among other reads.
@@ -154,7 +159,7 @@ impl Contender<'_> {
         self.may_have_lease = true;
         let (ticket, clock) = (self.ticket, &self.contenders.clock);
         let grant_or_find_older = |leases: &mut Leases<Wake>| {
-            let older = leases.older_on(contested, ticket);
+            let older = leases.older_on(contested, ticket).next();
             if older.is_none() {
                 leases.grant(ticket, contested.clone(), keys, clock.now() + length);
             }

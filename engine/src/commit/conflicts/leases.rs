@@ -71,26 +71,27 @@ impl<W> Leases<W> {
         self.leases.is_empty()
     }
 
-    /// The oldest lease on any of `keys`, if it is older than `ticket`.
-    pub fn older_on(&self, keys: &KeyRange, ticket: Ticket) -> Option<Ticket> {
-        self.keys.first_overlapping(keys, |_| true).filter(|&holder| holder < ticket)
+    pub fn is_held_by(&self, ticket: Ticket) -> bool {
+        self.leases.get(&ticket).is_some_and(|lease| matches!(lease.stage, Stage::Held))
+    }
+
+    /// The leases on any of `keys` that are older than `ticket`, oldest first.
+    pub fn older_on(&self, keys: &KeyRange, ticket: Ticket) -> impl Iterator<Item = Ticket> + use<W> {
+        self.keys.overlapping(keys).into_iter().take_while(move |&holder| holder < ticket)
     }
 
     /// The lease that holds up a write to `written`.
     pub fn blocking_write(&self, written: KeyRange, ticket: Ticket) -> Option<Blocker> {
-        let is_held = |holder| matches!(self.leases[&holder].stage, Stage::Held);
-        let holder = self.keys.first_overlapping(&written, is_held).filter(|&holder| holder < ticket)?;
+        let holder = self.older_on(&written, ticket).find(|&holder| self.is_held_by(holder))?;
         Some(Blocker { holder, contested: written })
     }
 
     /// The lease of a rival that lost on part of what a transaction has scanned. The head of a queue moves on, so
     /// the two will write the same row though the lease does not cover it.
     pub fn blocking_scan(&self, scanned: &KeyRange, ticket: Ticket) -> Option<Blocker> {
-        let is_rival = |holder| {
-            let lease = &self.leases[&holder];
-            matches!(lease.stage, Stage::Held) && lease.contested.overlaps(scanned)
-        };
-        let holder = self.keys.first_overlapping(scanned, is_rival).filter(|&holder| holder < ticket)?;
+        let is_rival =
+            |holder: &Ticket| self.is_held_by(*holder) && self.leases[holder].contested.overlaps(scanned);
+        let holder = self.older_on(scanned, ticket).find(is_rival)?;
         Some(Blocker { holder, contested: self.leases[&holder].contested.clone() })
     }
 
@@ -223,6 +224,6 @@ mod tests {
         assert!(blocks(&leases, "a", 5) && !blocks(&leases, "a", 0) && !blocks(&leases, "b", 5));
         leases.release(Ticket(0), Time::ZERO, |_| true);
         assert!(!blocks(&leases, "a", 5));
-        assert_eq!(leases.older_on(&key("a"), Ticket(5)), Some(Ticket(1)));
+        assert_eq!(leases.older_on(&key("a"), Ticket(5)).next(), Some(Ticket(1)));
     }
 }

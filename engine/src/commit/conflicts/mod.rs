@@ -1,6 +1,7 @@
 //! Finding that a transaction's reads have changed, and ordering the transactions that keep finding so.
 
 mod contenders;
+mod interval_tree;
 mod leases;
 mod range_index;
 mod read_set;

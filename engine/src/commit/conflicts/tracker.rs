@@ -103,7 +103,7 @@ impl ConflictTracker {
 
     /// A watch leaves the index when it is first touched, so later writes do not pay for it.
     fn touch(&mut self, written: &KeyRange) {
-        while let Some(watch) = self.untouched.first_overlapping(written, |_| true) {
+        for watch in self.untouched.overlapping(written) {
             let read = self.untouched.remove(watch).expect("it has just been found");
             self.touched.insert(watch, read.overlapping(written)[0].clone());
         }

@@ -182,7 +182,10 @@ impl WriteController {
                 })
             };
             match routing {
-                Some(routing) => return Ok(routing.run()),
+                Some(routing) => {
+                    routing.run();
+                    return Ok(());
+                }
                 None => self.room_made.rung().await,
             }
         }
@@ -190,32 +193,40 @@ impl WriteController {
 
     /// Goes on from a commit that is in `version` and not in the log, while no batch can be admitted.
     pub fn skip_to(&self, version: &Arc<Version>, ingested: Option<Ingested<'_>>) -> Result<()> {
-        let mut state = self.state.lock();
+        let (mut state, intake) = (self.state.lock(), self.pipeline.intake());
         if let Some(ingested) = &ingested {
             state.conflicts.record_ingestion(ingested.keys);
         }
-        let announcement =
-            self.pipeline.intake().skip_to(version.flushed, ingested.map(|ingested| ingested.bytes));
-        let stepped = self.read_states.step_to(version);
+        self.read_states.step_to(version)?;
+        let announcement = intake.skip_to(version.flushed, ingested.map(|ingested| ingested.bytes));
         drop(state);
         announcement.run();
-        stepped
+        Ok(())
     }
 
-    /// A read point with all that has been admitted, durable or not.
+    /// A read point with all that had been admitted at the call, durable or not.
     /// Nothing that is read there may reach the caller until it is durable.
     pub async fn read_point_at_head(&self) -> Result<ReadPoint> {
-        self.when_caught_up(|_, last| self.read_states.read_point(Some(last), &self.caller)).await
+        let read_point = |seq| self.read_states.read_point(seq, &self.caller);
+        let caught_up = self.at_head(|_, head| match head {
+            Head::Applied(last) => Ok(read_point(Some(last))),
+            Head::Unapplied(last) => Err(last),
+        });
+        match caught_up? {
+            Ok(read_point) => Ok(read_point),
+            Err(last) => self.wait_until_applied(last).await.map(|()| read_point(None)),
+        }
     }
 
     /// Watches `ranges` from the last admitted commit on.
     pub(in crate::commit) async fn watch(&self, ranges: &RangeSet) -> Result<Watched<'_>> {
-        let begin = |state: &mut State, after| {
-            let read_state = self.read_states.current()?.clone();
-            let watch = Watch { controller: self, id: state.conflicts.watch(ranges.clone()) };
-            Ok(Watched { watch, after, read_state })
+        let (id, head) = self.at_head(|state, head| (state.conflicts.watch(ranges.clone()), head))?;
+        let watch = Watch { controller: self, id };
+        let after = match head {
+            Head::Applied(last) => last,
+            Head::Unapplied(last) => self.wait_until_applied(last).await.map(|()| last)?,
         };
-        self.when_caught_up(begin).await?
+        Ok(Watched { watch, after, read_state: self.read_states.current()?.clone() })
     }
 
     /// Ends the newest generation here, so that a flush will leave a version of exactly the commits so far.
@@ -343,17 +354,20 @@ impl WriteController {
             // With a ticket, it cannot be kept waiting by the leases that are taken later.
             let contender = contender.get_or_insert_with(|| self.contenders.join());
             attempt.contend_as(contender);
-            self.count_stall(contender.wait_for(&blocker)).await?;
+            let (waited, _) = self.count_stall(contender.wait_for(&blocker)).await;
+            waited?;
             step = self.try_admit(&mut attempt, None, Arrival::AtTheBack)?;
         }
     }
 
-    async fn count_stall<T>(&self, waiting: impl Future<Output = T>) -> T {
+    /// Returns how long it took, too.
+    async fn count_stall<T>(&self, waiting: impl Future<Output = T>) -> (T, Duration) {
         self.caller.note(Activity::Stall);
         let began = self.caller.now();
         let outcome = waiting.await;
-        self.stalled_nanos.fetch_add((self.caller.now() - began).as_nanos() as u64, Relaxed);
-        outcome
+        let stalled = self.caller.now() - began;
+        self.stalled_nanos.fetch_add(stalled.as_nanos() as u64, Relaxed);
+        (outcome, stalled)
     }
 
     async fn wait_for_room(&self, attempt: &mut Attempt, condition: Option<Condition>) -> Result<Outcome> {
@@ -376,10 +390,9 @@ impl WriteController {
         if attempt.seniority == Seniority::Returning {
             self.room_made.ring();
         }
-        let Ok((returned, outcome)) = self.count_stall(answered).await else {
-            return Err(self.lifecycle.check_writable().err().unwrap_or_else(Error::closed));
-        };
-        *attempt = returned;
+        let (answer, stalled) = self.count_stall(answered).await;
+        let (returned, outcome) = answer.map_err(|_| self.refusal())?;
+        *attempt = Attempt { stalled: returned.stalled + stalled, ..returned };
         outcome
     }
 
@@ -401,7 +414,7 @@ impl WriteController {
                     return Served::StillWaiting(until);
                 }
                 // It has been withdrawn, or writes have stopped.
-                None => Err(self.lifecycle.check_writable().err().unwrap_or_else(Error::closed)),
+                None => Err(self.refusal()),
             },
         };
         state.wait_queue.leave(place);
@@ -413,25 +426,35 @@ impl WriteController {
         Served::Decided
     }
 
-    /// Runs `look` under the admission lock, with every admitted row in its memtable and the last commit.
-    /// A full pipeline is left to the shards.
-    async fn when_caught_up<T>(&self, look: impl FnOnce(&mut State, Seq) -> T) -> Result<T> {
+    /// Puts every admitted row in its memtable, unless there is a huge batch, and runs `look` under the admission lock.
+    fn at_head<T>(&self, look: impl FnOnce(&mut State, Head) -> T) -> Result<T> {
         loop {
-            let progressed = self.pipeline.progressed();
             self.lifecycle.check_writable()?;
-            let applying = {
-                let (mut state, intake) = (self.state.lock(), self.pipeline.intake());
-                match (!intake.is_full()).then(|| intake.catch_up()) {
-                    Some(Ok(intake)) => return Ok(look(&mut state, intake.last())),
-                    Some(Err(applying)) => Some(applying),
-                    None => None,
+            let (mut state, intake) = (self.state.lock(), self.pipeline.intake());
+            if intake.has_huge_batch() {
+                return Ok(look(&mut state, Head::Unapplied(intake.last())));
+            }
+            match intake.catch_up() {
+                Ok(intake) => return Ok(look(&mut state, Head::Applied(intake.last()))),
+                Err(applying) => {
+                    drop(state);
+                    applying.run();
                 }
-            };
-            match applying {
-                Some(applying) => applying.run(),
-                None => progressed.await,
             }
         }
+    }
+
+    /// Leaves the work to the shards.
+    async fn wait_until_applied(&self, seq: Seq) -> Result<()> {
+        let published =
+            async { self.pipeline.request_sync(seq, WriteMode::NonBlocking)?.latch.outcome().await };
+        // The commit is another's, so a failure means only that this caller cannot write.
+        published.await.map_err(|_| self.refusal())
+    }
+
+    /// Why no more is admitted.
+    fn refusal(&self) -> Error {
+        self.lifecycle.check_writable().err().unwrap_or_else(Error::closed)
     }
 
     #[inline]
@@ -456,7 +479,7 @@ impl WriteController {
                     return Ok(Step::Done(Outcome::Decided(Verdict::Blocked(blocker))));
                 }
                 let quick_finding = match condition {
-                    Some(condition) => self.check_quickly(&mut state, condition, intake.last()),
+                    Some(condition) => self.check_quickly(&mut state, attempt, condition, intake.last()),
                     None => Some(Finding::Holds),
                 };
                 if quick_finding.is_none() || attempt.mode == WriteMode::Deferred {
@@ -494,8 +517,15 @@ impl WriteController {
         })
     }
 
-    fn check_quickly(&self, state: &mut State, condition: &Condition, last: Seq) -> Option<Finding> {
-        if condition.deadline.is_some_and(|deadline| deadline <= self.caller.timeline().now()) {
+    fn check_quickly(
+        &self,
+        state: &mut State,
+        attempt: &Attempt,
+        condition: &Condition,
+        last: Seq,
+    ) -> Option<Finding> {
+        let has_expired = condition.deadline.is_some_and(|deadline| deadline <= self.caller.timeline().now());
+        if has_expired && !(attempt.has_lease_on_everything && self.contenders.is_held_by(attempt.ticket)) {
             return Some(Finding::Fails(Conflict::Expired));
         }
         state.conflicts.check_quickly(&condition.check, last)
@@ -557,6 +587,13 @@ impl WriteController {
         self.disk.log_requests.note_room_left(intake.log_room());
         admitted
     }
+}
+
+/// The last commit that has been admitted, and whether the memtables have caught up with it.
+#[derive(Clone, Copy)]
+enum Head {
+    Applied(Seq),
+    Unapplied(Seq),
 }
 
 enum Served {

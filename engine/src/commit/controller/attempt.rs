@@ -8,6 +8,7 @@ use crate::{
     io::Seniority,
     space::Round,
 };
+use std::time::Duration;
 
 /// One batch's way through admission.
 pub(crate) struct Attempt {
@@ -18,6 +19,8 @@ pub(crate) struct Attempt {
     /// Refusals of log room from before this round are not meant for it.
     pub(super) waiting_since: Option<Round>,
     pub(super) has_asked_for_clock: bool,
+    pub(super) has_lease_on_everything: bool,
+    pub(super) stalled: Duration,
 }
 
 impl Attempt {
@@ -31,6 +34,8 @@ impl Attempt {
             seniority: Seniority::New,
             waiting_since: None,
             has_asked_for_clock: false,
+            has_lease_on_everything: false,
+            stalled: Duration::ZERO,
         }
     }
 
@@ -39,8 +44,19 @@ impl Attempt {
         self.ticket = contender.ticket();
     }
 
-    /// Its call has been through the wait queue before. Waiting it all out again, a transaction would only find
-    /// that what it read had changed again.
+    /// The clock cannot be made to wait. But while no other writer can act on a row that has expired, that is no
+    /// conflict.
+    pub fn note_lease_on_everything(&mut self) {
+        self.has_lease_on_everything = true;
+    }
+
+    /// How long it has waited for room.
+    pub fn stalled(&self) -> Duration {
+        self.stalled
+    }
+
+    /// For a transaction that is trying again. If it waited out the whole queue, it would only find that what it
+    /// read had changed again.
     pub fn skip_wait_queue(&mut self) {
         self.seniority = Seniority::Returning;
     }

@@ -405,6 +405,11 @@ impl<'a> Intake<'a> {
         self.queue.is_full()
     }
 
+    /// Catching up with one would block the caller for too long.
+    pub fn has_huge_batch(&self) -> bool {
+        self.queue.has_huge_batch()
+    }
+
     #[inline]
     pub fn log_room(&self) -> usize {
         self.queue.room.available()
@@ -465,7 +470,9 @@ impl<'a> Intake<'a> {
     }
 
     /// Goes on from a commit that is in a version and not in the log. It had this many bytes, unless it is a jump.
+    /// It must have been published, since whoever finds it the last commit may wait for it.
     pub fn skip_to(mut self, seq: Seq, ingested_bytes: Option<u64>) -> Unlocked<'a> {
+        assert_eq!(self.pipeline.read_states.durable(), seq);
         self.queue.skip_to(seq);
         if let Some(bytes) = ingested_bytes {
             self.queue.counts.add_commit(bytes);

@@ -104,6 +104,11 @@ impl GroupQueue {
         self.bytes >= self.most_bytes
     }
 
+    /// Only one batch can be admitted past the limit, so this much means that it is a huge one.
+    pub fn has_huge_batch(&self) -> bool {
+        self.bytes >= 2 * self.most_bytes
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && self.in_flight.is_empty()
     }

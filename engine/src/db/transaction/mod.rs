@@ -4,11 +4,11 @@
 mod atomic;
 mod audited;
 mod handle;
-mod parking;
 mod retry_loop;
 mod retrying;
 mod scanning;
 mod shared;
+mod stopwatch;
 mod work;
 
 pub use handle::Transaction;

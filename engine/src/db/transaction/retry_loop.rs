@@ -1,6 +1,6 @@
 //! Trying a read-then-write again until it commits.
 
-use super::parking::ParkingMeter;
+use super::stopwatch::Stopwatch;
 use crate::{
     base::{KeyRange, Result, Seq, TableId},
     commit::{Admitted, Attempt, Conflict, Contender, ReadSet, Verdict, WriteMode},
@@ -8,7 +8,7 @@ use crate::{
     io::{Activity, Lane},
     version::{RangeSet, ReadPoint},
 };
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 /// A quick transaction wins by chance well before it has lost this often, which costs the others less than a lease.
 const MOST_LOSSES: u32 = 8;
@@ -64,7 +64,6 @@ struct LeaseHistory {
 }
 
 impl LeaseHistory {
-    /// The clock cannot be made to wait. But while no other writer can act on what has expired, that does not matter.
     fn covers_everything(&self) -> bool {
         self.expiries > MOST_MISSES
     }
@@ -107,7 +106,9 @@ struct Tried<T> {
     verdict: Verdict,
     reads: ReadSet,
     outcome: T,
+    /// Neither counts the time for which the future was parked, or the batch waited for room.
     body_time: Duration,
+    try_time: Duration,
 }
 
 impl<'a> RetryLoop<'a> {
@@ -123,33 +124,21 @@ impl<'a> RetryLoop<'a> {
         lane: &Lane,
         mut body: impl FnMut(ReadPoint) -> F,
     ) -> Result<(Admitted, T)> {
-        let clock = &self.db.engine().caller;
-        let mut meter = None::<Arc<ParkingMeter>>;
+        let mut view = first_view;
+        // The engine's own bodies are short, so their first try is not worth timing.
+        let mut stopwatch = if view == ReadView::Visible { Stopwatch::start(lane) } else { Stopwatch::Off };
         loop {
-            let is_first = self.losses.count == 0;
-            let view = if is_first { first_view } else { ReadView::Admitted };
-            // Others must not wait out the time for which a future was parked. The engine's own bodies are short,
-            // so their first try is not worth measuring.
-            let is_measured = !is_first || first_view == ReadView::Visible;
-            if is_measured && !lane.is_caller() {
-                meter.get_or_insert_with(|| ParkingMeter::new(clock.platform()));
-            }
-            let began = is_measured.then(|| clock.now());
-            let one_try = self.try_once(view, is_measured, lane, &mut body);
-            let Tried { verdict, reads, outcome, body_time } = match &meter {
-                Some(meter) => Box::pin(meter.clone().run(one_try)).await?,
-                None => one_try.await?,
-            };
+            let tried = stopwatch.run(self.try_once(view, &stopwatch, lane, &mut body)).await?;
+            let Tried { verdict, reads, outcome, body_time, try_time } = tried;
             if let Verdict::Admitted(admitted) = verdict {
                 return Ok((admitted, outcome));
             }
             drop(outcome);
-            let parked = meter.as_ref().map(|meter| meter.take()).unwrap_or_default();
-            let try_time = began.map_or(Duration::ZERO, |began| (clock.now() - began).saturating_sub(parked));
-            self.losses =
-                Losses { count: self.losses.count + 1, wasted: self.losses.wasted + body_time.min(try_time) };
-            clock.note(Activity::Conflict);
+            lane.note(Activity::Conflict);
+            self.losses = Losses { count: self.losses.count + 1, wasted: self.losses.wasted + body_time };
             self.wait_to_retry(verdict, &reads, try_time).await?;
+            view = ReadView::Admitted;
+            stopwatch = Stopwatch::start(lane);
         }
     }
 
@@ -185,7 +174,7 @@ impl<'a> RetryLoop<'a> {
     async fn try_once<T, F: Future<Output = Result<Try<T>>>>(
         &mut self,
         view: ReadView,
-        is_measured: bool,
+        stopwatch: &Stopwatch<'_>,
         lane: &Lane,
         body: &mut impl FnMut(ReadPoint) -> F,
     ) -> Result<Tried<T>> {
@@ -194,18 +183,19 @@ impl<'a> RetryLoop<'a> {
             ReadView::Visible => engine.read_states.read_point(None, &engine.caller),
             ReadView::Admitted => engine.controller.read_point_at_head().await?,
         };
-        let began = is_measured.then(|| engine.caller.now());
+        let before_body = stopwatch.elapsed();
         let Try { batch, mut reads, outcome } = body(read_point.clone()).await?;
-        let body_time = began.map_or(Duration::ZERO, |began| engine.caller.now() - began);
-        let verdict = if batch.is_empty() {
+        let body_time = stopwatch.elapsed().saturating_sub(before_body);
+        let (verdict, try_time) = if batch.is_empty() {
             // Any lease ends first, since waiting may write the log.
             self.contender = None;
-            Verdict::Admitted(wait_for(self.db, read_point.pin.seq, self.mode)?)
+            (Verdict::Admitted(wait_for(self.db, read_point.pin.seq, self.mode)?), body_time)
         } else {
             let mut attempt = self.prepare(&read_point, batch, &mut reads, lane).await?;
-            engine.validator.submit(&mut attempt, &reads, &read_point, lane).await?
+            let verdict = engine.validator.submit(&mut attempt, &reads, &read_point, lane).await?;
+            (verdict, stopwatch.elapsed().saturating_sub(attempt.stalled()).max(body_time))
         };
-        Ok(Tried { verdict, reads, outcome, body_time })
+        Ok(Tried { verdict, reads, outcome, body_time, try_time })
     }
 
     /// Adds to `reads` the rows that the batch replaces in tables with a history.
@@ -216,9 +206,6 @@ impl<'a> RetryLoop<'a> {
         reads: &mut ReadSet,
         lane: &Lane,
     ) -> Result<Attempt> {
-        if self.leases.as_ref().is_some_and(|leases| leases.covers_everything()) {
-            reads.deadline = None;
-        }
         let encoded = if batch.audited().is_empty() {
             batch.into_encoded(self.db)?
         } else {
@@ -230,6 +217,9 @@ impl<'a> RetryLoop<'a> {
             Attempt::new(encoded, if would_block_others { WriteMode::NonBlocking } else { self.mode });
         if let Some(contender) = &self.contender {
             attempt.contend_as(contender);
+        }
+        if self.leases.as_ref().is_some_and(|leases| leases.covers_everything()) {
+            attempt.note_lease_on_everything();
         }
         if self.losses.count > 0 {
             attempt.skip_wait_queue();

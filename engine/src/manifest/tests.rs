@@ -1,6 +1,6 @@
 //! The manifest's file on a simulated disk.
 
-use super::simulation::Simulation;
+use super::{Appended, ManifestFile, Room, read_manifest, write_manifest};
 use crate::{
     base::ErrorKind,
     format::{
@@ -8,16 +8,9 @@ use crate::{
         manifest::{Manifest, ManifestEdit, ManifestHead, RunRecord, VersionChange, VersionRecord},
     },
     io::{Lane, Location, at_once},
-    manifest::{Appended, ManifestFile, Room, read_manifest, write_manifest},
+    testing::scratch_machine,
 };
 use std::path::Path;
-
-/// An empty simulated machine, and a lane to its disk.
-fn scratch_machine() -> (Simulation, Lane) {
-    let sim = Simulation::new(1);
-    let lane = sim.outside_lane();
-    (sim, lane)
-}
 
 fn dir() -> Location {
     Path::new("/").into()
