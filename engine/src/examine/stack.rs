@@ -61,7 +61,7 @@ pub(super) struct Stack<'a> {
     vnodes: Vec<(KeyRange, Vec<StackLayer>)>,
     /// Earlier piles, which lie over every vnode.
     spilled: Vec<StackLayer>,
-    /// Keeps their files out of the trash.
+    /// Keeps their files from being released.
     scratch: Vec<Slice>,
     /// The newest layer.
     pub pile: Pile,

@@ -26,7 +26,8 @@ pub(crate) struct TableRecord {
     pub settings: Vec<Setting>,
 }
 
-/// An optional field of a table's row. A new kind goes at the end, and leaves stored rows as they are.
+/// One of a table's options. A new kind goes at the end, and leaves stored rows as they are. An earlier release
+/// takes it for damage, so the manifest must require a feature for it before a row has it.
 /// Partitioners, layouts and encodings are spelled as on the command line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Setting {

@@ -8,7 +8,7 @@
 //!
 //! A reader skips an optional field that it does not know, and drops it if it rewrites the structure. So
 //! whatever would make such a reader wrong must be a required feature. The lists come first because a
-//! feature may change the structure itself.
+//! feature may change the structure itself. "Extending a format" in `docs/formats.md` says how the manifest keeps its own.
 
 use super::Damage;
 use crate::base::{Error, ErrorKind, Result};

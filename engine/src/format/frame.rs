@@ -13,7 +13,7 @@
 //! A frame is written only once the frame before it is durable, so any intact frame vouches for all
 //! earlier ones. That is how rot is told from a torn tail.
 
-use super::{DatabaseId, Origin, Place, agrees, document::Document, field};
+use super::{Damage, DatabaseId, Origin, Place, agrees, document::Document, field};
 use crate::{base::Seq, memory::BLOCK};
 use serde::{Deserialize, Serialize};
 
@@ -123,24 +123,31 @@ impl<'a> Frame<'a> {
         Header::read(bytes).is_some_and(|header| header.after == after && header.flags != 0)
     }
 
-    /// The frame at the start of `bytes`, if an intact one was written for this place.
-    pub fn decode(bytes: &'a [u8], place: Place) -> Option<Self> {
-        let Header { frame_len, after, flags } = Header::read(bytes)?;
+    /// The frame at the start of `bytes`, if an intact one was written for this place. One that is intact
+    /// was not torn, so if it makes no sense, that is damage.
+    pub fn decode(bytes: &'a [u8], place: Place) -> Option<Result<Self, Damage>> {
+        let header = Header::read(bytes)?;
         // Zeros are not a frame, even in the one place in four billion whose checksum is zero.
-        let is_zeros = frame_len == HEADER && flags == 0;
-        if frame_len > MAX_FRAME || flags > FIRST | LAST | HAS_FIELDS || is_zeros {
+        let is_zeros = header.frame_len == HEADER && header.flags == 0;
+        if header.frame_len > MAX_FRAME || is_zeros {
             return None;
         }
-        if !agrees(field(bytes, 0), place.checksum(&[bytes.get(LENGTH_AT..frame_len)?])) {
-            return None;
+        let frame = bytes.get(..header.frame_len)?;
+        let is_intact = agrees(field(frame, 0), place.checksum(&[&frame[LENGTH_AT..]]));
+        is_intact.then(|| Self::parse(header, &frame[HEADER..]))
+    }
+
+    fn parse(Header { after, flags, .. }: Header, mut payload: &'a [u8]) -> Result<Self, Damage> {
+        if flags & !(FIRST | LAST | HAS_FIELDS) != 0 {
+            return Err(Damage("the frame has an unknown flag"));
         }
-        let (mut optional_fields, mut payload) = (&[][..], &bytes[HEADER..frame_len]);
+        let mut optional_fields = &[][..];
         if flags & HAS_FIELDS != 0 {
-            let len = *payload.split_off_first().filter(|&&len| len > 0)?;
-            optional_fields = payload.split_off(..usize::from(len))?;
+            let len = *payload.split_off_first().filter(|&&len| len > 0).ok_or(Damage::MALFORMED)?;
+            optional_fields = payload.split_off(..usize::from(len)).ok_or(Damage::MALFORMED)?;
         }
         let (begins_group, ends_group) = (flags & FIRST != 0, flags & LAST != 0);
-        Some(Self { after, begins_group, ends_group, optional_fields, payload })
+        Ok(Self { after, begins_group, ends_group, optional_fields, payload })
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     document::{DataHeader, Document, FORMAT_VERSION, LogOwner},
     envelope::{Envelope, Label},
     frame::{Frame, SegmentHeader},
-    manifest::{Manifest, ManifestEdit, Reading},
+    manifest::{Manifest, Reading, StoredEdit},
     progress::Progress,
     row::check_group,
     section::{Section, Shape},
@@ -52,8 +52,8 @@ pub fn manifest(pieces: &[&[u8]]) {
     // These need no framing, which a fuzzer is slow to find.
     let Some((state, edits)) = pieces.split_first() else { return };
     let Ok(mut manifest) = postcard::from_bytes::<Manifest>(state) else { return };
-    for edit in edits.iter().filter_map(|edit| postcard::from_bytes::<ManifestEdit>(edit).ok()) {
-        if manifest.apply(edit).is_err() {
+    for edit in edits.iter().filter_map(|edit| postcard::from_bytes::<StoredEdit>(edit).ok()) {
+        if edit.apply_to(&mut manifest).is_err() {
             return;
         }
     }
@@ -62,7 +62,7 @@ pub fn manifest(pieces: &[&[u8]]) {
 
 /// Any bytes as an envelope, and as a log frame.
 pub fn wrapper(bytes: &[u8]) {
-    let _ = Frame::decode(bytes, PLACE).map(|frame| check_group(frame.payload, drop));
+    let _ = Frame::decode(bytes, PLACE).map(|frame| check_group(frame?.payload, drop));
     let stored = Label::read(bytes, PLACE).and_then(|label| bytes.get(..label.stored_len())).unwrap_or(bytes);
     if let Ok(plain) = Envelope::check(stored, PLACE).and_then(|envelope| envelope.to_vec()) {
         assert!(plain.len() <= 256 * stored.len());

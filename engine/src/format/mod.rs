@@ -35,6 +35,8 @@ impl Damage {
     pub const CUT_SHORT: Self = Self("the file ends too soon");
     pub const TOO_LONG: Self = Self("the file goes on past its end");
     pub const OUTDATED_MANIFEST: Self = Self("it is older than the log");
+    pub const FOREIGN_DOCUMENT: Self = Self("it was meant for another file");
+    pub const MISFIT_EDIT: Self = Self("the edit does not fit what comes before it");
     pub const FOREIGN_SEGMENT: Self = Self("it is not this segment of this database's log");
     pub const SEGMENT_LENGTH: Self = Self("its length is not the one in its header");
     pub const OUT_OF_SEQUENCE: Self = Self("the frame does not follow the one before it");

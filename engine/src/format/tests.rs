@@ -150,8 +150,18 @@ fn optional_fields_are_no_part_of_a_frames_payload() {
     ] {
         let mut bytes = vec![0; 64];
         frame.encode(PLACE, &mut bytes);
-        assert_eq!(Frame::decode(&bytes, PLACE), Some(frame));
+        assert_eq!(Frame::decode(&bytes, PLACE), Some(Ok(frame)));
         assert!(Frame::is_within(&bytes[..frame.len()]) && !Frame::is_within(&bytes[..frame.len() - 1]));
+    }
+}
+
+#[test]
+fn an_intact_frame_with_an_unknown_flag_or_bad_fields_is_damage() {
+    for (flags, payload) in [(0x0b, &b"rows"[..]), (0x80, b""), (7, b""), (7, b"\x00rows"), (7, b"\x05rows")]
+    {
+        let rest = [&(payload.len() as u32).to_le_bytes()[..], &[0; 8], &[flags], payload].concat();
+        let bytes = [&PLACE.checksum(&[&rest]).to_le_bytes(), &*rest].concat();
+        assert!(matches!(Frame::decode(&bytes, PLACE), Some(Err(_))), "{flags} {payload:?}");
     }
 }
 

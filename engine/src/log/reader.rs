@@ -97,6 +97,7 @@ impl<'a> LogReader<'a> {
                 rows.truncate(before);
                 return self.end_at(position, expected).await.map(|()| false);
             };
+            let frame = frame.or_else(|damage| self.damaged(position, damage))?;
             let verdict = judge_frame(&frame, expected);
             if verdict == FrameVerdict::OutOfSequence {
                 return self.damaged(position, Damage::OUT_OF_SEQUENCE);

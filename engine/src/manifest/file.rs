@@ -7,8 +7,8 @@ use crate::{
         Origin,
         document::FORMAT_VERSION,
         manifest::{
-            EditLogHeader, HEADER_BLOCKS, Manifest, ManifestEdit, Reading, Record, closed_file,
-            closed_file_len,
+            EditLogHeader, HEADER_BLOCKS, Manifest, ManifestEdit, ManifestHead, Reading, Record, StoredEdit,
+            closed_file, closed_file_len,
         },
         names::MANIFEST,
     },
@@ -37,6 +37,8 @@ struct EditLog {
     next_header_block: usize,
     /// The bytes of its edits.
     used: usize,
+    /// That of the state after them.
+    head: ManifestHead,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,11 +85,11 @@ impl ManifestFile {
         self.edit_log.is_some()
     }
 
-    /// Durably adds an edit, which needs no disk space. After an error that may pass, nothing was written.
-    /// After any other, the edit may or may not count.
+    /// Durably adds an edit, which needs no disk space unless the filesystem copies on write. After an error that
+    /// may pass, nothing was written. After any other, the edit may or may not count.
     pub async fn append(&mut self, lane: &Lane, edit: &ManifestEdit) -> Result<Appended> {
         let (Some(file), Some(log)) = (&self.file, &self.edit_log) else { return Ok(Appended::NoRoom) };
-        let record = Record::new(edit);
+        let record = Record::new(&StoredEdit::new(edit.clone(), &log.head));
         let start = log.header.durable_len;
         let header = EditLogHeader { durable_len: start + record.stored_len(), ..log.header };
         if header.durable_len > header.file_len {
@@ -102,6 +104,7 @@ impl ManifestFile {
             header,
             next_header_block: (log.next_header_block + 1) % HEADER_BLOCKS,
             used: log.used + record.stored_len(),
+            head: edit.head.clone(),
         };
 
         // If a write fails, or this future is dropped, what the file holds is unknown.
@@ -129,16 +132,21 @@ impl ManifestFile {
         self.is_abandoned_edit_log = false;
         self.version_len = serialized_len(&manifest.version);
         match header {
-            Some(header) => self.reopen_for_edits(lane, header).await,
+            Some(header) => self.reopen_for_edits(lane, header, &manifest.head).await,
             None => Ok(()),
         }
     }
 
-    async fn reopen_for_edits(&mut self, lane: &Lane, header: EditLogHeader) -> Result<()> {
+    async fn reopen_for_edits(
+        &mut self,
+        lane: &Lane,
+        header: EditLogHeader,
+        head: &ManifestHead,
+    ) -> Result<()> {
         match lane.try_open(&self.path, Mode::WriteThrough).await {
             Ok(Some(file)) if self.file.as_ref().is_some_and(|written| written.inode == file.inode) => {
                 self.file = Some(file);
-                self.edit_log = Some(EditLog { header, next_header_block: 0, used: 0 });
+                self.edit_log = Some(EditLog { header, next_header_block: 0, used: 0, head: head.clone() });
                 Ok(())
             }
             // The rewrite is done, and the next change will make another.
@@ -151,7 +159,7 @@ impl ManifestFile {
     /// At least the length of the file that a rewrite with no room would make, once `edit` is applied.
     pub fn size_after(&self, edit: &ManifestEdit) -> u64 {
         // A change is never shorter than what it adds to a version.
-        closed_file_len(self.version_len + serialized_len(edit)) as u64
+        closed_file_len(self.version_len + serialized_len(&edit.head) + serialized_len(&edit.version)) as u64
     }
 
     /// Fails if the file has been deleted, or another has taken its name.

@@ -2,12 +2,16 @@
 
 use super::{Appended, ManifestFile, Room, read_manifest, write_manifest};
 use crate::{
-    base::ErrorKind,
+    base::{ErrorKind, Seq, TableId},
     format::{
         DatabaseId, Origin,
-        manifest::{Manifest, ManifestEdit, ManifestHead, RunRecord, VersionChange, VersionRecord},
+        frame::Position,
+        manifest::{
+            Manifest, ManifestEdit, ManifestHead, RunRecord, StoredEdit, VersionChange, VersionRecord,
+        },
     },
     io::{Lane, Location, at_once},
+    memory::BLOCK,
     testing::scratch_machine,
 };
 use std::path::Path;
@@ -32,7 +36,7 @@ fn open(lane: &Lane, runs: u64) -> (ManifestFile, Manifest) {
 fn add_run(manifest: &mut Manifest) -> ManifestEdit {
     let mut edit = ManifestEdit { head: manifest.head.clone(), version: VersionChange::default() };
     edit.version.runs.added.push(run(manifest.version.runs.len() as u64));
-    manifest.apply(edit.clone()).unwrap();
+    StoredEdit::new(edit.clone(), &manifest.head).apply_to(manifest).unwrap();
     edit
 }
 
@@ -54,6 +58,40 @@ fn the_bytes_written_for_an_edit_do_not_grow_with_the_runs() {
         println!("{runs} runs: {bytes} bytes for each edit, and {requests} requests in all");
         assert!(bytes < MOST_BYTES_PER_EDIT && requests < 3 * EDITS);
         assert_eq!(at_once(read_manifest(&lane, &dir())).unwrap(), Some(manifest));
+    }
+}
+
+#[test]
+fn the_bytes_written_for_an_edit_do_not_grow_with_what_the_feed_keeps() {
+    const INGESTIONS: u64 = 10_000;
+    let (sim, lane) = scratch_machine();
+    let (mut file, mut manifest) = open(&lane, 1);
+    manifest.version.vnodes.push(<_>::default());
+    // The list is full, so that entries leave its front as others join its back.
+    manifest.head.log.set_retention(INGESTIONS * BLOCK as u64, Seq::default());
+    let mut log = manifest.head.log.clone();
+    let feed = manifest.head.log.feed.as_mut().unwrap();
+    for seq in 1..=INGESTIONS {
+        log.bypass(seq.into(), TableId(1));
+        feed.kept.append(&mut log.feed.as_mut().unwrap().kept);
+    }
+    at_once(file.rewrite(&lane, &manifest, Room::ForEdits)).unwrap();
+
+    for step in 1..=8 {
+        let (log, seq) = (&mut manifest.head.log, Seq::from(INGESTIONS + step));
+        match step {
+            1 | 2 | 5 => log.bypass(seq, TableId(1)),
+            // The second flush is joined to the first.
+            3 | 4 => log.trim(seq, Position::start_of(step), 10_000),
+            6 => {}
+            7 => log.set_retention(log.retention() / 2, seq),
+            _ => log.set_retention(0, seq),
+        }
+        let edit = ManifestEdit { head: manifest.head.clone(), version: VersionChange::default() };
+        let before = sim.bytes_written();
+        assert_eq!(at_once(file.append(&lane, &edit)).unwrap(), Appended::Yes);
+        assert_eq!(sim.bytes_written() - before, 3 * BLOCK as u64, "step {step}");
+        assert!(at_once(read_manifest(&lane, &dir())).unwrap().as_ref() == Some(&manifest), "step {step}");
     }
 }
 

@@ -10,7 +10,8 @@
 //! ```
 //!
 //! Links remember where they pointed, so a reader at an older epoch follows the list of that time. A tombstone
-//! changes few links however many others it covers, so it takes constant memory and logarithmic time.
+//! changes few links however many others it covers, so it takes constant memory. Its time is logarithmic
+//! when amortised: it steps over the edges that it unlinks, and each is unlinked once.
 
 use super::{
     arena::WriteOrder,
@@ -32,7 +33,7 @@ const LEVELS: usize = 10;
 const END_OF_LEVEL: u32 = 0;
 
 /// What a range delete leaves.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct RangeTombstone {
     pub range: KeyRange,
     pub order: WriteOrder,

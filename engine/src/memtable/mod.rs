@@ -8,7 +8,7 @@ mod index;
 mod link;
 mod node;
 mod range_tombstones;
-mod room;
+mod secured;
 mod spare;
 
 pub(crate) use arena::{Entry, ROW_OVERHEAD, WriteOrder};
@@ -17,7 +17,7 @@ pub(crate) use fragments::RangeTombstone;
 pub(crate) use generation::Generation;
 pub(crate) use index::Memtable;
 pub(crate) use range_tombstones::{RANGE_TOMBSTONE_OVERHEAD, RangeTombstones};
-pub(crate) use room::{Level, Room};
+pub(crate) use secured::{Level, SecuredMemory};
 pub(crate) use spare::SpareArena;
 
 #[cfg(test)]

@@ -3,7 +3,7 @@ use super::{
     fragments::{Fragments, RangeTombstone},
 };
 use crate::base::{Direction, KeyRange, Seq};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// What a range tombstone takes in memory beyond its keys: its record, and its two edges in the index.
 pub(crate) const RANGE_TOMBSTONE_OVERHEAD: usize = 256;
@@ -29,6 +29,23 @@ impl RangeTombstones {
     pub fn as_of(&self, seq: Seq) -> impl Iterator<Item = &RangeTombstone> {
         let fragments = self.0.get().into_iter();
         fragments.flat_map(move |all| (0..all.epoch_at(seq)).map(|position| all.tombstone(position)))
+    }
+
+    /// All that readers up to `seq` need, in at most twice the memory of what they see. It is `None` if they see none.
+    pub fn for_readers_up_to(self: &Arc<Self>, seq: Seq) -> Option<Arc<Self>> {
+        let all = self.0.get()?;
+        let seen = all.epoch_at(seq);
+        if seen == 0 {
+            return None;
+        }
+        if seen >= all.epoch_at(Seq::MAX).div_ceil(2) {
+            return Some(self.clone());
+        }
+        let copy = Self::default();
+        for tombstone in self.as_of(seq) {
+            copy.push(tombstone.clone());
+        }
+        Some(Arc::new(copy))
     }
 
     /// The keys that they cover for a reader at `seq`, as ascending ranges that do not overlap.
@@ -123,6 +140,20 @@ mod tests {
                         prop_assert!(inside.all(|byte| newest[usize::from(byte)] == found));
                     }
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn early_readers_do_not_keep_many_later_tombstones() {
+        let all = Arc::new(deleting((0..10).map(|start| KeyRange::new(&[start], &[start + 2]))));
+        assert!(all.for_readers_up_to(0.into()).is_none());
+        for seq in 1..=10u64 {
+            let kept = all.for_readers_up_to(seq.into()).unwrap();
+            assert_eq!(Arc::ptr_eq(&kept, &all), seq >= 5);
+            assert!(kept.as_of(Seq::MAX).count() as u64 <= 2 * seq);
+            for earlier in (0..=seq).map(Seq::from) {
+                assert!((0..12).all(|key| kept.covering(&[key], earlier) == all.covering(&[key], earlier)));
             }
         }
     }

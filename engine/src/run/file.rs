@@ -20,9 +20,9 @@ const LONGEST_RESIDENT: u64 = 256 << 10;
 /// miss fetches this much.
 const NEIGHBOURHOOD: u64 = 64 << 10;
 
-/// A run or blob file. When the last version, scan or job lets go of it, it goes in the trash.
+/// A run or blob file. When the last version, scan or job lets go of it, it is released, and the cleaner deletes it.
 ///
-/// The version that the manifest names is held until nothing empties the trash any more.
+/// The version that the manifest names is held until the cleaner has stopped.
 pub(super) struct StoredFile {
     pub store: Arc<Store>,
     pub id: u64,

@@ -31,7 +31,7 @@ const SPACING_PER_LONG_KEY_BYTE: u64 = 64;
 const TINY_SECTION_BLOCKS: usize = 4;
 
 /// Writes ascending rows as a run, and their large values as a blob file.
-/// If it is dropped unfinished, its files go in the trash.
+/// If it is dropped unfinished, its files are released.
 pub(crate) struct RunWriter<'a> {
     lane: &'a Lane,
     out: Appender,

@@ -190,6 +190,6 @@ impl FrameDecoder {
     /// If an intact frame begins at `offset`, the last commit before its group.
     pub fn commit_before(&self, segment: &[u8], offset: usize) -> Option<Seq> {
         let place = Position { segment: self.0.segment, offset: offset as u64 }.place(self.0.database);
-        Some(Frame::decode(segment.get(offset..)?, place)?.after)
+        Some(Frame::decode(segment.get(offset..)?, place)?.ok()?.after)
     }
 }

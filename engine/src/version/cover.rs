@@ -6,9 +6,9 @@ use crate::{
     memtable::WriteOrder,
 };
 
-/// Where in a read state some rows or range tombstones are.
+/// The part of a read state that holds some rows or range tombstones.
 #[derive(Clone, Copy)]
-pub(super) enum Origin {
+pub(super) enum Holder {
     /// By position, newest first.
     Generation(usize),
     /// By height in the vnode, oldest first.
@@ -18,7 +18,7 @@ pub(super) enum Origin {
 /// How range tombstones affect one source, in `span`.
 pub(super) enum Cover {
     /// A tombstone that is newer than the source hides all of it.
-    Hidden { span: KeyRange, by: Origin },
+    Hidden { span: KeyRange, by: Holder },
     /// None does, but a memtable's own generation hides the entries from before `deleted`.
     Clear { span: KeyRange, deleted: Option<WriteOrder> },
 }
@@ -42,11 +42,11 @@ impl Tombstones<'_> {
     }
 
     /// The cover of the first keys that a scan of `rest` meets in a source, as far as it stays the same.
-    pub fn cover(&self, source: Origin, rest: &KeyRange, direction: Direction) -> Cover {
+    pub fn cover(&self, source: Holder, rest: &KeyRange, direction: Direction) -> Cover {
         let ReadState { generations, version, .. } = self.read_state;
         let mut clear = rest.clone();
         // Each set is asked about all of `rest`, so that small tombstones do not cut a large one short.
-        let mut ask = |by: Origin, narrow: &dyn Fn(&mut KeyRange) -> bool| {
+        let mut ask = |by: Holder, narrow: &dyn Fn(&mut KeyRange) -> bool| {
             let mut span = rest.clone();
             if narrow(&mut span) {
                 return Some(Cover::Hidden { span, by });
@@ -57,10 +57,10 @@ impl Tombstones<'_> {
         };
 
         // Oldest first, because flushed tombstones that touch have been joined, and so reach further.
-        if let Origin::Layer(height) = source {
+        if let Holder::Layer(height) = source {
             for (above, layer) in self.layers().iter().enumerate().skip(height + 1) {
                 if let Some(deleted) = layer.deleted()
-                    && let Some(hidden) = ask(Origin::Layer(above), &|span| deleted.narrow(span, direction))
+                    && let Some(hidden) = ask(Holder::Layer(above), &|span| deleted.narrow(span, direction))
                 {
                     return hidden;
                 }
@@ -74,21 +74,21 @@ impl Tombstones<'_> {
             }
         }
         let newer_generations = match source {
-            Origin::Generation(own) => own,
-            Origin::Layer(_) => generations.len(),
+            Holder::Generation(own) => own,
+            Holder::Layer(_) => generations.len(),
         };
         for newer in (0..newer_generations).rev() {
             let tombstones = generations[newer].range_tombstones();
             let narrow = |span: &mut KeyRange| tombstones.narrow(span, direction, self.seq).is_some();
-            if let Some(hidden) = ask(Origin::Generation(newer), &narrow) {
+            if let Some(hidden) = ask(Holder::Generation(newer), &narrow) {
                 return hidden;
             }
         }
         let deleted = match source {
-            Origin::Generation(own) => {
+            Holder::Generation(own) => {
                 generations[own].range_tombstones().narrow(&mut clear, direction, self.seq)
             }
-            Origin::Layer(_) => None,
+            Holder::Layer(_) => None,
         };
         debug_assert!(!clear.is_empty() && clear.edge(direction) == rest.edge(direction));
         Cover::Clear { span: clear, deleted }

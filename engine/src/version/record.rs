@@ -61,9 +61,10 @@ impl Version {
             slices.removed.extend(joined.slices());
         }
 
-        // Slices share files, so a file comes with its first slice and goes with its last.
-        let added = Files::of(slices.added).unused_by(before);
-        let removed = Files::of(slices.removed).unused_by(self);
+        // Slices share files, and a file goes only with its last. An edit may add a file that is there already,
+        // so one that removes none need not look at the other vnodes.
+        let added = Files::of(slices.added.iter().copied()).unused_by(slices.removed.iter().copied());
+        let removed = Files::of(slices.removed).unused_by(slices.added).unused_by(self.slices());
         change.runs = file_changes(added.runs, removed.runs);
         change.blob_files = file_changes(added.blob_files, removed.blob_files);
         change
@@ -109,7 +110,7 @@ fn vnodes(version: &VersionRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec
         let range = Some(range).filter(|range| !range.is_empty())?;
         let layers = record.layers.iter().map(layer).collect::<Option<_>>()?;
         let mut vnode = Vnode { stale: record.stale, written: record.written, ..Vnode::new(range, layers) };
-        // The layers must stay as the manifest has them, or files that it names would go in the trash.
+        // The layers must stay as the manifest has them, or files that it names would be released.
         let mut applied = vnode.clone();
         applied.apply_range_tombstones();
         vnode.range_deleted_bytes = applied
@@ -172,8 +173,8 @@ impl Files {
         files
     }
 
-    fn unused_by(mut self, version: &Version) -> Self {
-        for Slice { run, .. } in version.slices() {
+    fn unused_by<'a>(mut self, slices: impl IntoIterator<Item = &'a Slice>) -> Self {
+        for Slice { run, .. } in slices {
             if self.runs.is_empty() && self.blob_files.is_empty() {
                 break;
             }

@@ -7,7 +7,7 @@
 
 use super::{
     ReadState,
-    cover::{Cover, Origin, Tombstones},
+    cover::{Cover, Holder, Tombstones},
     source::{Clearance, Cursor, Source},
 };
 use crate::{
@@ -210,7 +210,7 @@ impl Scan {
                 self.wasted += u64::from(self.contenders.len() > 1);
                 return Ok(true);
             }
-            self.count_skip(self.sources[self.contenders[0].source].origin);
+            self.count_skip(self.sources[self.contenders[0].source].holder);
         }
     }
 
@@ -218,14 +218,14 @@ impl Scan {
     /// tombstone hides the key in all older sources too, which find that out themselves.
     fn skip_if_range_deleted(&mut self) -> bool {
         let (first, direction) = (self.contenders[0].source, self.direction);
-        let origin = self.sources[first].origin;
+        let holder = self.sources[first].holder;
         let key = self.row().key;
         if !self.sources[first].clearance.reaches(key, direction) {
             let rest = match direction {
                 Direction::Forward => KeyRange::new(key, &self.span.end),
                 Direction::Backward => KeyRange::new(&self.span.start, &after(key)),
             };
-            match self.tombstones().cover(origin, &rest, direction) {
+            match self.tombstones().cover(holder, &rest, direction) {
                 Cover::Hidden { span, by } => {
                     self.sources[first].skip_to(span.far_edge(direction));
                     self.count_skip(by);
@@ -240,7 +240,7 @@ impl Scan {
         let is_deleted = self.sources[first].is_on_deleted_entry(self.seq);
         if is_deleted {
             self.sources[first].advance();
-            self.count_skip(origin);
+            self.count_skip(holder);
         }
         is_deleted
     }
@@ -266,7 +266,7 @@ impl Scan {
                 self.contenders.remove(at);
                 return true;
             }
-            self.count_skip(self.sources[source].origin);
+            self.count_skip(self.sources[source].holder);
             self.sources[source].advance();
         };
         while let Some(next) = self.contenders.get(at + 1)
@@ -302,34 +302,34 @@ impl Scan {
 
         self.sources.clear();
         let has_tombstones = !self.tombstones().are_absent();
-        let start = |scan: &Self, origin, range| match has_tombstones {
-            true => scan.first_visible(origin, range),
+        let start = |scan: &Self, holder, range| match has_tombstones {
+            true => scan.first_visible(holder, range),
             false => Some((range, Clearance::default())),
         };
         for (position, (generation, owner)) in generations.iter().zip(owners).enumerate() {
-            let origin = Origin::Generation(position);
-            if let Some((range, clearance)) = start(self, origin, self.span.clone()) {
+            let holder = Holder::Generation(position);
+            if let Some((range, clearance)) = start(self, holder, self.span.clone()) {
                 let cursor = MemtableCursor::new(generation.memtable(owner).clone(), range, direction);
-                self.sources.push(Source { cursor: Cursor::Memtable(cursor), origin, clearance });
+                self.sources.push(Source { cursor: Cursor::Memtable(cursor), holder, clearance });
             }
         }
         let memtables = self.sources.len();
         for (height, layer) in version.vnodes[self.vnode].layers.iter().enumerate().rev() {
-            let origin = Origin::Layer(height);
+            let holder = Holder::Layer(height);
             if let Some(slice) = layer.slice()
                 && let Some(range) = slice.part.range.intersection(&self.span)
-                && let Some((range, clearance)) = start(self, origin, range)
+                && let Some((range, clearance)) = start(self, holder, range)
             {
                 let cursor = RunCursor::new(slice.run.clone(), range, direction, self.claim());
-                self.sources.push(Source { cursor: Cursor::Run(cursor), origin, clearance });
+                self.sources.push(Source { cursor: Cursor::Run(cursor), holder, clearance });
             }
         }
         self.wasted += SEEK * (self.sources.len() - memtables).saturating_sub(1) as u64;
     }
 
     /// What is left of a source's range past any range tombstone at its edge, so that no cursor opens under one.
-    fn first_visible(&self, origin: Origin, mut range: KeyRange) -> Option<(KeyRange, Clearance)> {
-        let clearance = match self.tombstones().cover(origin, &range, self.direction) {
+    fn first_visible(&self, holder: Holder, mut range: KeyRange) -> Option<(KeyRange, Clearance)> {
+        let clearance = match self.tombstones().cover(holder, &range, self.direction) {
             Cover::Clear { span, deleted } => Clearance::of(&span, deleted, &range, self.direction),
             Cover::Hidden { span, .. } => {
                 range.skip_to(span.far_edge(self.direction), self.direction);
@@ -340,10 +340,10 @@ impl Scan {
     }
 
     /// Counts a dead row or a range tombstone that has been stepped over.
-    fn count_skip(&mut self, origin: Origin) {
-        match origin {
-            Origin::Generation(position) => self.skipped[position] += 1,
-            Origin::Layer(_) => self.wasted += SKIP,
+    fn count_skip(&mut self, holder: Holder) {
+        match holder {
+            Holder::Generation(position) => self.skipped[position] += 1,
+            Holder::Layer(_) => self.wasted += SKIP,
         }
     }
 

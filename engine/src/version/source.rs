@@ -1,4 +1,4 @@
-use super::cover::Origin;
+use super::cover::Holder;
 use crate::{
     base::{Direction, Key, KeyRange, Result, Seq},
     format::row::Row,
@@ -11,7 +11,7 @@ use crate::{
 /// range tombstones hide too, and remembers how far it is known to be clear of them.
 pub(super) struct Source {
     pub cursor: Cursor,
-    pub origin: Origin,
+    pub holder: Holder,
     pub clearance: Clearance,
 }
 

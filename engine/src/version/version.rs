@@ -16,7 +16,8 @@ pub(crate) struct Version {
     pub ring: Arc<Ring>,
     /// In the ring's order.
     pub vnodes: Vec<Vnode>,
-    /// Only in a version [for snapshots](Self::for_snapshots): the range tombstones of its last generation.
+    /// Only in a version [for snapshots](Self::for_snapshots): the range tombstones of its last generation
+    /// that they may see.
     snapshot_tombstones: Option<Arc<RangeTombstones>>,
 }
 
@@ -35,14 +36,19 @@ impl Version {
         Self::new(Seq::default(), vec![Vnode::new(KeyRange::all(), layers)], 1)
     }
 
-    /// What the snapshots inside `generation` read once it is flushed on top of this version. Each sees other
-    /// range tombstones, so these stay in the generation's index, and all the snapshots share one version.
+    /// What the snapshots inside `generation`, up to commit `newest`, read once it is flushed on top of this version.
+    /// Each sees other range tombstones, so these stay in an index, and all the snapshots share one version.
     /// It must never go in the manifest.
-    pub fn for_snapshots(&self, generation: &Generation, last: Seq, flushed: &[Flushed]) -> Self {
+    pub fn for_snapshots(
+        &self,
+        generation: &Generation,
+        last: Seq,
+        flushed: &[Flushed],
+        newest: Seq,
+    ) -> Self {
         debug_assert!(self.flushed < last);
         let vnodes = self.add_generation(self.vnodes.clone(), last, &RangeSet::default(), flushed);
-        let tombstones = generation.range_tombstones();
-        let snapshot_tombstones = (!tombstones.is_empty()).then(|| tombstones.clone());
+        let snapshot_tombstones = generation.range_tombstones().for_readers_up_to(newest);
         Self { flushed: last, ring: self.ring.clone(), vnodes, snapshot_tombstones }
     }
 

@@ -289,8 +289,9 @@ fn give_snapshots_their_versions(lane: &Lane, flushed: &FlushedGeneration, befor
     let FlushedGeneration { status, runs, pins } = flushed;
     let (just_before, inside) = pins.split_at(pins.partition_point(|pin| pin.seq == before.flushed));
     just_before.iter().for_each(|pin| pin.keep(ReadState::of(before.clone())));
-    if !inside.is_empty() {
-        let read_state = ReadState::of(before.for_snapshots(&status.generation, status.last, runs));
+    if let Some(newest) = inside.last() {
+        let read_state =
+            ReadState::of(before.for_snapshots(&status.generation, status.last, runs, newest.seq));
         inside.iter().for_each(|pin| pin.keep(read_state.clone()));
         lane.note(Activity::SnapshotSettling);
     }

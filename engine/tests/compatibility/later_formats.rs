@@ -2,7 +2,7 @@
 
 use crate::{Files, RELEASES, copy_of, read_files, written_by};
 use ringwood::{Access, Db, Error, ErrorKind, Options, examine};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const UNKNOWN: u32 = 7001;
 
@@ -79,6 +79,24 @@ fn refuse_in_each_file(novelty: Novelty) {
         novelty.assert_names(examine::verify(&dir).err(), &name);
         novelty.assert_names(examine::inspect(copy.path().join(&name), |_| Ok(())).err(), &name);
         assert!(read_files(copy.path()) == files, "{name:?}");
+    }
+}
+
+#[test]
+fn a_newer_progress_file_is_refused_before_a_moved_log_is_recorded() {
+    let moved = |name: PathBuf| match name.strip_prefix("everything/log") {
+        Ok(inside) => Path::new("moved").join(inside),
+        Err(_) => name,
+    };
+    for novelty in Novelty::ALL {
+        let mut files: Files =
+            untidy_database().into_iter().map(|(name, bytes)| (moved(name), bytes)).collect();
+        let name = Path::new("everything/DURABLE");
+        files.insert(name.into(), novelty.document(b"RINGWDUR"));
+        let copy = copy_of(&files);
+        let opened = Options::new().log_dir(copy.path().join("moved")).open(copy.path().join("everything"));
+        novelty.assert_names(opened.err(), name);
+        assert!(read_files(copy.path()) == files);
     }
 }
 

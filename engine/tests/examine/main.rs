@@ -3,6 +3,7 @@
 mod failures;
 mod flips;
 mod forgeries;
+mod frames;
 mod losses;
 mod manifests;
 mod specimen;

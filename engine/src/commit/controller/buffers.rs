@@ -6,7 +6,7 @@ use crate::{
     format::frame::Position,
     io::Bell,
     memory::Budget,
-    memtable::{Generation, Level, Room, SpareArena},
+    memtable::{Generation, Level, SecuredMemory, SpareArena},
     version::ReadStates,
 };
 use std::{collections::VecDeque, sync::Arc};
@@ -55,7 +55,7 @@ struct Filling {
     /// It is full at this charge.
     limit: usize,
     capacity: usize,
-    room: Room,
+    secured: SecuredMemory,
 }
 
 pub(crate) struct WriteBuffers {
@@ -237,7 +237,7 @@ impl WriteBuffers {
             is_frozen: false,
             limit,
             capacity,
-            room: Room::default(),
+            secured: SecuredMemory::default(),
         };
         newest.secure(charge, &self.read_states)?;
         self.read_states.add_generation(&newest.buffer.generation);
@@ -250,9 +250,9 @@ impl Filling {
     /// Gets the memory for `more` charge.
     #[inline]
     fn secure(&mut self, more: usize, read_states: &ReadStates) -> Result<()> {
-        if self.room.holds(self.admitted.charge + more) {
+        if self.secured.holds(self.admitted.charge + more) {
             return Ok(());
         }
-        self.room.secure(&self.buffer.generation, self.admitted, more, read_states.visible())
+        self.secured.secure(&self.buffer.generation, self.admitted, more, read_states.visible())
     }
 }

@@ -19,6 +19,8 @@ pub(in crate::examine) struct Frames<'a> {
     size: u64,
     /// Its header or a frame has shown that the file is this segment.
     is_genuine: bool,
+    /// The last intact frame made no sense.
+    ends_malformed: bool,
 }
 
 impl<'a> Frames<'a> {
@@ -34,7 +36,14 @@ impl<'a> Frames<'a> {
             reader.report(reader.len, Damage::SEGMENT_LENGTH);
         }
         reader.read_ahead = 4 * MAX_FRAME as u64;
-        Ok(Self { reader, database, position: start, size, is_genuine: header.is_some() })
+        Ok(Self {
+            reader,
+            database,
+            position: start,
+            size,
+            is_genuine: header.is_some(),
+            ends_malformed: false,
+        })
     }
 
     /// Gives `visit` the next intact frame before `end`, with its place and that of the frame after it.
@@ -48,19 +57,28 @@ impl<'a> Frames<'a> {
         {
             let at = self.position;
             let bytes = self.reader.bytes(at.offset..self.size.min(at.offset + MAX_FRAME as u64))?;
-            let frame = Frame::decode(bytes, at.place(self.database));
-            let len = frame.map_or(BLOCK, |frame| frame.len());
-            self.position.offset += len.next_multiple_of(BLOCK) as u64;
-            if let Some(frame) = frame {
-                self.is_genuine = true;
-                return Ok(Some(visit(at, frame, at.after_frame(len, self.size))));
+            match Frame::decode(bytes, at.place(self.database)) {
+                Some(Ok(frame)) => {
+                    self.position.offset += frame.len().next_multiple_of(BLOCK) as u64;
+                    (self.is_genuine, self.ends_malformed) = (true, false);
+                    return Ok(Some(visit(at, frame, at.after_frame(frame.len(), self.size))));
+                }
+                Some(Err(damage)) => {
+                    self.reader.report(at.offset, damage);
+                    self.ends_malformed = true;
+                }
+                None => {}
             }
+            self.position.offset += BLOCK as u64;
         }
         Ok(None)
     }
 
     /// Whether a frame that was not found was never there, unless it has rotted.
     pub fn is_whole(&self) -> bool {
-        self.is_genuine && self.size <= self.reader.len && !self.reader.has_unreadable_blocks
+        self.is_genuine
+            && !self.ends_malformed
+            && self.size <= self.reader.len
+            && !self.reader.has_unreadable_blocks
     }
 }

@@ -4,7 +4,7 @@ use super::spelling::{key, quoted, range};
 use crate::format::{
     frame::Position,
     log_record::LogRange,
-    manifest::{LayerChange, LayerRecord, Manifest, ManifestEdit, Reading, VersionRecord, VnodeChange},
+    manifest::{LayerChange, LayerRecord, Manifest, Reading, StoredEdit, VersionRecord, VnodeChange},
 };
 use std::path::Path;
 
@@ -68,7 +68,7 @@ fn describe_layer(prefix: &str, layer: &LayerRecord, lines: &mut Vec<String>) {
     }
 }
 
-fn describe_edit(offset: u64, ManifestEdit { version: change, .. }: &ManifestEdit, lines: &mut Vec<String>) {
+fn describe_edit(offset: u64, StoredEdit { version: change, .. }: &StoredEdit, lines: &mut Vec<String>) {
     lines.push(format!("edit at {offset}: flushed through commit {}", change.flushed));
     lines.extend(change.runs.added.iter().map(|run| format!("  adds run {}", run.id)));
     lines.extend(change.runs.removed.iter().map(|id| format!("  removes run {id}")));

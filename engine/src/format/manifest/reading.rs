@@ -1,23 +1,21 @@
 //! What the bytes of a manifest say, and what is wrong with them. Opening, `verify` and `salvage` all read it here.
 
 use super::{
-    layout::{EditLogHeader, FirstDocument, HEADER_BLOCKS, Record, half_len},
-    state::{Manifest, ManifestEdit},
+    closed::{ClosedVerdict, Half, judge_halves},
+    edit::StoredEdit,
+    layout::{EditLogHeader, FirstDocument, HEADER_BLOCKS, Record},
+    state::Manifest,
 };
 use crate::{
     base::Result,
-    format::{
-        Damage, Locate,
-        document::{self, Document},
-        extensions, parse,
-    },
+    format::{Damage, Locate, document::Document, extensions, parse},
     memory::BLOCK,
 };
 use serde::de::DeserializeOwned;
 use std::path::Path;
 
 const FIRST_RECORD: usize = HEADER_BLOCKS * BLOCK;
-const FOREIGN_DOCUMENT: Damage = Damage("it was meant for another file");
+const STALE_HALF: Damage = Damage("it is older than the file's other copy");
 
 #[derive(Default)]
 pub(crate) struct Reading {
@@ -25,7 +23,7 @@ pub(crate) struct Reading {
     pub manifest: Option<Manifest>,
     pub is_edit_log: bool,
     /// Each edit that is part of the state, with its offset.
-    pub edits: Vec<(u64, ManifestEdit)>,
+    pub edits: Vec<(u64, StoredEdit)>,
     pub flaws: Vec<Flaw>,
 }
 
@@ -36,6 +34,32 @@ pub(crate) struct Flaw {
     pub damage: Damage,
     /// Opening does without a second copy, and without one header, which a power cut may tear.
     stops_opening: bool,
+}
+
+/// What the start of a file shows of its form.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Start {
+    /// A closed state that fits the file's length.
+    FittingState,
+    /// A header, and a first record with its salt.
+    HeaderWithRecord,
+    /// So many headers are intact, but none has a record.
+    Headers(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Closed,
+    EditLog,
+}
+
+pub(super) fn judge_form(start: Start) -> Form {
+    match start {
+        Start::FittingState => Form::Closed,
+        Start::HeaderWithRecord | Start::Headers(HEADER_BLOCKS) => Form::EditLog,
+        // One header alone may be a block that was meant for another file.
+        Start::Headers(_) => Form::Closed,
+    }
 }
 
 /// Which copies of a record are intact.
@@ -75,18 +99,11 @@ impl Reading {
     /// Reads the whole file at `path`. The error is a format that this release cannot read.
     pub fn of(file: &[u8], path: &Path) -> Result<Self> {
         let mut reading = Self::default();
-        let first = FirstDocument::try_decode(file, path)?.and_then(closed_state);
-        let is_closed = first.as_ref().is_ok_and(|manifest| closed_len(file, manifest) == file.len());
-        if !is_closed {
-            let headers = [header_at(file, 0, path)?, header_at(file, BLOCK, path)?];
-            // In a closed file, a block that looks like a header may have been meant for another file.
-            let has_records = headers.iter().flatten().any(|header| is_of_file(header, file));
-            if has_records || headers.iter().all(Result::is_ok) {
-                reading.read_edit_log(file, path, headers)?;
-                return Ok(reading);
-            }
+        let first = Half::at(file, 0, path)?;
+        match judge_form(start_of(file, &first, path)?) {
+            Form::Closed => reading.read_closed(file.len(), first, Half::at(file, file.len() / 2, path)?),
+            Form::EditLog => reading.read_edit_log(file, path)?,
         }
-        reading.read_closed(file, path, first)?;
         Ok(reading)
     }
 
@@ -114,40 +131,44 @@ impl Reading {
         }
     }
 
-    fn read_closed(&mut self, file: &[u8], path: &Path, first: Result<Manifest, Damage>) -> Result<()> {
-        let (first_half, second_half) = file.split_at(file.len() / 2);
-        let is_whole = |copy: &[u8], manifest: &Manifest| closed_len(copy, manifest) == file.len();
-        if first.as_ref().is_ok_and(|manifest| is_whole(file, manifest)) {
-            if !second_half.starts_with(&first_half[..document::stored_len(file).unwrap_or_default()]) {
-                self.note_harmless(first_half.len(), Damage::CHECKSUM);
+    fn read_closed(&mut self, file_len: usize, first: Half, second: Half) {
+        let middle = file_len / 2;
+        self.manifest = match judge_halves(&first, &second) {
+            ClosedVerdict::Keep => first.into_manifest(),
+            ClosedVerdict::KeepFirstButSecondIsDamaged => {
+                self.note_harmless(middle, second.damage());
+                first.into_manifest()
             }
-            self.manifest = first.ok();
-            return Ok(());
-        }
-        let second = FirstDocument::try_decode(second_half, path)?.and_then(closed_state);
-        match (first, second) {
-            (first, Ok(second)) if is_whole(second_half, &second) => {
-                self.note_fatal(0, first.err().unwrap_or(FOREIGN_DOCUMENT));
-                self.manifest = Some(second);
+            ClosedVerdict::KeepSecondButFirstIsDamaged => {
+                self.note_fatal(0, first.damage());
+                second.into_manifest()
             }
-            (Ok(first), _) => {
-                self.check_len(file.len(), closed_len(file, &first));
-                self.manifest = Some(first);
+            ClosedVerdict::KeepFirstButSecondIsStale => {
+                self.note_fatal(middle, STALE_HALF);
+                first.into_manifest()
             }
-            (Err(damage), second) => {
-                self.note_fatal(0, damage);
-                self.note_fatal(first_half.len(), second.err().unwrap_or(FOREIGN_DOCUMENT));
+            ClosedVerdict::KeepSecondButFirstIsStale => {
+                self.note_fatal(0, STALE_HALF);
+                second.into_manifest()
             }
-        }
-        Ok(())
+            ClosedVerdict::KeepFirstButLengthIsNot(expected) => {
+                self.check_len(file_len, expected);
+                first.into_manifest()
+            }
+            ClosedVerdict::Ambiguous => {
+                self.note_fatal(0, Damage("its two copies are of different databases"));
+                None
+            }
+            ClosedVerdict::Lost => {
+                self.note_fatal(0, first.damage());
+                self.note_fatal(middle, second.damage());
+                None
+            }
+        };
     }
 
-    fn read_edit_log(
-        &mut self,
-        file: &[u8],
-        path: &Path,
-        headers: [Result<EditLogHeader, Damage>; HEADER_BLOCKS],
-    ) -> Result<()> {
+    fn read_edit_log(&mut self, file: &[u8], path: &Path) -> Result<()> {
+        let headers = headers(file, path)?;
         self.is_edit_log = true;
         let own = headers.iter().flatten().filter(|header| is_of_file(header, file));
         let Some(&latest) = own.max_by_key(|header| header.durable_len) else {
@@ -157,7 +178,7 @@ impl Reading {
         for (block, header) in headers.into_iter().enumerate() {
             match header {
                 Ok(header) if header.salt == latest.salt => {}
-                Ok(_) => self.note_harmless(block * BLOCK, FOREIGN_DOCUMENT),
+                Ok(_) => self.note_harmless(block * BLOCK, Damage::FOREIGN_DOCUMENT),
                 Err(damage) => self.note_harmless(block * BLOCK, damage),
             }
         }
@@ -187,9 +208,9 @@ impl Reading {
             let Some(record) = record else { return Ok(state) };
             let applied = match &mut state {
                 None => parse_record(&record, path)?.map(|manifest| state = Some(manifest)),
-                Some(manifest) => parse_record(&record, path)?.and_then(|edit: ManifestEdit| {
+                Some(manifest) => parse_record(&record, path)?.and_then(|edit: StoredEdit| {
                     self.edits.push((start as u64, edit.clone()));
-                    manifest.apply(edit)
+                    edit.apply_to(manifest)
                 }),
             };
             if let Err(damage) = applied {
@@ -201,23 +222,27 @@ impl Reading {
     }
 }
 
-/// How long a closed file must be that begins with the document of `manifest`.
-fn closed_len(file: &[u8], manifest: &Manifest) -> usize {
-    2 * half_len(document::stored_len(file).unwrap_or_default(), manifest.format_version)
+fn start_of(file: &[u8], first: &Half, path: &Path) -> Result<Start> {
+    // The second block of a long state holds keys, which could look like a header.
+    if matches!(first, Half::Fits(_)) {
+        return Ok(Start::FittingState);
+    }
+    let intact: Vec<EditLogHeader> = headers(file, path)?.into_iter().flatten().collect();
+    if intact.iter().any(|header| is_of_file(header, file)) {
+        return Ok(Start::HeaderWithRecord);
+    }
+    Ok(Start::Headers(intact.len()))
 }
 
-fn closed_state(document: FirstDocument<'_>) -> Result<Manifest, Damage> {
-    match document {
-        FirstDocument::Closed(manifest) => Ok(manifest.into_owned()),
-        FirstDocument::EditLog(_) => Err(Damage("the records that this header is for are missing")),
-    }
+fn headers(file: &[u8], path: &Path) -> Result<[Result<EditLogHeader, Damage>; HEADER_BLOCKS]> {
+    Ok([header_at(file, 0, path)?, header_at(file, BLOCK, path)?])
 }
 
 fn header_at(file: &[u8], offset: usize, path: &Path) -> Result<Result<EditLogHeader, Damage>> {
     let block = file.get(offset..file.len().min(offset + BLOCK)).unwrap_or_default();
     Ok(FirstDocument::try_decode(block, path)?.and_then(|document| match document {
         FirstDocument::EditLog(header) => Ok(header),
-        FirstDocument::Closed(_) => Err(FOREIGN_DOCUMENT),
+        FirstDocument::Closed(_) => Err(Damage::FOREIGN_DOCUMENT),
     }))
 }
 

@@ -1,10 +1,10 @@
 //! All that a manifest says, however it is stored.
 
-use super::{version_change::VersionChange, version_record::VersionRecord};
+use super::version_record::VersionRecord;
 use crate::{
     base::Timestamp,
     format::{
-        Damage, DatabaseId,
+        DatabaseId,
         clock::{ClockRecord, EarlyExpiry},
         document::FORMAT_VERSION,
         log_record::LogRecord,
@@ -37,26 +37,13 @@ impl Manifest {
         Self { format_version: FORMAT_VERSION, head, version }
     }
 
-    /// Fails if the edit was not made from this state, which is then of no use.
-    pub fn apply(&mut self, edit: ManifestEdit) -> Result<(), Damage> {
-        self.head = edit.head;
-        edit.version.apply_to(&mut self.version)
-    }
-
     /// Whether the parts agree with each other.
     pub fn is_sound(&self) -> bool {
         self.version.is_sound(self.head.next_file)
     }
 }
 
-/// What takes a manifest from one state to the next.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ManifestEdit {
-    pub head: ManifestHead,
-    pub version: VersionChange,
-}
-
-/// All but the version. Its size does not depend on the data, so every edit holds it whole.
+/// All but the version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ManifestHead {
     pub database: DatabaseId,

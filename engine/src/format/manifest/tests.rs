@@ -1,13 +1,15 @@
 //! What is kept of a manifest that a crash has torn or a disk has damaged.
 
 use super::{
-    EditLogHeader, HEADER_BLOCKS, Manifest, ManifestEdit, ManifestHead, Reading, Record, VersionChange,
-    VersionRecord, closed_file, closed_file_len,
-    reading::{Intact, Verdict, judge},
+    EditLogHeader, HEADER_BLOCKS, Manifest, ManifestEdit, ManifestHead, Reading, Record, StoredEdit,
+    VersionChange, VersionRecord,
+    closed::{ClosedVerdict, Half, judge_halves},
+    closed_file, closed_file_len,
+    reading::{Form, Intact, Start, Verdict, judge, judge_form},
 };
 use crate::{
-    base::ErrorKind,
-    format::{DatabaseId, Origin, extensions::Extensions},
+    base::{ErrorKind, TableId},
+    format::{Damage, DatabaseId, Origin, extensions::Extensions},
     memory::BLOCK,
 };
 use std::path::Path;
@@ -27,7 +29,18 @@ fn state(step: usize) -> Manifest {
 
 fn edit(step: usize) -> Record<'static> {
     let version = VersionChange { flushed: (step as u64).into(), ..VersionChange::default() };
-    Record::new(&ManifestEdit { head: state(step).head, version })
+    record_of(ManifestEdit { head: state(step).head, version }, &state(0).head)
+}
+
+fn record_of(edit: ManifestEdit, before: &ManifestHead) -> Record<'static> {
+    Record::new(&StoredEdit::new(edit, before))
+}
+
+/// A state that takes one block, as `state(1)` does.
+fn small_state(flushed: u64, next_file: u64) -> Manifest {
+    let mut manifest = state(1);
+    (manifest.version.flushed, manifest.head.next_file) = (flushed.into(), next_file);
+    manifest
 }
 
 /// The state and two edits, of which the headers know the first `known` records.
@@ -60,9 +73,9 @@ fn whole_files() -> [Vec<u8>; 2] {
 }
 
 #[track_caller]
-fn assert_opens_whole_or_not_at_all(file: &[u8]) {
+fn assert_opens_whole_or_not_at_all(file: &[u8], whole: &Manifest) {
     match read(file).for_opening(Path::new("MANIFEST")) {
-        Ok(manifest) => assert_eq!(manifest, state(2)),
+        Ok(manifest) => assert_eq!(&manifest, whole),
         Err(error) => assert_eq!(error.kind(), ErrorKind::Corrupt),
     }
 }
@@ -84,18 +97,67 @@ fn a_record_is_missed_only_if_a_header_vouches_for_it() {
 }
 
 #[test]
+fn one_header_does_not_make_an_edit_log() {
+    for (start, form) in [
+        (Start::FittingState, Form::Closed),
+        (Start::HeaderWithRecord, Form::EditLog),
+        (Start::Headers(2), Form::EditLog),
+        (Start::Headers(1), Form::Closed),
+        (Start::Headers(0), Form::Closed),
+    ] {
+        assert_eq!(judge_form(start), form, "{start:?}");
+    }
+}
+
+#[test]
+fn the_later_of_the_halves_that_fit_counts() {
+    use ClosedVerdict::*;
+    let fits = |flushed, next_file| Half::Fits(small_state(flushed, next_file));
+    let misfits = || Half::Misfits { manifest: state(0), file_len: 4 * BLOCK };
+    let damaged = || Half::Damaged(Damage::CHECKSUM);
+    let foreign = Manifest::new(ManifestHead::new(DatabaseId([2; 16])), VersionRecord::default());
+    for (first, second, verdict) in [
+        (fits(5, 5), fits(5, 5), Keep),
+        (fits(4, 9), fits(5, 5), KeepSecondButFirstIsStale),
+        (fits(5, 4), fits(5, 5), KeepSecondButFirstIsStale),
+        (fits(5, 5), fits(4, 9), KeepFirstButSecondIsStale),
+        (fits(5, 5), Half::Fits(foreign), Ambiguous),
+        (fits(5, 5), misfits(), KeepFirstButSecondIsDamaged),
+        (fits(5, 5), damaged(), KeepFirstButSecondIsDamaged),
+        (misfits(), fits(5, 5), KeepSecondButFirstIsDamaged),
+        (damaged(), fits(5, 5), KeepSecondButFirstIsDamaged),
+        (misfits(), misfits(), KeepFirstButLengthIsNot(4 * BLOCK)),
+        (misfits(), damaged(), KeepFirstButLengthIsNot(4 * BLOCK)),
+        (damaged(), misfits(), Lost),
+        (damaged(), damaged(), Lost),
+    ] {
+        assert_eq!(judge_halves(&first, &second), verdict, "{first:?} {second:?}");
+    }
+}
+
+#[test]
+fn intact_halves_that_differ_do_not_open() {
+    let half = |flushed| closed_file(&small_state(flushed, 1), 2)[..BLOCK].to_vec();
+    for halves in [[half(1), half(2)], [half(2), half(1)]] {
+        assert_eq!(read(&halves.concat()).for_opening(Path::new("")).unwrap_err().kind(), ErrorKind::Corrupt);
+    }
+}
+
+#[test]
 fn any_one_bad_block_leaves_the_exact_state() {
     let stranger = EditLogHeader { salt: Origin([8; 16]), file_len: edit_log(3).len(), durable_len: 1 << 20 };
     let strangers = [stranger.to_block(), closed_file(&state(1), 2)[..BLOCK].to_vec()];
-    for whole in whole_files() {
+    // The last stranger is a whole half of the small file, from an earlier state.
+    let small = (closed_file(&small_state(2, 1), 2), small_state(2, 1));
+    for (whole, state) in whole_files().map(|file| (file, state(2))).into_iter().chain([small]) {
         // Zeros, ones, blocks of other manifests, and each other block of this one.
         let own = whole.chunks(BLOCK).map(<[u8]>::to_vec);
         for bad in [vec![0; BLOCK], vec![0xff; BLOCK]].into_iter().chain(strangers.clone()).chain(own) {
             for block in 0..whole.len() / BLOCK {
                 let mut file = whole.clone();
                 file[block * BLOCK..][..BLOCK].copy_from_slice(&bad);
-                assert_eq!(read(&file).manifest, Some(state(2)), "block {block}");
-                assert_opens_whole_or_not_at_all(&file);
+                assert_eq!(read(&file).manifest, Some(state.clone()), "block {block}");
+                assert_opens_whole_or_not_at_all(&file, &state);
             }
         }
     }
@@ -126,7 +188,7 @@ fn a_truncated_file_never_opens_and_a_wiped_end_is_never_a_torn_tail() {
             assert!(read(&file).manifest.is_none_or(|manifest| manifest == state(2)));
             assert_eq!(read(&file).for_opening(Path::new("")).unwrap_err().kind(), ErrorKind::Corrupt);
             file.resize(whole.len(), 0);
-            assert_opens_whole_or_not_at_all(&file);
+            assert_opens_whole_or_not_at_all(&file, &state(2));
         }
     }
 }
@@ -150,10 +212,17 @@ fn a_torn_append_is_no_damage_and_counts_if_either_copy_is_whole() {
 #[test]
 fn an_edit_that_does_not_fit_is_damage() {
     let version = VersionChange { removed_vnodes: vec![5], ..VersionChange::default() };
-    let misfit = Record::new(&ManifestEdit { head: state(1).head, version });
-    let reading = read(&edit_log_of(&[Record::new(&state(0)), misfit], 2));
-    assert_eq!(reading.manifest, None);
-    assert_eq!(reading.for_opening(Path::new("")).unwrap_err().kind(), ErrorKind::Corrupt);
+    let missing_vnode = record_of(ManifestEdit { head: state(1).head, version }, &state(0).head);
+    let mut head = state(1).head;
+    head.log.set_retention(1 << 20, 0.into());
+    let first = Manifest::new(head.clone(), state(0).version);
+    head.log.bypass(1.into(), TableId(1));
+    let missing_kept = record_of(ManifestEdit { head: head.clone(), version: <_>::default() }, &head);
+    for misfit in [missing_vnode, missing_kept] {
+        let reading = read(&edit_log_of(&[Record::new(&first), misfit], 2));
+        assert_eq!(reading.manifest, None);
+        assert_eq!(reading.for_opening(Path::new("")).unwrap_err().kind(), ErrorKind::Corrupt);
+    }
 }
 
 #[test]

@@ -4,8 +4,6 @@ use super::version_record::{BlobFileRecord, LayerRecord, RunRecord, VersionRecor
 use crate::{base::Seq, format::Damage};
 use serde::{Deserialize, Serialize};
 
-const MISFIT: Damage = Damage("the edit does not fit what comes before it");
-
 /// A vnode is known by its first key, so a split adds vnodes and a join removes one.
 /// Positions are those in the earlier version.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +21,7 @@ pub(crate) struct VersionChange {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FileChanges<R> {
+    /// It may repeat a file that the earlier version has.
     pub added: Vec<R>,
     /// Ascending numbers.
     pub removed: Vec<u64>,
@@ -60,16 +59,16 @@ impl VersionChange {
             vnode.written = vnode.written.unbounded_shr(self.halvings);
         }
         for change in self.changed_vnodes {
-            let vnode = vnodes.get_mut(change.position).ok_or(MISFIT)?;
+            let vnode = vnodes.get_mut(change.position).ok_or(Damage::MISFIT_EDIT)?;
             change.apply_to(vnode)?;
         }
         for position in self.removed_vnodes.into_iter().rev() {
-            vnodes.get(position).ok_or(MISFIT)?;
+            vnodes.get(position).ok_or(Damage::MISFIT_EDIT)?;
             vnodes.remove(position);
         }
         for added in self.added_vnodes {
             let position = vnodes.binary_search_by(|vnode| vnode.start.cmp(&added.start));
-            vnodes.insert(position.err().ok_or(MISFIT)?, added);
+            vnodes.insert(position.err().ok_or(Damage::MISFIT_EDIT)?, added);
         }
         Ok(())
     }
@@ -81,16 +80,19 @@ impl<R> Default for FileChanges<R> {
     }
 }
 
-impl<R> FileChanges<R> {
+impl<R: PartialEq> FileChanges<R> {
     fn apply_to(self, files: &mut Vec<R>, number: fn(&R) -> u64) -> Result<(), Damage> {
         let before = files.len();
         files.retain(|file| self.removed.binary_search(&number(file)).is_err());
         if before - files.len() != self.removed.len() {
-            return Err(MISFIT);
+            return Err(Damage::MISFIT_EDIT);
         }
         for added in self.added {
-            let position = files.binary_search_by_key(&number(&added), number);
-            files.insert(position.err().ok_or(MISFIT)?, added);
+            match files.binary_search_by_key(&number(&added), number) {
+                Err(position) => files.insert(position, added),
+                Ok(position) if files[position] == added => {}
+                Ok(_) => return Err(Damage::MISFIT_EDIT),
+            }
         }
         Ok(())
     }
@@ -103,14 +105,14 @@ impl VnodeChange {
         for change in self.layers {
             match change {
                 LayerChange::Keep(count) | LayerChange::Remove(count) if count > earlier.len() => {
-                    return Err(MISFIT);
+                    return Err(Damage::MISFIT_EDIT);
                 }
                 LayerChange::Keep(count) => vnode.layers.extend(earlier.by_ref().take(count)),
                 LayerChange::Remove(count) => earlier.by_ref().take(count).for_each(drop),
                 LayerChange::Add(layer) => vnode.layers.push(layer),
                 LayerChange::AddDeadSamples(samples) => {
                     let Some(LayerRecord::Rows { age, run, mut part }) = earlier.next() else {
-                        return Err(MISFIT);
+                        return Err(Damage::MISFIT_EDIT);
                     };
                     part.dead_samples.extend(samples);
                     vnode.layers.push(LayerRecord::Rows { age, run, part });

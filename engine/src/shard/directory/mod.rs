@@ -74,6 +74,8 @@ impl Directory {
             }
         };
         check_formats(lane, &dir).await?;
+        // Finding the log may write to it and to the manifest, so this file's format is checked first.
+        let progress = ProgressFile::read(lane, &dir, manifest.head.database).await?;
         let log_path = paths.log.clone().unwrap_or_else(|| manifest.head.log_path(&paths.data));
         check_formats(lane, &dir.join(&log_path)).await?;
         let (log, owner) = find_log(lane, &dir, paths, &manifest, &mut locks).await?;
@@ -91,7 +93,7 @@ impl Directory {
         }
         let directory = Self {
             manifest_file: Some(manifest_file),
-            progress: ProgressFile::read(lane, &dir, manifest.head.database).await?,
+            progress,
             location: dir,
             locks,
             segments,

@@ -4,7 +4,7 @@ use crate::{
     base::{KeyRange, Seq, Timestamp},
     format::{
         DatabaseId, Origin,
-        manifest::{Manifest, ManifestEdit, ManifestHead, Part},
+        manifest::{Manifest, ManifestEdit, ManifestHead, Part, StoredEdit},
         row::{BlobRef, Kind, Row},
     },
     io::at_once,
@@ -122,7 +122,8 @@ fn applying_the_changes_since_any_version_gives_the_record_of_any_other() {
             let change = after.changes_since(&before);
             // The reserve for a full disk is sized by this bound.
             let bound = encoded_len(&manifest.version) + encoded_len(&change);
-            prop_assert_eq!(manifest.apply(ManifestEdit { head: head.clone(), version: change }), Ok(()));
+            let edit = StoredEdit::new(ManifestEdit { head: head.clone(), version: change }, &head);
+            prop_assert_eq!(edit.apply_to(&mut manifest), Ok(()));
             prop_assert_eq!(&manifest.version, &after.to_record());
             prop_assert!(encoded_len(&manifest.version) <= bound);
             before = after;

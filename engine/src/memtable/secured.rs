@@ -9,7 +9,7 @@ const STEP: usize = 256 << 10;
 /// Admission does not know which shards will get a batch's rows. So each memtable is given room for all
 /// that is admitted and may not have been applied yet.
 #[derive(Clone, Default)]
-pub(crate) struct Room {
+pub(crate) struct SecuredMemory {
     secured: usize,
     /// Charge that is known to be in the memtables.
     applied: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Level {
     pub charge: usize,
 }
 
-impl Room {
+impl SecuredMemory {
     #[inline]
     pub fn holds(&self, charge: usize) -> bool {
         charge <= self.secured
