@@ -54,7 +54,7 @@ struct Driver {
 }
 
 /// What [`Facts`] borrows.
-struct Standing {
+struct Observed {
     oldest_generation: Option<OldestGeneration>,
     version: Arc<Version>,
     horizon: Horizon,
@@ -152,24 +152,24 @@ impl Driver {
         }
         let now = owners.housekeeping_lane().now();
         let may_plan = self.next_planning <= now;
-        let standing = loop {
-            let standing = self.standing(None);
-            match self.scheduler.next_job(&self.facts(&standing, now, may_plan)) {
-                None => break standing,
-                Some(Job::Flush) => self.start_flush(&standing.version),
+        let observed = loop {
+            let observed = self.observe(None);
+            match self.scheduler.next_job(&self.facts(&observed, now, may_plan)) {
+                None => break observed,
+                Some(Job::Flush) => self.start_flush(&observed.version),
                 Some(Job::Compaction { .. }) => self.start_compaction(now, may_plan).await,
             }
         };
-        for (answer, outcome) in self.scheduler.take_answers(&self.facts(&standing, now, may_plan)) {
+        for (answer, outcome) in self.scheduler.take_answers(&self.facts(&observed, now, may_plan)) {
             let _ = answer.send(outcome);
         }
         if may_plan {
-            let layers: usize = standing.version.vnodes.iter().map(|vnode| vnode.layers.len()).sum();
+            let layers: usize = observed.version.vnodes.iter().map(|vnode| vnode.layers.len()).sum();
             self.next_planning =
                 now + PLANNING_PAUSE_PER_LAYER * layers.saturating_sub(LAYERS_PLANNED_FREELY) as u32;
         }
         if self.next_expiry_check.is_some_and(|time| time <= now) {
-            let wait = standing.version.next_expiry(&standing.horizon);
+            let wait = observed.version.next_expiry(&observed.horizon);
             self.next_expiry_check =
                 wait.map(|wait| now + wait.clamp(SHORTEST_EXPIRY_CHECK, LONGEST_EXPIRY_CHECK));
         }
@@ -180,7 +180,7 @@ impl Driver {
             .min()
     }
 
-    fn standing(&self, locked: Option<&Arc<Version>>) -> Standing {
+    fn observe(&self, locked: Option<&Arc<Version>>) -> Observed {
         let owners = &self.owners;
         let oldest_generation = owners.controller.buffers().oldest().map(|oldest| {
             let slows_scans =
@@ -189,15 +189,15 @@ impl Driver {
         });
         let version = locked.cloned().unwrap_or_else(|| owners.versions.current());
         let horizon = owners.read_states.expiry_horizon(version.flushed, owners.housekeeping_lane());
-        Standing { oldest_generation, version, horizon }
+        Observed { oldest_generation, version, horizon }
     }
 
-    fn facts<'a>(&self, standing: &'a Standing, now: Time, may_plan: bool) -> Facts<'a> {
+    fn facts<'a>(&self, observed: &'a Observed, now: Time, may_plan: bool) -> Facts<'a> {
         Facts {
             now,
-            version: &standing.version,
-            horizon: &standing.horizon,
-            oldest_generation: standing.oldest_generation,
+            version: &observed.version,
+            horizon: &observed.horizon,
+            oldest_generation: observed.oldest_generation,
             disk: self.disk,
             load: self.load,
             is_pristine: self.owners.versions.is_pristine(),
@@ -216,13 +216,13 @@ impl Driver {
     async fn start_compaction(&mut self, now: Time, may_plan: bool) {
         let owners = self.owners.clone();
         let locked = owners.versions.lock().await;
-        let standing = self.standing(Some(locked.version()));
+        let observed = self.observe(Some(locked.version()));
         let Some(job @ Job::Compaction { .. }) =
-            self.scheduler.next_job(&self.facts(&standing, now, may_plan))
+            self.scheduler.next_job(&self.facts(&observed, now, may_plan))
         else {
             return;
         };
-        self.scheduler.note_started(&job, &standing.version);
+        self.scheduler.note_started(&job, &observed.version);
         let Job::Compaction { shard, plan, reason } = job else { unreachable!("it has just been matched") };
         tracing::debug!(?reason, layers = plan.inputs.len(), shard, "began a compaction");
         if let Some(deadline) = plan.expires_through() {

@@ -65,7 +65,7 @@ pub(crate) struct Hint(AtomicU32);
 
 /// How much a page deserves a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Claim {
+pub(crate) enum Priority {
     /// It will not be read again.
     None,
     /// It takes a slot only if one is free.
@@ -183,21 +183,21 @@ impl Cache {
         &self,
         id: PageId,
         len: usize,
-        claim: Claim,
+        priority: Priority,
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
     ) -> Result<Page, E> {
-        if claim == Claim::Normal && self.values.bytes() > 0 && !self.has_spare_slots() {
+        if priority == Priority::Normal && self.values.bytes() > 0 && !self.has_spare_slots() {
             // Otherwise values that nobody reads any more would keep their room.
             self.values.give_way(PAGE);
         }
-        let vacant = (len <= PAGE && claim != Claim::None).then(|| self.vacate(claim)).flatten();
+        let vacant = (len <= PAGE && priority != Priority::None).then(|| self.vacate(priority)).flatten();
         let Some(mut vacant) = vacant else {
             let mut bytes = vec![0; len];
             return fill(&mut bytes).map(|()| Page::Private(bytes));
         };
         fill(&mut vacant.bytes()[..len])?;
         let slot = vacant.slot();
-        let pinned = vacant.occupy(id, len, claim == Claim::Index);
+        let pinned = vacant.occupy(id, len, priority == Priority::Index);
         self.directory.insert(id, slot);
         Ok(Page::Cached(pinned))
     }
@@ -303,7 +303,7 @@ impl Cache {
         self.directory.clear();
     }
 
-    fn vacate(&self, claim: Claim) -> Option<Vacant<'_>> {
+    fn vacate(&self, priority: Priority) -> Option<Vacant<'_>> {
         let (mut clock, limit) = (self.clock.lock(), self.limit());
         if clock.is_closed {
             return None;
@@ -322,7 +322,7 @@ impl Cache {
             }
             clock.respite = RESPITE;
         }
-        if claim == Claim::Spare {
+        if priority == Priority::Spare {
             return None;
         }
         (0..LONGEST_SWEEP).find_map(|tried| {

@@ -5,7 +5,7 @@ fn insert(cache: &Cache, page: u32) -> Page {
         bytes.fill(page as u8);
         Ok::<_, ()>(())
     };
-    cache.insert(PageId::new(1, page), PAGE, Claim::Normal, fill).unwrap()
+    cache.insert(PageId::new(1, page), PAGE, Priority::Normal, fill).unwrap()
 }
 
 fn cached(cache: &Cache, pages: Range<u32>) -> usize {

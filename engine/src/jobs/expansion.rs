@@ -21,7 +21,7 @@ impl HiddenKeys {
         lane.note(Activity::RangeExpansion);
         // With all other keys deleted, the scan reads only the blocks that the ranges lie in.
         let mut layers = plan.layers_below().to_vec();
-        layers.push(Layer { age: Seq::MAX, content: Content::RangeTombstones(expanded.gaps()) });
+        layers.push(Layer { last_commit: Seq::MAX, content: Content::RangeTombstones(expanded.gaps()) });
         let read_state = ReadState::of(Version::of_layers(layers));
         let mut scan = Scan::new(read_state, (Seq::MAX, plan.horizon.now()), Purpose::Compaction);
         scan.seek(bounds, Direction::Forward);

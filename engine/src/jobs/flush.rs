@@ -138,9 +138,10 @@ impl FlushJob {
                     (entry.row, entry.order.seq)
                 }
             };
-            // Every reader back to the commit that made it so sees the same.
+            // Every reader back to the commit that made it so sees the same, and `reader` is one of them.
             let (alike, older) = readers.split_at(readers.partition_point(|&reader| reader >= since));
-            snapshot_rows.push((alike[alike.len() - 1], row));
+            let oldest_alike = *alike.last().expect("it holds `reader`");
+            snapshot_rows.push((oldest_alike, row));
             readers = older;
         }
         if is_needed && !self.deleted_later.contains(key) { snapshot_rows } else { SnapshotRows::new() }

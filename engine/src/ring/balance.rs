@@ -2,7 +2,7 @@ use super::ShardId;
 
 /// What a vnode costs its owner.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Load {
+pub(crate) struct VnodeLoad {
     pub stored: u64,
     /// Bytes written lately.
     pub written: u64,
@@ -25,10 +25,10 @@ impl Share {
 ///
 /// Vnodes are dealt out heaviest first, each to the shard that is lightest in the things that the vnode
 /// is heavy in. Moving is free, so nothing ties a vnode to its last owner.
-pub(crate) fn balance(loads: &[Load], shards: usize) -> Vec<ShardId> {
+pub(crate) fn balance(loads: &[VnodeLoad], shards: usize) -> Vec<ShardId> {
     let all_stored = loads.iter().map(|load| load.stored).sum::<u64>().max(1) as f64;
     let all_written = loads.iter().map(|load| load.written).sum::<u64>().max(1) as f64;
-    let share_of = |load: &Load| Share {
+    let share_of = |load: &VnodeLoad| Share {
         stored: load.stored as f64 / all_stored,
         written: load.written as f64 / all_written,
     };
@@ -54,8 +54,8 @@ mod tests {
 
     #[test]
     fn spreads_hot_vnodes_and_data_at_once() {
-        let loads: Vec<Load> =
-            (0..32).map(|at| Load { stored: 10, written: u64::from(at % 4 == 0) }).collect();
+        let loads: Vec<VnodeLoad> =
+            (0..32).map(|at| VnodeLoad { stored: 10, written: u64::from(at % 4 == 0) }).collect();
         let owners = balance(&loads, 4);
         for shard in 0..4 {
             let owned = || loads.iter().zip(&owners).filter(|(_, owner)| **owner == shard);

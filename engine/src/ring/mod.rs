@@ -6,7 +6,7 @@ mod partitioner;
 mod routing;
 mod token;
 
-pub(crate) use balance::{Load, balance};
+pub(crate) use balance::{VnodeLoad, balance};
 pub use partitioner::Partitioner;
 pub(crate) use routing::{Ring, ShardId, VNODES_PER_SHARD};
 pub use token::Token;

@@ -3,7 +3,7 @@
 use super::{appender::Appender, file::StoredFile, store::Store};
 use crate::{
     base::{Result, Value},
-    cache::{Claim, PageId},
+    cache::{PageId, Priority},
     format::{
         Damage, Locate,
         block::PAGE,
@@ -36,10 +36,10 @@ impl BlobFile {
         Self { record, file: Arc::new(file) }
     }
 
-    pub async fn read(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Value> {
+    pub async fn read(&self, lane: &Lane, blob: BlobRef, priority: Priority) -> Result<Value> {
         let extent = blob.offset..blob.offset.saturating_add(blob.len.into());
-        if claim == Claim::None || extent.end > self.record.size {
-            let window = Box::pin(self.file.read(lane, extent.clone(), Claim::None)).await?;
+        if priority == Priority::None || extent.end > self.record.size {
+            let window = Box::pin(self.file.read(lane, extent.clone(), Priority::None)).await?;
             self.unpack(window.part(&extent), extent.start)
         } else if blob.plain_len as usize >= LONG_VALUE {
             self.read_whole(lane, extent).await
@@ -53,7 +53,7 @@ impl BlobFile {
         if let Some(value) = cache.get_value(id) {
             return Ok(value);
         }
-        let window = Box::pin(self.file.read(lane, extent.clone(), Claim::Normal)).await?;
+        let window = Box::pin(self.file.read(lane, extent.clone(), Priority::Normal)).await?;
         let value =
             Envelope::check(window.part(&extent), self.file.place(extent.start)).and_then(|envelope| {
                 match cache.room_for_value(envelope.plain_len(), window.is_cheap()) {
@@ -72,7 +72,7 @@ impl BlobFile {
         };
         let (cache, pages) = (&self.file.store.cache, Self::pages(&extent));
         let wanted = self.extent(pages.start).start..self.extent(pages.end - 1).end;
-        let window = Box::pin(self.file.read(lane, wanted, Claim::Normal)).await?;
+        let window = Box::pin(self.file.read(lane, wanted, Priority::Normal)).await?;
         let value = self.unpack(window.part(&extent), extent.start)?;
         if !window.deserves_slot(cache) {
             return Ok(value);
@@ -80,7 +80,7 @@ impl BlobFile {
         // A neighbouring value may have brought a page in.
         for page in pages.filter(|&page| is_damaged || !cache.holds(PageId::new(self.file.id, page))) {
             let bytes = window.part(&self.extent(page));
-            let _ = cache.insert(PageId::new(self.file.id, page), bytes.len(), Claim::Normal, |slot| {
+            let _ = cache.insert(PageId::new(self.file.id, page), bytes.len(), Priority::Normal, |slot| {
                 slot.copy_from_slice(bytes);
                 Ok::<_, Damage>(())
             });

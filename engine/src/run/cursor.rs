@@ -1,7 +1,7 @@
 use super::{Run, file::Window};
 use crate::{
     base::{Direction, KeyRange, Result},
-    cache::{Claim, Page, Preview},
+    cache::{Page, Preview, Priority},
     format::{
         block::{Block, PAGE},
         row::Row,
@@ -24,7 +24,7 @@ pub(crate) struct RunCursor {
     pub run: Arc<Run>,
     range: KeyRange,
     direction: Direction,
-    claim: Claim,
+    priority: Priority,
     section: usize,
     block_number: usize,
     /// The positions in the block that are in range and not yet passed.
@@ -42,9 +42,9 @@ pub(crate) struct RunCursor {
 
 impl RunCursor {
     /// A cursor that is on its first row once [`load`](Self::load) has been called.
-    pub fn new(run: Arc<Run>, range: KeyRange, direction: Direction, claim: Claim) -> Self {
+    pub fn new(run: Arc<Run>, range: KeyRange, direction: Direction, priority: Priority) -> Self {
         let section = run.fences.find(range.edge(direction), direction).unwrap_or(0);
-        let read_ahead = if claim == Claim::None { run.file.store.budget.chunk as u64 / 4 } else { 0 };
+        let read_ahead = if priority == Priority::None { run.file.store.budget.chunk as u64 / 4 } else { 0 };
         let is_last_block = run.sections.is_empty();
         Self {
             block: None,
@@ -52,7 +52,7 @@ impl RunCursor {
             run,
             range,
             direction,
-            claim,
+            priority,
             section,
             block_number: 0,
             left: 0..0,
@@ -160,10 +160,10 @@ impl RunCursor {
     }
 
     async fn enter_section(&mut self, lane: &Lane) -> Result<()> {
-        let claim = if self.claim == Claim::None { Claim::None } else { Claim::Index };
+        let priority = if self.priority == Priority::None { Priority::None } else { Priority::Index };
         let page = match self.run.file.store.cache.get(self.run.index_id(self.section), 0..0) {
             Some(page) => page,
-            None => Box::pin(self.run.load_index(lane, self.section, claim)).await?,
+            None => Box::pin(self.run.load_index(lane, self.section, priority)).await?,
         };
         self.block_number = match self.direction {
             Direction::Forward => 0,
@@ -184,9 +184,12 @@ impl RunCursor {
                     Some(window) => window,
                     None => Box::pin(self.read_around(lane, place.extent.clone())).await?,
                 };
-                let claim =
-                    if window.deserves_slot(&self.run.file.store.cache) { self.claim } else { Claim::None };
-                let page = self.run.unpack_block(&place, window.part(&place.extent), claim)?;
+                let priority = if window.deserves_slot(&self.run.file.store.cache) {
+                    self.priority
+                } else {
+                    Priority::None
+                };
+                let page = self.run.unpack_block(&place, window.part(&place.extent), priority)?;
                 self.window = Some(window);
                 page
             }
@@ -220,7 +223,7 @@ impl RunCursor {
         // The slack keeps an aligned read within one buffer of the chunk's size.
         let most = (self.run.file.store.budget.chunk as u64).saturating_sub(PAGE as u64);
         self.read_ahead = (2 * self.read_ahead + PAGE as u64).min(most);
-        self.run.file.read(lane, wanted, self.claim).await
+        self.run.file.read(lane, wanted, self.priority).await
     }
 }
 

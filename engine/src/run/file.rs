@@ -3,7 +3,7 @@
 use super::{Store, store::Released};
 use crate::{
     base::{Error, Result},
-    cache::{Cache, Claim},
+    cache::{Cache, Priority},
     format::{Origin, Place, names::Numbered},
     io::{File, Lane, Location, Mode},
     memory::Buffer,
@@ -62,22 +62,27 @@ impl StoredFile {
     }
 
     /// Whether a read goes through the kernel's page cache.
-    fn mode(&self, lane: &Lane, claim: Claim) -> Mode {
+    fn mode(&self, lane: &Lane, priority: Priority) -> Mode {
         // A shard has many reads in flight, which are quickest straight into a cache that has room for them.
         let has_better_home =
             || self.kind == Numbered::Run && lane.platform().on_shard() && self.store.cache.has_spare_slots();
-        if claim == Claim::None || self.store.page_cache.is_none() || has_better_home() {
+        if priority == Priority::None || self.store.page_cache.is_none() || has_better_home() {
             Mode::Read
         } else {
             Mode::ReadCached
         }
     }
 
-    pub async fn read(self: &Arc<Self>, lane: &Lane, wanted: Range<u64>, claim: Claim) -> Result<Window> {
+    pub async fn read(
+        self: &Arc<Self>,
+        lane: &Lane,
+        wanted: Range<u64>,
+        priority: Priority,
+    ) -> Result<Window> {
         if lane.is_cut_off() {
             return Err(Error::closed());
         }
-        let mode = self.mode(lane, claim);
+        let mode = self.mode(lane, priority);
         let known =
             if lane.is_caller() { Some(self.open(lane, mode).await?) } else { self.already_open(mode) };
         if let Some(window) = known.as_ref().and_then(|file| self.read_resident(lane, file, &wanted)) {

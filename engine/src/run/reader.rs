@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     base::{AsOf, Direction, Error, Fences, Key, KeyRange, Result, Timestamp, Value},
-    cache::{Claim, Hint, Page, PageId},
+    cache::{Hint, Page, PageId, Priority},
     format::{
         Damage, Locate,
         block::{self, Block, Lookup},
@@ -85,7 +85,7 @@ impl Run {
         let file = Arc::new(StoredFile::new(store, Numbered::Run, record.id, record.origin));
         let extent = record.tail_offset..record.size;
         let tail = Tail::decode(
-            file.read(lane, extent.clone(), Claim::Index).await?.part(&extent),
+            file.read(lane, extent.clone(), Priority::Index).await?.part(&extent),
             &file.path(),
             extent.start,
         )?;
@@ -145,9 +145,9 @@ impl Run {
         self.blobs.binary_search_by_key(&id, |(file, _)| file.record.id).ok().map(|at| &self.blobs[at].0)
     }
 
-    pub async fn read_blob(&self, lane: &Lane, blob: BlobRef, claim: Claim) -> Result<Value> {
+    pub async fn read_blob(&self, lane: &Lane, blob: BlobRef, priority: Priority) -> Result<Value> {
         match self.blob_file(blob.file) {
-            Some(file) => file.read(lane, blob, claim).await,
+            Some(file) => file.read(lane, blob, priority).await,
             None => Err(Damage("a row refers to an unknown blob file")).at(&self.file.path(), 0),
         }
     }
@@ -186,7 +186,7 @@ impl Run {
             None => {
                 unkept = match self.file.store.cache.get(self.index_id(number), 0..0) {
                     Some(page) => page,
-                    None => Box::pin(self.load_index(lane, number, Claim::Index)).await?,
+                    None => Box::pin(self.load_index(lane, number, Priority::Index)).await?,
                 };
                 self.keep(number);
                 (&unkept, &[][..])
@@ -245,11 +245,11 @@ impl Run {
         }
     }
 
-    pub(super) async fn load_index(&self, lane: &Lane, number: usize, claim: Claim) -> Result<Page> {
+    pub(super) async fn load_index(&self, lane: &Lane, number: usize, priority: Priority) -> Result<Page> {
         let place = &self.sections[number];
-        let window = self.file.read(lane, place.index.clone(), claim).await?;
+        let window = self.file.read(lane, place.index.clone(), priority).await?;
         self.unpack(window.part(&place.index), place.index.start, |envelope| {
-            self.file.store.cache.insert(self.index_id(number), envelope.plain_len(), claim, |page| {
+            self.file.store.cache.insert(self.index_id(number), envelope.plain_len(), priority, |page| {
                 envelope.unpack(page)?;
                 self.section(number, page).check(place.index.start - place.start)
             })
@@ -258,10 +258,10 @@ impl Run {
 
     /// Says whether the block is indexed. One that serves a single lookup is just its rows.
     async fn load_block(&self, lane: &Lane, block: &BlockPlace) -> Result<(Page, bool)> {
-        let window = self.file.read(lane, block.extent.clone(), Claim::Normal).await?;
+        let window = self.file.read(lane, block.extent.clone(), Priority::Normal).await?;
         let bytes = window.part(&block.extent);
         if window.deserves_slot(&self.file.store.cache) {
-            return Ok((self.unpack_block(block, bytes, Claim::Normal)?, true));
+            return Ok((self.unpack_block(block, bytes, Priority::Normal)?, true));
         }
         Ok((self.unpack(bytes, block.extent.start, |envelope| envelope.to_vec().map(Page::Private))?, false))
     }
@@ -286,11 +286,11 @@ impl Run {
         }
     }
 
-    pub(super) fn unpack_block(&self, block: &BlockPlace, bytes: &[u8], claim: Claim) -> Result<Page> {
-        let lookup = if claim == Claim::None { Lookup::ByPosition } else { Lookup::ByKey };
+    pub(super) fn unpack_block(&self, block: &BlockPlace, bytes: &[u8], priority: Priority) -> Result<Page> {
+        let lookup = if priority == Priority::None { Lookup::ByPosition } else { Lookup::ByKey };
         self.unpack(bytes, block.extent.start, |envelope| {
             let len = block::unpacked_len(block.rows, envelope.plain_len());
-            self.file.store.cache.insert(block.id, len, claim, |page| {
+            self.file.store.cache.insert(block.id, len, priority, |page| {
                 envelope.unpack(&mut page[block::unpacked_len(block.rows, 0)..])?;
                 block::index(page, block.rows, lookup)
             })

@@ -78,7 +78,7 @@ enum Mode {
 struct RunningCompaction {
     range: KeyRange,
     /// That of its newest input.
-    age: Seq,
+    last_commit: Seq,
     /// The least id among the runs of its vnode.
     oldest_run: Option<u64>,
 }
@@ -166,7 +166,7 @@ impl<A> Scheduler<A> {
         assert!(self.running().all(|other| other.range != range), "a vnode has one compaction at a time");
         self.compactions[*shard] = Some(RunningCompaction {
             range,
-            age: plan.vnode.layers[plan.inputs.end - 1].age,
+            last_commit: plan.vnode.layers[plan.inputs.end - 1].last_commit,
             oldest_run: plan
                 .vnode
                 .layers
@@ -192,7 +192,7 @@ impl<A> Scheduler<A> {
     }
 
     pub fn note_compaction_ended(&mut self, shard: ShardId, end: CompactionEnd, now: Time) {
-        let RunningCompaction { range, age, .. } =
+        let RunningCompaction { range, last_commit, .. } =
             self.compactions[shard].take().expect("a compaction was running");
         self.set_aside.retain(|set_aside| set_aside.retry_at.is_none_or(|time| now < time));
         match end {
@@ -205,7 +205,7 @@ impl<A> Scheduler<A> {
             CompactionEnd::Unreadable(error) => {
                 let may_pass = error.kind() != ErrorKind::Corrupt;
                 let retry_at = may_pass.then(|| now + retry_delay(self.read_failures));
-                self.set_aside.push(SetAside { layers: Unreadable { range, age }, retry_at });
+                self.set_aside.push(SetAside { layers: Unreadable { range, last_commit }, retry_at });
                 self.read_failures = self.read_failures.saturating_add(1);
                 self.fail_goals(Goal::needs_compactions, &error);
             }

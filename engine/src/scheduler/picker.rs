@@ -40,7 +40,7 @@ pub(super) enum Policy {
 }
 
 /// Why a vnode may be due for a compaction. A new reason is a variant, a place in [`ALL`](Self::ALL), and an arm
-/// of [`Picker::first_input`].
+/// of [`Picker::first_input`]. One that time alone brings about needs a timer in `background::scheduling` too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     /// `compact` was called.
@@ -70,10 +70,10 @@ impl Reason {
     ];
 }
 
-/// Layers that could not be read: those in a range, up to an age. Compactions go on above them.
+/// Layers that could not be read: those in a range, up to a last commit. Compactions go on above them.
 pub(super) struct Unreadable {
     pub range: KeyRange,
-    pub age: Seq,
+    pub last_commit: Seq,
 }
 
 pub(super) struct Picker<'a> {
@@ -130,12 +130,13 @@ impl<'a> Picker<'a> {
         if vnode.layers.is_empty() {
             return None;
         }
-        let unreadable_age = unreadable
+        let unreadable_through = unreadable
             .iter()
             .filter(|layers| layers.range.overlaps(&vnode.range))
-            .map(|layers| layers.age)
+            .map(|layers| layers.last_commit)
             .max();
-        let first_readable = vnode.layers.partition_point(|layer| Some(layer.age) <= unreadable_age);
+        let first_readable =
+            vnode.layers.partition_point(|layer| Some(layer.last_commit) <= unreadable_through);
         let first_input =
             |reason| self.first_input(reason, vnode, first_readable).filter(|&first| first >= first_readable);
         let candidates = Reason::ALL.into_iter().filter_map(|reason| Some((reason, first_input(reason)?)));

@@ -41,16 +41,16 @@ fn version(store: &Arc<Store>, vnodes: &[Vec<Shape>]) -> Version {
         let start: &[u8] = if number == 0 { &[] } else { &[number] };
         let is_last = usize::from(number) + 1 == vnodes.len();
         let keys = KeyRange::new(&[number], &[number + 1]);
-        let layer = |(&shape, age): (&Shape, u8)| {
+        let layer = |(&shape, last_commit): (&Shape, u8)| {
             let content = match shape {
                 Rows(rows) => Content::Rows(slice(store, &keys, rows, 0, rows)),
                 Tombstones(rows) => Content::Rows(slice(store, &keys, rows, rows, rows)),
                 Stranded(rows) => Content::Rows(slice(store, &keys, rows, 0, 10 * rows)),
                 RangeTombstone => {
-                    Content::RangeTombstones([KeyRange::of_key(&[number, age])].into_iter().collect())
+                    Content::RangeTombstones([KeyRange::of_key(&[number, last_commit])].into_iter().collect())
                 }
             };
-            Layer { age: u64::from(age).into(), content }
+            Layer { last_commit: u64::from(last_commit).into(), content }
         };
         let range = KeyRange::new(start, if is_last { KeyRange::END } else { &keys.end });
         let mut vnode = Vnode::new(range, shapes.iter().zip(1..).map(layer).collect());
@@ -175,12 +175,13 @@ struct Model {
 
 impl Model {
     fn flush(&mut self, claimed: &[KeyRange]) {
-        let (age, mut vnodes) = (self.unflushed.remove(0), self.version.vnodes.clone());
+        let (last_commit, mut vnodes) = (self.unflushed.remove(0), self.version.vnodes.clone());
         for vnode in &mut vnodes {
-            let top = Layer { age, content: Content::Rows(slice(&self.store, &vnode.range, 1, 0, 1)) };
+            let top =
+                Layer { last_commit, content: Content::Rows(slice(&self.store, &vnode.range, 1, 0, 1)) };
             vnode.layers = [&vnode.layers[..], &[top]].concat().into();
         }
-        self.reshape(age, vnodes, claimed);
+        self.reshape(last_commit, vnodes, claimed);
     }
 
     /// Drops nothing that it need not, which is the slowest way to a goal.

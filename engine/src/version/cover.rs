@@ -66,7 +66,7 @@ impl Tombstones<'_> {
                 }
             }
             if let Some(tombstones) = version.snapshot_tombstones()
-                && self.layers()[height].age < version.flushed
+                && self.layers()[height].last_commit < version.flushed
                 && let Some(hidden) =
                     ask(source, &|span| tombstones.narrow(span, direction, self.seq).is_some())
             {

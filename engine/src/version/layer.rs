@@ -5,7 +5,7 @@ use crate::base::{KeyRange, Seq};
 #[derive(Clone)]
 pub(crate) struct Layer {
     /// The last commit of the newest generation that went into it.
-    pub age: Seq,
+    pub last_commit: Seq,
     pub content: Content,
 }
 
@@ -30,6 +30,6 @@ impl Layer {
             Content::Rows(slice) => Content::Rows(slice.within(range)?),
             Content::RangeTombstones(deleted) => Content::RangeTombstones(deleted.within(range)?),
         };
-        Some(Self { age: self.age, content })
+        Some(Self { last_commit: self.last_commit, content })
     }
 }

@@ -66,7 +66,11 @@ impl CompactionPlan {
     pub fn apply(&self, vnode: &mut Vnode, output: Option<Slice>) {
         debug_assert_eq!(vnode.range, self.vnode.range);
         debug_assert!(
-            self.vnode.layers.iter().zip(vnode.layers.iter()).all(|(then, now)| then.age == now.age)
+            self.vnode
+                .layers
+                .iter()
+                .zip(vnode.layers.iter())
+                .all(|(then, now)| then.last_commit == now.last_commit)
         );
         debug_assert!(output.as_ref().is_none_or(|output| vnode.range.covers(&output.part.range)));
 
@@ -81,13 +85,13 @@ impl CompactionPlan {
 
         let InputTombstones { kept, expanded } = self.range_tombstones();
         vnode.layers.note_dead_samples(self.inputs.start, |key| expanded.contains(key));
-        let age = vnode.layers[self.inputs.end - 1].age;
+        let last_commit = vnode.layers[self.inputs.end - 1].last_commit;
         let mut layers = vnode.layers[..self.inputs.start].to_vec();
         if !kept.ranges().is_empty() {
-            layers.push(Layer { age, content: Content::RangeTombstones(kept) });
+            layers.push(Layer { last_commit, content: Content::RangeTombstones(kept) });
         }
         if let Some(output) = output {
-            layers.push(Layer { age, content: Content::Rows(output) });
+            layers.push(Layer { last_commit, content: Content::Rows(output) });
         }
         layers.extend_from_slice(&vnode.layers[self.inputs.end..]);
         vnode.layers = layers.into();

@@ -1,7 +1,7 @@
 use super::{LEAST_WASTE, Version, Vnode};
 use crate::{
     base::{AsOf, Result, Seq, Timestamp, Value, key_hash},
-    cache::Claim,
+    cache::Priority,
     format::{block::PAGE, row::BlobRef},
     io::{Event, Lane},
     memory::prefetch,
@@ -45,7 +45,7 @@ impl Located<'_> {
     #[inline]
     pub async fn fetch(self, lane: &Lane) -> Result<Value> {
         match self {
-            Self::Blob(blob, run) => run.read_blob(lane, blob, Claim::Normal).await,
+            Self::Blob(blob, run) => run.read_blob(lane, blob, Priority::Normal).await,
             in_place => in_place.lend(lane, |value| value.into()).await,
         }
     }
@@ -55,7 +55,7 @@ impl Located<'_> {
         Ok(match self {
             Self::InMemtable(value) => read(value),
             Self::InBlock(value) => read(&value),
-            Self::Blob(blob, run) => read(&run.read_blob(lane, blob, Claim::Normal).await?),
+            Self::Blob(blob, run) => read(&run.read_blob(lane, blob, Priority::Normal).await?),
         })
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     memtable::Generation,
 };
 use arc_swap::{ArcSwapOption, Guard};
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use std::{
     collections::BTreeMap,
@@ -27,9 +28,9 @@ pub(crate) struct ReadStates {
     closed: AtomicBool,
     process: ProcessId,
     /// Governs reads. It is ahead of `durable` only after a deferred write.
-    visible: OwnLine<AtomicU64>,
+    visible: CachePadded<AtomicU64>,
     /// Governs acknowledgements, flushes and the change feed.
-    durable: OwnLine<AtomicU64>,
+    durable: CachePadded<AtomicU64>,
     /// Each with the time of the first snapshot to share it.
     pins: Mutex<BTreeMap<Seq, (Weak<SnapshotPin>, Timestamp)>>,
     /// `None` until the list of tables has been read. Its lock is taken before that of the pins.
@@ -37,10 +38,6 @@ pub(crate) struct ReadStates {
     /// Notified when reads, or a change to a history, may have made a flush or a compaction due.
     pub hints: Arc<Event>,
 }
-
-/// Keeps a word that is often written away from those that are only read.
-#[repr(align(128))]
-struct OwnLine<T>(T);
 
 /// What a snapshot holds.
 #[derive(Clone)]
@@ -81,7 +78,7 @@ impl Deref for ReadStateRef {
 
 impl ReadStates {
     pub fn new(version: Arc<Version>) -> Arc<Self> {
-        let [visible, durable] = [version.flushed; 2].map(|seq| OwnLine(AtomicU64::new(seq.into())));
+        let [visible, durable] = [version.flushed; 2].map(|seq| CachePadded::new(AtomicU64::new(seq.into())));
         let hints = Arc::<Event>::default();
         let current =
             ArcSwapOption::from_pointee(ReadState { generations: vec![], version, hints: hints.clone() });
@@ -99,23 +96,23 @@ impl ReadStates {
 
     #[inline]
     pub fn visible(&self) -> Seq {
-        self.visible.0.load(Acquire).into()
+        self.visible.load(Acquire).into()
     }
 
     #[inline]
     pub fn durable(&self) -> Seq {
-        self.durable.0.load(Acquire).into()
+        self.durable.load(Acquire).into()
     }
 
     /// Every commit up to `seq` is in its memtables and in the log, so no crash can take back a read.
     pub fn publish(&self, seq: Seq) {
         self.publish_early(seq);
-        self.durable.0.store(seq.into(), Release);
+        self.durable.store(seq.into(), Release);
     }
 
     /// Every commit up to `seq` is in its memtables.
     pub fn publish_early(&self, seq: Seq) {
-        self.visible.0.fetch_max(seq.into(), Release);
+        self.visible.fetch_max(seq.into(), Release);
     }
 
     #[inline]

@@ -96,14 +96,18 @@ fn vnodes(version: &VersionRecord, runs: &BTreeMap<u64, Arc<Run>>) -> Option<Vec
     let Some(first) = version.vnodes.first() else { return Some(vec![Vnode::new(KeyRange::all(), vec![])]) };
     let layer = |record: &LayerRecord| {
         Some(match record {
-            LayerRecord::Rows { age, run, part } => {
+            LayerRecord::Rows { last_commit, run, part } => {
                 let run = runs.get(run)?;
                 part.fits(run.logical_bytes, &run.samples).then_some(())?;
-                Layer { age: *age, content: Content::Rows(Slice { run: run.clone(), part: part.clone() }) }
+                Layer {
+                    last_commit: *last_commit,
+                    content: Content::Rows(Slice { run: run.clone(), part: part.clone() }),
+                }
             }
-            LayerRecord::RangeTombstones { age, ranges } => {
-                Layer { age: *age, content: Content::RangeTombstones(ranges.iter().cloned().collect()) }
-            }
+            LayerRecord::RangeTombstones { last_commit, ranges } => Layer {
+                last_commit: *last_commit,
+                content: Content::RangeTombstones(ranges.iter().cloned().collect()),
+            },
         })
     };
     let vnode = |(range, record): (KeyRange, &VnodeRecord)| {
@@ -144,13 +148,13 @@ fn vnode_record(vnode: &Vnode) -> VnodeRecord {
 }
 
 fn layer_record(layer: &Layer) -> LayerRecord {
-    let age = layer.age;
+    let last_commit = layer.last_commit;
     match &layer.content {
         Content::Rows(Slice { run, part }) => {
-            LayerRecord::Rows { age, run: run.record.id, part: part.clone() }
+            LayerRecord::Rows { last_commit, run: run.record.id, part: part.clone() }
         }
         Content::RangeTombstones(deleted) => {
-            LayerRecord::RangeTombstones { age, ranges: deleted.ranges().into() }
+            LayerRecord::RangeTombstones { last_commit, ranges: deleted.ranges().into() }
         }
     }
 }
@@ -249,7 +253,7 @@ impl Steps {
 
 /// The dead samples that `new` has after those of `old`, if the layers differ in nothing else.
 fn newly_dead_samples<'a>(old: &Layer, new: &'a Layer) -> Option<&'a [u32]> {
-    if old.age != new.age {
+    if old.last_commit != new.last_commit {
         return None;
     }
     match (&old.content, &new.content) {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{AsOf, Direction, KeyRange, Result, Seq, Timestamp, Value, after, common_prefix, head},
-    cache::Claim,
+    cache::Priority,
     format::row::{Kind, Row},
     io::Lane,
     memtable::MemtableCursor,
@@ -38,7 +38,7 @@ pub(crate) enum Purpose {
 
 /// A source that is on a row.
 #[derive(Clone, Copy, Default)]
-struct Contender {
+struct Candidate {
     /// Sixteen bytes of the row's key, as a number that ascends in the direction of the scan.
     head: u128,
     source: usize,
@@ -50,7 +50,7 @@ pub(crate) struct Scan {
     /// Newest first.
     sources: Vec<Source>,
     /// In the order of their rows; of equal keys, the newest first. The first is on the current row.
-    contenders: SmallVec<[Contender; 4]>,
+    candidates: SmallVec<[Candidate; 4]>,
     span: KeyRange,
     /// The keys beyond the current span.
     remaining: KeyRange,
@@ -73,7 +73,7 @@ impl Scan {
     pub fn new(read_state: Arc<ReadState>, (seq, time): (Seq, Timestamp), purpose: Purpose) -> Self {
         Self {
             sources: Vec::new(),
-            contenders: SmallVec::new(),
+            candidates: SmallVec::new(),
             span: KeyRange::default(),
             remaining: KeyRange::default(),
             direction: Direction::Forward,
@@ -99,26 +99,26 @@ impl Scan {
 
     /// Starts over, before the first row of `range`. This also recovers from an error.
     pub fn seek(&mut self, range: KeyRange, direction: Direction) {
-        self.contenders.clear();
+        self.candidates.clear();
         (self.remaining, self.direction) = (range, direction);
     }
 
     /// The current row as it is stored: with any deadline, and for a large value only a reference.
     #[inline]
     pub fn row(&self) -> Row<'_> {
-        self.row_of(self.contenders[0])
+        self.row_of(self.candidates[0])
     }
 
     #[inline]
-    fn row_of(&self, contender: Contender) -> Row<'_> {
-        self.sources[contender.source].row(self.seq).expect("a contender is on a row")
+    fn row_of(&self, candidate: Candidate) -> Row<'_> {
+        self.sources[candidate.source].row(self.seq).expect("a candidate is on a row")
     }
 
     /// The current row's value, if that is in a blob file.
     pub async fn read_blob(&self, lane: &Lane) -> Result<Option<Value>> {
         let Some(blob) = self.row().blob() else { return Ok(None) };
-        let run = self.sources[self.contenders[0].source].run().expect("only runs refer to blobs");
-        run.read_blob(lane, blob, self.claim()).await.map(Some)
+        let run = self.sources[self.candidates[0].source].run().expect("only runs refer to blobs");
+        run.read_blob(lane, blob, self.priority()).await.map(Some)
     }
 
     /// The current row's value, wherever it is.
@@ -129,15 +129,15 @@ impl Scan {
             .map_or(Cow::Borrowed(self.row().plain().value), |blob| Cow::Owned(blob.into())))
     }
 
-    fn claim(&self) -> Claim {
-        if self.purpose == Purpose::Read { Claim::Normal } else { Claim::None }
+    fn priority(&self) -> Priority {
+        if self.purpose == Purpose::Read { Priority::Normal } else { Priority::None }
     }
 
     /// Moves to the next row if that is a plain value which takes no loading and no breaking of ties, as most are.
     #[inline]
     pub fn next_in_block(&mut self) -> bool {
-        let contenders = &mut *self.contenders;
-        let Some((&mut first, others)) = contenders.split_first_mut() else { return false };
+        let candidates = &mut *self.candidates;
+        let Some((&mut first, others)) = candidates.split_first_mut() else { return false };
         let Source { cursor: Cursor::Run(cursor), clearance, .. } = &mut self.sources[first.source] else {
             return false;
         };
@@ -154,9 +154,9 @@ impl Scan {
                 return false;
             }
             for at in 0..place {
-                contenders[at] = contenders[at + 1];
+                candidates[at] = candidates[at + 1];
             }
-            contenders[place] = Contender { head, is_plain: true, ..first };
+            candidates[place] = Candidate { head, is_plain: true, ..first };
             self.wasted += 1;
         }
         cursor.advance();
@@ -166,58 +166,58 @@ impl Scan {
     /// Moves to the next row, and says whether there is one.
     pub async fn next(&mut self, lane: &Lane) -> Result<bool> {
         loop {
-            if !self.contenders.is_empty() {
+            if !self.candidates.is_empty() {
                 // Older rows of the current key go first, while the key is still at hand.
-                while self.contenders.len() > 1 && self.compare_keys(0, 1).is_eq() {
+                while self.candidates.len() > 1 && self.compare_keys(0, 1).is_eq() {
                     self.wasted += SKIP;
-                    self.sources[self.contenders[1].source].advance();
+                    self.sources[self.candidates[1].source].advance();
                     while !self.place(1) {
-                        self.sources[self.contenders[1].source].load(lane).await?;
+                        self.sources[self.candidates[1].source].load(lane).await?;
                     }
                 }
-                self.sources[self.contenders[0].source].advance();
+                self.sources[self.candidates[0].source].advance();
                 while !self.place(0) {
-                    self.sources[self.contenders[0].source].load(lane).await?;
+                    self.sources[self.candidates[0].source].load(lane).await?;
                 }
             }
-            // Until the first contender is on a row that no range tombstone hides.
+            // Until the first candidate is on a row that no range tombstone hides.
             loop {
-                if self.contenders.is_empty() {
+                if self.candidates.is_empty() {
                     if self.remaining.is_empty() {
                         return Ok(false);
                     }
                     self.open_span();
                     for source in 0..self.sources.len() {
-                        self.contenders.insert(0, Contender { source, ..Contender::default() });
+                        self.candidates.insert(0, Candidate { source, ..Candidate::default() });
                         while !self.place(0) {
                             self.sources[source].load(lane).await?;
                         }
                     }
-                } else if !self.contenders[0].is_plain && self.skip_if_range_deleted() {
+                } else if !self.candidates[0].is_plain && self.skip_if_range_deleted() {
                     while !self.place(0) {
-                        self.sources[self.contenders[0].source].load(lane).await?;
+                        self.sources[self.candidates[0].source].load(lane).await?;
                     }
                 } else {
                     break;
                 }
             }
             debug_assert!(self.span.contains(self.row().key));
-            debug_assert!((1..self.contenders.len()).all(|at| self.compare_keys(at - 1, at).is_le()));
+            debug_assert!((1..self.candidates.len()).all(|at| self.compare_keys(at - 1, at).is_le()));
             if self.purpose == Purpose::Compaction
-                || self.contenders[0].is_plain
+                || self.candidates[0].is_plain
                 || !self.row().is_dead(|| self.time)
             {
-                self.wasted += u64::from(self.contenders.len() > 1);
+                self.wasted += u64::from(self.candidates.len() > 1);
                 return Ok(true);
             }
-            self.count_skip(self.sources[self.contenders[0].source].holder);
+            self.count_skip(self.sources[self.candidates[0].source].holder);
         }
     }
 
-    /// If a range tombstone hides the first contender's row, moves its source on and returns true. That
+    /// If a range tombstone hides the first candidate's row, moves its source on and returns true. That
     /// tombstone hides the key in all older sources too, which find that out themselves.
     fn skip_if_range_deleted(&mut self) -> bool {
-        let (first, direction) = (self.contenders[0].source, self.direction);
+        let (first, direction) = (self.candidates[0].source, self.direction);
         let holder = self.sources[first].holder;
         let key = self.row().key;
         if !self.sources[first].clearance.reaches(key, direction) {
@@ -249,39 +249,39 @@ impl Scan {
         Tombstones { read_state: &self.read_state, vnode: self.vnode, seq: self.seq }
     }
 
-    /// Puts a contender whose source has moved in its new place among those after it, or drops it if the
+    /// Puts a candidate whose source has moved in its new place among those after it, or drops it if the
     /// source has ended. Returns false if the source has to be loaded first.
     #[inline]
     fn place(&mut self, mut at: usize) -> bool {
-        let source = self.contenders[at].source;
-        self.contenders[at] = loop {
+        let source = self.candidates[at].source;
+        self.candidates[at] = loop {
             if let Some(row) = self.sources[source].row(self.seq) {
                 let head = head_of(row.key, self.shared, self.direction);
                 let is_plain =
                     row.kind == Kind::Put && self.sources[source].clearance.shows(row.key, self.direction);
-                break Contender { head, source, is_plain };
+                break Candidate { head, source, is_plain };
             } else if self.sources[source].needs_load() {
                 return false;
             } else if !self.sources[source].is_on_key() {
-                self.contenders.remove(at);
+                self.candidates.remove(at);
                 return true;
             }
             self.count_skip(self.sources[source].holder);
             self.sources[source].advance();
         };
-        while let Some(next) = self.contenders.get(at + 1)
+        while let Some(next) = self.candidates.get(at + 1)
             && self.compare_keys(at, at + 1).then(source.cmp(&next.source)).is_gt()
         {
-            self.contenders.swap(at, at + 1);
+            self.candidates.swap(at, at + 1);
             at += 1;
         }
         true
     }
 
-    /// Compares two contenders' keys in the direction of the scan.
+    /// Compares two candidates' keys in the direction of the scan.
     #[inline]
     fn compare_keys(&self, a: usize, b: usize) -> Ordering {
-        let (a, b) = (self.contenders[a], self.contenders[b]);
+        let (a, b) = (self.candidates[a], self.candidates[b]);
         a.head.cmp(&b.head).then_with(|| {
             let order = self.row_of(a).key.cmp(self.row_of(b).key);
             if self.direction == Direction::Forward { order } else { order.reverse() }
@@ -320,7 +320,7 @@ impl Scan {
                 && let Some(range) = slice.part.range.intersection(&self.span)
                 && let Some((range, clearance)) = start(self, holder, range)
             {
-                let cursor = RunCursor::new(slice.run.clone(), range, direction, self.claim());
+                let cursor = RunCursor::new(slice.run.clone(), range, direction, self.priority());
                 self.sources.push(Source { cursor: Cursor::Run(cursor), holder, clearance });
             }
         }

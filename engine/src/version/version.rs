@@ -4,7 +4,7 @@ use crate::{
     format::tail::SampledKey,
     io::Lane,
     memtable::{Generation, RangeTombstones},
-    ring::{Load, Ring, balance},
+    ring::{Ring, VnodeLoad, balance},
 };
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -24,8 +24,8 @@ pub(crate) struct Version {
 impl Version {
     pub fn new(flushed: Seq, vnodes: Vec<Vnode>, shards: usize) -> Self {
         debug_assert!(vnodes.windows(2).all(|pair| pair[0].range.end == pair[1].range.start));
-        let load = |vnode: &Vnode| Load { stored: vnode.logical_bytes(), written: vnode.written };
-        let loads: Vec<Load> = vnodes.iter().map(load).collect();
+        let load = |vnode: &Vnode| VnodeLoad { stored: vnode.logical_bytes(), written: vnode.written };
+        let loads: Vec<VnodeLoad> = vnodes.iter().map(load).collect();
         let starts = vnodes.iter().map(|vnode| vnode.range.start.clone()).collect();
         let ring = Arc::new(Ring::new(starts, balance(&loads, shards)));
         Self { flushed, ring, vnodes, snapshot_tombstones: None }
@@ -52,7 +52,7 @@ impl Version {
         Self { flushed: last, ring: self.ring.clone(), vnodes, snapshot_tombstones }
     }
 
-    /// The range tombstones that lie under the layers of age `flushed`, and over all the others.
+    /// The range tombstones that lie under the layers whose last commit is `flushed`, and over all the others.
     #[inline]
     pub(super) fn snapshot_tombstones(&self) -> Option<&RangeTombstones> {
         self.snapshot_tombstones.as_deref()
@@ -137,21 +137,21 @@ impl Version {
     }
 
     /// Puts range tombstones on top of `vnodes`, which are this version's.
-    pub fn add_range_tombstones(&self, vnodes: &mut [Vnode], age: Seq, deleted: &RangeSet) {
+    pub fn add_range_tombstones(&self, vnodes: &mut [Vnode], last_commit: Seq, deleted: &RangeSet) {
         let Some(bounds) = deleted.bounds() else { return };
         for vnode in &mut vnodes[self.ring.overlapping(&bounds)] {
             if let Some(deleted) = deleted.within(&vnode.range) {
-                vnode.layers.push(Layer { age, content: Content::RangeTombstones(deleted) });
+                vnode.layers.push(Layer { last_commit, content: Content::RangeTombstones(deleted) });
                 vnode.range_deleted_bytes = None;
             }
         }
     }
 
-    /// Puts the generation that ends at `age` on top of `vnodes`, which are this version's.
+    /// Puts the generation that ends at `last_commit` on top of `vnodes`, which are this version's.
     pub fn add_generation(
         &self,
         mut vnodes: Vec<Vnode>,
-        age: Seq,
+        last_commit: Seq,
         deleted: &RangeSet,
         flushed: &[Flushed],
     ) -> Vec<Vnode> {
@@ -159,14 +159,14 @@ impl Version {
             vnode.written /= 2;
         }
         // Its range tombstones go under its rows, since the flush has left out the rows that they cover.
-        self.add_range_tombstones(&mut vnodes, age, deleted);
+        self.add_range_tombstones(&mut vnodes, last_commit, deleted);
         for Flushed { slice: whole, stale } in flushed {
             for vnode in &mut vnodes[self.ring.overlapping(&whole.part.range)] {
                 let Some(slice) = whole.within(&vnode.range) else { continue };
                 let share = slice.logical_bytes().max(1) as f64 / whole.logical_bytes() as f64;
                 vnode.stale += (*stale as f64 * share).ceil() as u64;
                 vnode.written += slice.logical_bytes();
-                vnode.layers.push(Layer { age, content: Content::Rows(slice) });
+                vnode.layers.push(Layer { last_commit, content: Content::Rows(slice) });
             }
         }
         vnodes

@@ -80,7 +80,7 @@ impl Vnode {
         (self.logical_bytes() / self.rows().max(1)).max(1)
     }
 
-    /// Looks for a key in the layers whose age is `oldest` or later.
+    /// Looks for a key in the layers whose last commit is `oldest` or later.
     #[inline]
     pub async fn find(
         &self,
@@ -93,7 +93,7 @@ impl Vnode {
         let mut runs_asked = 0;
         for (height, layer) in self.layers.iter().enumerate().rev() {
             match &layer.content {
-                _ if layer.age < oldest => break,
+                _ if layer.last_commit < oldest => break,
                 Content::Rows(Slice { run, part }) if part.range.contains(key) => {
                     runs_asked += 1;
                     if let Some(found) = run.get(lane, (key, hash), at, height == 0).await? {
@@ -161,7 +161,10 @@ impl Vnode {
                 let needed =
                     deleted.filter(|range| slices(&kept).any(|slice| slice.part.range.overlaps(range)));
                 if !needed.ranges().is_empty() {
-                    kept.push(Layer { age: layer.age, content: Content::RangeTombstones(needed) });
+                    kept.push(Layer {
+                        last_commit: layer.last_commit,
+                        content: Content::RangeTombstones(needed),
+                    });
                 }
             }
             debug_assert!(slices(&kept).map(Slice::logical_bytes).sum::<u64>() <= self.logical_bytes());
@@ -238,7 +241,7 @@ impl Vnode {
 
         // Layers keep to their own keys, so those of the two vnodes cannot affect each other in any order.
         let mut layers = [&self.layers[..], &next.layers[..]].concat();
-        layers.sort_by_key(|layer| layer.age);
+        layers.sort_by_key(|layer| layer.last_commit);
         layers.dedup_by(|later, earlier| match (&mut earlier.content, &later.content) {
             (Content::Rows(earlier), Content::Rows(later)) => earlier.rejoin(later),
             _ => false,

@@ -2,7 +2,7 @@
 
 use crate::{
     base::sync::{check, note_read, note_write, prepare_zeroed, spawn},
-    cache::{Cache, Claim, FEWEST_SLOTS, Hint, Page, PageId, slots::Slots},
+    cache::{Cache, FEWEST_SLOTS, Hint, Page, PageId, Priority, slots::Slots},
 };
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ fn id(number: u8) -> PageId {
 }
 
 fn insert(cache: &Cache, number: u8) -> Page {
-    let page = cache.insert(id(number), number.into(), Claim::Normal, |bytes| {
+    let page = cache.insert(id(number), number.into(), Priority::Normal, |bytes| {
         fill(bytes, number);
         Ok::<_, ()>(())
     });

@@ -26,6 +26,7 @@ use crate::{
     space::{DiskSpace, DiskState},
     version::{RangeSet, ReadPoint, ReadState, ReadStates, Version},
 };
+use crossbeam_utils::CachePadded;
 use futures_channel::oneshot;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use std::{
@@ -37,8 +38,7 @@ use std::{
 };
 
 pub(crate) struct WriteController {
-    /// The admission lock. The pipeline's is taken inside it.
-    state: Mutex<State>,
+    state: CachePadded<Mutex<State>>,
     pub contenders: Contenders,
     pub clock_gate: ClockGate,
     /// Rung by whatever may have made room for a waiting writer.
@@ -101,14 +101,14 @@ impl WriteController {
             generation_frozen.clone(),
         );
         Self {
-            state: Mutex::new(State {
+            state: CachePadded::new(Mutex::new(State {
                 buffers,
                 pacer: Pacer::default(),
                 tables: WritableTables::default(),
                 conflicts: ConflictTracker::default(),
                 wait_queue: WaitQueue::default(),
                 pauses: 0,
-            }),
+            })),
             contenders: Contenders::new(lifecycle.clone(), caller.clone()),
             clock_gate: ClockGate::new(room_made.clone()),
             room_made,
@@ -173,7 +173,7 @@ impl WriteController {
             self.lifecycle.check_health()?;
             let limit = if self.disk.state() == DiskState::FlushBlocked { MemoryLimit::None } else { limit };
             let routing = {
-                let (mut state, intake) = (self.state.lock(), self.pipeline.intake());
+                let (intake, mut state) = self.lock_admission();
                 let has_room = !intake.is_full() && state.buffers.make_room(batches.charge(), limit)?;
                 has_room.then(|| {
                     let buffer = state.buffers.add(&batches, intake.last().plus(batches.commits()));
@@ -193,7 +193,7 @@ impl WriteController {
 
     /// Goes on from a commit that is in `version` and not in the log, while no batch can be admitted.
     pub fn skip_to(&self, version: &Arc<Version>, ingested: Option<Ingested<'_>>) -> Result<()> {
-        let (mut state, intake) = (self.state.lock(), self.pipeline.intake());
+        let (intake, mut state) = self.lock_admission();
         if let Some(ingested) = &ingested {
             state.conflicts.record_ingestion(ingested.keys);
         }
@@ -232,12 +232,13 @@ impl WriteController {
     /// Ends the newest generation here, so that a flush will leave a version of exactly the commits so far.
     /// With two generations that would stop writers, and the error is the commit to flush through first.
     pub fn cut_generation(&self) -> Result<ReadPoint, Seq> {
-        let buffers = &mut self.state.lock().buffers;
+        let (intake, mut state) = self.lock_admission();
+        let buffers = &mut state.buffers;
         if let Some(oldest) = buffers.oldest().filter(|_| buffers.len() > 1) {
             return Err(oldest.last);
         }
         buffers.freeze_oldest();
-        Ok(self.read_states.read_point(Some(self.pipeline.last()), &self.caller))
+        Ok(self.read_states.read_point(Some(intake.last()), &self.caller))
     }
 
     /// Makes every batch wait until the guard is dropped.
@@ -430,7 +431,7 @@ impl WriteController {
     fn at_head<T>(&self, look: impl FnOnce(&mut State, Head) -> T) -> Result<T> {
         loop {
             self.lifecycle.check_writable()?;
-            let (mut state, intake) = (self.state.lock(), self.pipeline.intake());
+            let (intake, mut state) = self.lock_admission();
             if intake.has_huge_batch() {
                 return Ok(look(&mut state, Head::Unapplied(intake.last())));
             }
@@ -452,6 +453,14 @@ impl WriteController {
         published.await.map_err(|_| self.refusal())
     }
 
+    /// The two together are the *admission lock*. The pipeline's comes first, because the log's writer contends for
+    /// it too: a thread that gave up its CPU waiting for it must not be holding the other.
+    #[inline]
+    fn lock_admission(&self) -> (Intake<'_>, MutexGuard<'_, State>) {
+        let intake = self.pipeline.intake();
+        (intake, self.state.lock())
+    }
+
     /// Why no more is admitted.
     fn refusal(&self) -> Error {
         self.lifecycle.check_writable().err().unwrap_or_else(Error::closed)
@@ -467,7 +476,7 @@ impl WriteController {
         self.lifecycle.check_process()?;
         self.pipeline.contain_panic(|| {
             loop {
-                let (mut state, mut intake) = (self.state.lock(), self.pipeline.intake());
+                let (mut intake, mut state) = self.lock_admission();
                 self.lifecycle.check_writable()?;
                 state.tables.check(attempt.batch.tables())?;
                 // A full pipeline is checked here too, so that nobody catches up with a huge batch.

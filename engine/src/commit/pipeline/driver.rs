@@ -19,6 +19,7 @@ use crate::{
     version::ReadStates,
 };
 use crossbeam_channel::Sender;
+use crossbeam_utils::CachePadded;
 use futures_util::future::join;
 use parking_lot::{Mutex, MutexGuard};
 use std::{
@@ -48,7 +49,7 @@ pub(crate) struct PipelineConfig {
 
 /// Numbers, logs, applies and publishes commits. Who may make one is the write controller's affair.
 pub(crate) struct CommitPipeline {
-    queue: Mutex<GroupQueue>,
+    queue: CachePadded<Mutex<GroupQueue>>,
     appliers: Appliers,
     segments: Sender<Segment>,
     largest_group: usize,
@@ -105,7 +106,12 @@ impl CommitPipeline {
         let already_durable = Latch::new(caller.platform(), Duration::ZERO);
         already_durable.set(Ok(()));
         Self {
-            queue: Mutex::new(GroupQueue::new(read_states.visible(), writer, window, &config.budget)),
+            queue: CachePadded::new(Mutex::new(GroupQueue::new(
+                read_states.visible(),
+                writer,
+                window,
+                &config.budget,
+            ))),
             appliers: Appliers::new(config.shards),
             segments,
             largest_group: config.budget.group,

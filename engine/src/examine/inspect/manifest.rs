@@ -56,13 +56,13 @@ fn describe_version(version: &VersionRecord, lines: &mut Vec<String>) {
 
 fn describe_layer(prefix: &str, layer: &LayerRecord, lines: &mut Vec<String>) {
     match layer {
-        LayerRecord::Rows { age, run, part } => {
+        LayerRecord::Rows { last_commit, run, part } => {
             let (keys, rows) = (range(&part.range), part.rows);
-            lines.push(format!("{prefix}as of commit {age}: run {run}, about {rows} rows, {keys}"));
+            lines.push(format!("{prefix}as of commit {last_commit}: run {run}, about {rows} rows, {keys}"));
         }
-        LayerRecord::RangeTombstones { age, ranges } => {
+        LayerRecord::RangeTombstones { last_commit, ranges } => {
             for keys in ranges {
-                lines.push(format!("{prefix}as of commit {age}: range tombstone {}", range(keys)));
+                lines.push(format!("{prefix}as of commit {last_commit}: range tombstone {}", range(keys)));
             }
         }
     }

@@ -71,7 +71,8 @@ impl<'a> Destination<'a> {
     /// Makes a database of `slices`, no two of which share a key, as of commit `last`.
     pub fn finish(&self, slices: Vec<Slice>, last: Seq, original: &Inventory) -> Result<()> {
         let (lane, store) = (self.lane, &self.store);
-        let layers = slices.into_iter().map(|slice| Layer { age: last, content: Content::Rows(slice) });
+        let layers =
+            slices.into_iter().map(|slice| Layer { last_commit: last, content: Content::Rows(slice) });
         let whole = Vnode::new(KeyRange::all(), layers.collect());
         let vnodes = Version::reshape(vec![whole], &[], self.shards, store.budget.smallest_vnode);
         let version = Version::new(last, vnodes, self.shards);

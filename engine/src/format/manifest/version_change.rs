@@ -111,11 +111,11 @@ impl VnodeChange {
                 LayerChange::Remove(count) => earlier.by_ref().take(count).for_each(drop),
                 LayerChange::Add(layer) => vnode.layers.push(layer),
                 LayerChange::AddDeadSamples(samples) => {
-                    let Some(LayerRecord::Rows { age, run, mut part }) = earlier.next() else {
+                    let Some(LayerRecord::Rows { last_commit, run, mut part }) = earlier.next() else {
                         return Err(Damage::MISFIT_EDIT);
                     };
                     part.dead_samples.extend(samples);
-                    vnode.layers.push(LayerRecord::Rows { age, run, part });
+                    vnode.layers.push(LayerRecord::Rows { last_commit, run, part });
                 }
             }
         }

@@ -141,8 +141,8 @@ pub(crate) struct VnodeRecord {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum LayerRecord {
-    Rows { age: Seq, run: u64, part: Part },
-    RangeTombstones { age: Seq, ranges: Vec<KeyRange> },
+    Rows { last_commit: Seq, run: u64, part: Part },
+    RangeTombstones { last_commit: Seq, ranges: Vec<KeyRange> },
 }
 
 /// Some consecutive rows of a run. The range is exact; the figures are estimates once a part is cut.

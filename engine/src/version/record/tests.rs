@@ -52,8 +52,8 @@ fn runs(count: usize) -> Vec<Arc<Run>> {
 /// Few enough values that two versions drawn apart often have a layer in common.
 #[derive(Clone, Debug)]
 enum LayerSketch {
-    Rows { age: u64, run: usize, rows: u64, dead_samples: Vec<u32> },
-    RangeTombstone { age: u64, end: u8 },
+    Rows { last_commit: u64, run: usize, rows: u64, dead_samples: Vec<u32> },
+    RangeTombstone { last_commit: u64, end: u8 },
 }
 
 #[derive(Clone, Debug)]
@@ -69,9 +69,11 @@ type Sketch = BTreeMap<u8, VnodeSketch>;
 const RUNS: usize = 4;
 
 fn sketches() -> impl Strategy<Value = Sketch> {
-    let rows = (0..2u64, 0..RUNS, prop_oneof![9 => Just(1), 1 => Just(2u64)], vec(0..2u32, 0..3))
-        .prop_map(|(age, run, rows, dead_samples)| LayerSketch::Rows { age, run, rows, dead_samples });
-    let tombstone = (0..2u64, 1..3u8).prop_map(|(age, end)| LayerSketch::RangeTombstone { age, end });
+    let rows = (0..2u64, 0..RUNS, prop_oneof![9 => Just(1), 1 => Just(2u64)], vec(0..2u32, 0..3)).prop_map(
+        |(last_commit, run, rows, dead_samples)| LayerSketch::Rows { last_commit, run, rows, dead_samples },
+    );
+    let tombstone =
+        (0..2u64, 1..3u8).prop_map(|(last_commit, end)| LayerSketch::RangeTombstone { last_commit, end });
     let vnode = (0..2u64, 0..9u64, vec(prop_oneof![3 => rows, 1 => tombstone], 0..6))
         .prop_map(|(stale, written, layers)| VnodeSketch { stale, written, layers })
         .boxed();
@@ -83,13 +85,16 @@ fn sketches() -> impl Strategy<Value = Sketch> {
 
 fn layer(sketch: &LayerSketch, runs: &[Arc<Run>]) -> Layer {
     match sketch.clone() {
-        LayerSketch::Rows { age, run, rows, dead_samples } => {
+        LayerSketch::Rows { last_commit, run, rows, dead_samples } => {
             let part = Part { range: KeyRange::all(), rows, dead_samples, ..Part::default() };
-            Layer { age: age.into(), content: Content::Rows(Slice { run: runs[run].clone(), part }) }
+            Layer {
+                last_commit: last_commit.into(),
+                content: Content::Rows(Slice { run: runs[run].clone(), part }),
+            }
         }
-        LayerSketch::RangeTombstone { age, end } => {
+        LayerSketch::RangeTombstone { last_commit, end } => {
             let ranges = [KeyRange::new(&[0], &[end])].into_iter().collect();
-            Layer { age: age.into(), content: Content::RangeTombstones(ranges) }
+            Layer { last_commit: last_commit.into(), content: Content::RangeTombstones(ranges) }
         }
     }
 }
@@ -136,10 +141,13 @@ fn applying_the_changes_since_any_version_gives_the_record_of_any_other() {
 #[test]
 fn a_flush_changes_as_many_bytes_however_many_vnodes_and_layers_there_are() {
     let runs = runs(2);
-    let rows = |age, run| LayerSketch::Rows { age, run, rows: 1, dead_samples: Vec::new() };
+    let rows = |last_commit, run| LayerSketch::Rows { last_commit, run, rows: 1, dead_samples: Vec::new() };
     let change_len = |vnodes: u8, layers: u64| {
-        let vnode =
-            VnodeSketch { stale: 0, written: 1000, layers: (0..layers).map(|age| rows(age, 0)).collect() };
+        let vnode = VnodeSketch {
+            stale: 0,
+            written: 1000,
+            layers: (0..layers).map(|last_commit| rows(last_commit, 0)).collect(),
+        };
         let before: Sketch = (0..vnodes).map(|start| (start, vnode.clone())).collect();
         let mut after = before.clone();
         for vnode in after.values_mut() {
