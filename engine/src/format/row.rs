@@ -21,7 +21,8 @@ const LAST_SHORT_CODE: usize = (1 << SHORT_CODE_BITS) - 1;
 const ESCAPE: usize = Kind::Commit as usize;
 
 /// To add a kind, give it the next code here and in [`ALL`](Self::ALL). [`Row::check_stored`] and
-/// [`Row::check_logged`] then have to say where it may be. A release that cannot read it takes it for
+/// [`Row::check_logged`] then have to say where it may be, and any other `match` that the compiler finds. Gets, scans,
+/// flushes and compactions take the newest row of a key to be the whole answer. A release that cannot read it takes it for
 /// damage, so the manifest must name it as a required feature before one is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]

@@ -54,11 +54,11 @@ pub(crate) enum CompactionEnd {
 /// The jobs that are running, and the goals that callers wait for. `A` answers a caller.
 pub(crate) struct Scheduler<A> {
     mode: Mode,
-    goals: Vec<(Goal, A)>,
+    goals: Vec<Waiting<A>>,
+    jobs_started: JobNumber,
     /// The goals that a failure has ended.
     failed: Vec<(A, Error)>,
-    /// While a flush runs: the last commit that was flushed before it.
-    flush: Option<Seq>,
+    flush: Option<RunningFlush>,
     /// One place for each shard.
     compactions: Vec<Option<RunningCompaction>>,
     flush_backoff: Backoff,
@@ -75,7 +75,25 @@ enum Mode {
     Halted(Error),
 }
 
+/// Jobs are numbered from one, as they start.
+type JobNumber = u64;
+
+struct Waiting<A> {
+    goal: Goal,
+    answer: A,
+    /// The last job that started before the goal came.
+    after_job: JobNumber,
+}
+
+#[derive(Clone, Copy)]
+struct RunningFlush {
+    number: JobNumber,
+    /// The last commit that was flushed before it.
+    flushed_before: Seq,
+}
+
 struct RunningCompaction {
+    number: JobNumber,
     range: KeyRange,
     /// That of its newest input.
     last_commit: Seq,
@@ -111,6 +129,7 @@ impl<A> Scheduler<A> {
         Self {
             mode: Mode::Running,
             goals: Vec::new(),
+            jobs_started: 0,
             failed: Vec::new(),
             flush: None,
             compactions: (0..shards).map(|_| None).collect(),
@@ -121,7 +140,8 @@ impl<A> Scheduler<A> {
         }
     }
 
-    /// What the goal needs is tried at once, even if it has just failed. The next failure ends the goal.
+    /// What the goal needs is tried at once, even if it has just failed. The failure of a job that starts
+    /// from now on ends the goal.
     pub fn add_goal(&mut self, goal: Goal, answer: A) {
         if goal.needs_flushes() {
             self.flush_backoff.cut_short();
@@ -130,7 +150,7 @@ impl<A> Scheduler<A> {
             self.compaction_backoff.cut_short();
             self.set_aside.clear();
         }
-        self.goals.push((goal, answer));
+        self.goals.push(Waiting { goal, answer, after_job: self.jobs_started });
     }
 
     /// Jobs that found the disk full are worth another try.
@@ -158,13 +178,16 @@ impl<A> Scheduler<A> {
     }
 
     pub fn note_started(&mut self, job: &Job, version: &Version) {
+        self.jobs_started += 1;
+        let number = self.jobs_started;
         let Job::Compaction { shard, plan, .. } = job else {
-            assert!(self.flush.replace(version.flushed).is_none(), "one flush runs at a time");
-            return;
+            let other = self.flush.replace(RunningFlush { number, flushed_before: version.flushed });
+            return assert!(other.is_none(), "one flush runs at a time");
         };
         let range = plan.vnode.range.clone();
         assert!(self.running().all(|other| other.range != range), "a vnode has one compaction at a time");
         self.compactions[*shard] = Some(RunningCompaction {
+            number,
             range,
             last_commit: plan.vnode.layers[plan.inputs.end - 1].last_commit,
             oldest_run: plan
@@ -178,23 +201,31 @@ impl<A> Scheduler<A> {
     }
 
     pub fn note_flush_ended(&mut self, outcome: Result<()>, now: Time) {
-        self.flush.take().expect("a flush was running");
+        let RunningFlush { number, .. } = self.flush.take().expect("a flush was running");
         match outcome {
             Ok(()) => {
                 self.flush_backoff = Backoff::default();
                 self.compaction_backoff.cut_short();
             }
             Err(error) => {
-                self.flush_backoff.fail(now);
-                self.fail_goals(Goal::needs_flushes, &error);
+                self.fail_goals(Goal::needs_flushes, number, &error);
+                if !self.goals().any(Goal::needs_flushes) {
+                    self.flush_backoff.fail(now);
+                }
             }
         }
     }
 
     pub fn note_compaction_ended(&mut self, shard: ShardId, end: CompactionEnd, now: Time) {
-        let RunningCompaction { range, last_commit, .. } =
+        let RunningCompaction { number, range, last_commit, .. } =
             self.compactions[shard].take().expect("a compaction was running");
         self.set_aside.retain(|set_aside| set_aside.retry_at.is_none_or(|time| now < time));
+        if let CompactionEnd::Unreadable(error) | CompactionEnd::Failed(error) = &end {
+            self.fail_goals(Goal::needs_compactions, number, error);
+            if self.goals().any(Goal::needs_compactions) {
+                return;
+            }
+        }
         match end {
             CompactionEnd::Done => {
                 self.compaction_backoff = Backoff::default();
@@ -207,19 +238,16 @@ impl<A> Scheduler<A> {
                 let retry_at = may_pass.then(|| now + retry_delay(self.read_failures));
                 self.set_aside.push(SetAside { layers: Unreadable { range, last_commit }, retry_at });
                 self.read_failures = self.read_failures.saturating_add(1);
-                self.fail_goals(Goal::needs_compactions, &error);
             }
-            CompactionEnd::Failed(error) => {
-                self.compaction_backoff.fail(now);
-                self.fail_goals(Goal::needs_compactions, &error);
-            }
+            CompactionEnd::Failed(_) => self.compaction_backoff.fail(now),
         }
     }
 
     /// Removes the goals that have been reached or never will be. No job may be left to start under these facts.
     pub fn take_answers(&mut self, facts: &Facts<'_>) -> Vec<(A, Result<()>)> {
         let mut answers: Vec<_> = self.failed.drain(..).map(|(answer, error)| (answer, Err(error))).collect();
-        for (goal, answer) in std::mem::take(&mut self.goals) {
+        for waiting in std::mem::take(&mut self.goals) {
+            let goal = waiting.goal;
             let outcome = match &self.mode {
                 _ if self.is_reached(goal, facts) => Ok(()),
                 Mode::Halted(error) if self.is_quiet() => Err(error.clone()),
@@ -232,11 +260,11 @@ impl<A> Scheduler<A> {
                     ))
                 }
                 _ => {
-                    self.goals.push((goal, answer));
+                    self.goals.push(waiting);
                     continue;
                 }
             };
-            answers.push((answer, outcome));
+            answers.push((waiting.answer, outcome));
         }
         answers
     }
@@ -257,14 +285,14 @@ impl<A> Scheduler<A> {
     }
 
     fn goals(&self) -> impl Iterator<Item = Goal> {
-        self.goals.iter().map(|&(goal, _)| goal)
+        self.goals.iter().map(|waiting| waiting.goal)
     }
 
     /// A job counts only once it has ended, by when it has let go of the files that it replaced.
     fn is_reached(&self, goal: Goal, facts: &Facts<'_>) -> bool {
         match goal {
             Goal::Flushed(seq) => match self.flush {
-                Some(flushed_before) => seq <= flushed_before,
+                Some(flush) => seq <= flush.flushed_before,
                 None => seq <= facts.version.flushed || facts.oldest_generation.is_none(),
             },
             Goal::Compacted { before } => {
@@ -318,8 +346,9 @@ impl<A> Scheduler<A> {
         }
     }
 
-    fn fail_goals(&mut self, depends: fn(Goal) -> bool, error: &Error) {
-        let ended = self.goals.extract_if(.., |(goal, _)| depends(*goal));
-        self.failed.extend(ended.map(|(_, answer)| (answer, error.clone())));
+    /// A goal that came after the job had started gets a try of its own, since the cause may have gone by then.
+    fn fail_goals(&mut self, needs_job: fn(Goal) -> bool, job: JobNumber, error: &Error) {
+        let ended = self.goals.extract_if(.., |waiting| needs_job(waiting.goal) && waiting.after_job < job);
+        self.failed.extend(ended.map(|waiting| (waiting.answer, error.clone())));
     }
 }

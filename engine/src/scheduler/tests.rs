@@ -165,6 +165,28 @@ fn a_failure_ends_the_goals_that_need_the_job_and_a_new_goal_tries_again_at_once
     }
 }
 
+#[test]
+fn a_goal_outlives_the_failure_of_a_job_that_started_before_it() {
+    let (store, horizon) = (Store::fake(), Horizon::default());
+    let deep = version(&store, &[vec![Rows(10); 17]]);
+    let facts = Facts { oldest_generation: Some(OldestGeneration::Due), ..facts(&deep, &horizon) };
+    let (mut scheduler, full) = (Scheduler::new(1), Error::new(ErrorKind::NoSpace, "it failed"));
+    for is_first_round in [true, false] {
+        for _flush_and_compaction in 0..2 {
+            scheduler.note_started(&scheduler.next_job(&facts).unwrap(), &deep);
+        }
+        if is_first_round {
+            scheduler.add_goal(Goal::Flushed(101.into()), ());
+            scheduler.add_goal(Goal::Shallow, ());
+        }
+        assert!(scheduler.take_answers(&facts).is_empty());
+        scheduler.note_flush_ended(Err(full.clone()), facts.now);
+        scheduler.note_compaction_ended(0, CompactionEnd::Failed(full.clone()), facts.now);
+    }
+    assert!(scheduler.next_job(&facts).is_none());
+    assert!(matches!(scheduler.take_answers(&facts)[..], [((), Err(_)), ((), Err(_))]));
+}
+
 /// A database whose jobs only change figures.
 struct Model {
     store: Arc<Store>,

@@ -123,11 +123,14 @@ fn row_change(keyspace: &Keyspace, row: Row<'_>, timeline: &Timeline) -> Change 
             let (start, end) = keyspace.deleted_bounds(row.key, row.value);
             Operation::DeleteRange((start.map(Value::from), end.map(Value::from)))
         }
-        _ => Operation::Put {
+        Kind::Put | Kind::Expiring => Operation::Put {
             key: key(),
             value: row.plain().value.into(),
             deadline: row.deadline().map(|deadline| timeline.show_deadline(deadline)),
         },
+        Kind::Commit | Kind::Blob | Kind::ExpiringBlob | Kind::SnapshotRows => {
+            unreachable!("a logged batch has been checked, and is split at its commit rows")
+        }
     };
     Change { table: keyspace.name.clone(), operation }
 }
