@@ -101,6 +101,11 @@ impl Lifecycle {
         if self.is_open.load(Relaxed) { Ok(()) } else { self.state.lock().check_writable() }
     }
 
+    /// That reason, for a writer that has been dismissed.
+    pub fn refusal(&self) -> Error {
+        self.check_writable().err().unwrap_or_else(Error::closed)
+    }
+
     /// Fails with what stopped writes, if a failure has.
     pub fn check_health(&self) -> Result<()> {
         if self.is_open.load(Relaxed) {

@@ -28,7 +28,7 @@ pub(crate) async fn close(owners: &Owners) -> Result<()> {
     let counters = Some(Counters::of(owners)).filter(|counters| counters.commits > 0);
     let record = ClosingRecord {
         counters: counters.as_ref().map(Counters::encode),
-        has_unflushed_deadlines: owners.controller.buffers().has_deadlines(),
+        has_unflushed_deadlines: owners.gate.buffers().has_deadlines(),
     };
     let recorded = versions.close(lane, Some(record)).await;
     // The manifest now says all that this file does.

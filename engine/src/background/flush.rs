@@ -33,12 +33,12 @@ impl Flusher {
     }
 
     pub async fn flush_oldest(&self, lane: &Lane) -> Result<()> {
-        let Owners { controller, pipeline, disk, errors, store, segments, .. } = &*self.owners;
-        let oldest = || controller.buffers().oldest().expect("only a flush retires a generation");
-        controller.buffers().freeze_oldest();
+        let Owners { gate, pipeline, disk, errors, store, segments, .. } = &*self.owners;
+        let oldest = || gate.buffers().oldest().expect("only a flush retires a generation");
+        gate.buffers().freeze_oldest();
         pipeline.wait_until_durable(oldest().last).await?;
         while let Err(error) = errors.handle(self.flush(lane, oldest()).await) {
-            controller.buffers().abandon_flush();
+            gate.buffers().abandon_flush();
             if error.may_pass() {
                 disk.note(DiskEvent::FlushFailed);
             }
@@ -81,9 +81,9 @@ impl Flusher {
     async fn write_runs(&self, job: FlushJob) -> Result<Vec<Flushed>> {
         let (job, shards) = (Arc::new(job), &self.owners.shards);
         let pieces = job.pieces(shards.len()).into_iter().map(|(shard, piece)| {
-            let (job, controller) = (job.clone(), self.owners.controller.clone());
+            let (job, gate) = (job.clone(), self.owners.gate.clone());
             shards[shard].flushes.run(async move |lane| {
-                job.run(&lane, piece, |charge| controller.buffers().advance_flush(charge)).await
+                job.run(&lane, piece, |charge| gate.buffers().advance_flush(charge)).await
             })
         });
         let mut runs = Vec::new();

@@ -71,9 +71,9 @@ async fn flush_early(owners: &Owners, load: Load, watched: &mut Option<Watched>)
 
 /// Flushes the generations so far that are frozen, or worth it under `load`. The oldest is of this `age`.
 pub(super) async fn flush_if_worthwhile(owners: &Owners, load: Load, age: Duration) -> Result<()> {
-    let (Owners { versions, controller, goals, .. }, last) = (owners, owners.pipeline.last());
+    let (Owners { versions, gate, goals, .. }, last) = (owners, owners.pipeline.last());
     while !versions.is_pristine() && versions.current().flushed < last {
-        let Some(oldest) = controller.buffers().oldest() else { break };
+        let Some(oldest) = gate.buffers().oldest() else { break };
         if !oldest.is_frozen && !is_worth_flushing(owners, &oldest, load, age).await {
             break;
         }
@@ -104,7 +104,7 @@ async fn is_worth_flushing(owners: &Owners, status: &GenerationStatus, load: Loa
 }
 
 async fn release_spares(owners: &Owners) {
-    let spares = owners.controller.buffers().spares();
+    let spares = owners.gate.buffers().spares();
     spares.iter().for_each(|spare| spare.release());
     // After a failure, no file is deleted.
     let _ = owners.segments.discard_flushed().await;

@@ -102,7 +102,7 @@ pub(crate) async fn run(owners: &Owners) {
         };
         disk.log_requests.answer(answer);
         if versions.log().ranges.len() > MOST_LOG_RANGES {
-            owners.controller.buffers().freeze_oldest();
+            owners.gate.buffers().freeze_oldest();
         }
     }
 }
@@ -124,7 +124,7 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result
     let wanted = demand.puts.max(demand.deletes).unwrap_or(0);
     loop {
         let usage = owners.pipeline.log_usage();
-        let unflushed = owners.controller.buffers().charge() + usage.available;
+        let unflushed = owners.gate.buffers().charge() + usage.available;
         let spare_disk = owners.disk.spare(lane, &owners.read_states, unflushed).await?;
         if owners.disk.state() == DiskState::FlushBlocked {
             return Err(owners.disk.full().into());
@@ -143,7 +143,7 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result
 /// Uses the last of the disk, and then the reserve.
 async fn supply_deletes(owners: &Owners, lane: &Lane, demand: Demand) -> Limit {
     let Owners { disk, errors, segments, pipeline, .. } = owners;
-    if disk.state() == DiskState::FlushBlocked && !owners.controller.buffers().has_memory_for_deletes() {
+    if disk.state() == DiskState::FlushBlocked && !owners.gate.buffers().has_memory_for_deletes() {
         return Limit::Nothing;
     }
     let mut paused = None;

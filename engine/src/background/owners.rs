@@ -1,7 +1,7 @@
 use super::{goals::Goals, progress_file::ProgressFile};
 use crate::{
     cleaner::Cleaner,
-    commit::{CommitPipeline, Validator, WriteController},
+    commit::{AdmissionGate, CommitPipeline, Validator, WriteController},
     error_handler::ErrorHandler,
     io::{JobQueue, Lane},
     lifecycle::Lifecycle,
@@ -20,6 +20,7 @@ pub(crate) struct Owners {
     pub read_states: Arc<ReadStates>,
     pub validator: Validator,
     pub controller: Arc<WriteController>,
+    pub gate: Arc<AdmissionGate>,
     pub pipeline: Arc<CommitPipeline>,
     pub disk: Arc<DiskSpace>,
     pub segments: SegmentPool,

@@ -14,7 +14,7 @@ const CLOCK_WATCH: Duration = Duration::from_secs(10);
 
 /// A task: records progress while commits are made, and at once when a writer waits for a step of the clock.
 pub(crate) async fn run(owners: &Owners) {
-    let (lane, clock_gate) = (owners.housekeeping_lane(), &owners.controller.clock_gate);
+    let (lane, clock_requests) = (owners.housekeeping_lane(), &owners.gate.clock_requests);
     let mut recorded = owners.read_states.durable();
     loop {
         let has_advanced = async {
@@ -23,7 +23,7 @@ pub(crate) async fn run(owners: &Owners) {
             Result::<()>::Ok(())
         };
         let has_stepped = async {
-            select(clock_gate.asked(), pin!(wait_for_correction(owners))).await;
+            select(clock_requests.asked(), pin!(wait_for_correction(owners))).await;
         };
         let has_stopped =
             matches!(select(pin!(has_advanced), pin!(has_stepped)).await, Either::Left((Err(_), _)));
@@ -32,7 +32,7 @@ pub(crate) async fn run(owners: &Owners) {
         }
         // After a shortage, the next commit brings the next try.
         recorded = owners.read_states.durable();
-        clock_gate.answer(owners.errors.handle(owners.progress.record(lane, recorded).await));
+        clock_requests.answer(owners.errors.handle(owners.progress.record(lane, recorded).await));
     }
 }
 

@@ -68,7 +68,7 @@ pub(crate) async fn run(owners: Arc<Owners>, mut requests: Requests) {
         let mut failed = owners.lifecycle.changed();
         let mut disk_changed = owners.disk.changed();
         let mut version_changed = owners.versions.changed();
-        let mut generation_frozen = owners.controller.generation_frozen();
+        let mut generation_frozen = owners.gate.generation_frozen.rung();
         let deadline = driver.schedule().await;
         let something_happened = poll_fn(|context| {
             let mut has_news = false;
@@ -182,7 +182,7 @@ impl Driver {
 
     fn observe(&self, locked: Option<&Arc<Version>>) -> Observed {
         let owners = &self.owners;
-        let oldest_generation = owners.controller.buffers().oldest().map(|oldest| {
+        let oldest_generation = owners.gate.buffers().oldest().map(|oldest| {
             let slows_scans =
                 oldest.generation.skipped.load(Relaxed) >= SKIPS_WORTH_A_FLUSH.max(oldest.rows as u64);
             if oldest.is_frozen || slows_scans { OldestGeneration::Due } else { OldestGeneration::Filling }

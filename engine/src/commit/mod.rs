@@ -10,7 +10,8 @@
 //! | owner | its state |
 //! |---|---|
 //! | [`Validator`] | none: it checks a transaction's reads up to a point from which the controller takes over |
-//! | [`WriteController`] | the write buffers, the pace, the tables, and the writers that wait for room |
+//! | [`WriteController`] | the writers that wait for room |
+//! | [`AdmissionGate`] | what a batch is judged by: the write buffers, the pace, the tables, and recent writes |
 //! | [`Contenders`](conflicts::Contenders) | the leases of transactions that keep losing, and who waits for each |
 //! | [`CommitPipeline`] | the groups, the log's writer, and the rows on their way to the shards |
 
@@ -22,7 +23,9 @@ mod validator;
 mod write_buffer;
 
 pub(crate) use conflicts::{Conflict, Contender, ReadSet};
-pub(crate) use controller::{Attempt, GenerationStatus, Ingested, MemoryLimit, Verdict, WriteController};
+pub(crate) use controller::{
+    AdmissionGate, Attempt, GenerationStatus, Ingested, MemoryLimit, Verdict, WriteController,
+};
 pub(crate) use encoded::EncodedBatch;
 pub(crate) use pipeline::{Admitted, CommitPipeline, PipelineConfig, WriteMode, outcome_unknown};
 pub(crate) use validator::Validator;

@@ -124,7 +124,7 @@ impl Catalog {
 
     fn add(&self, keyspace: Keyspace) -> Arc<Keyspace> {
         let keyspace = Arc::new(keyspace);
-        self.owners.controller.tables().allow(keyspace.id);
+        self.owners.gate.tables().allow(keyspace.id);
         self.by_id.write().insert(keyspace.id, keyspace.clone());
         self.tables.write().insert(keyspace.name.to_string(), keyspace.clone());
         keyspace

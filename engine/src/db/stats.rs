@@ -118,7 +118,7 @@ impl Stats {
             shard_loads: (0..engine.lanes.len()).map(load).collect(),
             flushed_seq: version.flushed,
             oldest_snapshot: engine.read_states.oldest_snapshot(),
-            memtable_bytes: engine.controller.buffers().charge() as u64,
+            memtable_bytes: engine.gate.buffers().charge() as u64,
             file_bytes: version.file_bytes(),
             row_bytes: version.logical_bytes(),
             dead_row_bytes: version

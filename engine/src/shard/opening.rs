@@ -11,7 +11,7 @@ use crate::{
     background::{Counters, Goals, Owners, ProgressFile, ShardQueues},
     base::Result,
     cleaner::Cleaner,
-    commit::{CommitPipeline, PipelineConfig, Validator, WriteController},
+    commit::{AdmissionGate, CommitPipeline, PipelineConfig, Validator, WriteController},
     error_handler::ErrorHandler,
     format::{Origin, manifest::ManifestEdit, names::MANIFEST},
     io::{Bell, Lane, Latch, Platform, SharedJobs, at_once},
@@ -137,9 +137,18 @@ fn assemble(
         room_made,
         caller.clone(),
     ));
-    let controller = Arc::new(WriteController::new(
+    let gate = Arc::new(AdmissionGate::new(
         budget,
         config.shards,
+        pipeline.clone(),
+        disk.clone(),
+        lifecycle.clone(),
+        read_states.clone(),
+        caller.clone(),
+    ));
+
+    let controller = Arc::new(WriteController::new(
+        gate.clone(),
         pipeline.clone(),
         disk.clone(),
         lifecycle.clone(),
@@ -159,7 +168,7 @@ fn assemble(
     );
     let versions = Arc::new(VersionSet::new(
         writer,
-        controller.clone(),
+        gate.clone(),
         read_states.clone(),
         config.shards,
         budget.smallest_vnode,
@@ -185,6 +194,7 @@ fn assemble(
         lifecycle,
         read_states,
         controller,
+        gate,
         pipeline,
         disk,
         segments,

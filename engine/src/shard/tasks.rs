@@ -110,7 +110,7 @@ fn add_writer_tasks(
         owners.controller.run_wait_queue(owners.housekeeping_lane()).await
     });
     executor.add_foreground(owners, async |owners| {
-        owners.controller.contenders.run_timer(owners.housekeeping_lane()).await
+        owners.gate.contenders.run_timer(owners.housekeeping_lane()).await
     });
     executor.add_background(owners, |owners| scheduling::run(owners, requests));
     executor.add_background(owners, async |owners| progress::run(&owners).await);

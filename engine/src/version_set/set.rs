@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     base::{Direction, Error, KeyRange, Result, Seq},
-    commit::{Ingested, WriteController},
+    commit::{AdmissionGate, Ingested},
     format::{
         clock::EarlyExpiry,
         frame::Position,
@@ -29,7 +29,7 @@ pub(crate) struct VersionSet {
     /// For those who must not wait for a write.
     published: ArcSwap<Published>,
     changed: Bell,
-    controller: Arc<WriteController>,
+    gate: Arc<AdmissionGate>,
     read_states: Arc<ReadStates>,
     shards: usize,
     smallest_vnode: usize,
@@ -78,19 +78,19 @@ impl Published {
 impl VersionSet {
     pub fn new(
         writer: ManifestWriter,
-        controller: Arc<WriteController>,
+        gate: Arc<AdmissionGate>,
         read_states: Arc<ReadStates>,
         shards: usize,
         smallest_vnode: usize,
     ) -> Self {
-        controller.set_depth(writer.version().depth());
+        gate.set_depth(writer.version().depth());
         Self {
             published: ArcSwap::from_pointee(Published::of(&writer)),
             writer: writer.into(),
             waiting: Mutex::default(),
             claims: Claims::default(),
             changed: Bell::default(),
-            controller,
+            gate,
             read_states,
             shards,
             smallest_vnode,
@@ -240,7 +240,7 @@ impl VersionSet {
         for step in steps {
             self.publish(lane, step)?;
         }
-        self.controller.set_depth(writer.version().depth());
+        self.gate.set_depth(writer.version().depth());
         self.changed.ring();
         Ok(flushed)
     }
@@ -251,14 +251,14 @@ impl VersionSet {
             VersionEdit::Flush(flushed) => {
                 give_snapshots_their_versions(lane, &flushed, &before);
                 self.read_states.set_version(&after);
-                self.controller.buffers().retire_oldest();
+                self.gate.buffers().retire_oldest();
             }
             VersionEdit::Ingestion { runs, .. } => {
                 let keys: RangeSet = runs.iter().map(|run| run.slice.part.range.clone()).collect();
                 let bytes = runs.iter().map(|run| run.slice.logical_bytes()).sum();
-                self.controller.skip_to(&after, Some(Ingested { keys: &keys, bytes }))?;
+                self.gate.skip_to(&after, Some(Ingested { keys: &keys, bytes }))?;
             }
-            VersionEdit::Jump { .. } => self.controller.skip_to(&after, None)?,
+            VersionEdit::Jump { .. } => self.gate.skip_to(&after, None)?,
             _ => self.read_states.set_version(&after),
         }
         Ok(())

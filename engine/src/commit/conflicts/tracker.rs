@@ -34,8 +34,8 @@ pub(in crate::commit) enum Check {
 pub(in crate::commit) enum Finding {
     Holds,
     Fails(Conflict),
-    /// Commits after the read point have been flushed, so the memtables cannot tell.
-    Flushed,
+    /// The place where it was looked for cannot tell.
+    InDoubt,
 }
 
 #[derive(Default)]
@@ -73,26 +73,26 @@ impl ConflictTracker {
         written.ranges().iter().for_each(|range| self.touch(range));
     }
 
-    /// The finding, unless it takes a look at memtables that have caught up. The last commit is `last`.
-    pub fn check_quickly(&mut self, check: &Check, last: Seq) -> Option<Finding> {
+    /// In doubt if it takes a look at memtables that have caught up. The last commit is `last`.
+    pub fn check_quickly(&mut self, check: &Check, last: Seq) -> Finding {
         match check {
             Check::Unchanged { keys, since } => {
-                (*since == last || self.recent.rule_out(keys, *since, last)).then_some(Finding::Holds)
+                let is_unchanged = *since == last || self.recent.rule_out(keys, *since, last);
+                if is_unchanged { Finding::Holds } else { Finding::InDoubt }
             }
-            Check::Untouched(watch) if self.untouched.contains(*watch) => Some(Finding::Holds),
+            Check::Untouched(watch) if self.untouched.contains(*watch) => Finding::Holds,
             // One that has ended, because its future was dropped, vouches for nothing.
-            Check::Untouched(watch) => {
-                let changed = self.touched.get(watch).cloned().unwrap_or_else(KeyRange::all);
-                Some(Finding::Fails(Conflict::Changed(changed)))
-            }
+            Check::Untouched(watch) => Finding::Fails(Conflict::Changed(
+                self.touched.get(watch).cloned().unwrap_or_else(KeyRange::all),
+            )),
         }
     }
 
-    /// The finding where [`check_quickly`](Self::check_quickly) gave none.
+    /// Still in doubt if commits after the read point have been flushed.
     pub fn check_in_memtables(check: &Check, read_state: &ReadState) -> Finding {
         let Check::Unchanged { keys, since } = check else { unreachable!("a watch is never in doubt") };
         if read_state.version.flushed > *since {
-            return Finding::Flushed;
+            return Finding::InDoubt;
         }
         let is_changed = |key: &&Key| read_state.generations.iter().any(|each| each.changes_key(key, *since));
         match keys.iter().find(is_changed) {

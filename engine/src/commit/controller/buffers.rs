@@ -136,8 +136,11 @@ impl WriteBuffers {
         &newest.buffer
     }
 
-    pub(super) fn add_over_budget(&mut self, charge: usize) {
+    /// As [`make_room`](Self::make_room), while flushes are blocked.
+    pub(super) fn make_room_over_budget(&mut self, charge: usize) -> Result<()> {
+        self.make_room(charge, MemoryLimit::None)?;
         self.bytes_over_budget += charge;
+        Ok(())
     }
 
     /// While flushes are blocked, deletes may take a generation beyond the budget: they are the way out.

@@ -1,15 +1,21 @@
 //! Who may write, and when.
+//!
+//! The [`AdmissionGate`] decides on one batch at one moment. The [`WriteController`] sees a batch through it,
+//! however long that takes.
 
-mod admission;
 mod attempt;
 mod buffers;
-mod clock_gate;
+mod clock_requests;
 mod decision;
+mod gate;
 mod pacer;
+mod submission;
 mod tables;
+mod waiters;
 
-pub(super) use admission::Watched;
-pub(crate) use admission::{Ingested, WriteController};
 pub(crate) use attempt::{Attempt, Verdict};
 pub(super) use attempt::{Condition, Outcome};
 pub(crate) use buffers::{GenerationStatus, MemoryLimit};
+pub(crate) use gate::{AdmissionGate, Ingested};
+pub(super) use submission::Watched;
+pub(crate) use submission::WriteController;

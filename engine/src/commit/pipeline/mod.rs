@@ -15,6 +15,6 @@ mod log_room;
 mod queue;
 mod window;
 
-pub(super) use driver::Intake;
 pub(crate) use driver::{CommitPipeline, PipelineConfig, outcome_unknown};
+pub(super) use driver::{Intake, Unlocked};
 pub(crate) use group::{Admitted, WriteMode};

@@ -235,7 +235,7 @@ impl<'a> RetryLoop<'a> {
             Verdict::Blocked(blocker) => (blocker.contested.clone(), None, Some(blocker)),
             Verdict::Admitted(_) => unreachable!("the try was lost"),
         };
-        let are_keys_leased = || blocker.is_some() || engine.controller.contenders.is_leased(&contested);
+        let are_keys_leased = || blocker.is_some() || engine.gate.contenders.is_leased(&contested);
         if self.leases.is_none() && !self.losses.call_for_lease(are_keys_leased) {
             return match blocker {
                 Some(blocker) => self.contender().wait_for(blocker).await,
@@ -255,7 +255,7 @@ impl<'a> RetryLoop<'a> {
     }
 
     fn contender(&mut self) -> &mut Contender<'a> {
-        self.contender.get_or_insert_with(|| self.db.engine().controller.contenders.join())
+        self.contender.get_or_insert_with(|| self.db.engine().gate.contenders.join())
     }
 }
 

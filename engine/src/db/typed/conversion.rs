@@ -98,10 +98,10 @@ fn replace_with_staging<V: Serialize + DeserializeOwned>(original: &Table) -> Re
         )));
     }
     // A write that came after the copy began would be lost. Those already admitted commit before the staging table.
-    let (controller, id) = (&db.engine().controller, original.keyspace().id);
-    controller.tables().forbid(id);
+    let (gate, id) = (&db.engine().gate, original.keyspace().id);
+    gate.tables().forbid(id);
     if let Err(error) = fill_staging::<V>(original) {
-        controller.tables().allow(id);
+        gate.tables().allow(id);
         // The first error is the one to tell, and the next conversion drops what this leaves.
         let _ = db.drop_table(&staging_name(name));
         return Err(error);

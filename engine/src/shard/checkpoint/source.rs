@@ -81,9 +81,9 @@ impl Source {
 
     /// Returns a version of exactly the commits so far, and the last of them.
     async fn flush(&self) -> Result<(Arc<ReadState>, Seq)> {
-        let Owners { controller, goals, read_states, .. } = &*self.owners;
+        let Owners { gate, goals, read_states, .. } = &*self.owners;
         let read_point = loop {
-            match controller.cut_generation() {
+            match gate.cut_generation() {
                 Ok(read_point) => break read_point,
                 Err(older) => goals.reach(Goal::Flushed(older)).await?,
             }

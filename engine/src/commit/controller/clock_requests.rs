@@ -6,13 +6,13 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// Where a writer asks for a step of the clock to be recorded, and hears if that failed.
-pub(crate) struct ClockGate {
+pub(crate) struct ClockRequests {
     asked: Bell,
     failure: Mutex<Option<Error>>,
     room_made: Arc<Bell>,
 }
 
-impl ClockGate {
+impl ClockRequests {
     pub fn new(room_made: Arc<Bell>) -> Self {
         Self { asked: Bell::default(), failure: Mutex::default(), room_made }
     }
