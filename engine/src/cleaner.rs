@@ -4,7 +4,7 @@
 use crate::{
     base::Result,
     error_handler::retry_delay,
-    io::{Lane, Location},
+    io::{FairMutex, Lane, Location},
     log::{LogDir, Segment},
     run::Store,
 };
@@ -18,7 +18,7 @@ const GENERATIONS_OF_SPARES: usize = 2;
 pub(crate) struct Cleaner {
     state: Mutex<State>,
     /// Held while files are deleted, so that whoever has swept finds them gone.
-    sweeping: futures_util::lock::Mutex<()>,
+    sweeping: FairMutex<()>,
     store: Arc<Store>,
     log: LogDir,
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Error, ErrorKind, ProcessId, Result},
-    io::{Activity, Event, Lane, shield},
+    io::{Activity, Event, FairGuard, FairMutex, Lane, shield},
 };
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -71,7 +71,7 @@ pub(crate) struct Lifecycle {
     /// Whether the state is `Open`, which spares commits the lock.
     is_open: AtomicBool,
     changed: Event,
-    closing_delay: futures_util::lock::Mutex<()>,
+    closing_delay: FairMutex<()>,
     process: ProcessId,
     lane: Lane,
 }
@@ -131,7 +131,7 @@ impl Lifecycle {
 
     /// Keeps the shards running, for a job that is about to commit. If they dropped it, its caller would get
     /// `Closed`, which says that nothing was written.
-    pub async fn delay_closing(&self) -> futures_util::lock::MutexGuard<'_, ()> {
+    pub async fn delay_closing(&self) -> FairGuard<'_, ()> {
         self.closing_delay.lock().await
     }
 

@@ -5,13 +5,12 @@ use crate::{
     cleaner::Cleaner,
     commit::CommitPipeline,
     format::{document::LogOwner, frame::Position},
-    io::Lane,
+    io::{FairMutex, Lane},
     lifecycle::Lifecycle,
     log::LogDir,
     space::ReserveUse,
     version_set::{VersionEdit, VersionSet},
 };
-use futures_util::lock::Mutex;
 use std::sync::Arc;
 
 /// The log's directory, as opening found it.
@@ -24,7 +23,7 @@ pub(crate) struct FoundLog {
 }
 
 pub(crate) struct SegmentPool {
-    state: Mutex<State>,
+    state: FairMutex<State>,
     dir: LogDir,
     owner: Option<LogOwner>,
     largest_segment: usize,
@@ -69,7 +68,16 @@ impl SegmentPool {
         let segments = found.segments.iter().map(|&id| PooledSegment { id, is_recyclable: false }).collect();
         let state = State { next_id: found.next_segment, segments, log_range: LogRangeState::NotBegun };
         let FoundLog { dir, owner, .. } = found;
-        Self { state: Mutex::new(state), dir, owner, largest_segment, pipeline, versions, cleaner, lifecycle }
+        Self {
+            state: FairMutex::new(state),
+            dir,
+            owner,
+            largest_segment,
+            pipeline,
+            versions,
+            cleaner,
+            lifecycle,
+        }
     }
 
     /// Gives the log a segment of at least `size` bytes.

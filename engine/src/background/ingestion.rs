@@ -31,12 +31,12 @@ pub(crate) async fn write_piece(
 /// Makes runs the next commit. They must lie above every earlier commit and below every later one, so
 /// writers wait while the memtables are emptied and the edit is written.
 pub(crate) async fn commit(owners: &Owners, table: TableId, runs: Vec<Flushed>) -> Result<Seq> {
-    let Owners { controller, gate, pipeline, goals, .. } = owners;
+    let Owners { controller, pipeline, goals, .. } = owners;
     controller.check_admits(table)?;
     // This leaves little for the flush that writers wait for.
     goals.reach(Goal::Flushed(pipeline.last())).await?;
     let _open = owners.lifecycle.delay_closing().await;
-    let _paused = gate.pause();
+    let _paused = controller.pause().await;
     goals.reach(Goal::Flushed(pipeline.last())).await?;
     controller.check_admits(table)?;
 

@@ -37,7 +37,7 @@ async fn replace_log(owners: &Owners) -> Result<()> {
     {
         return Err(disk.full());
     }
-    let paused = owners.gate.pause();
+    let paused = owners.controller.pause().await;
     let first_new_segment = segments.restart_log().await?;
     drop(paused);
     owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;

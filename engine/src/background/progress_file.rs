@@ -1,16 +1,15 @@
 use crate::{
     base::{Result, Seq},
     format::{DatabaseId, Locate, document::Document, names::DURABLE, progress::Progress},
-    io::{File, Lane, Location, Mode},
+    io::{FairMutex, File, Lane, Location, Mode},
     memory::BLOCK,
 };
-use futures_util::lock::Mutex;
 
 /// The writer of a database's `DURABLE` file.
 pub(crate) struct ProgressFile {
     location: Location,
     database: DatabaseId,
-    state: Mutex<State>,
+    state: FairMutex<State>,
 }
 
 enum State {
@@ -27,7 +26,7 @@ enum State {
 impl ProgressFile {
     pub fn new(dir: &Location, database: DatabaseId, found: Option<&Progress>) -> Self {
         let state = if found.is_some() { State::Unopened } else { State::Absent };
-        Self { location: dir.join(DURABLE), database, state: Mutex::new(state) }
+        Self { location: dir.join(DURABLE), database, state: FairMutex::new(state) }
     }
 
     /// What an opening that was never closed has left. One of another database says nothing of this one.

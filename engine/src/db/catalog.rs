@@ -15,11 +15,10 @@ use crate::{
         catalog::{CATALOG, CatalogRow, Setting, TableRecord, dropped_key},
         row::Kind,
     },
-    io::{Lane, at_once},
+    io::{FairMutex, Lane, at_once},
     shard::Engine,
     version::{HistoryLength, Purpose, Scan},
 };
-use futures_util::lock::Mutex;
 use parking_lot::RwLock;
 use std::{
     collections::BTreeMap,
@@ -35,7 +34,7 @@ pub(super) struct Catalog {
     /// The same, and the dropped ones that the change feed may yet meet.
     by_id: RwLock<BTreeMap<TableId, Arc<Keyspace>>>,
     /// Held from the start of a change until it is durable.
-    changing: Mutex<Changing>,
+    changing: FairMutex<Changing>,
 }
 
 struct Changing {
@@ -73,7 +72,7 @@ impl Catalog {
             clock: engine.caller.clone(),
             tables: RwLock::default(),
             by_id: RwLock::default(),
-            changing: Mutex::new(Changing { next_id: TableId(1), dropped: Vec::new() }),
+            changing: FairMutex::new(Changing { next_id: TableId(1), dropped: Vec::new() }),
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod eras;
 mod event;
+mod fair_mutex;
 mod file;
 mod job_sender;
 mod jobs;
@@ -26,6 +27,7 @@ mod timeline;
 mod wait_queue;
 
 pub(crate) use event::Event;
+pub(crate) use fair_mutex::{FairGuard, FairMutex};
 pub(crate) use file::{File, OpenFile};
 pub(crate) use job_sender::Jobs;
 pub(crate) use jobs::JobQueue;

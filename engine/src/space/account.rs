@@ -5,11 +5,10 @@ use super::{
 };
 use crate::{
     base::{Error, ErrorKind, Result},
-    io::{Bell, Event, Lane, Location},
+    io::{Bell, Event, FairMutex, Lane, Location},
     memory::Budget,
     version::{ReadStates, Usage, Version},
 };
-use futures_util::lock::Mutex;
 use std::sync::{
     Arc,
     atomic::{AtomicU8, Ordering::SeqCst},
@@ -42,7 +41,7 @@ pub(crate) struct DiskSpace {
     state: AtomicU8,
     changed: Event,
     pub log_requests: LogRequests,
-    reserves: Mutex<Reserves>,
+    reserves: FairMutex<Reserves>,
     room_made: Arc<Bell>,
     dir: Location,
     budget: Budget,
@@ -68,7 +67,7 @@ impl DiskSpace {
             state: AtomicU8::new(DiskState::Roomy as u8),
             changed: Event::default(),
             log_requests: LogRequests::new(room_made.clone()),
-            reserves: Mutex::new(Reserves { files: reserves, manifest_size }),
+            reserves: FairMutex::new(Reserves { files: reserves, manifest_size }),
             room_made,
             dir,
             budget,

@@ -11,7 +11,7 @@ use crate::{
         frame::Position,
         log_record::{LogRecord, Numbering},
     },
-    io::{Activity, Bell, Lane, Location},
+    io::{Activity, Bell, FairGuard, FairMutex, Lane, Location},
     ring::Ring,
     space::ReserveUse,
     version::{RangeSet, ReadState, ReadStates, Version},
@@ -23,7 +23,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 /// The only writer of the manifest. Edits that wait for it are committed together.
 pub(crate) struct VersionSet {
-    writer: futures_util::lock::Mutex<ManifestWriter>,
+    writer: FairMutex<ManifestWriter>,
     waiting: Mutex<VecDeque<WaitingEdit>>,
     claims: Claims,
     /// For those who must not wait for a write.
@@ -60,7 +60,7 @@ struct Step {
 /// The latest version. No edit is applied while this is held.
 pub(crate) struct LockedVersion<'a> {
     claims: &'a Claims,
-    writer: futures_util::lock::MutexGuard<'a, ManifestWriter>,
+    writer: FairGuard<'a, ManifestWriter>,
 }
 
 impl Published {
@@ -86,7 +86,7 @@ impl VersionSet {
         gate.set_depth(writer.version().depth());
         Self {
             published: ArcSwap::from_pointee(Published::of(&writer)),
-            writer: writer.into(),
+            writer: FairMutex::new(writer),
             waiting: Mutex::default(),
             claims: Claims::default(),
             changed: Bell::default(),

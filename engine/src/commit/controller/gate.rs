@@ -143,7 +143,7 @@ impl AdmissionGate {
         MutexGuard::map(self.state.lock(), |state| &mut state.conflicts)
     }
 
-    pub fn pause(&self) -> Paused<'_> {
+    pub(super) fn pause(&self) -> Paused<'_> {
         self.state.lock().pauses += 1;
         Paused(self)
     }

@@ -3,7 +3,7 @@
 use super::{
     attempt::{Attempt, Condition, Outcome, Verdict},
     buffers::MemoryLimit,
-    gate::{AdmissionGate, Head, Step},
+    gate::{AdmissionGate, Head, Paused, Step},
     waiters::Waiters,
 };
 use crate::{
@@ -160,6 +160,13 @@ impl WriteController {
     /// How long batches have waited to be admitted, in all.
     pub fn stall_time(&self) -> Duration {
         Duration::from_nanos(self.stalled_nanos.load(Relaxed))
+    }
+
+    /// Admits nothing until the guard is dropped. Writers that waited out the last pause go first, or a stream of
+    /// pauses would starve them.
+    pub async fn pause(&self) -> Paused<'_> {
+        self.waiters.let_through().await;
+        self.gate.pause()
     }
 
     /// A task: admits the waiting writers as room is made.

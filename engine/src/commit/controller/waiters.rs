@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::Result,
     commit::pipeline::WriteMode,
-    io::{Bell, Lane, QueueEvent, QueuePosition, Seniority, Time, WaitQueue, shield},
+    io::{Bell, Event, Lane, QueueEvent, QueuePosition, Seniority, Time, WaitQueue, shield},
     lifecycle::Lifecycle,
 };
 use futures_channel::oneshot;
@@ -29,6 +29,8 @@ pub(super) struct Waiters {
     /// Spares admission the lock.
     is_anyone_waiting: AtomicBool,
     joined: Bell,
+    /// Told each time that the queue has moved as far as it can.
+    served: Event,
     gate: Arc<AdmissionGate>,
     lifecycle: Arc<Lifecycle>,
 }
@@ -60,6 +62,7 @@ impl Waiters {
             queue: Mutex::default(),
             is_anyone_waiting: false.into(),
             joined: Bell::default(),
+            served: Event::default(),
             gate,
             lifecycle,
         }
@@ -115,6 +118,7 @@ impl Waiters {
             for (Waiter { attempt, answer, .. }, outcome) in decided {
                 shield(|| drop(answer.send((attempt, outcome))));
             }
+            self.served.notify();
             match last {
                 Served::StillWaiting(until) => lane.wait(self.gate.room_made.rung(), until).await,
                 _ => self.joined.rung().await,
@@ -126,6 +130,16 @@ impl Waiters {
     /// Wakes every waiter, to find out why no more is admitted.
     pub fn dismiss(&self) {
         self.change(WaitQueue::take_all).into_iter().for_each(|waiter| shield(|| drop(waiter)));
+        self.served.notify();
+    }
+
+    /// Returns once those who are waiting now have been admitted, as far as there is room.
+    pub async fn let_through(&self) {
+        let served = self.served.listen();
+        if self.is_anyone_waiting() {
+            self.gate.room_made.ring();
+            served.await;
+        }
     }
 
     fn serve_first(&self, lane: &Lane) -> Served {
