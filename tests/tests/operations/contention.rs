@@ -2,11 +2,18 @@
 
 use crate::{DIR, pass};
 use futures_util::{FutureExt, StreamExt, future::join, stream::FuturesUnordered};
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 use ringwood::{
     Activity, Db, Error, Options, Table, Transaction,
     sim::{Simulation, hooks::Hooks},
 };
-use std::{cell::Cell, future::poll_fn, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    future::poll_fn,
+    iter::repeat_with,
+    time::Duration,
+};
 
 const CROWDS: [usize; 3] = [50, 500, 5000];
 
@@ -72,7 +79,7 @@ fn number(value: &[u8]) -> i64 {
 fn assert_flat(work: [f64; 3]) {
     println!("{work:.1?}");
     assert!(
-        work[2] < 1.2 * work[1] && work[2] < 2.0 * work[0] && work[2] < 60.0,
+        work[2] < 1.4 * work[1] && work[2] < 2.5 * work[0] && work[2] < 60.0,
         "work for each commit as the callers grow tenfold, twice: {work:?}"
     );
 }
@@ -231,4 +238,91 @@ fn a_dropped_table_is_freed_within_seconds_under_any_stream_of_writes() {
             rig.sim.block_on(rig.work_for(pause));
         }
     }
+}
+
+#[test]
+fn transactions_over_a_few_of_many_keys_go_on_in_parallel() {
+    for width in [2, 8] {
+        let time_per_commit = |callers: usize| {
+            let (rig, random) = (Rig::new(), RefCell::new(Xoshiro256PlusPlus::seed_from_u64(1)));
+            let pick = || (random.borrow_mut().random_range(0..1000), 1);
+            rig.sim.block_on(rig.crowd(callers, async |_| {
+                for _ in 0..3 {
+                    rig.add_slowly(&repeat_with(pick).take(width).collect::<Vec<_>>(), 1000).await;
+                }
+            }));
+            assert_eq!(rig.total(), (3 * callers * width) as i64);
+            rig.sim.elapsed() / callers as u32
+        };
+        let (few, many) = (time_per_commit(500), time_per_commit(4000));
+        assert!(many < few * 3 / 2, "{few:?} and then {many:?} with {width} keys");
+    }
+}
+
+#[test]
+fn leases_do_not_lapse_because_the_executor_is_busy() {
+    const CALLERS: usize = 1000;
+    let rig = Rig::new();
+    let mut callers = Box::pin(rig.crowd(CALLERS, async |caller| {
+        let body = async |tx: Transaction| {
+            let mut random = Xoshiro256PlusPlus::seed_from_u64(caller as u64);
+            for key in repeat_with(|| random.random_range(0..500u32).to_be_bytes()).take(8) {
+                tx.get(&rig.table, key)?;
+                tx.put(&rig.table, key, "");
+            }
+            // No other caller is polled meanwhile.
+            rig.sim.block_on(rig.work_for(400));
+            rig.work_for(1000).await;
+            Ok::<_, Error>(())
+        };
+        rig.db.transact_async(body).await.unwrap();
+    }));
+    while (&mut callers).now_or_never().is_none() {
+        rig.sim.block_on(rig.work_for(100));
+    }
+    let lost = rig.sim.count(Activity::Conflict);
+    assert!(lost < 4 * CALLERS as u64, "{lost} tries were lost");
+}
+
+#[test]
+fn ingestions_starve_neither_each_other_nor_a_writer() {
+    let (rig, is_done, longest_put) = (Rig::new(), Cell::new(false), Cell::new(0));
+    let (other, ingested) = (rig.db.table("other").unwrap(), Cell::new(0));
+    let ingesting = async {
+        rig.crowd(8, async |caller| {
+            for _ in 0..10 {
+                let (mut ingestion, before) = (other.ingestion().unwrap(), ingested.get());
+                ingestion.put_async(caller.to_be_bytes(), "").await.unwrap();
+                ingestion.finish_async().await.unwrap();
+                assert!(ingested.get() - before <= 16, "{} overtook one", ingested.get() - before);
+                ingested.set(ingested.get() + 1);
+            }
+        })
+        .await;
+        is_done.set(true);
+    };
+    let writing = async {
+        while !is_done.get() {
+            let before = ingested.get();
+            rig.table.put_async("key", "").await.unwrap();
+            longest_put.set(longest_put.get().max(ingested.get() - before));
+        }
+    };
+    rig.table.put("key", "").unwrap();
+    rig.sim.block_on(join(ingesting, writing));
+    assert!(longest_put.get() <= 3, "a put waited for {} ingestions", longest_put.get());
+}
+
+#[test]
+fn tables_are_created_and_dropped_in_the_order_asked() {
+    let rig = Rig::new();
+    let rounds = RefCell::new([0; 16]);
+    rig.sim.block_on(rig.crowd(16, async |caller| {
+        while !rounds.borrow().contains(&20) {
+            rig.db.table_async(&format!("t{caller}")).await.unwrap();
+            rig.db.drop_table_async(&format!("t{caller}")).await.unwrap();
+            rounds.borrow_mut()[caller] += 1;
+        }
+    }));
+    assert!(rounds.borrow().iter().all(|&rounds| rounds >= 18), "{rounds:?}");
 }

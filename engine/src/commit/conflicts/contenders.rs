@@ -15,6 +15,7 @@ use crate::{
 use futures_channel::oneshot;
 use parking_lot::Mutex;
 use std::{
+    iter::once,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -22,14 +23,23 @@ use std::{
     time::Duration,
 };
 
-/// Dropping it wakes the call.
-type Wake = oneshot::Sender<()>;
+/// A contender that has been woken has this long to take up its lease, since its future may be parked.
+const OFFER_TIME: Duration = Duration::from_millis(2);
+/// A call that is polled later than this counts as parked, and not as late.
+const MOST_LATENESS: Duration = Duration::from_millis(100);
+/// How many wake-ups the mean lateness is taken over, roughly.
+const LATENESS_SAMPLES: u32 = 8;
+
+/// Wakes a call, and tells it when.
+type Wake = oneshot::Sender<Time>;
 
 pub(crate) struct Contenders {
     state: Mutex<State>,
     /// Spares admission the lock. A holder takes its read point under the admission lock, which orders this.
     has_leases: AtomicBool,
     tickets: AtomicU64,
+    /// How long a woken call has lately taken to be polled.
+    lateness: Mutex<Duration>,
     /// Rung when a lease will end before the timer was going to look.
     deadline_moved: Bell,
     lifecycle: Arc<Lifecycle>,
@@ -55,6 +65,7 @@ impl Contenders {
             state: Mutex::default(),
             has_leases: AtomicBool::new(false),
             tickets: AtomicU64::new(0),
+            lateness: Mutex::default(),
             deadline_moved: Bell::default(),
             lifecycle,
             clock,
@@ -106,7 +117,7 @@ impl Contenders {
         loop {
             let now = lane.now();
             self.update(|leases| match leases.next_deadline() {
-                Some((deadline, holder)) if deadline <= now => leases.release(holder, now, is_waiting),
+                Some((deadline, holder)) if deadline <= now => self.release(leases, holder),
                 _ => Vec::new(),
             });
             let deadline = {
@@ -117,6 +128,22 @@ impl Contenders {
             lane.wait(self.deadline_moved.rung(), deadline).await;
             lane.yield_now().await;
         }
+    }
+
+    fn release(&self, leases: &mut Leases<Wake>, holder: Ticket) -> Vec<Wake> {
+        leases.release(holder, self.deadline_after(OFFER_TIME), |wake| !wake.is_canceled())
+    }
+
+    /// Allows for a call being polled late twice: when it is woken, and after its closure has waited. Otherwise every
+    /// lease would lapse on a busy executor, and the tries that were lost by that would keep it busy.
+    fn deadline_after(&self, length: Duration) -> Time {
+        self.clock.now() + length + 2 * *self.lateness.lock()
+    }
+
+    fn note_polled(&self, woken_at: Time) {
+        let late_by = (self.clock.now() - woken_at).min(MOST_LATENESS);
+        let mut lateness = self.lateness.lock();
+        *lateness = (*lateness * (LATENESS_SAMPLES - 1) + late_by) / LATENESS_SAMPLES;
     }
 
     /// Changes the leases, and then, outside the lock, wakes the calls that `change` returns.
@@ -131,12 +158,8 @@ impl Contenders {
             self.deadline_moved.ring();
         }
         drop(state);
-        woken.into_iter().for_each(|wake| shield(|| drop(wake)));
+        woken.into_iter().for_each(|wake| shield(|| _ = wake.send(self.clock.now())));
     }
-}
-
-fn is_waiting(wake: &Wake) -> bool {
-    !wake.is_canceled()
 }
 
 impl Contender<'_> {
@@ -149,7 +172,7 @@ impl Contender<'_> {
         self.queue_behind(None, |_| Some(blocker.holder)).await.map(drop)
     }
 
-    /// Waits for the older contenders for `contested`. Then takes a lease on that and `keys`, for `length` at most.
+    /// Waits for the older contenders for `contested` and `keys`. Then takes a lease on those, for a try of `length`.
     pub async fn take_lease(
         &mut self,
         contested: &KeyRange,
@@ -157,11 +180,12 @@ impl Contender<'_> {
         length: Duration,
     ) -> Result<()> {
         self.may_have_lease = true;
-        let (ticket, clock) = (self.ticket, &self.contenders.clock);
+        let (ticket, contenders) = (self.ticket, self.contenders);
         let grant_or_find_older = |leases: &mut Leases<Wake>| {
-            let older = leases.older_on(contested, ticket).next();
+            let mut wanted = once(contested).chain(keys.ranges());
+            let older = wanted.find_map(|range| leases.older_on(range, ticket).next());
             if older.is_none() {
-                leases.grant(ticket, contested.clone(), keys, clock.now() + length);
+                leases.grant(ticket, contested.clone(), keys, contenders.deadline_after(length));
             }
             older
         };
@@ -180,16 +204,22 @@ impl Contender<'_> {
         let mut queued = Ok(None);
         self.contenders.update(|leases| {
             // Checked under the lock, so that nobody joins a queue that has been dismissed.
-            queued = lifecycle.check_writable().map(|()| {
-                let (holder, (wake, woken)) = (find_holder(leases)?, oneshot::channel());
-                let waiter = Waiter { wake, contested: contested.cloned() };
-                leases.enqueue(holder, self.ticket, waiter).is_ok().then_some(woken)
-            });
-            Vec::new()
+            let holder = lifecycle.check_writable().map(|()| find_holder(leases));
+            let Ok(Some(holder)) = holder else {
+                queued = holder.map(|_| None);
+                return Vec::new();
+            };
+            // If its queue followed it, the contenders for all keys would end up in one, and run one at a time.
+            let successors = self.contenders.release(leases, self.ticket);
+            let (wake, woken) = oneshot::channel();
+            let waiter = Waiter { wake, contested: contested.cloned() };
+            queued = Ok(leases.enqueue(holder, self.ticket, waiter).is_ok().then_some(woken));
+            successors
         });
         let Some(woken) = queued? else { return Ok(false) };
-        // Nothing is ever sent.
-        let _ = woken.await;
+        if let Ok(woken_at) = woken.await {
+            self.contenders.note_polled(woken_at);
+        }
         Ok(true)
     }
 }
@@ -198,7 +228,7 @@ impl Drop for Contender<'_> {
     fn drop(&mut self) {
         let contenders = self.contenders;
         if self.may_have_lease && contenders.lifecycle.check_process().is_ok() {
-            contenders.update(|leases| leases.release(self.ticket, contenders.clock.now(), is_waiting));
+            contenders.update(|leases| contenders.release(leases, self.ticket));
         }
     }
 }

@@ -4,13 +4,7 @@
 
 use super::range_index::RangeIndex;
 use crate::{base::KeyRange, io::Time, version::RangeSet};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
-
-/// A contender that has been woken has this long to take up its lease, since its future may be parked.
-const OFFER_TIME: Duration = Duration::from_millis(2);
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A call's age among contenders. The lowest goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,28 +96,19 @@ impl<W> Leases<W> {
         self.insert(ticket, keys, Lease { contested, stage: Stage::Held, until, queue });
     }
 
-    /// Puts `ticket` in the queue of an older lease, and with it all who waited for a lease of its own.
-    /// Gives the waiter back if the older one has ended.
+    /// Puts `ticket` in the queue of an older lease. Gives the waiter back if that has ended.
     pub fn enqueue(&mut self, holder: Ticket, ticket: Ticket, waiter: Waiter<W>) -> Result<(), Waiter<W>> {
         assert!(holder < ticket, "a call waits only for an older one");
-        if !self.leases.contains_key(&holder) {
-            return Err(waiter);
-        }
-        let mut joining = self.remove(ticket).map(|lease| lease.queue).unwrap_or_default();
-        joining.insert(ticket, waiter);
-        let lease = self.leases.get_mut(&holder).expect("it has just been found");
-        // Moving the shorter queue keeps the work for each waiter from growing with their number.
-        if joining.len() > lease.queue.len() {
-            std::mem::swap(&mut joining, &mut lease.queue);
-        }
-        lease.queue.extend(joining);
+        assert!(!self.leases.contains_key(&ticket), "a call that waits has no lease");
+        let Some(lease) = self.leases.get_mut(&holder) else { return Err(waiter) };
+        lease.queue.insert(ticket, waiter);
         self.deadlines.insert((lease.until, holder));
         Ok(())
     }
 
     /// Ends any lease of `ticket`, and offers it to the first contender in its queue that `is_waiting`.
     /// Returns who must be woken: that one, and the plain writers before it.
-    pub fn release(&mut self, ticket: Ticket, now: Time, is_waiting: impl Fn(&W) -> bool) -> Vec<W> {
+    pub fn release(&mut self, ticket: Ticket, offer_ends: Time, is_waiting: impl Fn(&W) -> bool) -> Vec<W> {
         let Some(Lease { stage, mut queue, .. }) = self.remove(ticket) else { return Vec::new() };
         // Each lapse doubles the number woken, so a queue of parked futures is soon passed.
         let lapsed = match stage {
@@ -139,8 +124,7 @@ impl<W> Leases<W> {
             contenders_to_wake -= 1;
             if contenders_to_wake == 0 {
                 let keys = [contested.clone()].into_iter().collect();
-                let lease =
-                    Lease { contested, stage: Stage::Offered { lapsed }, until: now + OFFER_TIME, queue };
+                let lease = Lease { contested, stage: Stage::Offered { lapsed }, until: offer_ends, queue };
                 self.insert(next, keys, lease);
                 break;
             }
