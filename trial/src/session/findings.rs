@@ -43,7 +43,12 @@ impl Findings {
         );
     }
 
-    pub fn walk(&mut self, mut iter: Iter, bounds: Bounds, walk: Walk) -> Result<()> {
+    pub fn walk(
+        &mut self,
+        mut iter: impl DoubleEndedIterator<Item = Result<(Value, Value)>>,
+        bounds: Bounds,
+        walk: Walk,
+    ) -> Result<()> {
         let next = async |is_from_back| if is_from_back { iter.next_back() } else { iter.next() };
         self.take_rows(next, bounds, walk).now_or_never().expect("an iterator blocks, so nothing is awaited")
     }

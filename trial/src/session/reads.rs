@@ -79,7 +79,9 @@ impl Session<'_> {
         let Some(handle) = &tables[table] else { return Ok(()) };
         let seq = self.oracle().place(self.db.snapshot().seq())?;
         Hooks::of(self.sim).allow_for(Duration::ZERO);
-        let read = async |findings: &mut Findings| findings.walk(handle.iter(), EVERYTHING, Walk::FORWARD);
+        // Each row is a call that has ended. All of a hashed table can take long on a spinning disk.
+        let rows = || handle.iter().inspect(|_| Hooks::of(self.sim).allow_for(Duration::ZERO));
+        let read = async |findings: &mut Findings| findings.walk(rows(), EVERYTHING, Walk::FORWARD);
         self.sim.block_on(self.check(table, Some((seq, times.clone())), read))
     }
 
