@@ -16,6 +16,10 @@ use crate::{
     memory::BLOCK,
 };
 use serde::Serialize;
+use std::time::Duration;
+
+/// How long a dead process's last write is given to reach the file.
+const SETTLING_TIME: Duration = Duration::from_secs(1);
 
 /// Only a file that this opening wrote is appended to. One that it found may have other names.
 pub(crate) struct ManifestFile {
@@ -24,7 +28,8 @@ pub(crate) struct ManifestFile {
     file: Option<File>,
     /// `None` if the file takes no edits.
     edit_log: Option<EditLog>,
-    is_abandoned_edit_log: bool,
+    /// Of the file as it was found, if it is an edit log that an earlier opening left.
+    abandoned_checksum: Option<u32>,
     /// At least the serialized length of the version in the file.
     version_len: usize,
 }
@@ -55,29 +60,38 @@ impl ManifestFile {
         let path = dir.join(MANIFEST);
         let Some(file) = lane.try_open(&path, Mode::Read).await? else { return Ok(None) };
         let mut reading = read(lane, &file).await?;
+        let mut abandoned_checksum = None;
         if reading.is_edit_log {
             // Its writer may have died in an append. After a sync, a read shows what the device holds.
             lane.sync(&file).await?;
-            reading = read(lane, &file).await?;
+            let (_, bytes) = lane.read(&file, 0..file.len).await?;
+            reading = Reading::of(&bytes, &file.path)?;
+            abandoned_checksum = Some(crc32fast::hash(&bytes));
         }
         // Or between a rename and its sync.
         lane.sync_dir(dir).await?;
         for flaw in &reading.flaws {
             tracing::warn!(file = %path.display(), offset = flaw.offset, "found damage: {}", flaw.damage.0);
         }
-        let is_abandoned_edit_log = reading.is_edit_log;
         let manifest = reading.for_opening(path.path())?;
         let version_len = serialized_len(&manifest.version);
-        Ok(Some((
-            Self { path, file: Some(file), edit_log: None, is_abandoned_edit_log, version_len },
-            manifest,
-        )))
+        Ok(Some((Self { path, file: Some(file), edit_log: None, abandoned_checksum, version_len }, manifest)))
     }
 
     /// Whether the file is an edit log that an earlier opening left. If that was killed, its last append may be
     /// torn, or may still reach the disk. So rewrite the file before deleting others that it does not name.
     pub fn is_abandoned_edit_log(&self) -> bool {
-        self.is_abandoned_edit_log
+        self.abandoned_checksum.is_some()
+    }
+
+    /// For a disk with no room to rewrite an abandoned edit log: waits for any late append, and says whether the
+    /// file then durably says what it did at opening.
+    pub async fn has_settled(&self, lane: &Lane) -> Result<bool> {
+        let (Some(file), Some(found)) = (&self.file, self.abandoned_checksum) else { return Ok(false) };
+        lane.sleep_until(lane.now() + SETTLING_TIME).await;
+        lane.sync(file).await?;
+        let (_, bytes) = lane.read(file, 0..file.len).await?;
+        Ok(crc32fast::hash(&bytes) == found)
     }
 
     /// Whether this opening has left room for edits in it.
@@ -129,7 +143,7 @@ impl ManifestFile {
         };
         self.file = Some(file);
         self.edit_log = None;
-        self.is_abandoned_edit_log = false;
+        self.abandoned_checksum = None;
         self.version_len = serialized_len(&manifest.version);
         match header {
             Some(header) => self.reopen_for_edits(lane, header, &manifest.head).await,

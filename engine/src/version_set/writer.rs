@@ -108,7 +108,14 @@ impl ManifestWriter {
             // They may be what has filled the disk.
             let reserve_use = if orphans.is_empty() { ReserveUse::Forbidden } else { ReserveUse::Allowed };
             let rewritten = rewrite_tightly(file, lane, &manifest, &self.disk, reserve_use).await;
-            self.is_certain = self.errors.handle(rewritten).is_ok();
+            self.is_certain = match self.errors.handle(rewritten) {
+                Ok(()) => true,
+                // Only deleting them can make room, so waiting for room would never end.
+                Err(error) if error.is_no_space() && !orphans.is_empty() => {
+                    self.errors.handle(file.has_settled(lane).await).unwrap_or(false)
+                }
+                Err(_) => false,
+            };
         }
         self.orphans = orphans;
         self.discard_orphans();

@@ -2,7 +2,10 @@
 
 use crate::support::{DIR, Dice};
 use rand::Rng;
-use ringwood::{Batch, Db, ErrorKind, Options, Table, sim::Simulation};
+use ringwood::{
+    Batch, Db, ErrorKind, Options, Table,
+    sim::{Fault, Simulation},
+};
 use std::time::Duration;
 
 const MIB: u64 = 1 << 20;
@@ -260,4 +263,23 @@ fn orphans_stay_until_a_killed_writers_manifest_has_been_replaced() {
     table.put("more", "room").unwrap();
     rest(&sim);
     assert!(!sim.files().iter().any(|(path, _)| path.extension().is_some_and(|kind| kind == "blob")));
+}
+
+#[test]
+fn files_that_a_crash_left_are_deleted_even_if_they_leave_no_room_at_all() {
+    let sim = Simulation::new(1);
+    let (db, table) = open(&sim, 16 << 20);
+    table.put("kept", "").unwrap();
+    let mut unfinished = table.ingestion().unwrap();
+    (0..20_000u32).for_each(|number| unfinished.put(number.to_be_bytes(), noise(number, 1000)).unwrap());
+    sim.inject(Fault::Kill);
+    drop((unfinished, table, db));
+    assert!(sim.remove(format!("{DIR}/RESERVE")));
+    let full = used(&sim);
+    sim.set_capacity(full);
+
+    let (_db, table) = open(&sim, 16 << 20);
+    table.put("new", "").unwrap();
+    assert_eq!(table.iter().count(), 2);
+    assert!(used(&sim) < full / 2);
 }
