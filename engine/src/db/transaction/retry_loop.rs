@@ -41,14 +41,19 @@ pub(super) struct Try<T> {
 #[derive(Clone, Copy, Debug, Default)]
 struct Losses {
     count: u32,
-    /// The time that their bodies ran for.
-    wasted: Duration,
+    /// The least time that a body ran for. The others may include time for which the thread was preempted.
+    shortest: Duration,
 }
 
 impl Losses {
+    fn add(&mut self, body_time: Duration) {
+        self.shortest = if self.count == 0 { body_time } else { self.shortest.min(body_time) };
+        self.count += 1;
+    }
+
     /// Whether to queue for a lease instead of trying again at once.
     fn call_for_lease(self, are_keys_leased: impl FnOnce() -> bool) -> bool {
-        let is_costly = self.wasted >= COSTLY_WASTE;
+        let is_costly = self.shortest * self.count >= COSTLY_WASTE;
         self.count >= MOST_LOSSES || (is_costly && (self.count >= MOST_COSTLY_LOSSES || are_keys_leased()))
     }
 }
@@ -135,7 +140,7 @@ impl<'a> RetryLoop<'a> {
             }
             drop(outcome);
             lane.note(Activity::Conflict);
-            self.losses = Losses { count: self.losses.count + 1, wasted: self.losses.wasted + body_time };
+            self.losses.add(body_time);
             self.wait_to_retry(verdict, &reads, try_time).await?;
             view = ReadView::Admitted;
             stopwatch = Stopwatch::start(lane);
@@ -275,17 +280,17 @@ mod tests {
 
     #[test]
     fn a_quick_transaction_tries_again_at_once_and_a_costly_one_queues() {
-        // Losses, microseconds wasted, whether the keys are leased, and whether it queues.
+        // Losses, microseconds for each, whether the keys are leased, and whether it queues.
         let cases = [
             (1, 2, false, false),
-            (7, 99, true, false),
+            (7, 14, true, false),
             (8, 0, false, true),
             (2, 9000, false, false),
-            (3, 100, false, true),
+            (3, 34, false, true),
             (1, 100, true, true),
         ];
         for (count, micros, is_leased, queues) in cases {
-            let losses = Losses { count, wasted: Duration::from_micros(micros) };
+            let losses = Losses { count, shortest: Duration::from_micros(micros) };
             assert_eq!(losses.call_for_lease(|| is_leased), queues, "{losses:?}, leased: {is_leased}");
         }
     }
