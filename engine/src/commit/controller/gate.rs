@@ -243,12 +243,12 @@ impl AdmissionGate {
         }
     }
 
-    /// The two together are the *admission lock*. Writers queue for the gate's, so the log's writer, which needs only
-    /// the pipeline's, never waits behind more than one of them.
+    /// The two together are the *admission lock*. The pipeline's comes first, because the log's writer contends for
+    /// it too: a thread that gave up its CPU waiting for it must not be holding the other.
     #[inline]
     fn lock(&self) -> (Intake<'_>, MutexGuard<'_, State>) {
-        let state = self.state.lock();
-        (self.pipeline.intake(), state)
+        let intake = self.pipeline.intake();
+        (intake, self.state.lock())
     }
 
     #[inline]

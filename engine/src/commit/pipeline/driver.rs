@@ -2,6 +2,7 @@
 
 use super::{
     appliers::{AppliedShares, Appliers},
+    barging_mutex::BargingMutex,
     counts::Counts,
     group::{Admitted, Group, GroupInFlight, WriteMode},
     queue::{GroupQueue, LogWrite, NextWrite, Written},
@@ -21,10 +22,9 @@ use crate::{
 use crossbeam_channel::Sender;
 use crossbeam_utils::CachePadded;
 use futures_util::future::join;
-use parking_lot::{Mutex, MutexGuard};
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, MutexGuard},
     time::Duration,
 };
 
@@ -49,7 +49,7 @@ pub(crate) struct PipelineConfig {
 
 /// Numbers, logs, applies and publishes commits. Who may make one is the write controller's affair.
 pub(crate) struct CommitPipeline {
-    queue: CachePadded<Mutex<GroupQueue>>,
+    queue: CachePadded<BargingMutex<GroupQueue>>,
     appliers: Appliers,
     segments: Sender<Segment>,
     largest_group: usize,
@@ -106,7 +106,7 @@ impl CommitPipeline {
         let already_durable = Latch::new(caller.platform(), Duration::ZERO);
         already_durable.set(Ok(()));
         Self {
-            queue: CachePadded::new(Mutex::new(GroupQueue::new(
+            queue: CachePadded::new(BargingMutex::new(GroupQueue::new(
                 read_states.visible(),
                 writer,
                 window,

@@ -8,6 +8,7 @@
 //! memtables itself, ahead of the log.
 
 mod appliers;
+mod barging_mutex;
 mod counts;
 mod driver;
 mod group;
