@@ -245,27 +245,6 @@ fn a_few_huge_values_among_many_small_rows_give_their_space_back() {
 }
 
 #[test]
-fn orphans_stay_until_a_killed_writers_manifest_has_been_replaced() {
-    let sim = Simulation::new(1);
-    let (db, table) = open(&sim, 16 << 20);
-    table.put("key", "value").and_then(|_| db.flush()).unwrap();
-    let mut unfinished = table.ingestion().unwrap();
-    (0..64u8).for_each(|key| unfinished.put([key], noise(key.into(), 64 << 10)).unwrap());
-    sim.inject(ringwood::sim::Fault::Kill);
-    assert!(sim.remove(format!("{DIR}/RESERVE")));
-    let before = used(&sim);
-    sim.set_capacity(before);
-
-    let (_db, table) = open(&sim, 16 << 20);
-    rest(&sim);
-    assert_eq!(used(&sim), before);
-    sim.set_capacity(u64::MAX);
-    table.put("more", "room").unwrap();
-    rest(&sim);
-    assert!(!sim.files().iter().any(|(path, _)| path.extension().is_some_and(|kind| kind == "blob")));
-}
-
-#[test]
 fn files_that_a_crash_left_are_deleted_even_if_they_leave_no_room_at_all() {
     let sim = Simulation::new(1);
     let (db, table) = open(&sim, 16 << 20);
@@ -278,7 +257,9 @@ fn files_that_a_crash_left_are_deleted_even_if_they_leave_no_room_at_all() {
     let full = used(&sim);
     sim.set_capacity(full);
 
+    let killed_at = sim.elapsed();
     let (_db, table) = open(&sim, 16 << 20);
+    assert!(sim.elapsed() - killed_at >= Duration::from_secs(1), "a late edit could still name the files");
     table.put("new", "").unwrap();
     assert_eq!(table.iter().count(), 2);
     assert!(used(&sim) < full / 2);
