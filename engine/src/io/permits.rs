@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 /// A semaphore that serves its waiters in order, and wakes them outside its lock.
 ///
-/// Only a shard's own tasks and blocked threads may wait on it. A caller's future could be given a permit and never be polled again.
+/// Only a shard's own tasks and blocked threads may wait on it. A caller's future could be given a permit
+/// and never be polled again.
 pub(crate) struct Permits(Mutex<State>);
 
 struct State {

@@ -13,7 +13,7 @@ use crate::{
         names::MANIFEST,
     },
     io::{File, Lane, Location, Mode},
-    memory::BLOCK,
+    memory::{BLOCK, Buffer},
 };
 use serde::Serialize;
 use std::time::Duration;
@@ -62,9 +62,8 @@ impl ManifestFile {
         let mut reading = read(lane, &file).await?;
         let mut abandoned_checksum = None;
         if reading.is_edit_log {
-            // Its writer may have died in an append. After a sync, a read shows what the device holds.
-            lane.sync(&file).await?;
-            let (_, bytes) = lane.read(&file, 0..file.len).await?;
+            // Its writer may have died in an append.
+            let bytes = read_durably(lane, &file).await?;
             reading = Reading::of(&bytes, &file.path)?;
             abandoned_checksum = Some(crc32fast::hash(&bytes));
         }
@@ -89,9 +88,7 @@ impl ManifestFile {
     pub async fn has_settled(&self, lane: &Lane) -> Result<bool> {
         let (Some(file), Some(found)) = (&self.file, self.abandoned_checksum) else { return Ok(false) };
         lane.sleep_until(lane.now() + SETTLING_TIME).await;
-        lane.sync(file).await?;
-        let (_, bytes) = lane.read(file, 0..file.len).await?;
-        Ok(crc32fast::hash(&bytes) == found)
+        Ok(crc32fast::hash(&read_durably(lane, file).await?) == found)
     }
 
     /// Whether this opening has left room for edits in it.
@@ -196,6 +193,12 @@ pub(crate) async fn read_manifest(lane: &Lane, dir: &Location) -> Result<Option<
 async fn read(lane: &Lane, file: &File) -> Result<Reading> {
     let (_, bytes) = lane.read(file, 0..file.len).await?;
     Reading::of(&bytes, &file.path)
+}
+
+/// After a sync, a read shows what the device holds.
+async fn read_durably(lane: &Lane, file: &File) -> Result<Buffer> {
+    lane.sync(file).await?;
+    lane.read(file, 0..file.len).await.map(|(_, bytes)| bytes)
 }
 
 async fn replace(lane: &Lane, path: &Location, bytes: &[u8], len: usize) -> Result<File> {

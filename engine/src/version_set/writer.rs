@@ -102,7 +102,7 @@ impl ManifestWriter {
     }
 
     /// Makes the manifest certain, and has the orphans deleted. After a shortage, the next write does both.
-    pub(super) async fn adopt(&mut self, lane: &Lane, orphans: Vec<Location>) {
+    pub(super) async fn adopt(&mut self, lane: &Lane, mut orphans: Vec<Location>) {
         if let Some(file) = self.file.as_mut().filter(|_| !self.is_certain) {
             let manifest = Manifest::new(self.head.clone(), self.version.to_record());
             // They may be what has filled the disk.
@@ -111,8 +111,16 @@ impl ManifestWriter {
             self.is_certain = match self.errors.handle(rewritten) {
                 Ok(()) => true,
                 // Only deleting them can make room, so waiting for room would never end.
-                Err(error) if error.is_no_space() && !orphans.is_empty() => {
-                    self.errors.handle(file.has_settled(lane).await).unwrap_or(false)
+                Err(error)
+                    if error.is_no_space()
+                        && !orphans.is_empty()
+                        && self.errors.handle(file.has_settled(lane).await).unwrap_or(false) =>
+                {
+                    orphans.drain(..).for_each(|orphan| self.cleaner.discard(orphan));
+                    self.cleaner.sweep_or_retry_later(lane).await;
+                    // Once the file has been replaced, an append that comes later still can do no harm.
+                    let _ = self.errors.handle(file.rewrite(lane, &manifest, Room::None).await);
+                    true
                 }
                 Err(_) => false,
             };

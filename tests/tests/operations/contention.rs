@@ -184,6 +184,27 @@ fn contenders_for_different_keys_do_not_wait_for_each_other() {
 }
 
 #[test]
+fn a_row_that_all_only_read_joins_no_queues() {
+    let time_for = |keys: usize| {
+        let rig = Rig::new();
+        rig.sim.block_on(rig.crowd(8 * keys, async |caller| {
+            let body = async |tx: Transaction| {
+                tx.get(&rig.table, "settings")?;
+                let key = (caller % keys).to_be_bytes();
+                let before = tx.get(&rig.table, key)?.map_or(0, |value| number(&value));
+                tx.put(&rig.table, key, (before + 1).to_le_bytes());
+                rig.work_for(10_000).await;
+                Ok::<_, Error>(())
+            };
+            rig.db.transact_async(body).await.unwrap();
+        }));
+        assert_eq!(rig.total(), 8 * keys as i64);
+        rig.sim.elapsed()
+    };
+    assert!(time_for(16) < time_for(1) * 3 / 2);
+}
+
+#[test]
 fn a_queue_of_parked_contenders_is_soon_passed() {
     let rig = Rig::new();
     let mut parked: Vec<_> = (0..1000).map(|_| Box::pin(rig.add_slowly(&[(0, 1)], 1000))).collect();

@@ -4,7 +4,7 @@
 //! limit. The limit breaks any deadlock: the holder is the caller's code, which may be parked, or may itself be
 //! waiting for such a writer.
 
-use super::leases::{Blocker, Leases, Ticket, Waiter};
+use super::leases::{Blocker, Ending, Leases, Ticket, Waiter};
 use crate::{
     base::{KeyRange, Result},
     commit::encoded::EncodedBatch,
@@ -117,7 +117,9 @@ impl Contenders {
         loop {
             let now = lane.now();
             self.update(|leases| match leases.next_deadline() {
-                Some((deadline, holder)) if deadline <= now => self.release(leases, holder),
+                Some((deadline, holder)) if deadline <= now => {
+                    self.release(leases, holder, Ending::TimeLimit)
+                }
                 _ => Vec::new(),
             });
             let deadline = {
@@ -130,8 +132,8 @@ impl Contenders {
         }
     }
 
-    fn release(&self, leases: &mut Leases<Wake>, holder: Ticket) -> Vec<Wake> {
-        leases.release(holder, self.deadline_after(OFFER_TIME), |wake| !wake.is_canceled())
+    fn release(&self, leases: &mut Leases<Wake>, holder: Ticket, ending: Ending) -> Vec<Wake> {
+        leases.release(holder, ending, self.deadline_after(OFFER_TIME), |wake| !wake.is_canceled())
     }
 
     /// Allows for a call being polled late twice: when it is woken, and after its closure has waited. Otherwise every
@@ -158,7 +160,8 @@ impl Contenders {
             self.deadline_moved.ring();
         }
         drop(state);
-        woken.into_iter().for_each(|wake| shield(|| _ = wake.send(self.clock.now())));
+        let now = self.clock.now();
+        woken.into_iter().for_each(|wake| shield(|| _ = wake.send(now)));
     }
 }
 
@@ -172,17 +175,20 @@ impl Contender<'_> {
         self.queue_behind(None, |_| Some(blocker.holder)).await.map(drop)
     }
 
-    /// Waits for the older contenders for `contested` and `keys`. Then takes a lease on those, for a try of `length`.
+    /// Waits for the older contenders for `contested` and for what the `lost` try would have written. Then takes a
+    /// lease on `contested` and `keys`, for a try of `length`. Keys that both only read keep no two calls apart.
     pub async fn take_lease(
         &mut self,
         contested: &KeyRange,
+        lost: &EncodedBatch,
         keys: &RangeSet,
         length: Duration,
     ) -> Result<()> {
         self.may_have_lease = true;
         let (ticket, contenders) = (self.ticket, self.contenders);
+        let written: RangeSet = lost.written_ranges().collect();
         let grant_or_find_older = |leases: &mut Leases<Wake>| {
-            let mut wanted = once(contested).chain(keys.ranges());
+            let mut wanted = once(contested).chain(written.ranges());
             let older = wanted.find_map(|range| leases.older_on(range, ticket).next());
             if older.is_none() {
                 leases.grant(ticket, contested.clone(), keys, contenders.deadline_after(length));
@@ -210,10 +216,10 @@ impl Contender<'_> {
                 return Vec::new();
             };
             // If its queue followed it, the contenders for all keys would end up in one, and run one at a time.
-            let successors = self.contenders.release(leases, self.ticket);
+            let successors = self.contenders.release(leases, self.ticket, Ending::GivenUp);
             let (wake, woken) = oneshot::channel();
             let waiter = Waiter { wake, contested: contested.cloned() };
-            queued = Ok(leases.enqueue(holder, self.ticket, waiter).is_ok().then_some(woken));
+            queued = Ok(leases.enqueue(holder, self.ticket, waiter).then_some(woken));
             successors
         });
         let Some(woken) = queued? else { return Ok(false) };
@@ -228,7 +234,7 @@ impl Drop for Contender<'_> {
     fn drop(&mut self) {
         let contenders = self.contenders;
         if self.may_have_lease && contenders.lifecycle.check_process().is_ok() {
-            contenders.update(|leases| contenders.release(leases, self.ticket));
+            contenders.update(|leases| contenders.release(leases, self.ticket, Ending::GivenUp));
         }
     }
 }

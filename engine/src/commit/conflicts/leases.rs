@@ -47,6 +47,13 @@ enum Stage {
     Held,
 }
 
+/// Why a lease ends.
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    GivenUp,
+    TimeLimit,
+}
+
 pub(super) struct Leases<W> {
     leases: BTreeMap<Ticket, Lease<W>>,
     keys: RangeIndex<Ticket>,
@@ -96,24 +103,30 @@ impl<W> Leases<W> {
         self.insert(ticket, keys, Lease { contested, stage: Stage::Held, until, queue });
     }
 
-    /// Puts `ticket` in the queue of an older lease. Gives the waiter back if that has ended.
-    pub fn enqueue(&mut self, holder: Ticket, ticket: Ticket, waiter: Waiter<W>) -> Result<(), Waiter<W>> {
+    /// Puts `ticket` in the queue of an older lease. Says whether that still exists.
+    pub fn enqueue(&mut self, holder: Ticket, ticket: Ticket, waiter: Waiter<W>) -> bool {
         assert!(holder < ticket, "a call waits only for an older one");
         assert!(!self.leases.contains_key(&ticket), "a call that waits has no lease");
-        let Some(lease) = self.leases.get_mut(&holder) else { return Err(waiter) };
+        let Some(lease) = self.leases.get_mut(&holder) else { return false };
         lease.queue.insert(ticket, waiter);
         self.deadlines.insert((lease.until, holder));
-        Ok(())
+        true
     }
 
     /// Ends any lease of `ticket`, and offers it to the first contender in its queue that `is_waiting`.
     /// Returns who must be woken: that one, and the plain writers before it.
-    pub fn release(&mut self, ticket: Ticket, offer_ends: Time, is_waiting: impl Fn(&W) -> bool) -> Vec<W> {
+    pub fn release(
+        &mut self,
+        ticket: Ticket,
+        ending: Ending,
+        offer_ends: Time,
+        is_waiting: impl Fn(&W) -> bool,
+    ) -> Vec<W> {
         let Some(Lease { stage, mut queue, .. }) = self.remove(ticket) else { return Vec::new() };
         // Each lapse doubles the number woken, so a queue of parked futures is soon passed.
-        let lapsed = match stage {
-            Stage::Offered { lapsed } => lapsed + 1,
-            Stage::Held => 0,
+        let lapsed = match (stage, ending) {
+            (Stage::Offered { lapsed }, Ending::TimeLimit) => lapsed + 1,
+            _ => 0,
         };
         let mut contenders_to_wake = 2usize.saturating_pow(lapsed);
         let mut woken = Vec::new();
@@ -176,7 +189,7 @@ mod tests {
         leases.grant(Ticket(0), key("a"), &RangeSet::default(), Time::ZERO);
         for (kind, ticket) in queue.chars().zip(1..) {
             let waiter = Waiter { wake: ticket, contested: (kind == 'c').then(|| key("a")) };
-            assert!(leases.enqueue(Ticket(0), Ticket(ticket), waiter).is_ok());
+            assert!(leases.enqueue(Ticket(0), Ticket(ticket), waiter));
         }
         leases
     }
@@ -186,18 +199,33 @@ mod tests {
         let cases: [(&str, &[u64]); 4] =
             [("", &[]), ("ccc", &[1]), ("wwcwc", &[1, 2, 3]), ("www", &[1, 2, 3])];
         for (queue, woken) in cases {
-            assert_eq!(queued(queue).release(Ticket(0), Time::ZERO, |_| true), woken, "{queue}");
+            assert_eq!(
+                queued(queue).release(Ticket(0), Ending::GivenUp, Time::ZERO, |_| true),
+                woken,
+                "{queue}"
+            );
         }
-        assert_eq!(queued("ccc").release(Ticket(0), Time::ZERO, |&ticket| ticket > 1), [1, 2]);
+        assert_eq!(
+            queued("ccc").release(Ticket(0), Ending::GivenUp, Time::ZERO, |&ticket| ticket > 1),
+            [1, 2]
+        );
     }
 
     #[test]
     fn offers_that_lapse_pass_ever_more_of_the_queue() {
         let (mut leases, mut woken) = (queued(&"c".repeat(15)), Vec::new());
         while let Some((time, ticket)) = leases.next_deadline() {
-            woken.push(leases.release(ticket, time, |_| true).len());
+            woken.push(leases.release(ticket, Ending::TimeLimit, time, |_| true).len());
         }
         assert_eq!(woken, [1, 2, 4, 8]);
+    }
+
+    #[test]
+    fn an_offer_that_is_passed_on_wakes_one_contender() {
+        let mut leases = queued("cccc");
+        for ticket in 0..4 {
+            assert_eq!(leases.release(Ticket(ticket), Ending::GivenUp, Time::ZERO, |_| true), [ticket + 1]);
+        }
     }
 
     #[test]
@@ -206,7 +234,7 @@ mod tests {
         let blocks =
             |leases: &Leases<u64>, name, ticket| leases.blocking_write(key(name), Ticket(ticket)).is_some();
         assert!(blocks(&leases, "a", 5) && !blocks(&leases, "a", 0) && !blocks(&leases, "b", 5));
-        leases.release(Ticket(0), Time::ZERO, |_| true);
+        leases.release(Ticket(0), Ending::GivenUp, Time::ZERO, |_| true);
         assert!(!blocks(&leases, "a", 5));
         assert_eq!(leases.older_on(&key("a"), Ticket(5)).next(), Some(Ticket(1)));
     }

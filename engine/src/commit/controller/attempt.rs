@@ -61,6 +61,11 @@ impl Attempt {
         self.seniority = Seniority::Returning;
     }
 
+    /// The batch of an attempt that was not admitted.
+    pub fn into_batch(self) -> EncodedBatch {
+        self.batch
+    }
+
     /// Moves the batch out, for as long as it is in the wait queue.
     pub(super) fn take(&mut self) -> Self {
         Self { batch: std::mem::take(&mut self.batch), ..*self }

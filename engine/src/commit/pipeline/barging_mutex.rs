@@ -1,6 +1,6 @@
 use std::{
     hint::spin_loop,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError, TryLockError},
     thread::yield_now,
 };
 
@@ -20,9 +20,19 @@ impl<T> BargingMutex<T> {
         Self(Mutex::new(value))
     }
 
+    /// A panic under the lock stops writes through the lifecycle, so poison says nothing new, and is ignored.
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.try_lock().unwrap_or_else(|_| self.lock_contended())
+        self.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
     }
 
     #[cold]
@@ -30,13 +40,29 @@ impl<T> BargingMutex<T> {
         for _ in 0..MOST_YIELDS {
             for _ in 0..TRIES_PER_YIELD {
                 (0..PAUSES_PER_TRY).for_each(|_| spin_loop());
-                if let Ok(guard) = self.0.try_lock() {
+                if let Some(guard) = self.try_lock() {
                     return guard;
                 }
             }
             yield_now();
         }
-        // A panic under the lock stops writes through the lifecycle, so poison says nothing new.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_can_be_locked_after_a_panic_under_it() {
+        let mutex = BargingMutex::new(0);
+        let panicked = std::panic::catch_unwind(|| {
+            let mut number = mutex.lock();
+            *number += 1;
+            panic!("under the lock");
+        });
+        assert!(panicked.is_err());
+        assert_eq!(*mutex.lock(), 1);
     }
 }

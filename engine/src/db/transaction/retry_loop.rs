@@ -3,7 +3,7 @@
 use super::stopwatch::Stopwatch;
 use crate::{
     base::{KeyRange, Result, Seq, TableId},
-    commit::{Admitted, Attempt, Conflict, Contender, ReadSet, Verdict, WriteMode},
+    commit::{Admitted, Attempt, Conflict, Contender, EncodedBatch, ReadSet, Verdict, WriteMode},
     db::{Batch, Db},
     io::{Activity, Lane},
     version::{RangeSet, ReadPoint},
@@ -41,19 +41,29 @@ pub(super) struct Try<T> {
 #[derive(Clone, Copy, Debug, Default)]
 struct Losses {
     count: u32,
-    /// The least time that a body ran for. The others may include time for which the thread was preempted.
-    shortest: Duration,
+    /// How long the bodies ran for, in all and at most.
+    total: Duration,
+    longest: Duration,
 }
 
 impl Losses {
     fn add(&mut self, body_time: Duration) {
-        self.shortest = if self.count == 0 { body_time } else { self.shortest.min(body_time) };
         self.count += 1;
+        self.total += body_time;
+        self.longest = self.longest.max(body_time);
+    }
+
+    /// The longest of several runs is taken to be like the others, since its thread may have been preempted.
+    fn waste(self) -> Duration {
+        match self.count {
+            0 | 1 => self.total,
+            count => (self.total - self.longest) / (count - 1) * count,
+        }
     }
 
     /// Whether to queue for a lease instead of trying again at once.
     fn call_for_lease(self, are_keys_leased: impl FnOnce() -> bool) -> bool {
-        let is_costly = self.shortest * self.count >= COSTLY_WASTE;
+        let is_costly = self.waste() >= COSTLY_WASTE;
         self.count >= MOST_LOSSES || (is_costly && (self.count >= MOST_COSTLY_LOSSES || are_keys_leased()))
     }
 }
@@ -109,6 +119,8 @@ pub(super) struct RetryLoop<'a> {
 /// How one try ended.
 struct Tried<T> {
     verdict: Verdict,
+    /// Empty if it was admitted.
+    batch: EncodedBatch,
     reads: ReadSet,
     outcome: T,
     /// Neither counts the time for which the future was parked, or the batch waited for room.
@@ -134,14 +146,14 @@ impl<'a> RetryLoop<'a> {
         let mut stopwatch = if view == ReadView::Visible { Stopwatch::start(lane) } else { Stopwatch::Off };
         loop {
             let tried = stopwatch.run(self.try_once(view, &stopwatch, lane, &mut body)).await?;
-            let Tried { verdict, reads, outcome, body_time, try_time } = tried;
+            let Tried { verdict, batch, reads, outcome, body_time, try_time } = tried;
             if let Verdict::Admitted(admitted) = verdict {
                 return Ok((admitted, outcome));
             }
             drop(outcome);
             lane.note(Activity::Conflict);
             self.losses.add(body_time);
-            self.wait_to_retry(verdict, &reads, try_time).await?;
+            self.wait_to_retry(verdict, batch, &reads, try_time).await?;
             view = ReadView::Admitted;
             stopwatch = Stopwatch::start(lane);
         }
@@ -191,16 +203,21 @@ impl<'a> RetryLoop<'a> {
         let before_body = stopwatch.elapsed();
         let Try { batch, mut reads, outcome } = body(read_point.clone()).await?;
         let body_time = stopwatch.elapsed().saturating_sub(before_body);
-        let (verdict, try_time) = if batch.is_empty() {
+        let (verdict, batch, try_time) = if batch.is_empty() {
             // Any lease ends first, since waiting may write the log.
             self.contender = None;
-            (Verdict::Admitted(wait_for(self.db, read_point.pin.seq, self.mode)?), body_time)
+            (
+                Verdict::Admitted(wait_for(self.db, read_point.pin.seq, self.mode)?),
+                EncodedBatch::default(),
+                body_time,
+            )
         } else {
             let mut attempt = self.prepare(&read_point, batch, &mut reads, lane).await?;
             let verdict = engine.validator.submit(&mut attempt, &reads, &read_point, lane).await?;
-            (verdict, stopwatch.elapsed().saturating_sub(attempt.stalled()).max(body_time))
+            let try_time = stopwatch.elapsed().saturating_sub(attempt.stalled()).max(body_time);
+            (verdict, attempt.into_batch(), try_time)
         };
-        Ok(Tried { verdict, reads, outcome, body_time, try_time })
+        Ok(Tried { verdict, batch, reads, outcome, body_time, try_time })
     }
 
     /// Adds to `reads` the rows that the batch replaces in tables with a history.
@@ -232,7 +249,13 @@ impl<'a> RetryLoop<'a> {
         Ok(attempt)
     }
 
-    async fn wait_to_retry(&mut self, verdict: Verdict, reads: &ReadSet, try_time: Duration) -> Result<()> {
+    async fn wait_to_retry(
+        &mut self,
+        verdict: Verdict,
+        batch: EncodedBatch,
+        reads: &ReadSet,
+        try_time: Duration,
+    ) -> Result<()> {
         let engine = self.db.engine();
         let (contested, conflict, blocker) = match &verdict {
             Verdict::Conflict(conflict @ Conflict::Changed(range)) => (range.clone(), Some(conflict), None),
@@ -256,7 +279,7 @@ impl<'a> RetryLoop<'a> {
         let length = 2 * try_time + FIRST_MARGIN * (1 << leases.taken.min(MOST_DOUBLINGS));
         leases.taken += 1;
         let keys = leases.keys.clone();
-        self.contender().take_lease(&contested, &keys, length).await
+        self.contender().take_lease(&contested, &batch, &keys, length).await
     }
 
     fn contender(&mut self) -> &mut Contender<'a> {
@@ -280,18 +303,21 @@ mod tests {
 
     #[test]
     fn a_quick_transaction_tries_again_at_once_and_a_costly_one_queues() {
-        // Losses, microseconds for each, whether the keys are leased, and whether it queues.
-        let cases = [
-            (1, 2, false, false),
-            (7, 14, true, false),
-            (8, 0, false, true),
-            (2, 9000, false, false),
-            (3, 34, false, true),
-            (1, 100, true, true),
+        // The microseconds of each lost run, whether the keys are leased, and whether it queues.
+        let cases: [(&[u64], bool, bool); 8] = [
+            (&[2], false, false),
+            (&[14; 7], true, false),
+            (&[0; 8], false, true),
+            (&[9000; 2], false, false),
+            (&[34; 3], false, true),
+            (&[100], true, true),
+            (&[2, 9000, 2], true, false),
+            (&[0, 9000, 9000], false, true),
         ];
-        for (count, micros, is_leased, queues) in cases {
-            let losses = Losses { count, shortest: Duration::from_micros(micros) };
-            assert_eq!(losses.call_for_lease(|| is_leased), queues, "{losses:?}, leased: {is_leased}");
+        for (runs, is_leased, queues) in cases {
+            let mut losses = Losses::default();
+            runs.iter().for_each(|&micros| losses.add(Duration::from_micros(micros)));
+            assert_eq!(losses.call_for_lease(|| is_leased), queues, "{runs:?}, leased: {is_leased}");
         }
     }
 }
