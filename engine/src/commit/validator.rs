@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::{Direction, KeyRange, Result},
-    io::{Activity, Lane},
+    io::{Activity, Lane, boxed},
     version::{Purpose, RangeSet, ReadPoint, ReadStates, Scan},
 };
 use std::sync::Arc;
@@ -41,7 +41,7 @@ impl Validator {
                 Outcome::Unchecked => attempt.skip_wait_queue(),
             }
         }
-        Box::pin(self.submit_watched(attempt, reads, read_point, lane)).await
+        boxed(|| self.submit_watched(attempt, reads, read_point, lane)).await
     }
 
     async fn submit_watched(

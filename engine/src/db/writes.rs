@@ -4,6 +4,7 @@ use super::{Batch, Commit, Db, Pending, Table};
 use crate::{
     base::{Result, Seq},
     commit::{Admitted, WriteMode},
+    io::boxed,
     shard::Via,
 };
 use std::time::Duration;
@@ -166,14 +167,14 @@ impl Db {
         if batch.audited().is_empty() {
             return engine.controller.submit_blocking(batch.into_encoded(self)?, mode);
         }
-        engine.block_on(self.submit_audited(batch, mode, &engine.caller))
+        engine.block_on(boxed(|| self.submit_audited(batch, mode, &engine.caller)))
     }
 
     pub(super) async fn admit(&self, batch: Batch, mode: WriteMode) -> Result<Admitted> {
         if batch.audited().is_empty() {
             return self.engine().controller.submit(batch.into_encoded(self)?, mode).await;
         }
-        Box::pin(self.submit_audited(batch, mode, self.engine().lane(Via::Shard))).await
+        boxed(|| self.submit_audited(batch, mode, self.engine().lane(Via::Shard))).await
     }
 }
 

@@ -3,6 +3,7 @@
 //! The engine is `async` code that emits [`Request`]s and awaits their replies. It gets files, time,
 //! randomness, waiting and threads from a [`Platform`] alone, so the simulator runs the code that ships.
 
+mod boxed;
 mod eras;
 mod event;
 mod fair_mutex;
@@ -26,6 +27,7 @@ mod time;
 mod timeline;
 mod wait_queue;
 
+pub(crate) use boxed::boxed;
 pub(crate) use event::Event;
 pub(crate) use fair_mutex::{FairGuard, FairMutex};
 pub(crate) use file::{File, OpenFile};

@@ -14,7 +14,7 @@ use crate::{
         pipeline::{Admitted, CommitPipeline, WriteMode},
     },
     format::frame::Position,
-    io::{Activity, Lane, Seniority, block_on},
+    io::{Activity, Lane, Seniority, block_on, boxed},
     lifecycle::Lifecycle,
     space::DiskSpace,
     version::{RangeSet, ReadPoint, ReadState, ReadStates},
@@ -78,20 +78,20 @@ impl WriteController {
         let mut attempt = Attempt::new(batch, mode);
         match self.arrive(&mut attempt, None)? {
             Step::Done(Outcome::Decided(Verdict::Admitted(admitted))) => Ok(admitted),
-            first_step => Box::pin(self.submit_slowly(attempt, first_step)).await,
+            first_step => boxed(|| self.submit_slowly(attempt, first_step)).await,
         }
     }
 
     pub fn submit_blocking(&self, batch: EncodedBatch, mode: WriteMode) -> Result<Admitted> {
-        let (mut attempt, platform) = (Attempt::new(batch, mode), self.caller.platform());
+        let mut attempt = Attempt::new(batch, mode);
         if mode == WriteMode::Blocking {
-            platform.check_may_block()?;
+            self.caller.platform().check_may_block()?;
         }
         match self.arrive(&mut attempt, None)? {
             Step::Done(Outcome::Decided(Verdict::Admitted(admitted))) => Ok(admitted),
             first_step => {
-                platform.check_may_block()?;
-                block_on(platform, self.submit_slowly(attempt, first_step))
+                self.caller.platform().check_may_block()?;
+                block_on(self.caller.platform(), boxed(|| self.submit_slowly(attempt, first_step)))
             }
         }
     }
@@ -104,7 +104,7 @@ impl WriteController {
     ) -> Result<Outcome> {
         match self.arrive(attempt, Some(condition))? {
             Step::Done(outcome) => Ok(outcome),
-            Step::Wait(_) => Box::pin(self.wait_for_room(attempt, Some(condition.clone()))).await,
+            Step::Wait(_) => boxed(|| self.wait_for_room(attempt, Some(condition.clone()))).await,
         }
     }
 

@@ -5,7 +5,7 @@ use crate::{
     base::{KeyRange, Result, Seq, TableId},
     commit::{Admitted, Attempt, Conflict, Contender, EncodedBatch, ReadSet, Verdict, WriteMode},
     db::{Batch, Db},
-    io::{Activity, Lane},
+    io::{Activity, Lane, boxed},
     version::{RangeSet, ReadPoint},
 };
 use std::time::Duration;
@@ -231,7 +231,7 @@ impl<'a> RetryLoop<'a> {
         let encoded = if batch.audited().is_empty() {
             batch.into_encoded(self.db)?
         } else {
-            Box::pin(batch.into_audited(self.db, read_point, reads, lane)).await?
+            boxed(|| batch.into_audited(self.db, read_point, reads, lane)).await?
         };
         // A lease's holder that wrote the log itself would keep the others waiting for a whole sync.
         let would_block_others = self.leases.is_some() && self.mode == WriteMode::Blocking;
