@@ -26,8 +26,14 @@ pub(crate) struct Cleaner {
 #[derive(Default)]
 struct State {
     obsolete: Vec<Location>,
-    /// Segments of the largest size that are kept for recycling, oldest first.
-    spare_segments: VecDeque<u64>,
+    /// Oldest first.
+    spare_segments: VecDeque<SpareSegment>,
+}
+
+/// A flushed segment that is kept for recycling.
+struct SpareSegment {
+    id: u64,
+    size: usize,
 }
 
 impl Cleaner {
@@ -45,13 +51,13 @@ impl Cleaner {
         self.discard(self.log.segment_path(id));
     }
 
-    /// Takes a flushed segment of the largest size, and keeps it for recycling unless there are enough.
-    pub fn keep_segment(&self, id: u64) {
+    /// Takes a flushed segment, and keeps it for recycling unless there are enough.
+    pub fn keep_segment(&self, id: u64, size: usize) {
         let budget = &self.store.budget;
         let mut state = self.state.lock();
         if state.spare_segments.len() < GENERATIONS_OF_SPARES * budget.generation_log / budget.largest_segment
         {
-            return state.spare_segments.push_back(id);
+            return state.spare_segments.push_back(SpareSegment { id, size });
         }
         drop(state);
         self.discard_segment(id);
@@ -59,14 +65,20 @@ impl Cleaner {
 
     pub fn discard_spare_segments(&self) {
         let spares = std::mem::take(&mut self.state.lock().spare_segments);
-        spares.into_iter().for_each(|id| self.discard_segment(id));
+        spares.into_iter().for_each(|spare| self.discard_segment(spare.id));
     }
 
-    /// Makes a spare segment, if there is one, the segment `id`.
-    pub async fn recycle_segment(&self, lane: &Lane, id: u64) -> Result<Option<Segment>> {
-        let Some(spare) = self.state.lock().spare_segments.pop_front() else { return Ok(None) };
-        let recycled = self.log.recycle(lane, spare, id, self.store.budget.largest_segment as u64).await;
-        recycled.inspect_err(|_| self.discard_segment(spare)).map(Some)
+    /// Makes a spare segment of at least `size` bytes, if there is one, the segment `id`.
+    pub async fn recycle_segment(&self, lane: &Lane, id: u64, size: usize) -> Result<Option<Segment>> {
+        let spare = loop {
+            let Some(oldest) = self.state.lock().spare_segments.pop_front() else { return Ok(None) };
+            if oldest.size >= size {
+                break oldest;
+            }
+            self.discard_segment(oldest.id);
+        };
+        let recycled = self.log.recycle(lane, spare.id, id, spare.size as u64).await;
+        recycled.inspect_err(|_| self.discard_segment(spare.id)).map(Some)
     }
 
     /// Deletes all that has been discarded. A file that cannot be deleted puts no data at risk, so writes go on,

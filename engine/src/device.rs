@@ -14,10 +14,10 @@
 
 use crate::{
     backend::{Linux, Pinning},
-    base::{Error, Result},
-    io::{File, IoPath, JobQueue, Lane, Location, Mailbox, Mode, Platform, Time, at_once, block_on},
-    memory::{BLOCK, BufferPool},
-    shard::{Executor, ThreadPool},
+    base::{Error, Result, limits::MIN_MEMORY},
+    io::{Disks, File, IoPath, JobQueue, Lane, Location, Mode, Platform, Time, at_once, block_on},
+    memory::{BLOCK, Budget},
+    runtime::{Attachment, Executor, Host, HostConfig, Sizing},
 };
 use futures_util::{StreamExt, future::try_join_all};
 use rand::{Rng, RngExt, SeedableRng};
@@ -67,22 +67,28 @@ pub struct Device {
     io_path: IoPath,
     caller: Lane,
     shard: JobQueue,
-    pool: Arc<ThreadPool>,
+    attachment: Arc<Attachment>,
 }
 
 impl Device {
     /// Makes a file of `len` bytes at `path`, replacing any that is there, and writes all of it.
     pub fn create(path: impl AsRef<Path>, len: u64, io_path: IoPath) -> Result<Self> {
         let platform: Arc<dyn Platform> = Arc::new(Linux::new(io_path, &Pinning::default())?);
-        let (caller, mailbox) =
-            (Lane::caller(platform.clone(), BufferPool::new(2 * MOST_IN_FLIGHT)), Mailbox::new());
-        let (shard, jobs) = JobQueue::new(&caller.through(mailbox.clone()));
-        let pool = ThreadPool::new(vec![mailbox.clone()], |_| {}, drop);
-        let mut executor = Executor::new(mailbox.clone(), pool.clone());
+        let budget = Budget::new(MIN_MEMORY, 1);
+        let host = Host::start(
+            platform.clone(),
+            HostConfig { sizing: Sizing::Fixed(budget.total), budget, open_files: 0 },
+        )?;
+        let (membership, caller) = (host.join(None), Lane::standalone(platform, 2 * MOST_IN_FLIGHT));
+        let port = membership.ports(Disks::default(), 1).remove(0);
+        let (shard, jobs) = JobQueue::new(&caller.through(port.clone()));
+        let attachment = Attachment::new(vec![port.clone()], |_| {}, move |_| drop(membership));
+        let mut executor = Executor::new(port, attachment.clone());
         executor
             .add_foreground(&Arc::new(()), async move |_| jobs.for_each_concurrent(None, |job| job).await);
-        let io_path = platform.spawn(mailbox, Box::new(executor))?;
-        let device = Self { path: path.as_ref().into(), len, io_path, caller, shard, pool };
+        host.attach(executor);
+        let device =
+            Self { path: path.as_ref().into(), len, io_path: host.io_path(), caller, shard, attachment };
         at_once(device.fill()).map(|()| device)
     }
 
@@ -173,7 +179,7 @@ impl Stream {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.pool.shut_down(Ok(()));
+        self.attachment.shut_down(Ok(()));
         let _ = at_once(self.caller.remove(&self.path));
     }
 }

@@ -83,6 +83,9 @@ mod io;
 mod lifecycle;
 
 mod cache;
+
+mod resources;
+
 mod log;
 mod manifest;
 mod memtable;
@@ -105,7 +108,9 @@ mod segment_pool;
 
 mod background;
 
-mod shard;
+mod runtime;
+
+mod engine;
 
 mod backend;
 
@@ -135,11 +140,12 @@ pub use backend::Pinning;
 pub use background::{Counters, Percentiles};
 pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
-    Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, Operation,
-    Options, PastTable, Pending, Revision, Revisions, Rows, ShardLoad, Snapshot, Stats, Table, TableOptions,
-    TablePart, Transaction, TypedBatch, TypedIter, TypedReader, TypedTable, ValueEncoding, VnodeInfo,
+    Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, MemoryStats,
+    Operation, Options, PastTable, Pending, Revision, Revisions, Rows, Runtime, RuntimeOptions, RuntimeStats,
+    ShardLoad, Snapshot, Stats, Table, TableOptions, TablePart, Transaction, TypedBatch, TypedIter,
+    TypedReader, TypedTable, ValueEncoding, VnodeInfo,
 };
+pub use engine::Access;
 pub use io::{Activity, IoPath};
 pub use ring::{Partitioner, Token};
 pub use run::PageCache;
-pub use shard::Access;

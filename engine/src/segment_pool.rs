@@ -42,8 +42,9 @@ struct State {
 
 struct PooledSegment {
     id: u64,
-    /// One from an earlier opening is not: a killed process's last write may still be on its way to it.
-    is_recyclable: bool,
+    /// Its size, if it can be recycled. One from an earlier opening cannot: a killed process's last write may still be
+    /// on its way to it.
+    recyclable: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +66,7 @@ impl SegmentPool {
         cleaner: Arc<Cleaner>,
         lifecycle: Arc<Lifecycle>,
     ) -> Self {
-        let segments = found.segments.iter().map(|&id| PooledSegment { id, is_recyclable: false }).collect();
+        let segments = found.segments.iter().map(|&id| PooledSegment { id, recyclable: None }).collect();
         let state = State { next_id: found.next_segment, segments, log_range: LogRangeState::NotBegun };
         let FoundLog { dir, owner, .. } = found;
         Self {
@@ -88,8 +89,11 @@ impl SegmentPool {
         }
         self.lifecycle.check_health()?;
         let id = state.next_id;
-        let recycled =
-            if size <= self.largest_segment { self.cleaner.recycle_segment(lane, id).await? } else { None };
+        let recycled = if size <= self.largest_segment {
+            self.cleaner.recycle_segment(lane, id, size).await?
+        } else {
+            None
+        };
         let segment = match recycled {
             Some(segment) => segment,
             None => self.dir.create(lane, id, size as u64).await?,
@@ -101,7 +105,8 @@ impl SegmentPool {
             state.log_range = LogRangeState::Begun { first_segment: id };
         }
         state.next_id += 1;
-        state.segments.push(PooledSegment { id, is_recyclable: segment.size == self.largest_segment as u64 });
+        let recyclable = Some(segment.size as usize).filter(|&size| size <= self.largest_segment);
+        state.segments.push(PooledSegment { id, recyclable });
         self.pipeline.add_segment(segment);
         Ok(())
     }
@@ -112,10 +117,9 @@ impl SegmentPool {
         self.lifecycle.check_health()?;
         let Some(log) = self.versions.durable_log() else { return Ok(()) };
         for segment in state.segments.extract_if(.., |segment| !log.needs(segment.id)) {
-            if segment.is_recyclable {
-                self.cleaner.keep_segment(segment.id);
-            } else {
-                self.cleaner.discard_segment(segment.id);
+            match segment.recyclable {
+                Some(size) => self.cleaner.keep_segment(segment.id, size),
+                None => self.cleaner.discard_segment(segment.id),
             }
         }
         Ok(())
@@ -138,7 +142,7 @@ impl SegmentPool {
         let state = &mut *self.state.lock().await;
         self.lifecycle.check_writable()?;
         self.end_log_range(state, LogRangeState::NotBegun).await;
-        state.segments.iter_mut().for_each(|segment| segment.is_recyclable = false);
+        state.segments.iter_mut().for_each(|segment| segment.recyclable = None);
         self.cleaner.discard_spare_segments();
         self.lifecycle.check_health().map(|()| state.next_id)
     }

@@ -33,7 +33,7 @@ impl Pinning {
     }
 }
 
-/// Each automatically placed shard takes the next CPU, so that databases do not pile onto the first.
+/// Each automatically placed shard takes the next CPU, so that runtimes do not pile onto the first.
 /// Starting at random does the same for processes.
 static NEXT_CPU: LazyLock<Arc<AtomicUsize>> =
     LazyLock::new(|| Arc::new(AtomicUsize::new(uuid::Uuid::new_v4().as_bytes()[0].into())));

@@ -9,7 +9,7 @@ use std::{
     cell::Cell,
     fs::File,
     io,
-    os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd},
+    os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, RawFd},
     sync::{Mutex, MutexGuard, Once, PoisonError},
 };
 
@@ -62,12 +62,17 @@ impl Lock {
             Some(Sharing::Readers) => (FlockOperation::NonBlockingLockShared, libc::F_RDLCK),
             None => (FlockOperation::NonBlockingUnlock, libc::F_UNLCK),
         };
-        // SAFETY: only `drop` closes the descriptor in the process that took the lock.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(self.descriptor) };
         match self.kind {
-            Kind::Directory => Ok(flock(descriptor, whole)?),
-            Kind::File => set_record_lock(descriptor, record),
+            Kind::Directory => Ok(flock(self, whole)?),
+            Kind::File => set_record_lock(self.as_fd(), record),
         }
+    }
+}
+
+impl AsFd for Lock {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: only `drop` closes the descriptor in the process that took the lock, and no other makes requests.
+        unsafe { BorrowedFd::borrow_raw(self.descriptor) }
     }
 }
 
@@ -103,6 +108,7 @@ fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
 
 fn watch_forks() {
     static WATCHING: Once = Once::new();
+    ProcessId::watch_forks();
     WATCHING.call_once(|| {
         // SAFETY: the handlers last as long as the program, and the child's makes only async-signal-safe calls.
         _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
@@ -118,7 +124,6 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    ProcessId::note_fork();
     let Ok(Some(mut descriptors)) = HELD_OVER_FORK.try_with(Cell::take) else { return };
     for descriptor in descriptors.drain(..) {
         // SAFETY: its lock belongs to the parent, so nothing in this process will use or close it again.

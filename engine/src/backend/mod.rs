@@ -18,11 +18,12 @@ mod uring;
 pub use cpus::Pinning;
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, ProcessId, Result},
     io::{File, IoPath, Machine, Mailbox, Platform, Reply, Request, Time, Worker},
 };
 use courtesy::Courtesy;
 use cpus::Placement;
+use helpers::Helpers;
 use rustix::{
     rand::{GetRandomFlags, getrandom},
     thread::futex,
@@ -42,16 +43,25 @@ pub(crate) struct Linux {
     machine: Machine,
     io_path: IoPath,
     placement: Placement,
+    helpers: Arc<Helpers>,
     has_lost_io_uring: Arc<AtomicBool>,
 }
 
 impl Linux {
     pub fn new(io_path: IoPath, pinning: &Pinning) -> Result<Self> {
+        ProcessId::watch_forks();
         let placement = Placement::new(pinning)?;
         let mut machine = machine::measure(placement.allowed_cpus());
         let courtesy = Arc::new(Courtesy::new(machine.cpus == placement.allowed_cpus()));
         machine.cpus = pinning.cpu_count().unwrap_or(machine.cpus);
-        Ok(Self { courtesy, machine, io_path, placement, has_lost_io_uring: Arc::default() })
+        Ok(Self {
+            courtesy,
+            machine,
+            io_path,
+            placement,
+            helpers: Helpers::new(),
+            has_lost_io_uring: Arc::default(),
+        })
     }
 }
 
@@ -116,6 +126,7 @@ impl Platform for Linux {
             io_path: self.io_path,
             seat: self.placement.next_seat(),
             courtesy: self.courtesy.clone(),
+            helpers: self.helpers.clone(),
             has_lost_io_uring: self.has_lost_io_uring.clone(),
         };
         reactor::spawn(setup, mailbox, worker).map_err(|cause| Error::io("start a shard", &cause))

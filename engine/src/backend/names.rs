@@ -1,16 +1,16 @@
 //! Requests that find a file or a directory by its name, as blocking system calls.
 
 use super::{
-    descriptor::descriptor,
+    descriptor::anchor_descriptor,
     locks::{Kind, Lock},
     ownership,
 };
 use crate::{
-    io::{File, Location, Mode, OpenFile, Reply, Resolved, Sharing, Status},
+    io::{File, Identity, Location, Mode, OpenFile, Reply, Resolved, Sharing, Status},
     memory::BLOCK,
 };
 use rustix::{
-    fd::{AsFd, BorrowedFd, OwnedFd},
+    fd::{BorrowedFd, OwnedFd},
     fs::{self, AtFlags, OFlags, StatxFlags},
     io::{Errno, retry_on_intr},
 };
@@ -21,13 +21,14 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::{Duration, SystemTime},
 };
 
 const READ_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
 const CREATE_NEW: OFlags = OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::EXCL);
 
 fn base<'a>(resolved: &'a Resolved<'_>) -> BorrowedFd<'a> {
-    resolved.base.as_ref().map_or(fs::CWD, |dir| descriptor(dir).as_fd())
+    resolved.base.as_ref().map_or(fs::CWD, anchor_descriptor)
 }
 
 fn open_with(location: &Location, flags: OFlags) -> io::Result<std::fs::File> {
@@ -61,8 +62,15 @@ pub(super) fn open(location: &Location, mode: Mode) -> io::Result<File> {
         }
     }
     let metadata = file.metadata()?;
-    let (path, len, inode) = (location.path().into(), metadata.len(), metadata.ino());
-    Ok(Arc::new(OpenFile { path, len, inode, is_direct, handle: Box::new(file) }))
+    let identity =
+        Identity { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() };
+    Ok(Arc::new(OpenFile {
+        path: location.path().into(),
+        len: metadata.len(),
+        identity,
+        is_direct,
+        handle: Box::new(file),
+    }))
 }
 
 /// Says whether it could. Asking as the file is created would leave the file behind if the answer was no.
@@ -101,11 +109,19 @@ pub(super) fn inspect(location: &Location) -> io::Result<Status> {
     let at = location.resolve()?;
     let status = fs::statat(base(&at), at.path, AtFlags::empty())?;
     Ok(Status {
-        inode: status.st_ino,
+        identity: Identity { device: status.st_dev, inode: status.st_ino, created: creation_time(&at) },
         user: status.st_uid,
         group: status.st_gid,
         mode: status.st_mode & 0o777,
     })
+}
+
+fn creation_time(at: &Resolved<'_>) -> Option<SystemTime> {
+    let status = fs::statx(base(at), at.path, AtFlags::empty(), StatxFlags::BTIME).ok()?;
+    let since_epoch = Duration::new(status.stx_btime.tv_sec.try_into().ok()?, status.stx_btime.tv_nsec);
+    SystemTime::UNIX_EPOCH
+        .checked_add(since_epoch)
+        .filter(|_| status.stx_mask & StatxFlags::BTIME.bits() != 0)
 }
 
 pub(super) fn create_dir(dir: &Location) -> io::Result<()> {
@@ -165,7 +181,7 @@ pub(super) fn list(dir: &Location) -> io::Result<Vec<String>> {
 pub(super) fn free_space(dir: &Location) -> io::Result<u64> {
     // An anchor needs no descriptor more, so this works when the process has none to spare.
     let status = match dir.resolve()? {
-        Resolved { base: Some(anchor), .. } => fs::fstatvfs(descriptor(&anchor))?,
+        Resolved { base: Some(anchor), .. } => fs::fstatvfs(anchor_descriptor(&anchor))?,
         Resolved { path, .. } => fs::statvfs(path)?,
     };
     // A filesystem with no size, such as ramfs, reports zero blocks.

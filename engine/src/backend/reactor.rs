@@ -34,13 +34,14 @@ pub(super) struct Setup {
     pub io_path: IoPath,
     pub seat: Seat,
     pub courtesy: Arc<Courtesy>,
+    pub helpers: Arc<Helpers>,
     pub has_lost_io_uring: Arc<AtomicBool>,
 }
 
 struct Reactor {
     /// Takes reads and writes, where io_uring is to be had. The helpers take everything else.
     uring: Option<Uring>,
-    helpers: Helpers,
+    helpers: Arc<Helpers>,
     doorbell: Arc<OwnedFd>,
     seat: Seat,
     courtesy: Arc<Courtesy>,
@@ -70,7 +71,8 @@ pub(super) fn spawn(setup: Setup, mailbox: Arc<Mailbox>, mut worker: Box<dyn Wor
 }
 
 impl Reactor {
-    fn new(Setup { io_path, seat, courtesy, has_lost_io_uring }: Setup, doorbell: Arc<OwnedFd>) -> Self {
+    fn new(setup: Setup, doorbell: Arc<OwnedFd>) -> Self {
+        let Setup { io_path, seat, courtesy, helpers, has_lost_io_uring } = setup;
         IS_ENGINE_THREAD.set(true);
         let _ = rustix::thread::set_current_timer_slack(NonZero::new(TIMER_SLACK_NANOS));
         let uring = match io_path {
@@ -78,7 +80,10 @@ impl Reactor {
             _ => None,
         };
         shield(|| seat.pin());
-        let helpers = Helpers::new(seat.clone());
+        helpers.add_shard();
+        if uring.is_none() {
+            helpers.take_over_transfers();
+        }
         Self { uring, helpers, doorbell, seat, courtesy, has_lost_io_uring, is_crowded: false }
     }
 
@@ -113,7 +118,7 @@ impl Reactor {
         let avoids_ring = self.is_crowded && matches!(operation.request, Request::Write { .. });
         match &mut self.uring {
             Some(uring) if !avoids_ring => uring.start(operation),
-            _ => self.helpers.start(operation),
+            _ => self.helpers.start(operation, &self.seat),
         }
     }
 
@@ -121,11 +126,12 @@ impl Reactor {
         let Some(uring) = &mut self.uring else { return };
         uring.exchange();
         while let Some(operation) = uring.take_declined() {
-            self.helpers.start(operation);
+            self.helpers.start(operation, &self.seat);
         }
         if let Some(cause) = uring.refusal() {
             if !self.has_lost_io_uring.swap(true, Relaxed) {
                 warn_of_refusal(cause);
+                self.helpers.take_over_transfers();
             }
             self.uring.take_if(|uring| uring.is_idle());
         }
@@ -150,6 +156,12 @@ impl Reactor {
         if !watched[0].revents().is_empty() {
             let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
         }
+    }
+}
+
+impl Drop for Reactor {
+    fn drop(&mut self) {
+        self.helpers.remove_shard();
     }
 }
 

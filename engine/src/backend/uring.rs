@@ -4,12 +4,12 @@
 //! which is sound because a transfer names its offset and the kernel has let go of it by then.
 
 use super::descriptor::descriptor;
-use crate::io::{Operation, Reply, Request, shield};
+use crate::io::{Disks, Operation, Reply, Request, shield};
 use io_uring::{IoUring, opcode, types};
 use rustix::event::{PollFd, PollFlags, poll};
 use slab::Slab;
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     io,
     os::fd::{AsFd, AsRawFd, BorrowedFd},
     time::{Duration, Instant},
@@ -18,6 +18,10 @@ use std::{
 const ENTRIES: u32 = 256;
 /// The size of the completion queue. What overflowed it could be had only by entering the ring.
 const MOST_TRANSFERS: usize = 2 * ENTRIES as usize;
+/// A write that would block takes one of the kernel's workers. So that stuck disks cannot take them all, each has only
+/// so many writes in the ring, and the kernel may start enough workers for several.
+const MOST_WRITES_PER_DISK: usize = 32;
+const MOST_WORKERS: u32 = 128;
 /// An entry's length and its result are 32-bit numbers. The rest of a longer buffer takes another entry.
 const LONGEST_TRANSFER: usize = 1 << 30;
 /// The kernel takes tens of milliseconds to give up on starting a worker, so it is not asked again at once.
@@ -30,6 +34,7 @@ pub(super) struct Uring {
     /// The transfers in the submission queue, oldest first.
     queued: VecDeque<usize>,
     declined: VecDeque<Operation>,
+    writes: BTreeMap<Disks, usize>,
     /// Until this time, everything is declined.
     rests_until: Option<Instant>,
     /// Once this is set the ring is never entered again, so the kernel never sees what is left in its queue.
@@ -52,11 +57,14 @@ impl Uring {
         }
         // A filter may allow creating a ring but not entering it.
         ring.submit()?;
+        // Known from Linux 5.15. The second limit, for sockets and pipes, stays as it is.
+        let _ = ring.submitter().register_iowq_max_workers(&mut [MOST_WORKERS, 0]);
         Ok(Self {
             ring,
             transfers: Slab::new(),
             queued: VecDeque::new(),
             declined: VecDeque::new(),
+            writes: BTreeMap::new(),
             rests_until: None,
             refusal: None,
         })
@@ -65,8 +73,15 @@ impl Uring {
     /// Queues a read or a write, and declines anything else.
     pub fn start(&mut self, operation: Operation) {
         self.rests_until.take_if(|time| *time <= Instant::now());
-        let is_transfer = matches!(operation.request, Request::Read { .. } | Request::Write { .. });
-        if is_transfer && self.rests_until.is_none() && self.transfers.len() < MOST_TRANSFERS {
+        let is_suited = match operation.request {
+            Request::Read { .. } => true,
+            Request::Write { .. } => *self.writes_of(&operation) < MOST_WRITES_PER_DISK,
+            _ => false,
+        };
+        if is_suited && self.rests_until.is_none() && self.transfers.len() < MOST_TRANSFERS {
+            if matches!(operation.request, Request::Write { .. }) {
+                *self.writes_of(&operation) += 1;
+            }
             let key = self.transfers.insert(Transfer { operation, done: 0 });
             self.queue(key);
         } else {
@@ -88,7 +103,20 @@ impl Uring {
     }
 
     fn decline(&mut self, key: usize) {
-        self.declined.push_back(self.transfers.remove(key).operation);
+        let operation = self.remove(key);
+        self.declined.push_back(operation);
+    }
+
+    fn remove(&mut self, key: usize) -> Operation {
+        let operation = self.transfers.remove(key).operation;
+        if matches!(operation.request, Request::Write { .. }) {
+            *self.writes_of(&operation) -= 1;
+        }
+        operation
+    }
+
+    fn writes_of(&mut self, operation: &Operation) -> &mut usize {
+        self.writes.entry(operation.reply.tenant.disks).or_default()
     }
 
     fn queue(&mut self, key: usize) {
@@ -174,7 +202,7 @@ impl Uring {
             (_, 0) => Err(io::ErrorKind::WriteZero.into()),
             _ => return self.queue(key),
         };
-        let Operation { request, reply } = self.transfers.remove(key).operation;
+        let Operation { request, reply } = self.remove(key);
         reply.send(request.conclude(outcome));
     }
 }

@@ -13,6 +13,7 @@ use std::time::Duration;
 pub(crate) async fn close(owners: &Owners) -> Result<()> {
     let Owners { lifecycle, segments, versions, cleaner, errors, disk, .. } = owners;
     let lane = owners.housekeeping_lane();
+    owners.store.exempt_from_throttle();
     let has_logged = segments.close().await;
     drop(lifecycle.delay_closing().await);
     if check_present(owners).await.is_ok() {
@@ -37,7 +38,7 @@ pub(crate) async fn close(owners: &Owners) -> Result<()> {
     }
     let has_written = has_logged || recorded.as_ref().is_ok_and(|&is_news| is_news);
     go_on("write the manifest", recorded.map(drop));
-    release_memory(owners);
+    release_memory(owners).await;
 
     if segments.discard_flushed().await.is_ok() {
         go_on("delete files", cleaner.sweep(lane).await);
@@ -53,7 +54,7 @@ pub(crate) async fn close(owners: &Owners) -> Result<()> {
 /// Closes a database that was opened read-only.
 pub(crate) async fn close_unchanged(owners: &Owners) -> Result<()> {
     owners.versions.close(owners.housekeeping_lane(), None).await?;
-    release_memory(owners);
+    release_memory(owners).await;
     owners.lifecycle.check_health()
 }
 
@@ -72,7 +73,10 @@ async fn check_present(owners: &Owners) -> Result<()> {
     owners.errors.handle(lane.check_present(&owners.log.location.join(LOG_OWNER), None).await)
 }
 
-fn release_memory(owners: &Owners) {
+async fn release_memory(owners: &Owners) {
     owners.read_states.close();
     owners.controller.release_memory();
+    while owners.store.cache.close_step() {
+        owners.housekeeping_lane().yield_now().await;
+    }
 }

@@ -23,7 +23,11 @@ pub(super) async fn run(
     let store = &owners.store;
     let spacing =
         owners.versions.current().sample_spacing(0, owners.shards.len(), store.budget.smallest_vnode);
-    let written = match Abortable::new(compact(store, lane, &plan, spacing), aborted).await {
+    let compacting = async {
+        let _permit = store.resources.compactions.acquire(lane.tenant()).await;
+        Box::pin(compact(store, lane, &plan, spacing)).await
+    };
+    let written = match Abortable::new(compacting, aborted).await {
         Ok(Ok(output)) => Ok(output),
         Ok(Err(CompactionFailure::Reading(error))) if !error.may_pass() => {
             tracing::error!(%error, "a compaction could not read its input, which is set aside");

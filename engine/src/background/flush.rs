@@ -83,6 +83,7 @@ impl Flusher {
         let pieces = job.pieces(shards.len()).into_iter().map(|(shard, piece)| {
             let (job, gate) = (job.clone(), self.owners.gate.clone());
             shards[shard].flushes.run(async move |lane| {
+                let _permit = job.store.resources.flushes.acquire(lane.tenant()).await;
                 job.run(&lane, piece, |charge| gate.buffers().advance_flush(charge)).await
             })
         });

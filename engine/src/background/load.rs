@@ -1,6 +1,6 @@
 //! Measuring the writers' load, and giving back the memory and disk space that it does not need.
 
-use super::owners::Owners;
+use super::{idle::IdleTimer, owners::Owners};
 use crate::{
     base::{Result, Seq},
     commit::GenerationStatus,
@@ -30,6 +30,7 @@ pub(crate) async fn run(owners: &Owners) {
     // A trickle writes less than one small segment in each period.
     let most_for_trickle = 2 * owners.store.budget.smallest_segment as u64;
     let (mut totals, mut watched) = ([0, 0], None);
+    let mut idle_timer = IdleTimer::new();
     loop {
         lane.sleep_until(lane.now() + TICK).await;
         if owners.lifecycle.check_writable().is_err() {
@@ -49,7 +50,7 @@ pub(crate) async fn run(owners: &Owners) {
         if load != Load::Busy {
             release_spares(owners).await;
         }
-        if load == Load::Silent && pipeline.wait_until_durable(last.plus(1)).await.is_err() {
+        if load == Load::Silent && idle_timer.wait_for_commit_after(owners, last).await.is_err() {
             return;
         }
     }
@@ -104,8 +105,7 @@ async fn is_worth_flushing(owners: &Owners, status: &GenerationStatus, load: Loa
 }
 
 async fn release_spares(owners: &Owners) {
-    let spares = owners.gate.buffers().spares();
-    spares.iter().for_each(|spare| spare.release());
+    owners.gate.release_spare_memory();
     // After a failure, no file is deleted.
     let _ = owners.segments.discard_flushed().await;
 }

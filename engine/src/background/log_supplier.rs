@@ -3,7 +3,7 @@
 use super::owners::Owners;
 use crate::{
     base::{Error, Result},
-    io::{Activity, Lane},
+    io::{Activity, Lane, Time},
     memory::{BLOCK, Budget},
     scheduler::Goal,
     space::{Demand, DiskEvent, DiskState, Limit, Refusal, ReserveUse},
@@ -26,6 +26,10 @@ struct Supply {
     wanted: usize,
     available: usize,
     written: usize,
+    /// About what has been written in the last second.
+    written_lately: usize,
+    /// The other databases that are being written to.
+    other_writers: usize,
     spare_disk: usize,
 }
 
@@ -43,9 +47,12 @@ enum Plan {
 
 fn plan(supply: Supply, budget: &Budget) -> Plan {
     // Segments grow with use, so that a small database stays small, and shrink as the disk fills.
-    let size = supply.written.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
+    // Each is written twice unless it is recycled, so among many databases only a quick one prepares much.
+    let share = SEGMENTS_AHEAD * budget.largest_segment / (1 + supply.other_writers);
+    let usage = supply.written.min(share.max(supply.written_lately));
+    let size = usage.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
     let size = size.clamp(budget.smallest_segment, budget.largest_segment);
-    let low_water = supply.written.min(SEGMENTS_AHEAD * size);
+    let low_water = usage.min(SEGMENTS_AHEAD * size);
     let missing = supply.wanted.saturating_sub(supply.available);
     let affordable = (supply.spare_disk / COPIES).saturating_sub(size);
     if affordable == 0 {
@@ -57,6 +64,30 @@ fn plan(supply: Supply, budget: &Budget) -> Plan {
     } else {
         Plan::AddSegment { size: size.max((missing / SEGMENTS_FOR_A_BATCH).next_multiple_of(BLOCK)) }
     }
+}
+
+/// The bytes of log that have been written, with each counting for less as it ages.
+#[derive(Default)]
+struct RecentWrites {
+    bytes: f64,
+    written: usize,
+    at: Time,
+}
+
+impl RecentWrites {
+    fn update(&mut self, written: usize, now: Time) -> usize {
+        let fading = (-(now - self.at).as_secs_f64()).exp();
+        let bytes = self.bytes * fading + written.saturating_sub(self.written) as f64;
+        *self = Self { bytes, written, at: now };
+        bytes as usize
+    }
+}
+
+/// One round's task.
+#[derive(Clone, Copy)]
+struct Order {
+    demand: Demand,
+    written_lately: usize,
 }
 
 /// Why puts cannot all be given room.
@@ -75,9 +106,11 @@ impl From<Error> for Shortage {
 pub(crate) async fn run(owners: &Owners) {
     let Owners { disk, errors, versions, lifecycle, .. } = owners;
     let lane = owners.housekeeping_lane();
+    let mut recent = RecentWrites::default();
     loop {
         let demand = disk.log_requests.next_round().await;
-        let answer = match supply_puts(owners, lane, demand).await {
+        let written_lately = recent.update(owners.pipeline.log_usage().written, lane.now());
+        let answer = match supply_puts(owners, lane, Order { demand, written_lately }).await {
             Ok(low_water) => {
                 disk.note(DiskEvent::LogSupplied);
                 if lifecycle.check_writable().is_ok() {
@@ -108,8 +141,8 @@ pub(crate) async fn run(owners: &Owners) {
 }
 
 /// Returns the room at which to be called again.
-async fn supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result<usize, Shortage> {
-    match try_supply_puts(owners, lane, demand).await {
+async fn supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<usize, Shortage> {
+    match try_supply_puts(owners, lane, order).await {
         Err(shortage) if shortage.cause.is_no_space() => {}
         outcome => return outcome,
     }
@@ -117,10 +150,12 @@ async fn supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result<usi
     owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;
     owners.segments.discard_flushed().await?;
     owners.cleaner.sweep_or_retry_later(lane).await;
-    try_supply_puts(owners, lane, demand).await
+    try_supply_puts(owners, lane, order).await
 }
 
-async fn try_supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result<usize, Shortage> {
+async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<usize, Shortage> {
+    let Order { demand, written_lately } = order;
+    let other_writers = owners.gate.buffers().crowding().map_or(0, |crowding| crowding.other_writers);
     let wanted = demand.puts.max(demand.deletes).unwrap_or(0);
     loop {
         let usage = owners.pipeline.log_usage();
@@ -129,7 +164,14 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, demand: Demand) -> Result
         if owners.disk.state() == DiskState::FlushBlocked {
             return Err(owners.disk.full().into());
         }
-        let supply = Supply { wanted, available: usage.available, written: usage.written, spare_disk };
+        let supply = Supply {
+            wanted,
+            available: usage.available,
+            written: usage.written,
+            written_lately,
+            other_writers,
+            spare_disk,
+        };
         match plan(supply, &owners.store.budget) {
             Plan::Enough { low_water } => return Ok(low_water),
             Plan::AddSegment { size } => {
@@ -181,7 +223,14 @@ mod tests {
     fn segments_grow_with_use_and_shrink_with_the_disk() {
         const KIB: usize = 1 << 10;
         const MIB: usize = 1 << 20;
-        let new = Supply { wanted: 10 * KIB, available: 0, written: 0, spare_disk: 1 << 40 };
+        let new = Supply {
+            wanted: 10 * KIB,
+            available: 0,
+            written: 0,
+            written_lately: 0,
+            other_writers: 0,
+            spare_disk: 1 << 40,
+        };
         let busy = Supply { wanted: 0, written: 1 << 30, ..new };
         let cases = [
             (new, AddSegment { size: 128 * KIB }),
@@ -189,6 +238,8 @@ mod tests {
             (Supply { wanted: 400 * MIB, ..new }, AddSegment { size: 100 * MIB }),
             (Supply { available: 15 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { available: 16 * MIB, ..busy }, Enough { low_water: 16 * MIB }),
+            (Supply { other_writers: 63, ..busy }, AddSegment { size: 256 * KIB }),
+            (Supply { other_writers: 63, written_lately: 50 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { spare_disk: 16 * MIB, ..busy }, AddSegment { size: MIB }),
             (Supply { wanted: 20 * MIB, spare_disk: 16 * MIB, ..busy }, Refuse(Limit::UpTo(7 * MIB - 1))),
             (Supply { available: 16 * MIB, spare_disk: 256 * KIB, ..busy }, Refuse(Limit::Nothing)),

@@ -23,6 +23,11 @@ pub(crate) async fn compact(owners: &Owners) -> Result<()> {
     }
     owners.cleaner.sweep(owners.housekeeping_lane()).await?;
     // This comes last, because it gives up prepared segments, which on a full disk are all that deletes have.
+    flush_and_replace_log(owners).await
+}
+
+/// Leaves no log until the next commit.
+pub(super) async fn flush_and_replace_log(owners: &Owners) -> Result<()> {
     replace_log(owners).await?;
     delete_unneeded_files(owners).await
 }

@@ -14,6 +14,7 @@ mod compaction;
 mod counters;
 mod flush;
 mod goals;
+mod idle;
 pub(crate) mod ingestion;
 pub(crate) mod load;
 pub(crate) mod log_supplier;

@@ -1,7 +1,7 @@
 use crate::{
     base::{Result, Seq},
     format::{DatabaseId, Locate, document::Document, names::DURABLE, progress::Progress},
-    io::{FairMutex, File, Lane, Location, Mode},
+    io::{FairMutex, Lane, Location, Mode, SharedFile},
     memory::BLOCK,
 };
 
@@ -17,7 +17,7 @@ enum State {
     /// An earlier opening left it, or a write of this one may have.
     Unopened,
     Open {
-        file: File,
+        file: Box<SharedFile>,
         next_slot: usize,
     },
     Closed,
@@ -47,18 +47,25 @@ impl ProgressFile {
         let clock = lane.timeline().state();
         let mut slot = Progress { database: self.database, durable, clock: clock.record.clone() }.encode();
         slot.resize(BLOCK, 0);
+        // Deleting the file is no error, and it is made again.
+        if let State::Open { file, .. } = state
+            && file.get(lane).await.is_err_and(|error| !error.may_pass())
+        {
+            *state = State::Unopened;
+        }
         match state {
             State::Absent | State::Unopened => {
                 *state = State::Unopened;
                 let temp = self.location.with_extension("new");
-                lane.replace(&temp, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
-                *state =
-                    State::Open { file: lane.open(&self.location, Mode::WriteThrough).await?, next_slot: 0 };
+                let written = lane.replace(&temp, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
+                let file =
+                    SharedFile::closed(lane, self.location.clone(), Mode::WriteThrough, written.identity);
+                *state = State::Open { file: Box::new(file), next_slot: 0 };
             }
             State::Open { file, next_slot } => {
                 let mut buffer = lane.buffer(BLOCK)?;
                 buffer.copy_from_slice(&slot);
-                lane.write(file, (*next_slot * BLOCK) as u64, buffer).await?;
+                lane.write(&file.get(lane).await?, (*next_slot * BLOCK) as u64, buffer).await?;
                 *next_slot = (*next_slot + 1) % Progress::SLOTS;
             }
             State::Closed => return Ok(()),

@@ -185,7 +185,11 @@ impl Driver {
         let oldest_generation = owners.gate.buffers().oldest().map(|oldest| {
             let slows_scans =
                 oldest.generation.skipped.load(Relaxed) >= SKIPS_WORTH_A_FLUSH.max(oldest.rows as u64);
-            if oldest.is_frozen || slows_scans { OldestGeneration::Due } else { OldestGeneration::Filling }
+            if oldest.is_frozen || oldest.is_asked_to_flush || slows_scans {
+                OldestGeneration::Due
+            } else {
+                OldestGeneration::Filling
+            }
         });
         let version = locked.cloned().unwrap_or_else(|| owners.versions.current());
         let horizon = owners.read_states.expiry_horizon(version.flushed, owners.housekeeping_lane());

@@ -1,5 +1,8 @@
 use super::{Error, ErrorKind, Result};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{
+    Once,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 /// How many forks lie between this process and the one that started the program.
 static FORKS: AtomicU32 = AtomicU32::new(0);
@@ -14,9 +17,14 @@ impl ProcessId {
         Self(FORKS.load(Relaxed))
     }
 
-    /// A child calls this before `fork` returns in it.
-    pub fn note_fork() {
-        FORKS.fetch_add(1, Relaxed);
+    /// Forks are noticed only from the first call on.
+    pub fn watch_forks() {
+        extern "C" fn in_child() {
+            FORKS.fetch_add(1, Relaxed);
+        }
+        static WATCHING: Once = Once::new();
+        // SAFETY: the handler lasts as long as the program, and is async-signal-safe.
+        WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
     }
 
     #[inline]

@@ -61,6 +61,11 @@ impl Slots {
         self.maps.pages.extend_to(count * PAGE, CACHE_HEADROOM)
     }
 
+    /// How many share one of the machine's pages.
+    pub fn per_machine_page() -> usize {
+        rustix::param::page_size().div_ceil(PAGE)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -1,129 +1,212 @@
 //! Long values, unpacked and whole, so that a hit copies nothing.
 
+use super::owners::OwnerId;
 use crate::base::Value;
 use lru::LruCache;
 use parking_lot::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
-/// A blob file's number, and an offset in it.
+/// A blob file's id, and an offset in it.
 pub(crate) type ValueId = (u64, u64);
 
 /// Each value has a map of its own, which is unmapped outside the lock.
+#[derive(Default)]
 pub(super) struct Values {
-    shelf: Mutex<Shelf>,
-    /// Changed only under the lock.
+    state: Mutex<State>,
+    /// Changed only under the lock, as is each shelf's.
     bytes: AtomicUsize,
-    limit: usize,
 }
 
-struct Shelf {
-    entries: LruCache<ValueId, Value>,
+#[derive(Default)]
+struct State {
+    shelves: BTreeMap<OwnerId, Shelf>,
+    uses: u64,
     /// What pages have asked for and not yet been given.
     owed: usize,
-    is_closed: bool,
+}
+
+/// One database's values.
+struct Shelf {
+    entries: LruCache<ValueId, Entry>,
+    bytes: Arc<AtomicUsize>,
+}
+
+struct Entry {
+    value: Value,
+    last_use: u64,
+}
+
+/// How many bytes of values there may be, in all and of one database.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    pub all: usize,
+    pub own: usize,
 }
 
 impl Values {
-    pub fn new(limit: usize) -> Self {
-        Self {
-            shelf: Mutex::new(Shelf { entries: LruCache::unbounded(), owed: 0, is_closed: false }),
-            bytes: 0.into(),
-            limit,
-        }
-    }
-
     pub fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
     }
 
-    /// One value must not sweep the cache.
-    pub fn could_hold(&self, len: usize) -> bool {
-        len <= self.limit / 8
+    /// Returns the count of its bytes.
+    pub fn add_shelf(&self, owner: OwnerId) -> Arc<AtomicUsize> {
+        let bytes = Arc::<AtomicUsize>::default();
+        self.state
+            .lock()
+            .shelves
+            .insert(owner, Shelf { entries: LruCache::unbounded(), bytes: bytes.clone() });
+        bytes
     }
 
-    pub fn has_room(&self, len: usize) -> bool {
-        self.bytes() + len <= self.limit
+    /// Lets go of a database's values, and takes no more of them.
+    pub fn remove_shelf(&self, owner: OwnerId) {
+        let (shelf, mut state);
+        state = self.state.lock();
+        shelf = state.shelves.remove(&owner);
+        self.bytes.fetch_sub(shelf.as_ref().map_or(0, |shelf| shelf.bytes.swap(0, Relaxed)), Relaxed);
     }
 
-    pub fn get(&self, id: ValueId) -> Option<Value> {
-        self.shelf.lock().entries.get(&id).cloned()
+    pub fn get(&self, owner: OwnerId, id: ValueId) -> Option<Value> {
+        let state = &mut *self.state.lock();
+        let entry = state.shelves.get_mut(&owner)?.entries.get_mut(&id)?;
+        state.uses += 1;
+        entry.last_use = state.uses;
+        Some(entry.value.clone())
     }
 
-    pub fn insert(&self, id: ValueId, value: &Value) {
-        let (mut evicted, mut shelf) = (Vec::new(), self.shelf.lock());
-        if shelf.is_closed {
+    pub fn insert(&self, owner: OwnerId, id: ValueId, value: &Value, room: Room) {
+        let (mut evicted, mut state) = (Vec::new(), self.state.lock());
+        state.uses += 1;
+        let entry = Entry { value: value.clone(), last_use: state.uses };
+        let Some(shelf) = state.shelves.get_mut(&owner) else { return };
+        let replaced = shelf.entries.put(id, entry);
+        evicted.extend(self.release(shelf, replaced));
+        shelf.bytes.fetch_add(resident_bytes(value), Relaxed);
+        self.bytes.fetch_add(resident_bytes(value), Relaxed);
+        while shelf.bytes.load(Relaxed) > room.own {
+            evicted.extend(self.evict(shelf));
+        }
+        drop(state);
+        self.trim(room.all);
+    }
+
+    /// Evicts the oldest values, whoever's they are, until there are no more than `room` bytes.
+    pub fn trim(&self, room: usize) {
+        while self.bytes() > room {
+            let _evicted = self.state.lock().oldest_shelf().and_then(|shelf| self.evict(shelf));
+        }
+    }
+
+    /// Evicts the oldest value, of `owner` or else of anyone, once this much has been asked for as it takes.
+    pub fn give_way(&self, owner: Option<OwnerId>, bytes: usize) {
+        let (_evicted, mut state);
+        state = self.state.lock();
+        let owed = state.owed.saturating_add(bytes);
+        let shelf = match owner {
+            Some(owner) => state.shelves.get_mut(&owner),
+            None => state.oldest_shelf(),
+        };
+        let Some((oldest, shelf)) =
+            shelf.and_then(|shelf| Some((resident_bytes(&shelf.oldest()?.value), shelf)))
+        else {
             return;
+        };
+        if oldest <= owed {
+            _evicted = self.evict(shelf);
         }
-        evicted.extend(self.release(shelf.entries.put(id, value.clone())));
-        self.bytes.fetch_add(logical_bytes(value), Relaxed);
-        while !self.has_room(0) {
-            evicted.extend(self.evict(&mut shelf));
-        }
-    }
-
-    /// Evicts the oldest value once this much has been asked for as it takes.
-    pub fn give_way(&self, bytes: usize) {
-        if self.bytes() == 0 {
-            return;
-        }
-        let (_evicted, mut shelf);
-        shelf = self.shelf.lock();
-        shelf.owed = shelf.owed.saturating_add(bytes);
-        if shelf.entries.peek_lru().is_some_and(|(_, oldest)| logical_bytes(oldest) <= shelf.owed) {
-            shelf.owed = 0;
-            _evicted = self.evict(&mut shelf);
-        }
+        state.owed = if oldest <= owed { 0 } else { owed };
     }
 
     /// Takes a file's values out.
-    pub fn forget(&self, file: u64) -> Vec<Value> {
-        let entries = &mut self.shelf.lock().entries;
-        let ids: Vec<ValueId> = entries.iter().map(|(&id, _)| id).filter(|id| id.0 == file).collect();
-        ids.iter().filter_map(|id| self.release(entries.pop(id))).collect()
-    }
-
-    /// Lets go of all values, and takes no more.
-    pub fn close(&self) {
-        let (_evicted, mut shelf);
-        shelf = self.shelf.lock();
-        _evicted = std::mem::replace(&mut shelf.entries, LruCache::unbounded());
-        shelf.is_closed = true;
-        self.bytes.store(0, Relaxed);
+    pub fn forget(&self, owner: OwnerId, file: u64) -> Vec<Value> {
+        let mut state = self.state.lock();
+        let Some(shelf) = state.shelves.get_mut(&owner) else { return Vec::new() };
+        let ids: Vec<ValueId> = shelf.entries.iter().map(|(&id, _)| id).filter(|id| id.0 == file).collect();
+        let take = |id| {
+            let entry = shelf.entries.pop(id);
+            self.release(shelf, entry)
+        };
+        ids.iter().filter_map(take).collect()
     }
 
     fn evict(&self, shelf: &mut Shelf) -> Option<Value> {
-        self.release(shelf.entries.pop_lru().map(|(_, value)| value))
+        let oldest = shelf.entries.pop_lru().map(|(_, entry)| entry);
+        self.release(shelf, oldest)
     }
 
-    fn release(&self, value: Option<Value>) -> Option<Value> {
-        value.inspect(|value| _ = self.bytes.fetch_sub(logical_bytes(value), Relaxed))
+    fn release(&self, shelf: &Shelf, entry: Option<Entry>) -> Option<Value> {
+        let value = entry?.value;
+        shelf.bytes.fetch_sub(resident_bytes(&value), Relaxed);
+        self.bytes.fetch_sub(resident_bytes(&value), Relaxed);
+        Some(value)
     }
 }
 
-fn logical_bytes(value: &Value) -> usize {
+impl State {
+    fn oldest_shelf(&mut self) -> Option<&mut Shelf> {
+        let stocked = self.shelves.values_mut().filter_map(|shelf| Some((shelf.oldest()?.last_use, shelf)));
+        stocked.min_by_key(|&(last_use, _)| last_use).map(|(_, shelf)| shelf)
+    }
+}
+
+impl Shelf {
+    fn oldest(&self) -> Option<&Entry> {
+        self.entries.peek_lru().map(|(_, entry)| entry)
+    }
+}
+
+fn resident_bytes(value: &Value) -> usize {
     value.len().next_multiple_of(rustix::param::page_size())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::owners::SlotOwners, *};
 
     const LEN: usize = 64 << 10;
 
+    fn value(number: u64) -> Value {
+        Value::from(vec![number as u8; LEN])
+    }
+
     #[test]
     fn keeps_to_its_limit_and_keeps_what_is_used() {
-        let (values, value) = (Values::new(20 * LEN), |number: u64| Value::from(vec![number as u8; LEN]));
+        let (values, owner) = (Values::default(), SlotOwners::default().add_owner());
+        values.add_shelf(owner);
         for number in 0..100 {
-            values.insert((1 + number % 2, number), &value(number));
-            assert!(values.get((1, 0)) == Some(value(0)));
+            values.insert(
+                owner,
+                (1 + number % 2, number),
+                &value(number),
+                Room { all: 20 * LEN, own: usize::MAX },
+            );
+            assert!(values.get(owner, (1, 0)) == Some(value(0)));
         }
         assert_eq!(values.bytes(), 20 * LEN);
 
-        values.give_way(LEN / 2);
+        values.give_way(None, LEN / 2);
         assert_eq!(values.bytes(), 20 * LEN);
-        values.give_way(LEN / 2);
-        assert!(values.get((2, 81)).is_none() && values.get((1, 82)).is_some());
+        values.give_way(None, LEN / 2);
+        assert!(values.get(owner, (2, 81)).is_none() && values.get(owner, (1, 82)).is_some());
 
-        assert_eq!((values.forget(1).len(), values.bytes()), (10, 9 * LEN));
+        assert_eq!((values.forget(owner, 1).len(), values.bytes()), (10, 9 * LEN));
+    }
+
+    #[test]
+    fn a_database_at_its_cap_evicts_its_own_and_any_other_the_oldest() {
+        let (values, mut owners) = (Values::default(), SlotOwners::default());
+        let owners = [(); 3].map(|()| owners.add_owner());
+        let bytes = owners.map(|owner| values.add_shelf(owner));
+        for (owner, (count, cap)) in owners.into_iter().zip([(10, 20), (50, 5), (9, 20)]) {
+            let room = Room { all: 20 * LEN, own: cap * LEN };
+            (0..count).for_each(|number| values.insert(owner, (1, number), &value(number), room));
+        }
+        assert_eq!(bytes.map(|bytes| bytes.load(Relaxed) / LEN), [6, 5, 9]);
     }
 }

@@ -10,13 +10,13 @@ use crate::{
         limits::{MAX_TABLE_NAME, MAX_TABLES},
     },
     commit::{EncodedBatch, WriteMode},
+    engine::Engine,
     format::{
         Damage, Locate,
         catalog::{CATALOG, CatalogRow, Setting, TableRecord, dropped_key},
         row::Kind,
     },
     io::{FairMutex, Lane, at_once},
-    shard::Engine,
     version::{HistoryLength, Purpose, Scan},
 };
 use parking_lot::RwLock;

@@ -3,7 +3,7 @@
 use super::{Pending, catalog::Catalog};
 use crate::{
     base::{Error, Result},
-    shard::Engine,
+    engine::Engine,
 };
 use std::{
     fmt, io,

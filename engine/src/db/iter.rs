@@ -5,8 +5,8 @@ use super::{
 };
 use crate::{
     base::{Direction, Error, Result, Value},
+    engine::Via,
     io::at_once,
-    shard::Via,
 };
 use futures_util::stream::unfold;
 use std::{fmt, iter::FusedIterator};

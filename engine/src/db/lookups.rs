@@ -6,8 +6,8 @@
 use super::Table;
 use crate::{
     base::{AsOf, Key, Result, Value},
+    engine::Via,
     io::Lane,
-    shard::Via,
     version::ReadState,
 };
 use futures_util::{

@@ -1,31 +1,21 @@
 use super::{
-    Db,
+    Db, Runtime, RuntimeOptions,
     handle::{Absolute, directory},
+    runtime::{check_memory, most_shards_for, process_runtimes},
 };
 use crate::{
-    backend::{Linux, Pinning},
-    base::{
-        Error, Result,
-        limits::{MAX_SHARDS, MIN_MEMORY},
-    },
-    io::{IoPath, Platform},
-    memory::Budget,
+    backend::Pinning,
+    base::{Error, Result},
+    engine::{self, Access, Config, Paths},
+    io::IoPath,
     run::PageCache,
-    shard::{self, Access, Config, Paths},
 };
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
 const LONGEST_SYNC_WINDOW: Duration = Duration::from_secs(10);
-/// Past this, more budget would only be address space that no machine can fill.
-const MOST_MEMORY: usize = 1 << 44;
-/// By default, there are no more shards than can have this much of the budget each.
-const MEMORY_PER_SHARD: usize = 4 << 20;
-/// With a simulation's tiny sizes, a larger budget scales them up by at most this factor.
-const LARGEST_TINY_SCALE: usize = 64;
 
 /// How to open a database. Each may differ from one opening to the next.
 ///
@@ -38,13 +28,13 @@ const LARGEST_TINY_SCALE: usize = 64;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
-    shards: Option<usize>,
-    memory: Option<usize>,
+    runtime: Option<Runtime>,
+    /// Which of the shared runtimes to use, if none is given.
+    shared_runtime: RuntimeOptions,
+    pub(crate) memory: Option<usize>,
     log_dir: Option<PathBuf>,
     sync_window: Option<Duration>,
     change_retention: Option<u64>,
-    pinning: Pinning,
-    io_path: IoPath,
     page_cache: PageCache,
     access: Access,
 }
@@ -69,33 +59,51 @@ impl Db {
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         Options::new().open(dir)
     }
+
+    /// The runtime that it runs on.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// let db = ringwood::Db::open(dir.path())?;
+    /// db.runtime()?.set_background_rate(Some(50 << 20))?;
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn runtime(&self) -> Result<Runtime> {
+        self.engine().read_states.check_open()?;
+        self.engine().host.upgrade().map(Runtime).ok_or_else(Error::closed)
+    }
 }
 
 impl Options {
     /// The defaults.
     pub fn new() -> Self {
         Self {
-            shards: None,
+            runtime: None,
+            shared_runtime: RuntimeOptions::new(),
             memory: None,
             log_dir: None,
             sync_window: None,
             change_retention: None,
-            pinning: Pinning::default(),
-            io_path: IoPath::default(),
             page_cache: PageCache::default(),
             access: Access::Create,
         }
     }
 
-    /// The number of shard threads. The default is the number of CPUs that the process's affinity mask
-    /// and cgroup quota allow, but no more than one for each 4 MiB of memory.
-    pub fn shards(self, shards: usize) -> Self {
-        Self { shards: Some(shards), ..self }
+    /// The runtime to run on. Without one, the database shares a runtime with all others in the process that have the
+    /// same [`shards`](Self::shards), [`pinning`](Self::pinning) and [`io_path`](Self::io_path). With one, setting
+    /// those here is an error.
+    pub fn runtime(self, runtime: &Runtime) -> Self {
+        Self { runtime: Some(runtime.clone()), ..self }
     }
 
-    /// The budget in bytes for all that the engine allocates, from 16 MiB up. Memory is taken only as it
-    /// is needed. The default is a quarter of the machine's memory, or of the least limit that a cgroup or
-    /// `setrlimit` puts on the process.
+    /// As [`RuntimeOptions::shards`], for the runtime that the database shares.
+    pub fn shards(self, shards: usize) -> Self {
+        Self { shared_runtime: self.shared_runtime.shards(shards), ..self }
+    }
+
+    /// A cap in bytes, from 16 MiB up, on what this database takes of its runtime's
+    /// [budget](RuntimeOptions::memory). There is none by default. A runtime whose budget has not been set grows
+    /// to the largest cap of its databases.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: Some(bytes), ..self }
     }
@@ -121,12 +129,12 @@ impl Options {
 
     /// Which CPUs the shards run on.
     pub fn pinning(self, pinning: Pinning) -> Self {
-        Self { pinning, ..self }
+        Self { shared_runtime: self.shared_runtime.pinning(pinning), ..self }
     }
 
     /// How shards reach the disk. The default is io_uring, or plain system calls where that is refused.
     pub fn io_path(self, io_path: IoPath) -> Self {
-        Self { io_path, ..self }
+        Self { shared_runtime: self.shared_runtime.io_path(io_path), ..self }
     }
 
     /// Whether reads that miss the engine's cache go through the kernel's. The default is that they do.
@@ -153,31 +161,24 @@ impl Options {
 
     /// Opens the database in `dir`, creating or recovering it as needed.
     pub fn open(&self, dir: impl AsRef<Path>) -> Result<Db> {
-        if self.io_path == IoPath::Simulated {
-            return Err(Error::invalid("a simulated database is opened with Simulation::open"));
-        }
-        let platform = Arc::new(Linux::new(self.io_path, &self.pinning)?);
-        self.open_on(platform, dir.as_ref(), |path| std::path::absolute(path), false)
+        let shared = |options: &RuntimeOptions| process_runtimes().get_or_start(options, || options.start());
+        self.open_with(
+            dir.as_ref(),
+            |path| std::path::absolute(path),
+            shared,
+            |runtime| runtime.0.io_path() != IoPath::Simulated,
+        )
     }
 
-    pub(crate) fn open_on(
+    /// `shared` gives the runtime if these options have none. If they have, it must be one that `suits`.
+    pub(crate) fn open_with(
         &self,
-        platform: Arc<dyn Platform>,
         dir: &Path,
         absolute: Absolute,
-        has_tiny_sizes: bool,
+        shared: impl FnOnce(&RuntimeOptions) -> Result<Runtime>,
+        suits: impl FnOnce(&Runtime) -> bool,
     ) -> Result<Db> {
-        let machine = platform.machine();
-        let memory = self.memory.unwrap_or((machine.memory as usize / 4).max(MIN_MEMORY)).min(MOST_MEMORY);
-        if memory < MIN_MEMORY {
-            return Err(Error::invalid(format!(
-                "a memory budget of {memory} bytes is below the least, which is 16 MiB"
-            )));
-        }
-        let shards = self.shards.unwrap_or(machine.cpus.min(memory / MEMORY_PER_SHARD).min(MAX_SHARDS));
-        if !(1..=MAX_SHARDS).contains(&shards) {
-            return Err(Error::invalid(format!("there must be from 1 to {MAX_SHARDS} shards, not {shards}")));
-        }
+        let memory_cap = self.memory.map(check_memory).transpose()?;
         if self.sync_window.is_some_and(|window| window > LONGEST_SYNC_WINDOW) {
             return Err(Error::invalid(format!("the sync window must be at most {LONGEST_SYNC_WINDOW:?}")));
         }
@@ -186,10 +187,31 @@ impl Options {
             log: self.log_dir.as_deref().map(|log| directory(absolute, log)).transpose()?,
             access: self.access,
         };
-        let scale = self.memory.map_or(1, |memory| (memory / MIN_MEMORY).min(LARGEST_TINY_SCALE));
-        let budget = if has_tiny_sizes { Budget::tiny(scale) } else { Budget::new(memory, shards) };
+        let Runtime(host) = match &self.runtime {
+            Some(runtime) => self.check_given(runtime, suits)?,
+            None => shared(&self.shared_runtime)?,
+        };
+        let is_bound_by_cap = |_: &usize| self.shared_runtime.shards.is_none();
+        let shards = memory_cap
+            .filter(is_bound_by_cap)
+            .map_or(host.shards(), |cap| most_shards_for(cap).min(host.shards()));
         let Self { page_cache, sync_window, change_retention, .. } = *self;
-        let config = Config { paths, shards, budget, page_cache, sync_window, change_retention };
-        Db::start(shard::open(platform, config)?, absolute)
+        let config = Config { paths, shards, memory_cap, page_cache, sync_window, change_retention };
+        Db::start(engine::open(&host, config)?, absolute)
+    }
+
+    fn check_given(&self, runtime: &Runtime, suits: impl FnOnce(&Runtime) -> bool) -> Result<Runtime> {
+        runtime.0.check_process()?;
+        if self.shared_runtime != RuntimeOptions::new() {
+            return Err(Error::invalid(
+                "a database that is given a runtime takes its shards, pinning and I/O path from it",
+            ));
+        }
+        if !suits(runtime) {
+            return Err(Error::invalid(
+                "a simulated runtime serves only its own simulation, and a real one serves none",
+            ));
+        }
+        Ok(runtime.clone())
     }
 }

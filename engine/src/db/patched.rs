@@ -3,7 +3,7 @@
 use super::walk::Walk;
 use crate::{
     base::{Direction, Key, KeyRange, Result, Timestamp, Value, after},
-    shard::Via,
+    engine::Via,
 };
 use futures_util::future::BoxFuture;
 

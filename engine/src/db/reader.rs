@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     base::{AsOf, Key, Result, Timestamp, Value},
+    engine::{Engine, Via},
     io::{Lane, at_once},
-    shard::{Engine, Via},
     version::{Purpose, ReadPoint, ReadStateRef, Scan},
 };
 use std::ops::Bound;

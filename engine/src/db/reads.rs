@@ -3,7 +3,7 @@
 use super::{Cursor, Iter, KeyBounds, Pending, Table};
 use crate::{
     base::{Result, Value},
-    shard::Via,
+    engine::Via,
 };
 
 impl Table {

@@ -1,9 +1,9 @@
-use super::Db;
+use super::{Db, MemoryStats};
 use crate::{
     background::Counters,
     base::{Error, Seq},
+    engine::Engine,
     io::IoPath,
-    shard::Engine,
     version::{Version, Vnode},
 };
 use std::{collections::BTreeSet, ops::Deref, sync::Arc, time::Duration};
@@ -26,7 +26,7 @@ pub struct Stats {
     pub io_path: IoPath,
     /// Whether the log bypasses the page cache. It is synced either way.
     pub direct_io: bool,
-    /// The number of shards.
+    /// The number of shards that it uses.
     pub shards: usize,
     /// The sync window in force.
     pub sync_window: Duration,
@@ -48,6 +48,8 @@ pub struct Stats {
     pub oldest_snapshot: Option<Seq>,
     /// The memory that unflushed commits take.
     pub memtable_bytes: u64,
+    /// All the memory that the database holds.
+    pub memory: MemoryStats,
     /// The size of the runs and blob files, but for those that only snapshots use.
     pub file_bytes: u64,
     /// An estimate of the keys and values in them, before compression.
@@ -119,6 +121,7 @@ impl Stats {
             flushed_seq: version.flushed,
             oldest_snapshot: engine.read_states.oldest_snapshot(),
             memtable_bytes: engine.gate.buffers().charge() as u64,
+            memory: MemoryStats::of(&engine.store.memory, engine.store.cache.bytes()),
             file_bytes: version.file_bytes(),
             row_bytes: version.logical_bytes(),
             dead_row_bytes: version

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     base::{Direction, Error, ErrorKind, Key, KeyRange, Result, Timestamp, Value, after},
+    engine::Via,
     io::at_once,
-    shard::Via,
     version::Scan,
 };
 use std::collections::VecDeque;

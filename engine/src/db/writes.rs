@@ -5,7 +5,7 @@ use crate::{
     base::{Result, Seq},
     commit::{Admitted, WriteMode},
     io::boxed,
-    shard::Via,
+    engine::Via,
 };
 use std::time::Duration;
 

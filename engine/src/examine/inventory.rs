@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, Seq},
+    engine::DirLock,
     format::{
         Damage, DatabaseId,
         clock::ClockRecord,
@@ -17,7 +18,6 @@ use crate::{
     },
     log::LogDir,
     memory::BLOCK,
-    shard::DirLock,
 };
 use std::{
     collections::BTreeMap,

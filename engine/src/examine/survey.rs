@@ -1,10 +1,9 @@
 use super::Finding;
 use crate::{
     base::Result,
+    engine::DirLock,
     format::Damage,
     io::{Lane, Platform, Sharing, at_once},
-    memory::BufferPool,
-    shard::DirLock,
 };
 use std::{cell::RefCell, collections::BTreeSet, path::Path, sync::Arc};
 
@@ -18,7 +17,7 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn new(platform: Arc<dyn Platform>) -> Self {
-        Self { lane: Lane::caller(platform, BufferPool::new(SPARE_BUFFERS)), findings: RefCell::default() }
+        Self { lane: Lane::standalone(platform, SPARE_BUFFERS), findings: RefCell::default() }
     }
 
     /// A problem counts once, however often its place is read.

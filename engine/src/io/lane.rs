@@ -1,11 +1,11 @@
 use super::{
-    Activity, File, Mailbox, Operation, Permit, Platform, Replier, Reply, Request, Tally, Time, Timeline,
-    job_sender::JobSender, mailbox::TimerId,
+    Activity, FairPermit, File, Mailbox, OpenFiles, Operation, Platform, Pools, Port, Replier, Reply,
+    Request, Tally, Tenant, TenantId, Time, Timeline, job_sender::JobSender, mailbox::TimerId,
 };
 use crate::{
     base::{AsOf, Error, Result, Timestamp},
     format::clock::ClockRecord,
-    memory::{BLOCK, Buffer, BufferPool},
+    memory::{BLOCK, Buffer, BufferPool, MemoryAccount},
 };
 use futures_channel::oneshot;
 use futures_util::{
@@ -24,15 +24,22 @@ use std::{
 /// The same `async` code serves both, and on the caller's lane it never has to wait to be polled again.
 #[derive(Clone)]
 pub(crate) struct Lane {
-    platform: Arc<dyn Platform>,
-    buffers: Arc<BufferPool>,
-    shard: Option<Arc<Mailbox>>,
+    shared: Arc<Shared>,
+    shard: Option<Arc<Port>>,
     /// Set on a lane that callers' futures use. They may be parked, so this does what needs a permit for them.
     proxy: Option<Arc<JobSender>>,
-    permit: Option<Arc<Permit>>,
-    tally: Arc<Tally>,
+    permit: Option<Arc<FairPermit>>,
     /// An open database's is set by [`resuming`](Self::resuming). Any other starts when it is first read.
     timeline: Arc<OnceLock<Timeline>>,
+}
+
+/// What all the lanes of one database have in common.
+struct Shared {
+    platform: Arc<dyn Platform>,
+    pools: Arc<Pools>,
+    tenant: TenantId,
+    memory: Arc<MemoryAccount>,
+    tally: Tally,
 }
 
 /// Runs a future that does all of its I/O on the caller's lane.
@@ -61,25 +68,27 @@ impl Future for InFlight {
 }
 
 impl Lane {
-    pub fn caller(platform: Arc<dyn Platform>, buffers: Arc<BufferPool>) -> Self {
-        Self {
-            platform,
-            buffers,
-            shard: None,
-            proxy: None,
-            permit: None,
-            tally: Arc::default(),
-            timeline: Arc::default(),
-        }
+    /// A caller's lane for work that belongs to no runtime.
+    pub fn standalone(platform: Arc<dyn Platform>, spare_buffers: usize) -> Self {
+        const OPEN_FILES: usize = 16;
+        Self::of_tenant(platform, &Pools::new(spare_buffers, OPEN_FILES), TenantId::default())
+    }
+
+    /// A caller's lane, with an account of its own.
+    pub fn of_tenant(platform: Arc<dyn Platform>, pools: &Arc<Pools>, tenant: TenantId) -> Self {
+        let memory = pools.memory.for_database();
+        let shared =
+            Arc::new(Shared { platform, pools: pools.clone(), tenant, memory, tally: Tally::default() });
+        Self { shared, shard: None, proxy: None, permit: None, timeline: Arc::default() }
     }
 
     /// A lane that keeps the time of the database whose record this is.
     pub fn resuming(self, clock: &ClockRecord) -> Self {
-        let timeline = Timeline::resume(self.platform.clone(), clock);
+        let timeline = Timeline::resume(self.shared.platform.clone(), clock);
         Self { timeline: Arc::new(timeline.into()), ..self }
     }
 
-    pub fn through(&self, shard: Arc<Mailbox>) -> Self {
+    pub fn through(&self, shard: Arc<Port>) -> Self {
         Self { shard: Some(shard), ..self.clone() }
     }
 
@@ -92,13 +101,13 @@ impl Lane {
     }
 
     /// A lane whose requests keep the permit until the last of them is done.
-    pub fn holding(&self, permit: Permit) -> Self {
+    pub fn holding(&self, permit: FairPermit) -> Self {
         Self { permit: Some(Arc::new(permit)), ..self.clone() }
     }
 
     /// A lane on which all I/O fails at once, for finding out what can be done without any.
     pub fn without_io(&self) -> Self {
-        let nobody = Mailbox::new();
+        let nobody = Port::new(Mailbox::new(), Tenant::default());
         nobody.close();
         self.through(nobody)
     }
@@ -113,16 +122,16 @@ impl Lane {
     }
 
     pub fn platform(&self) -> &Arc<dyn Platform> {
-        &self.platform
+        &self.shared.platform
     }
 
     pub fn now(&self) -> Time {
-        self.platform.now()
+        self.shared.platform.now()
     }
 
     #[inline]
     pub fn timeline(&self) -> &Timeline {
-        self.timeline.get_or_init(|| Timeline::resume(self.platform.clone(), &ClockRecord::default()))
+        self.timeline.get_or_init(|| Timeline::resume(self.shared.platform.clone(), &ClockRecord::default()))
     }
 
     #[inline]
@@ -131,28 +140,58 @@ impl Lane {
     }
 
     pub fn tally(&self) -> &Tally {
-        &self.tally
+        &self.shared.tally
     }
 
     pub fn note(&self, activity: Activity) {
-        self.tally.add(activity);
-        self.platform.note(activity);
+        self.shared.tally.add(activity);
+        self.shared.platform.note(activity);
     }
 
     pub fn buffer(&self, len: usize) -> Result<Buffer> {
-        self.buffers.take(len)
+        self.buffers().take(len, self.memory())
+    }
+
+    pub fn pools(&self) -> &Arc<Pools> {
+        &self.shared.pools
     }
 
     pub fn buffers(&self) -> &Arc<BufferPool> {
-        &self.buffers
+        &self.shared.pools.buffers
+    }
+
+    pub fn open_files(&self) -> &Arc<OpenFiles> {
+        &self.shared.pools.open_files
+    }
+
+    pub fn memory(&self) -> &Arc<MemoryAccount> {
+        &self.shared.memory
+    }
+
+    pub fn tenant_id(&self) -> TenantId {
+        self.shared.tenant
+    }
+
+    /// Whom a shard does this lane's work for.
+    pub fn tenant(&self) -> Tenant {
+        self.shard.as_ref().map(|shard| shard.tenant).unwrap_or_default()
+    }
+
+    /// Bounds the descriptors and buffers of a runtime's changes to names. A caller's thread is its own bound.
+    pub(super) async fn permit_file_change(&self) -> Option<FairPermit> {
+        let shard = self.shard.as_ref().filter(|_| self.proxy.is_none())?;
+        Some(self.shared.pools.file_changes.acquire(shard.tenant).await)
     }
 
     pub fn start(&self, request: Request) -> InFlight {
         let Some(shard) = &self.shard else {
-            return InFlight(Either::Left(ready(self.platform.perform(request))));
+            return InFlight(Either::Left(ready(self.shared.platform.perform(request))));
         };
-        let (reply, receiver) = Replier::new(self.permit.clone());
-        shard.send(Operation { request, reply });
+        let Some(unfinished) = shard.begin_request() else {
+            return InFlight(Either::Left(ready(Err(Error::closed()))));
+        };
+        let (reply, receiver) = Replier::new(shard.tenant, (self.permit.clone(), unfinished));
+        shard.mailbox.send(Operation { request, reply });
         InFlight(Either::Right(receiver))
     }
 
@@ -171,11 +210,14 @@ impl Lane {
 
     pub async fn sleep_until(&self, time: Time) {
         let Some(shard) = &self.shard else {
-            return self.platform.sleep(time.saturating_sub(self.now()));
+            return self.shared.platform.sleep(time.saturating_sub(self.now()));
         };
         let mut timer = None;
         poll_fn(|context| {
-            timer = Some(Timer { shard, id: shard.set_timer(time, context.waker().clone()) });
+            timer = Some(Timer {
+                shard: &shard.mailbox,
+                id: shard.mailbox.set_timer(time, context.waker().clone()),
+            });
             if self.now() >= time || shard.is_closed() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
@@ -203,7 +245,7 @@ impl Lane {
         else {
             unreachable!("a read is answered with its buffer");
         };
-        self.tally.bytes_read.fetch_add(buffer.len() as u64, Relaxed);
+        self.shared.tally.bytes_read.fetch_add(buffer.len() as u64, Relaxed);
         let end = offset + buffer.len() as u64;
         if end < wanted.end { Err(cut_short(end)) } else { Ok((offset, buffer)) }
     }
@@ -218,13 +260,13 @@ impl Lane {
         if file.is_direct || wanted.is_empty() || wanted.end > file.len {
             return None;
         }
-        let bytes = self.platform.read_resident(file, wanted, around)?;
-        self.tally.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
+        let bytes = self.shared.platform.read_resident(file, wanted, around)?;
+        self.shared.tally.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
         Some(bytes)
     }
 
     pub fn write(&self, file: &File, offset: u64, buffer: Buffer) -> InFlight {
-        self.tally.bytes_written.fetch_add(buffer.len() as u64, Relaxed);
+        self.shared.tally.bytes_written.fetch_add(buffer.len() as u64, Relaxed);
         self.start(Request::Write { file: file.clone(), offset, buffer })
     }
 

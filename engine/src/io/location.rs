@@ -1,5 +1,5 @@
 use super::{File, Permissions};
-use crate::base::Error;
+use crate::base::{Error, ErrorKind};
 use parking_lot::Mutex;
 use std::{
     io,
@@ -79,6 +79,18 @@ impl Location {
         let below = self.path.strip_prefix(&anchor.path).expect("a location keeps only an anchor above it");
         let path = if below.as_os_str().is_empty() { Path::new(".") } else { below };
         Ok(Resolved { base: Some(base), path })
+    }
+
+    /// Has every location that shares the anchor use `dir`, which is the same directory, so that one descriptor will do.
+    pub fn replace_anchor(&self, dir: File) {
+        if let Some(anchor) = &self.anchor {
+            let _earlier = anchor.dir.lock().replace(dir);
+        }
+    }
+
+    /// The error for a file that has been deleted or replaced.
+    pub(super) fn lost(&self, fate: &str) -> Error {
+        Error::new(ErrorKind::Io, format!("{} was {fate} while the database was open", self.display()))
     }
 
     /// Closes the anchor's descriptor, for every location that shares it.

@@ -1,4 +1,4 @@
-use super::{Permit, Reply, Request, Time, shield};
+use super::{Reply, Request, Tenant, TenantId, Time, shield};
 use crate::base::{
     Result,
     sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, Receiver, Sender, unbounded},
@@ -8,7 +8,7 @@ use std::{
     collections::BTreeMap,
     iter,
     sync::{Arc, OnceLock, atomic::Ordering::SeqCst},
-    task::{Wake, Waker},
+    task::Waker,
 };
 
 /// A request on its way through a shard. Dropping it tells the sender that the database is closed.
@@ -19,14 +19,16 @@ pub(crate) struct Operation {
 
 pub(crate) struct Replier {
     sender: oneshot::Sender<Result<Reply>>,
-    /// Kept until the request is done, even if nobody waits for it any more.
-    _permit: Option<Arc<Permit>>,
+    /// Whose request it is.
+    pub tenant: Tenant,
+    _kept: Box<dyn Send>,
 }
 
 impl Replier {
-    pub fn new(permit: Option<Arc<Permit>>) -> (Self, oneshot::Receiver<Result<Reply>>) {
+    /// `kept` is dropped when the request is done, even if nobody waits for it any more.
+    pub fn new(tenant: Tenant, kept: impl Send + 'static) -> (Self, oneshot::Receiver<Result<Reply>>) {
         let (sender, receiver) = oneshot::channel();
-        (Self { sender, _permit: permit }, receiver)
+        (Self { sender, tenant, _kept: Box::new(kept) }, receiver)
     }
 
     pub fn send(self, outcome: Result<Reply>) {
@@ -51,14 +53,17 @@ pub(crate) struct TimerId {
 const ASLEEP: u32 = 1 << 31;
 /// Operations or timers have been added.
 const MAIL: u32 = 1 << 30;
-const TASKS: u32 = MAIL - 1;
+/// Databases have been woken.
+const WOKEN: u32 = 1;
 
-/// All that other threads share with one shard: its operations, its timers and which tasks are ready.
+/// All that other threads share with one shard: its operations, its timers and which databases are woken.
 pub(crate) struct Mailbox {
     state: AtomicU32,
     doorbell: OnceLock<Box<dyn Fn() + Send + Sync>>,
     /// Bounded by its senders: each task and each read permit has a few operations at most.
     operations: (Sender<Operation>, Receiver<Operation>),
+    /// A database is in it once for each time that it has gone from having no task ready to having one.
+    woken: (Sender<TenantId>, Receiver<TenantId>),
     timers: Mutex<BTreeMap<TimerId, Waker>>,
     next_timer: AtomicU64,
     /// Needs `SeqCst`, as the channel has: a sender must see the close, or the closer its operation.
@@ -71,6 +76,7 @@ impl Mailbox {
             state: AtomicU32::new(0),
             doorbell: OnceLock::new(),
             operations: unbounded(),
+            woken: unbounded(),
             timers: Mutex::default(),
             next_timer: AtomicU64::new(0),
             closed: AtomicBool::new(false),
@@ -91,9 +97,13 @@ impl Mailbox {
         }
     }
 
+    pub(super) fn note_mail(&self) {
+        self.raise(MAIL);
+    }
+
     pub fn send(&self, operation: Operation) {
         let _ = self.operations.0.send(operation);
-        self.raise(MAIL);
+        self.note_mail();
         if self.is_closed() {
             self.close();
         }
@@ -107,7 +117,7 @@ impl Mailbox {
     pub fn set_timer(&self, time: Time, waker: Waker) -> TimerId {
         let timer = TimerId { time, number: self.next_timer.fetch_add(1, SeqCst) };
         self.timers.lock().insert(timer, waker);
-        self.raise(MAIL);
+        self.note_mail();
         timer
     }
 
@@ -133,14 +143,19 @@ impl Mailbox {
         }
     }
 
-    /// A waker that sets bit `task` of [`take_ready`](Self::take_ready).
-    pub fn waker(self: &Arc<Self>, task: usize) -> Waker {
-        assert!(1 << task & TASKS != 0);
-        Waker::from(Arc::new(TaskWaker { mailbox: self.clone(), bit: 1 << task }))
+    /// Has the shard look at a database's port.
+    pub fn wake(&self, tenant: TenantId) {
+        let _ = self.woken.0.send(tenant);
+        self.raise(WOKEN);
     }
 
-    pub fn take_ready(&self) -> u32 {
-        self.state.fetch_and(!TASKS, SeqCst) & TASKS
+    /// Whether any database has been woken since the last call. If so, the shard takes all that have.
+    pub fn take_has_woken(&self) -> bool {
+        self.state.fetch_and(!WOKEN, SeqCst) & WOKEN != 0
+    }
+
+    pub fn next_woken(&self) -> Option<TenantId> {
+        self.woken.1.try_recv().ok()
     }
 
     pub fn has_work(&self) -> bool {
@@ -154,7 +169,7 @@ impl Mailbox {
 
     /// The shard calls this before it looks at its operations and timers.
     pub fn wake_up(&self) {
-        self.state.fetch_and(TASKS, SeqCst);
+        self.state.fetch_and(WOKEN, SeqCst);
     }
 
     /// Fails every operation and ends every timer, now and from now on.
@@ -170,21 +185,3 @@ impl Mailbox {
         self.closed.load(SeqCst)
     }
 }
-
-struct TaskWaker {
-    mailbox: Arc<Mailbox>,
-    bit: u32,
-}
-
-impl Wake for TaskWaker {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.mailbox.raise(self.bit);
-    }
-}
-
-#[cfg(all(test, loom))]
-mod models;

@@ -1,6 +1,6 @@
 //! A lane's requests that find files and directories by name.
 
-use super::{File, Lane, Location, Mode, Reply, Request, Sharing, Status};
+use super::{File, Identity, Lane, Location, Mode, Reply, Request, Sharing, Status};
 use crate::{
     base::{Error, ErrorKind, Result},
     memory::Buffer,
@@ -32,13 +32,14 @@ impl Lane {
 
     /// Fails if a file has been deleted, or if `opened` is given and another file has taken its name.
     /// A lookup that fails shows neither.
-    pub async fn check_present(&self, path: &Location, opened: Option<&File>) -> Result<()> {
-        let fate = match self.inspect(path).await {
-            Ok(None) => "deleted",
-            Ok(Some(found)) if opened.is_some_and(|file| file.inode != found.inode) => "replaced",
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::Io, format!("{} was {fate} while the database was open", path.display())))
+    pub async fn check_present(&self, path: &Location, opened: Option<Identity>) -> Result<()> {
+        match self.inspect(path).await {
+            Ok(None) => Err(path.lost("deleted")),
+            Ok(Some(found)) if opened.is_some_and(|opened| !opened.is_same_as(found.identity)) => {
+                Err(path.lost("replaced"))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub async fn read_file(&self, path: &Location) -> Result<Option<Buffer>> {
@@ -51,13 +52,14 @@ impl Lane {
     /// Durably puts a file of `bytes` and zeros at `path`, by way of `temp`: a crash leaves the old file
     /// or the new one. After an error that may pass, the old one is certain.
     pub async fn replace(&self, temp: &Location, path: &Location, bytes: &[u8], len: u64) -> Result<File> {
+        let _permit = self.permit_file_change().await;
         let replaced = async {
             // One that a crash left may have other names, so it is not written over.
             self.remove(temp).await?;
             let file = self.open(temp, Mode::Create).await?;
             self.write_padded(&file, bytes, len).await?;
             self.sync(&file).await?;
-            self.rename(temp, path).await.map(|()| file)
+            self.rename_with_permit(temp, path).await.map(|()| file)
         };
         let replaced = replaced.await;
         if replaced.is_err() {
@@ -67,6 +69,7 @@ impl Lane {
     }
 
     pub async fn sync_dir(&self, dir: &Location) -> Result<()> {
+        let _permit = self.permit_file_change().await;
         self.sync_open_dir(self.try_open(dir, Mode::Directory).await?).await
     }
 
@@ -91,6 +94,11 @@ impl Lane {
 
     /// Renames within one directory, durably.
     pub async fn rename(&self, from: &Location, to: &Location) -> Result<()> {
+        let _permit = self.permit_file_change().await;
+        self.rename_with_permit(from, to).await
+    }
+
+    async fn rename_with_permit(&self, from: &Location, to: &Location) -> Result<()> {
         // Opening can fail for want of descriptors, which must not happen once the name has changed.
         let dir = self.try_open(&to.parent(), Mode::Directory).await?;
         self.start(Request::Rename { from: from.clone(), to: to.clone() }).await?;

@@ -1,5 +1,7 @@
 //! Who may use the files that the engine makes.
 
+use super::Identity;
+
 const GROUP: u32 = 0o070;
 const OTHERS: u32 = 0o007;
 const SEARCH: u32 = 0o111;
@@ -9,7 +11,7 @@ const OWNER_READ_WRITE: u32 = 0o600;
 /// What the filesystem says of a file or a directory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Status {
-    pub inode: u64,
+    pub identity: Identity,
     pub user: u32,
     pub group: u32,
     /// The nine permission bits.
@@ -58,7 +60,7 @@ mod tests {
     use super::*;
 
     fn status(group: u32, mode: u32) -> Status {
-        Status { inode: 1, user: 1, group, mode }
+        Status { identity: Identity::default(), user: 1, group, mode }
     }
 
     #[test]

@@ -42,14 +42,14 @@ impl FlushJob {
     /// The pieces, each with the shard that should write it. That is its owner, except that a memtable
     /// with most of the rows, as under ascending keys, is shared with the shards that have fewest.
     pub fn pieces(&self, shards: usize) -> Vec<(ShardId, FlushPiece)> {
-        let size = |shard: ShardId| self.generation.memtable(shard).size();
-        let share =
-            ((0..shards).map(size).sum::<usize>() / shards).max(self.store.budget.generation / MOST_SHARES);
+        let mut sizes = vec![0; shards];
+        self.generation.memtables().for_each(|(shard, memtable)| sizes[shard] = memtable.size());
+        let share = (self.generation.size() / shards).max(self.store.budget.generation / MOST_SHARES);
         let mut lightest: Vec<ShardId> = (0..shards).collect();
-        lightest.sort_by_key(|&shard| size(shard));
+        lightest.sort_by_key(|&shard| sizes[shard]);
         let (mut helpers, mut pieces) = (lightest.into_iter().cycle(), Vec::new());
-        for memtable in 0..shards {
-            let shares = ((size(memtable) + share / 2) / share).max(1);
+        for (memtable, _) in self.generation.memtables() {
+            let shares = ((sizes[memtable] + share / 2) / share).max(1);
             let ranges = self.generation.memtable(memtable).even_ranges(shares * self.runs_per_share);
             let writers = [memtable].into_iter().chain(&mut helpers);
             for (ranges, writer) in ranges.chunks(self.runs_per_share).zip(writers) {

@@ -2,7 +2,7 @@
 
 use super::{
     rules::{Expected, FrameVerdict, Gap, GapVerdict, judge_frame, judge_gap},
-    segments::{LogDir, Segment},
+    segments::{LogDir, OpenSegment},
 };
 use crate::{
     base::{Error, Result, Seq},
@@ -12,7 +12,7 @@ use crate::{
         log_record::LogRange,
     },
     io::{Activity, Lane},
-    memory::{BLOCK, Buffer},
+    memory::{BLOCK, Buffer, MemoryUse},
 };
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ pub(crate) struct LogReader<'a> {
     end: Option<Position>,
     /// Just past the last whole group.
     cut: Position,
-    segment: Option<Segment>,
+    segment: Option<OpenSegment>,
     window: Option<Window>,
     syncs: bool,
 }
@@ -36,6 +36,11 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// A change feed holds it between reads.
+    pub fn count_for_feed(&mut self) {
+        self.bytes.count_as(MemoryUse::Feeds);
+    }
+
     fn bytes_from(&self, position: Position) -> Option<&[u8]> {
         let skipped = position.offset.checked_sub(self.start.offset)?;
         self.bytes.get(skipped as usize..).filter(|_| position.segment == self.start.segment)

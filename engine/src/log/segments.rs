@@ -6,7 +6,7 @@ use crate::{
         frame::SegmentHeader,
         names::{LOG_OWNER, NEW_SEGMENT, Numbered},
     },
-    io::{Activity, File, Lane, Location, Mode},
+    io::{Activity, File, Lane, Location, Mode, SharedFile},
     memory::BLOCK,
 };
 use std::path::Path;
@@ -16,7 +16,13 @@ use std::path::Path;
 pub(crate) struct Segment {
     pub id: u64,
     pub size: u64,
-    pub location: Location,
+    pub file: SharedFile,
+}
+
+/// A segment that is open for reading.
+pub(super) struct OpenSegment {
+    pub id: u64,
+    pub size: u64,
     pub file: File,
 }
 
@@ -75,13 +81,16 @@ impl LogDir {
 
     async fn ready(&self, lane: &Lane, id: u64, size: u64) -> Result<Segment> {
         let location = self.segment_path(id);
-        Ok(Segment { id, size, file: lane.open(&location, Mode::WriteThrough).await?, location })
+        let opened = lane.open(&location, Mode::WriteThrough).await?;
+        let mut file = SharedFile::new(lane, location, Mode::WriteThrough, &opened);
+        // Then a commit that has been admitted needs no descriptor, which the program may have run out of.
+        file.hold();
+        Ok(Segment { id, size, file })
     }
 
     /// Opens a segment to read it.
-    pub(super) async fn open(&self, lane: &Lane, id: u64) -> Result<Segment> {
-        let location = self.segment_path(id);
-        let file = lane.open(&location, Mode::Read).await?;
+    pub(super) async fn open(&self, lane: &Lane, id: u64) -> Result<OpenSegment> {
+        let file = lane.open(&self.segment_path(id), Mode::Read).await?;
         let header = SegmentHeader::decode(&lane.read(&file, 0..BLOCK as u64).await?.1, &file.path, 0)?;
         if header.database != self.database || header.segment != id {
             return Err(Error::corrupt(&file.path, 0, Damage::FOREIGN_SEGMENT.0));
@@ -89,6 +98,6 @@ impl LogDir {
         if header.size != file.len || !header.is_sound() {
             return Err(Error::corrupt(&file.path, file.len, Damage::SEGMENT_LENGTH.0));
         }
-        Ok(Segment { id, size: header.size, location, file })
+        Ok(OpenSegment { id, size: header.size, file })
     }
 }

@@ -9,10 +9,14 @@ use crate::{
     memory::{BLOCK, Budget, Buffer},
 };
 use crossbeam_channel::Receiver;
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 /// Writes to a deleted file succeed, so the log looks this often at whether its files still have their names.
 const PRESENCE_INTERVAL: Duration = Duration::from_millis(500);
+
+/// An admitted commit must be written, so a segment that cannot be opened for a shortage is tried again for a while.
+const REOPEN_INTERVAL: Duration = Duration::from_millis(10);
+const REOPEN_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The most log that a group of `len` bytes can take, with the seal that may follow it.
 pub(crate) fn room_for(len: usize) -> usize {
@@ -27,7 +31,8 @@ pub(crate) struct LogWriter {
     next_presence_check: Time,
     longest_frame: usize,
     prepared: Receiver<Segment>,
-    current: Option<Segment>,
+    /// Those that have been taken from there. The next frame goes in the first.
+    segments: VecDeque<Segment>,
     /// Where the next frame goes, once there has been a segment.
     position: Option<Position>,
     ahead: Option<Result<Encoded>>,
@@ -64,7 +69,7 @@ impl LogWriter {
             next_presence_check: Time::ZERO,
             longest_frame: budget.group.min(frame::MAX_FRAME),
             prepared,
-            current: None,
+            segments: VecDeque::new(),
             position: None,
             ahead: None,
         }
@@ -72,9 +77,14 @@ impl LogWriter {
 
     /// Lets go of all its segments, and returns where it had got to. The next frame begins a new one.
     pub fn abandon_segments(&mut self) -> Option<Position> {
-        self.current = None;
+        self.segments.clear();
         self.prepared.try_iter().for_each(drop);
         self.position.take()
+    }
+
+    pub fn close_segments(&mut self) {
+        self.segments.extend(self.prepared.try_iter());
+        self.segments.iter_mut().for_each(|segment| segment.file.close());
     }
 
     /// Fails if the database has been deleted, unless that was looked into a moment before `now`.
@@ -83,20 +93,42 @@ impl LogWriter {
             return Ok(());
         }
         self.next_presence_check = now + PRESENCE_INTERVAL;
-        let segment = self.segment();
-        Box::pin(lane.check_present(&segment.location, Some(&segment.file))).await?;
+        let file = &mut self.segment().file;
+        file.hold();
+        Box::pin(file.check_present(lane)).await?;
         Box::pin(lane.check_present(&self.manifest, None)).await
     }
 
     /// The segment that the next frame goes in.
-    fn segment(&mut self) -> &Segment {
-        self.current.get_or_insert_with(|| self.prepared.try_recv().expect("room was reserved"))
+    fn segment(&mut self) -> &mut Segment {
+        if self.segments.is_empty() {
+            self.segments.extend(self.prepared.try_recv());
+        }
+        self.segments.front_mut().expect("room was reserved")
+    }
+
+    async fn open_segment(&mut self, lane: &Lane) -> Result<File> {
+        let mut gives_up_at = None;
+        loop {
+            match self.segment().file.get(lane).await {
+                Err(error)
+                    if error.may_pass()
+                        && lane.now() < *gives_up_at.get_or_insert(lane.now() + REOPEN_PATIENCE) =>
+                {
+                    Box::pin(lane.sleep_until(lane.now() + REOPEN_INTERVAL)).await;
+                }
+                opened => return opened,
+            }
+        }
     }
 
     /// Begins to append the group that follows commit `after`, and returns with its last frame in flight.
     /// Room must have been reserved for it. An empty group is a seal.
     pub async fn append(&mut self, lane: &Lane, after: Seq, group: &[u8]) -> Result<Appending> {
-        let mut frame = self.ahead.take().unwrap_or_else(|| self.encode(lane, after, group, 0))?;
+        let mut frame = match self.ahead.take() {
+            Some(ahead) => ahead?,
+            None => self.encode(lane, after, group, 0).await?,
+        };
         let mut taken = 0;
         loop {
             taken += frame.buffer.len();
@@ -105,21 +137,21 @@ impl LogWriter {
                 return Ok(Appending { write, taken, end: frame.end });
             }
             lane.yield_now().await;
-            let next = self.encode(lane, after, group, frame.covered);
+            let next = self.encode(lane, after, group, frame.covered).await;
             write.await?;
             frame = next?;
         }
     }
 
     /// Copies and checksums the start of the group that is to be appended next, while the device is busy.
-    pub fn look_ahead(&mut self, lane: &Lane, after: Seq, group: &[u8]) {
-        self.ahead = Some(self.encode(lane, after, group, 0));
+    pub async fn look_ahead(&mut self, lane: &Lane, after: Seq, group: &[u8]) {
+        self.ahead = Some(self.encode(lane, after, group, 0).await);
     }
 
     /// The next frame, which takes the group on from `start`.
-    fn encode(&mut self, lane: &Lane, after: Seq, group: &[u8], start: usize) -> Result<Encoded> {
-        let &Segment { id, size, ref file, .. } = self.segment();
-        let file = file.clone();
+    async fn encode(&mut self, lane: &Lane, after: Seq, group: &[u8], start: usize) -> Result<Encoded> {
+        let file = self.open_segment(lane).await?;
+        let &mut Segment { id, size, .. } = self.segment();
         let position = *self.position.get_or_insert(Position::start_of(id));
         assert_eq!(position.segment, id, "segments are prepared in order");
         let room = self.longest_frame.min((size - position.offset) as usize) - frame::HEADER;
@@ -139,7 +171,7 @@ impl LogWriter {
 
         let end = position.after_frame(frame.len(), size);
         self.position = Some(end);
-        self.current.take_if(|segment| segment.id != end.segment);
+        self.segments.pop_front_if(|segment| segment.id != end.segment);
         Ok(Encoded { file, offset: position.offset, buffer, covered, end })
     }
 }

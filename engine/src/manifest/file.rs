@@ -12,7 +12,7 @@ use crate::{
         },
         names::MANIFEST,
     },
-    io::{File, Lane, Location, Mode},
+    io::{File, Lane, Location, Mode, SharedFile},
     memory::{BLOCK, Buffer},
 };
 use serde::Serialize;
@@ -23,9 +23,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(1);
 
 /// Only a file that this opening wrote is appended to. One that it found may have other names.
 pub(crate) struct ManifestFile {
-    path: Location,
-    /// Held open, so that no other file can take its inode and pass for it.
-    file: Option<File>,
+    file: SharedFile,
     /// `None` if the file takes no edits.
     edit_log: Option<EditLog>,
     /// Of the file as it was found, if it is an edit log that an earlier opening left.
@@ -74,7 +72,8 @@ impl ManifestFile {
         }
         let manifest = reading.for_opening(path.path())?;
         let version_len = serialized_len(&manifest.version);
-        Ok(Some((Self { path, file: Some(file), edit_log: None, abandoned_checksum, version_len }, manifest)))
+        let file = SharedFile::new(lane, path, Mode::Read, &file);
+        Ok(Some((Self { file, edit_log: None, abandoned_checksum, version_len }, manifest)))
     }
 
     /// Whether the file is an edit log that an earlier opening left. If that was killed, its last append may be
@@ -86,9 +85,14 @@ impl ManifestFile {
     /// For a disk with no room to rewrite an abandoned edit log: waits for any late append, and says whether the
     /// file then durably says what it did at opening.
     pub async fn has_settled(&self, lane: &Lane) -> Result<bool> {
-        let (Some(file), Some(found)) = (&self.file, self.abandoned_checksum) else { return Ok(false) };
+        let Some(found) = self.abandoned_checksum else { return Ok(false) };
         lane.sleep_until(lane.now() + SETTLING_TIME).await;
-        Ok(crc32fast::hash(&read_durably(lane, file).await?) == found)
+        let file = self.file.get(lane).await?;
+        Ok(crc32fast::hash(&read_durably(lane, &file).await?) == found)
+    }
+
+    pub fn device(&self) -> u64 {
+        self.file.device()
     }
 
     /// Whether this opening has left room for edits in it.
@@ -99,13 +103,14 @@ impl ManifestFile {
     /// Durably adds an edit, which needs no disk space unless the filesystem copies on write. After an error that
     /// may pass, nothing was written. After any other, the edit may or may not count.
     pub async fn append(&mut self, lane: &Lane, edit: &ManifestEdit) -> Result<Appended> {
-        let (Some(file), Some(log)) = (&self.file, &self.edit_log) else { return Ok(Appended::NoRoom) };
+        let Some(log) = &self.edit_log else { return Ok(Appended::NoRoom) };
         let record = Record::new(&StoredEdit::new(edit.clone(), &log.head));
         let start = log.header.durable_len;
         let header = EditLogHeader { durable_len: start + record.stored_len(), ..log.header };
         if header.durable_len > header.file_len {
             return Ok(Appended::NoRoom);
         }
+        let file = &self.file.get(lane).await?;
         let mut record_bytes = lane.buffer(record.stored_len())?;
         record.encode(header.salt, start, &mut record_bytes);
         let mut header_bytes = lane.buffer(BLOCK)?;
@@ -130,15 +135,17 @@ impl ManifestFile {
     /// Durably replaces the file with one of the latest format version. After an error that may pass,
     /// the old file is certain and can still be appended to.
     pub async fn rewrite(&mut self, lane: &Lane, manifest: &Manifest, room: Room) -> Result<()> {
+        let path = self.file.location.clone();
         let (file, header) = match room {
-            Room::None => (replace(lane, &self.path, &closed_file(manifest, FORMAT_VERSION), 0).await?, None),
+            Room::None => (replace(lane, &path, &closed_file(manifest, FORMAT_VERSION), 0).await?, None),
             Room::ForEdits => {
                 let used = self.edit_log.as_ref().map_or(0, |log| log.used);
                 let (header, bytes) = new_edit_log(manifest, Origin(lane.platform().random()?), used);
-                (replace(lane, &self.path, &bytes, header.file_len).await?, Some(header))
+                (replace(lane, &path, &bytes, header.file_len).await?, Some(header))
             }
         };
-        self.file = Some(file);
+        self.file = SharedFile::closed(lane, path, Mode::Read, file.identity);
+        drop(file);
         self.edit_log = None;
         self.abandoned_checksum = None;
         self.version_len = serialized_len(&manifest.version);
@@ -154,9 +161,9 @@ impl ManifestFile {
         header: EditLogHeader,
         head: &ManifestHead,
     ) -> Result<()> {
-        match lane.try_open(&self.path, Mode::WriteThrough).await {
-            Ok(Some(file)) if self.file.as_ref().is_some_and(|written| written.inode == file.inode) => {
-                self.file = Some(file);
+        match lane.try_open(&self.file.location, Mode::WriteThrough).await {
+            Ok(Some(file)) if self.file.is(&file) => {
+                self.file = SharedFile::new(lane, self.file.location.clone(), Mode::WriteThrough, &file);
                 self.edit_log = Some(EditLog { header, next_header_block: 0, used: 0, head: head.clone() });
                 Ok(())
             }
@@ -175,7 +182,7 @@ impl ManifestFile {
 
     /// Fails if the file has been deleted, or another has taken its name.
     pub async fn check_present(&self, lane: &Lane) -> Result<()> {
-        lane.check_present(&self.path, self.file.as_ref()).await
+        self.file.check_present(lane).await
     }
 }
 

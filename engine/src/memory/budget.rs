@@ -1,4 +1,5 @@
 use super::{BLOCK, Paging};
+use crate::base::limits::MIN_MEMORY;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -8,9 +9,24 @@ pub(crate) const MEMTABLE_HEADROOM: usize = 24 * MIB;
 /// The cache stops growing sooner, since it is never given back to make room for memtables.
 pub(crate) const CACHE_HEADROOM: usize = 2 * MEMTABLE_HEADROOM;
 
-/// Every size in the engine, derived from the one memory budget.
+/// With tiny sizes, a larger budget scales them up by at most this factor.
+const LARGEST_TINY_FACTOR: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scale {
+    Real,
+    /// For a simulation: sizes so small that a few hundred writes cross every boundary in the engine.
+    Tiny,
+}
+
+/// Every size in a runtime or a database, derived from the one memory budget.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
+    pub scale: Scale,
+    pub total: usize,
+    pub shards: usize,
+    /// The unit in which databases share write buffers. A generation is at most three.
+    pub sixteenth: usize,
     /// What one generation of memtables holds. Two exist while the older one is flushed.
     pub generation: usize,
     pub memtable_paging: Paging,
@@ -26,6 +42,8 @@ pub(crate) struct Budget {
     pub spare_buffers: usize,
     /// Pages of runs and blobs, and the runs' resident tails.
     pub cache: usize,
+    /// What is set aside for everything else.
+    pub beside_cache: usize,
     pub smallest_segment: usize,
     pub largest_segment: usize,
     /// A generation is flushed once its log is this long, however few bytes of that are rows.
@@ -36,6 +54,20 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    pub fn of(scale: Scale, total: usize, shards: usize) -> Self {
+        match scale {
+            Scale::Real => Self::new(total, shards),
+            Scale::Tiny => {
+                Self { total, shards, ..Self::tiny((total / MIN_MEMORY).min(LARGEST_TINY_FACTOR)) }
+            }
+        }
+    }
+
+    /// The budget of as many shards with other memory, or the least that there can be.
+    pub fn resized(&self, total: usize) -> Self {
+        Self::of(self.scale, total.max(MIN_MEMORY), self.shards)
+    }
+
     pub fn new(total: usize, shards: usize) -> Self {
         // The cap bounds what a recovery has to replay, and so its time.
         let generation = (total / 16 * 3).min(128 * MIB);
@@ -46,7 +78,12 @@ impl Budget {
         let jobs = (shards * 24 * chunk).min(total / 8);
         let keeps_arenas = total >= 16 * generation;
         let memtables = if keeps_arenas { 4 * generation } else { 2 * generation };
+        let beside_cache = memtables + 8 * group + spare_buffers + jobs;
         Self {
+            scale: Scale::Real,
+            total,
+            shards,
+            sixteenth: total / 16,
             generation,
             keeps_arenas,
             memtable_paging: if generation / shards >= 8 * MIB { Paging::Huge } else { Paging::Small },
@@ -54,7 +91,8 @@ impl Budget {
             queue: 4 * group,
             chunk,
             spare_buffers,
-            cache: total - memtables - 8 * group - spare_buffers - jobs,
+            cache: total - beside_cache,
+            beside_cache,
             smallest_segment: 128 * KIB,
             largest_segment: power_of_two_below((generation / 4).clamp(MIB, 8 * MIB)),
             generation_log: generation.max(32 * MIB),
@@ -63,20 +101,24 @@ impl Budget {
         }
     }
 
-    /// Sizes so small that a few hundred writes cross every boundary in the engine.
-    pub fn tiny(scale: usize) -> Self {
+    pub fn tiny(factor: usize) -> Self {
         Self {
-            generation: scale * 16 * KIB,
+            scale: Scale::Tiny,
+            total: factor * MIN_MEMORY,
+            shards: 1,
+            sixteenth: factor * 16 * KIB / 3,
+            beside_cache: 4 * MIB,
+            generation: factor * 16 * KIB,
             memtable_paging: Paging::Small,
             keeps_arenas: true,
             group: 2 * BLOCK,
             queue: 8 * BLOCK,
             chunk: BLOCK,
             spare_buffers: MIB,
-            cache: scale * 256 * KIB,
+            cache: factor * 256 * KIB,
             smallest_segment: 8 * BLOCK,
             largest_segment: 16 * BLOCK,
-            generation_log: scale * 40 * BLOCK,
+            generation_log: factor * 40 * BLOCK,
             smallest_vnode: 2 * KIB,
             block: 200,
         }

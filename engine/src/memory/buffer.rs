@@ -1,4 +1,4 @@
-use super::map::map;
+use super::{Charge, MemoryAccount, MemoryUse, map::map};
 use crate::base::{ProcessId, Result};
 use memmap2::MmapMut;
 use parking_lot::Mutex;
@@ -20,10 +20,9 @@ pub(crate) struct BufferPool {
     process: ProcessId,
 }
 
-#[derive(Default)]
 struct Spare {
     limit: usize,
-    bytes: usize,
+    charge: Charge,
     by_class: [Vec<MmapMut>; SIZE_CLASSES],
 }
 
@@ -32,25 +31,24 @@ fn class(capacity: usize) -> usize {
 }
 
 impl BufferPool {
-    pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self {
-            spare: Mutex::new(Spare { limit, ..Spare::default() }),
-            process: ProcessId::current(),
-        })
+    /// The spare buffers count in `memory`.
+    pub fn new(limit: usize, memory: &Arc<MemoryAccount>) -> Arc<Self> {
+        let spare =
+            Spare { limit, charge: memory.charge(MemoryUse::IoBuffers, 0), by_class: Default::default() };
+        Arc::new(Self { spare: Mutex::new(spare), process: ProcessId::current() })
     }
 
-    /// A buffer of `len` bytes, whose contents are left from its last use.
-    pub fn take(self: &Arc<Self>, len: usize) -> Result<Buffer> {
-        if len > LARGEST_KEPT {
-            return Ok(Buffer { map: Some(self.map(len)?), len, pool: self.clone() });
-        }
+    /// A buffer of `len` bytes, whose contents are left from its last use. It counts in `memory`.
+    pub fn take(self: &Arc<Self>, len: usize, memory: &Arc<MemoryAccount>) -> Result<Buffer> {
+        let map = if len > LARGEST_KEPT { self.map(len)? } else { self.reuse_or_map(len)? };
+        let charge = memory.charge(MemoryUse::IoBuffers, map.len());
+        Ok(Buffer { map: Some(map), len, charge, pool: self.clone() })
+    }
+
+    fn reuse_or_map(&self, len: usize) -> Result<MmapMut> {
         let capacity = len.next_power_of_two().max(SMALLEST).max(rustix::param::page_size());
-        let mut spare = self.spare.lock();
-        let used = spare.by_class[class(capacity)].pop();
-        spare.bytes -= used.as_ref().map_or(0, |map| map.len());
-        drop(spare);
-        let map = used.map_or_else(|| self.map(capacity), Ok)?;
-        Ok(Buffer { map: Some(map), len, pool: self.clone() })
+        let used = self.spare.lock().pop(class(capacity));
+        used.map_or_else(|| self.map(capacity), Ok)
     }
 
     /// If memory is short, the spare buffers of other sizes make way.
@@ -61,17 +59,30 @@ impl BufferPool {
         })
     }
 
-    fn free_spares(&self) {
-        let mut spare = self.spare.lock();
-        spare.bytes = 0;
-        let _unmapped = std::mem::take(&mut spare.by_class);
-        drop(spare);
+    pub fn free_spares(&self) {
+        let _unmapped = self.spare.lock().trim(0);
     }
 
-    /// Frees the spare buffers, and keeps none from now on.
-    pub fn close(&self) {
-        self.spare.lock().limit = 0;
-        self.free_spares();
+    pub fn set_limit(&self, limit: usize) {
+        let (_unmapped, mut spare);
+        spare = self.spare.lock();
+        spare.limit = limit;
+        _unmapped = spare.trim(limit);
+    }
+}
+
+impl Spare {
+    fn pop(&mut self, class: usize) -> Option<MmapMut> {
+        self.by_class[class].pop().inspect(|map| self.charge.resize(self.charge.bytes() - map.len()))
+    }
+
+    /// Takes out what is beyond `limit`. The largest go first: mapping costs least for each byte that they transfer.
+    fn trim(&mut self, limit: usize) -> Vec<MmapMut> {
+        let mut taken = Vec::new();
+        while self.charge.bytes() > limit {
+            taken.extend((0..SIZE_CLASSES).rev().find_map(|class| self.pop(class)));
+        }
+        taken
     }
 }
 
@@ -79,10 +90,15 @@ impl BufferPool {
 pub(crate) struct Buffer {
     map: Option<MmapMut>,
     len: usize,
+    charge: Charge,
     pool: Arc<BufferPool>,
 }
 
 impl Buffer {
+    pub fn count_as(&mut self, usage: MemoryUse) {
+        self.charge.reassign(usage);
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }
@@ -112,17 +128,12 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // A forked child only unmaps it, since the lock may have been held at the fork.
         let Some(map) = self.map.take().filter(|_| self.pool.process.is_current()) else { return };
-        let (mut unmapped, mut spare) = (Vec::new(), self.pool.spare.lock());
+        let (_unmapped, mut spare);
+        spare = self.pool.spare.lock();
+        let (bytes, limit) = (spare.charge.bytes() + map.len(), spare.limit);
         let Some(class) = spare.by_class.get_mut(class(map.len())) else { return };
-        let len = map.len();
         class.push(map);
-        spare.bytes += len;
-        // The largest go first: mapping costs least for each byte that they transfer.
-        while spare.bytes > spare.limit
-            && let Some(largest) = spare.by_class.iter_mut().rev().find_map(Vec::pop)
-        {
-            spare.bytes -= largest.len();
-            unmapped.push(largest);
-        }
+        spare.charge.resize(bytes);
+        _unmapped = spare.trim(limit);
     }
 }

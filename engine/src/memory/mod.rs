@@ -1,12 +1,14 @@
 //! The memory budget, and the anonymous maps that it is spent on.
 
+mod account;
 mod budget;
 mod buffer;
 mod growth;
 mod map;
 mod region;
 
-pub(crate) use budget::{Budget, CACHE_HEADROOM, MEMTABLE_HEADROOM};
+pub(crate) use account::{Charge, MemoryAccount, MemoryUse};
+pub(crate) use budget::{Budget, CACHE_HEADROOM, MEMTABLE_HEADROOM, Scale};
 pub(crate) use buffer::{BLOCK, Buffer, BufferPool};
 pub(crate) use growth::Growth;
 pub(crate) use map::{HUGE_PAGE, prefetch};

@@ -2,7 +2,10 @@ use super::{
     arena::WriteOrder,
     fragments::{Fragments, RangeTombstone},
 };
-use crate::base::{Direction, KeyRange, Seq};
+use crate::{
+    base::{Direction, KeyRange, Seq},
+    memory::{Charge, MemoryAccount, MemoryUse},
+};
 use std::sync::{Arc, OnceLock};
 
 /// What a range tombstone takes in memory beyond its keys: its record, and its two edges in the index.
@@ -29,6 +32,14 @@ impl RangeTombstones {
     pub fn as_of(&self, seq: Seq) -> impl Iterator<Item = &RangeTombstone> {
         let fragments = self.0.get().into_iter();
         fragments.flat_map(move |all| (0..all.epoch_at(seq)).map(|position| all.tombstone(position)))
+    }
+
+    /// Counts their memory as held by snapshots.
+    pub fn charge(&self, memory: &Arc<MemoryAccount>) -> Charge {
+        let bytes = |tombstone: &RangeTombstone| {
+            RANGE_TOMBSTONE_OVERHEAD + tombstone.range.start.len() + tombstone.range.end.len()
+        };
+        memory.charge(MemoryUse::Snapshots, self.as_of(Seq::MAX).map(bytes).sum())
     }
 
     /// All that readers up to `seq` need, in at most twice the memory of what they see. It is `None` if they see none.

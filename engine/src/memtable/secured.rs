@@ -47,8 +47,7 @@ impl SecuredMemory {
             self.pending = admitted;
         }
         let wanted = admitted.charge + more + STEP;
-        (0..generation.shards())
-            .try_for_each(|shard| generation.memtable(shard).secure(wanted - self.applied))?;
+        generation.memtables().try_for_each(|(_, memtable)| memtable.secure(wanted - self.applied))?;
         self.secured = wanted;
         Ok(())
     }

@@ -2,7 +2,7 @@ use super::{Generation, Memtable, MemtableCursor, ROW_OVERHEAD, SpareArena, Writ
 use crate::{
     base::{Direction, KeyRange, Seq},
     format::row::{Kind, Row},
-    memory::Paging,
+    memory::MemoryAccount,
     ring::Ring,
     testing::seeded,
 };
@@ -44,7 +44,7 @@ proptest! {
             _ => {}
         }
         let capacity = keys.iter().map(|key| key.len() + ROW_OVERHEAD).sum();
-        let memtable = Arc::new(Memtable::new(capacity, &SpareArena::new(Paging::Small, false)).unwrap());
+        let memtable = Arc::new(Memtable::new(capacity, &SpareArena::new(&MemoryAccount::new())).unwrap());
         memtable.secure(capacity).unwrap();
         memtable.insert(keys.iter().zip(0..).map(|(key, seq)| put(key, seq)));
 
@@ -65,7 +65,7 @@ proptest! {
 fn readers_miss_nothing_and_see_nothing_twice_while_nodes_split() {
     let key = |number: u64| (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1).to_be_bytes();
     for _ in 0..300 {
-        let memtable = Arc::new(Memtable::new(1 << 20, &SpareArena::new(Paging::Small, false)).unwrap());
+        let memtable = Arc::new(Memtable::new(1 << 20, &SpareArena::new(&MemoryAccount::new())).unwrap());
         memtable.secure(1 << 20).unwrap();
         let published = AtomicU64::new(0);
         std::thread::scope(|scope| {
@@ -95,8 +95,9 @@ fn a_generation_names_the_vnodes_of_a_later_ring_that_it_writes() {
         let owners = (0..starts.len()).map(|vnode| vnode % 2).collect();
         Ring::new(starts.iter().map(|&start| start.into()).collect(), owners)
     };
-    let spares = [(); 2].map(|()| SpareArena::new(Paging::Small, false));
-    let generation = Generation::new(Arc::new(ring(&[b"", b"e"])), 1 << 16, &spares).unwrap();
+    let spares = [(); 2].map(|()| SpareArena::new(&MemoryAccount::new()));
+    let generation =
+        Generation::new(Arc::new(ring(&[b"", b"e"])), 1 << 16, &spares, &MemoryAccount::new()).unwrap();
     for (key, seq) in [b"c1", b"c2", b"d1", b"f1", b"x1"].into_iter().zip(1..) {
         let memtable = generation.memtable(generation.owner(key));
         memtable.secure(1 << 10).unwrap();

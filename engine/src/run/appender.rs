@@ -1,13 +1,15 @@
-use super::file::StoredFile;
+use super::{file::StoredFile, store::Store};
 use crate::{
     base::Result,
     format::document::{DataHeader, Document},
     io::{File, InFlight, Lane, Mode},
-    memory::Buffer,
+    memory::{BLOCK, Buffer},
 };
+use std::sync::Arc;
 
 /// Writes a new file from start to end, filling one chunk while the one before is written.
 pub(super) struct Appender {
+    store: Arc<Store>,
     file: File,
     chunk: Buffer,
     chunk_offset: u64,
@@ -19,7 +21,8 @@ impl Appender {
     pub async fn create(lane: &Lane, stored: &StoredFile) -> Result<Self> {
         let chunk = lane.buffer(stored.store.budget.chunk)?;
         let file = lane.open(&stored.location(), Mode::Create).await?;
-        let mut appender = Self { file, chunk, chunk_offset: 0, filled: 0, writing: None };
+        let mut appender =
+            Self { store: stored.store.clone(), file, chunk, chunk_offset: 0, filled: 0, writing: None };
         appender.append(lane, &DataHeader { origin: stored.origin, file: stored.id }.encode()).await?;
         Ok(appender)
     }
@@ -43,6 +46,7 @@ impl Appender {
 
     async fn write_chunk(&mut self, lane: &Lane) -> Result<()> {
         self.wait_for_write().await?;
+        self.store.throttle(lane, self.filled.next_multiple_of(BLOCK)).await;
         let next = lane.buffer(self.chunk.len())?;
         let mut chunk = std::mem::replace(&mut self.chunk, next);
         chunk.pad_from(std::mem::take(&mut self.filled));

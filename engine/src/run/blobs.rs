@@ -3,7 +3,7 @@
 use super::{appender::Appender, file::StoredFile, store::Store};
 use crate::{
     base::{Result, Value},
-    cache::{PageId, Priority},
+    cache::Priority,
     format::{
         Damage, Locate,
         block::PAGE,
@@ -49,7 +49,7 @@ impl BlobFile {
     }
 
     async fn read_whole(&self, lane: &Lane, extent: Range<u64>) -> Result<Value> {
-        let (cache, id) = (&self.file.store.cache, (self.file.id, extent.start));
+        let (cache, id) = (&self.file.store.cache, (self.file.shared_id.0, extent.start));
         if let Some(value) = cache.get_value(id) {
             return Ok(value);
         }
@@ -78,9 +78,9 @@ impl BlobFile {
             return Ok(value);
         }
         // A neighbouring value may have brought a page in.
-        for page in pages.filter(|&page| is_damaged || !cache.holds(PageId::new(self.file.id, page))) {
+        for page in pages.filter(|&page| is_damaged || !cache.holds(self.file.page(page))) {
             let bytes = window.part(&self.extent(page));
-            let _ = cache.insert(PageId::new(self.file.id, page), bytes.len(), Priority::Normal, |slot| {
+            let _ = cache.insert(self.file.page(page), bytes.len(), Priority::Normal, |slot| {
                 slot.copy_from_slice(bytes);
                 Ok::<_, Damage>(())
             });
@@ -96,7 +96,7 @@ impl BlobFile {
     fn cached(&self, extent: &Range<u64>) -> Option<Vec<u8>> {
         let mut bytes = Vec::with_capacity((extent.end - extent.start) as usize);
         for number in Self::pages(extent) {
-            let page = self.file.store.cache.get(PageId::new(self.file.id, number), 0..0)?;
+            let page = self.file.store.cache.get(self.file.page(number), 0..0)?;
             let Range { start, end } = self.extent(number);
             bytes.extend(
                 &page[(extent.start.max(start) - start) as usize..(extent.end.min(end) - start) as usize],

@@ -1,10 +1,10 @@
 //! Runs that have figures and no file, for testing decisions.
 
-use super::{PageCache, Run, Store, file::StoredFile};
+use super::{PageCache, Run, Store, StoreConfig, file::StoredFile};
 use crate::{
     base::Timestamp,
     format::{Origin, document::DataHeader, manifest::RunRecord, names::Numbered, tail::Tail},
-    io::Machine,
+    io::Pools,
     memory::Budget,
 };
 use std::{path::Path, sync::Arc};
@@ -12,12 +12,21 @@ use std::{path::Path, sync::Arc};
 const ORIGIN: Origin = Origin([0; 16]);
 
 impl Store {
+    /// An empty one in the root directory.
+    pub fn for_tests(pools: &Arc<Pools>) -> Arc<Self> {
+        let config = StoreConfig {
+            dir: Path::new("/").into(),
+            origin: ORIGIN,
+            budget: Budget::tiny(1),
+            next_file: 1,
+            expired_through: Timestamp::default(),
+            page_cache: PageCache::Bypass,
+        };
+        Self::standalone(config, pools).unwrap()
+    }
+
     pub fn fake() -> Arc<Self> {
-        let (dir, machine) = (Path::new("/nowhere").into(), Machine { cpus: 1, memory: 0, open_files: 0 });
-        Arc::new(
-            Self::new(dir, ORIGIN, Budget::tiny(1), 1, Timestamp::default(), machine, PageCache::Bypass)
-                .unwrap(),
-        )
+        Self::for_tests(&Pools::new(0, 0))
     }
 }
 

@@ -3,9 +3,9 @@
 use super::{Store, store::Released};
 use crate::{
     base::{Error, Result},
-    cache::{Cache, Priority},
+    cache::{CacheShare, PageId, Priority},
     format::{Origin, Place, names::Numbered},
-    io::{File, Lane, Location, Mode},
+    io::{File, FileId, Lane, Location, Mode},
     memory::Buffer,
 };
 use std::{
@@ -26,6 +26,8 @@ const NEIGHBOURHOOD: u64 = 64 << 10;
 pub(super) struct StoredFile {
     pub store: Arc<Store>,
     pub id: u64,
+    /// What the cache and the set of open files know it by, since other databases have the same numbers.
+    pub shared_id: FileId,
     pub origin: Origin,
     kind: Numbered,
     /// How many of its pages may be in the cache.
@@ -40,7 +42,8 @@ impl StoredFile {
     }
 
     pub fn new(store: &Arc<Store>, kind: Numbered, id: u64, origin: Origin) -> Self {
-        Self { store: store.clone(), id, origin, kind, pages: 0, size: 0 }
+        let shared_id = store.resources.pools.open_files.new_id();
+        Self { store: store.clone(), id, shared_id, origin, kind, pages: 0, size: 0 }
     }
 
     /// Notes that it is complete.
@@ -55,6 +58,11 @@ impl StoredFile {
 
     pub fn path(&self) -> PathBuf {
         self.location().path().into()
+    }
+
+    #[inline]
+    pub fn page(&self, number: u32) -> PageId {
+        PageId::new(self.shared_id.0, number)
     }
 
     pub fn place(&self, offset: u64) -> Place {
@@ -83,8 +91,10 @@ impl StoredFile {
             return Err(Error::closed());
         }
         let mode = self.mode(lane, priority);
-        let known =
-            if lane.is_caller() { Some(self.open(lane, mode).await?) } else { self.already_open(mode) };
+        let known = match lane.open_files().get(lane.file_key(self.shared_id, mode)) {
+            None if lane.is_caller() => Some(self.open(lane, mode).await?),
+            known => known,
+        };
         if let Some(window) = known.as_ref().and_then(|file| self.read_resident(lane, file, &wanted)) {
             return Ok(window);
         }
@@ -101,21 +111,12 @@ impl StoredFile {
 
     /// A read on a shard, which has only so many in flight.
     async fn read_with_permit(&self, lane: &Lane, mode: Mode, wanted: Range<u64>) -> Result<(u64, Buffer)> {
-        let lane = lane.holding(self.store.reads.acquire().await);
+        let lane = lane.holding(self.store.resources.reads.acquire(lane.tenant()).await);
         lane.read(&self.open(&lane, mode).await?, wanted).await
     }
 
-    fn already_open(&self, mode: Mode) -> Option<File> {
-        self.store.open_files.lock().get(&(self.id, mode)).cloned()
-    }
-
     async fn open(&self, lane: &Lane, mode: Mode) -> Result<File> {
-        if let Some(file) = self.already_open(mode) {
-            return Ok(file);
-        }
-        let file = lane.open(&self.location(), mode).await?;
-        self.store.keep_open((self.id, mode), &file);
-        Ok(file)
+        lane.open_shared(|| self.location(), lane.file_key(self.shared_id, mode)).await
     }
 
     fn read_resident(&self, lane: &Lane, file: &File, wanted: &Range<u64>) -> Option<Window> {
@@ -133,7 +134,12 @@ impl StoredFile {
 impl Drop for StoredFile {
     fn drop(&mut self) {
         self.store.stored_bytes.fetch_sub(self.size, Relaxed);
-        self.store.release(Released { id: self.id, kind: self.kind, pages: self.pages });
+        self.store.release(Released {
+            id: self.id,
+            shared_id: self.shared_id,
+            kind: self.kind,
+            pages: self.pages,
+        });
     }
 }
 
@@ -170,7 +176,7 @@ impl Window {
     }
 
     /// Whether to cache a page from this window.
-    pub fn deserves_slot(&self, cache: &Cache) -> bool {
+    pub fn deserves_slot(&self, cache: &CacheShare) -> bool {
         !self.is_cheap() || cache.takes_cheap_page()
     }
 }

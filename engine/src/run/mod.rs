@@ -13,7 +13,7 @@ mod writer;
 pub(crate) use blobs::BlobFile;
 pub(crate) use cursor::RunCursor;
 pub(crate) use reader::{Found, Lent, Run};
-pub(crate) use store::{OpeningId, Store};
+pub(crate) use store::{OpeningId, Store, StoreConfig};
 pub(crate) use writer::RunWriter;
 
 pub use store::PageCache;

@@ -19,6 +19,7 @@ use crate::{
     },
     io::Lane,
     memory::prefetch,
+    memory::{Charge, MemoryUse},
 };
 use std::{
     cell::Cell,
@@ -47,6 +48,7 @@ pub(crate) struct Run {
     pub(super) file: Arc<StoredFile>,
     pub(super) fences: Fences,
     pub(super) sections: Box<[SectionPlace]>,
+    charge: Charge,
 }
 
 struct KeptIndex {
@@ -116,7 +118,8 @@ impl Run {
         let kept = tail.sections.iter().map(|_| OnceLock::new()).collect();
         let (fences, sections, samples) =
             (Fences::new(tail.fences), tail.sections.into(), tail.samples.into());
-        let run = Self {
+        let mut run = Self {
+            charge: file.store.memory.charge(MemoryUse::RunIndexes, 0),
             kept,
             record,
             samples,
@@ -126,7 +129,7 @@ impl Run {
             fences,
             sections,
         };
-        run.file.store.cache.charge(run.resident_bytes());
+        run.charge.resize(run.resident_bytes());
         Ok(run)
     }
 
@@ -268,7 +271,7 @@ impl Run {
 
     #[inline]
     pub(super) fn index_id(&self, section: usize) -> PageId {
-        PageId::new(self.record.id, self.sections[section].first_page)
+        self.file.page(self.sections[section].first_page)
     }
 
     #[inline]
@@ -280,7 +283,7 @@ impl Run {
     pub(super) fn block_place(&self, number: usize, section: Section<'_>, block: usize) -> BlockPlace {
         let (place, extent) = (&self.sections[number], section.extent(block));
         BlockPlace {
-            id: PageId::new(self.record.id, place.first_page + 1 + block as u32),
+            id: self.file.page(place.first_page + 1 + block as u32),
             extent: place.start + extent.start..place.start + extent.end,
             rows: section.rows(block),
         }
@@ -316,7 +319,6 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         self.file.store.cache.release_kept(self.kept.iter().filter_map(OnceLock::get).count());
-        self.file.store.cache.refund(self.resident_bytes());
     }
 }
 

@@ -1,22 +1,16 @@
 use crate::{
     base::{Result, Timestamp},
-    cache::Cache,
+    cache::CacheShare,
     format::{Origin, names::Numbered},
-    io::{Bell, File, Lane, Location, Machine, Mode, Permits},
-    memory::Budget,
+    io::{Bell, FileId, Lane, Location, Mode, Pools, TenantId},
+    memory::{Budget, MemoryAccount},
+    resources::Resources,
 };
-use lru::LruCache;
 use parking_lot::Mutex;
-use std::{
-    num::NonZero,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
-
-/// The most reads that shards have in flight for one database.
-const READ_DEPTH: usize = 256;
 
 /// Tells one opening of a database from any other in the process.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,15 +35,17 @@ pub(crate) struct Store {
     pub origin: Origin,
     pub opening: OpeningId,
     pub budget: Budget,
-    pub cache: Cache,
+    pub resources: Arc<Resources>,
+    pub cache: CacheShare,
+    pub memory: Arc<MemoryAccount>,
+    tenant: TenantId,
     /// Rung for the cleaner when there is a file to delete.
     pub file_released: Bell,
     /// How much of the kernel's page cache to count on, or `None` to bypass it.
     pub(super) page_cache: Option<u64>,
     /// The size of all complete files.
     pub(super) stored_bytes: AtomicU64,
-    pub(super) open_files: Mutex<LruCache<(u64, Mode), File>>,
-    pub(super) reads: Arc<Permits>,
+    is_exempt_from_throttle: AtomicBool,
     next_file: AtomicU64,
     released: Mutex<Vec<Released>>,
     in_demand: AtomicBool,
@@ -59,36 +55,54 @@ pub(crate) struct Store {
 /// A file that nothing refers to any more.
 pub(super) struct Released {
     pub id: u64,
+    pub shared_id: FileId,
     pub kind: Numbered,
     /// How many of its pages may be in the cache.
     pub pages: u32,
 }
 
+pub(crate) struct StoreConfig {
+    pub dir: Location,
+    pub origin: Origin,
+    pub budget: Budget,
+    pub next_file: u64,
+    pub expired_through: Timestamp,
+    pub page_cache: PageCache,
+}
+
 impl Store {
-    pub fn new(
-        dir: Location,
-        origin: Origin,
-        budget: Budget,
-        next_file: u64,
-        expired_through: Timestamp,
-        machine: Machine,
-        page_cache: PageCache,
-    ) -> Result<Self> {
+    /// It will be used through lanes of the same database as `lane`.
+    pub fn new(config: StoreConfig, resources: &Arc<Resources>, lane: &Lane) -> Arc<Self> {
+        Self::of_tenant(config, resources, lane.tenant_id(), lane.memory().clone())
+    }
+
+    /// One for work that belongs to no runtime, through lanes that draw on `pools`.
+    pub fn standalone(config: StoreConfig, pools: &Arc<Pools>) -> Result<Arc<Self>> {
+        let resources = Resources::new(config.budget, 0, pools.clone())?;
+        Ok(Self::of_tenant(config, &resources, TenantId::default(), pools.memory.clone()))
+    }
+
+    fn of_tenant(
+        config: StoreConfig,
+        resources: &Arc<Resources>,
+        tenant: TenantId,
+        memory: Arc<MemoryAccount>,
+    ) -> Arc<Self> {
         static OPENINGS: AtomicU64 = AtomicU64::new(0);
-        // A sixteenth of the process's descriptors leaves room for the program and for other databases.
-        let files = (machine.open_files / 16).clamp(8, 1024) as usize;
-        Ok(Self {
+        let StoreConfig { dir, origin, budget, next_file, expired_through, page_cache } = config;
+        Arc::new(Self {
             dir,
             origin,
             opening: OpeningId(OPENINGS.fetch_add(1, Relaxed)),
             budget,
-            cache: Cache::new(budget.cache)?,
+            resources: resources.clone(),
+            cache: CacheShare::new(resources.cache.clone(), memory.clone()),
+            memory,
+            tenant,
             file_released: Bell::default(),
-            page_cache: (page_cache == PageCache::Use).then_some(machine.memory / 2),
+            page_cache: (page_cache == PageCache::Use).then_some(resources.machine_memory / 2),
             stored_bytes: AtomicU64::new(0),
-            open_files: Mutex::new(LruCache::new(NonZero::new(files).unwrap_or(NonZero::<usize>::MIN))),
-            // A read in flight holds a descriptor and a buffer.
-            reads: Permits::new(READ_DEPTH.min(2 * files).min(budget.spare_buffers >> 14)),
+            is_exempt_from_throttle: AtomicBool::new(false),
             next_file: AtomicU64::new(next_file),
             released: Mutex::default(),
             in_demand: AtomicBool::new(false),
@@ -139,17 +153,17 @@ impl Store {
     /// Closes a file that has been released and takes it out of the caches. Returns it, for the cleaner to delete.
     pub async fn evict_released(&self, lane: &Lane) -> Option<Location> {
         const PAGES_PER_YIELD: u32 = 256;
-        let Released { id, kind, pages } = self.released.lock().pop()?;
+        let Released { id, shared_id, kind, pages } = self.released.lock().pop()?;
         // Closing first leaves freeing the blocks, which can be slow, to the removal.
         for mode in [Mode::Read, Mode::ReadCached] {
-            self.open_files.lock().pop(&(id, mode));
+            lane.open_files().remove(lane.file_key(shared_id, mode));
         }
         for first in (0..pages).step_by(PAGES_PER_YIELD as usize) {
-            self.cache.forget(id, first..pages.min(first + PAGES_PER_YIELD));
+            self.cache.forget(shared_id.0, first..pages.min(first + PAGES_PER_YIELD));
             lane.yield_now().await;
         }
         if kind == Numbered::Blobs {
-            for value in self.cache.forget_values(id) {
+            for value in self.cache.forget_values(shared_id.0) {
                 drop(value);
                 lane.yield_now().await;
             }
@@ -157,17 +171,20 @@ impl Store {
         Some(self.dir.join(kind.name(id)))
     }
 
-    pub(super) fn keep_open(&self, key: (u64, Mode), file: &File) {
-        let (_evicted, mut open_files);
-        open_files = self.open_files.lock();
-        // A read may race with closing, after which nothing would close the file.
-        if self.dir.resolve().is_ok() {
-            _evicted = open_files.push(key, file.clone());
-        }
+    /// Waits until the runtime's limit on background writes allows `bytes` more.
+    pub(super) async fn throttle(&self, lane: &Lane, bytes: usize) {
+        self.resources.throttle.admit(lane, bytes, || self.is_exempt_from_throttle.load(Relaxed)).await;
     }
 
-    pub fn close_files(&self) {
+    pub fn exempt_from_throttle(&self) {
+        self.is_exempt_from_throttle.store(true, Relaxed);
+        self.resources.throttle.recheck_exemptions();
+    }
+
+    /// Gives back its descriptors and its share of the cache, though handles may be kept.
+    pub fn close(&self) {
         self.dir.release();
-        self.open_files.lock().clear();
+        self.resources.pools.open_files.remove_all_of(self.tenant);
+        self.cache.close();
     }
 }

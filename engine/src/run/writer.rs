@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::{Key, KeyRange, Result, Seq, after, key_hash, separator},
-    cache::{PageId, Priority},
+    cache::Priority,
     format::{
         Damage,
         block::{self, Lookup, PAGE},
@@ -241,7 +241,7 @@ impl<'a> RunWriter<'a> {
     fn warm(&self, page: u32, len: usize, fill: impl FnOnce(&mut [u8]) -> Result<(), Damage>) {
         let cache = &self.file.store.cache;
         if self.warms_cache && cache.has_spare_slots() {
-            let _ = cache.insert(PageId::new(self.file.id, page), len, Priority::Spare, fill);
+            let _ = cache.insert(self.file.page(page), len, Priority::Spare, fill);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The simulated platform, as one opening of a database sees it.
+//! The simulated platform, as one runtime sees it.
 
 use super::{observer::WriterId, world::World};
 use crate::{
@@ -38,7 +38,7 @@ impl Platform for Process {
     }
 
     fn perform(&self, request: Request) -> Result<Reply> {
-        let (reply, mut receiver) = Replier::new(None);
+        let (reply, mut receiver) = Replier::new(Default::default(), ());
         self.world.state().start(Operation { request, reply }, self.life, self.now());
         loop {
             self.world.step();

@@ -7,15 +7,16 @@ use super::{
     world::World,
 };
 use crate::{
-    base::Result,
-    db::{Db, Options},
-    io::{Activity, Lane, Mailbox, block_on},
-    memory::BufferPool,
+    base::{Result, limits::MIN_MEMORY},
+    db::{Db, Options, Runtime, RuntimeOptions, SharedRuntimes},
+    io::{Activity, Lane, Mailbox, Platform, Port, Tenant, block_on},
+    memory::Scale,
 };
+use parking_lot::Mutex;
 use std::{
     fmt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, SystemTime},
 };
 
@@ -24,7 +25,11 @@ pub struct Simulation {
     world: Arc<World>,
     /// Its mailbox holds the timers of the program's own tasks.
     lane: Lane,
-    has_tiny_sizes: bool,
+    scale: Scale,
+    /// Those of the living process, which is the one after this many crashes.
+    shared_runtimes: Mutex<(u64, Arc<SharedRuntimes>)>,
+    /// The platforms of the runtimes that have been started here.
+    platforms: Mutex<Vec<Weak<dyn Platform>>>,
 }
 
 fn absolute(path: impl AsRef<Path>) -> PathBuf {
@@ -36,24 +41,48 @@ impl Simulation {
     pub fn new(seed: u64) -> Self {
         let (world, timers) = (World::new(seed), Mailbox::new());
         world.state().add_shard(timers.clone(), None, 0);
-        let lane = Lane::caller(Process::start(&world), BufferPool::new(0)).through(timers);
-        Self { world, lane, has_tiny_sizes: false }
+        let lane = Lane::standalone(Process::start(&world), 0).through(Port::new(timers, Tenant::default()));
+        let shared_runtimes = Mutex::new((0, Arc::new(SharedRuntimes::new())));
+        Self { world, lane, scale: Scale::Real, shared_runtimes, platforms: Mutex::default() }
     }
 
     /// Shrinks memtables, blocks, segments and vnodes to a few kilobytes, so that a few hundred writes
     /// flush, compact, recycle and split. A memory budget above the least scales memtables and the cache up.
     pub fn with_tiny_sizes(self) -> Self {
-        Self { has_tiny_sizes: true, ..self }
+        Self { scale: Scale::Tiny, ..self }
     }
 
     /// Opens a database on the simulated disk, where relative paths begin at `/`.
-    pub fn open(&self, options: Options, dir: impl AsRef<Path>) -> Result<Db> {
-        options.open_on(
-            Process::start(&self.world),
-            dir.as_ref(),
-            |path| Ok(absolute(path)),
-            self.has_tiny_sizes,
-        )
+    /// Databases share runtimes as those of a process do, until a crash.
+    pub fn open(&self, mut options: Options, dir: impl AsRef<Path>) -> Result<Db> {
+        if self.scale == Scale::Tiny {
+            options.memory.get_or_insert(MIN_MEMORY);
+        }
+        let shared =
+            |options: &RuntimeOptions| self.shared_runtimes().get_or_start(options, || self.start(options));
+        let is_ours = |runtime: &Runtime| {
+            self.platforms.lock().iter().any(|own| own.ptr_eq(&Arc::downgrade(&runtime.0.platform)))
+        };
+        options.open_with(dir.as_ref(), |path| Ok(absolute(path)), shared, is_ours)
+    }
+
+    /// Starts a runtime for databases that are [opened](Self::open) here. A crash ends the process that it
+    /// belongs to, so start another afterwards.
+    pub fn start(&self, options: &RuntimeOptions) -> Result<Runtime> {
+        let platform = Process::start(&self.world);
+        let mut platforms = self.platforms.lock();
+        platforms.retain(|platform| platform.strong_count() > 0);
+        platforms.push(Arc::downgrade(&platform));
+        drop(platforms);
+        options.start_on(platform, self.scale)
+    }
+
+    fn shared_runtimes(&self) -> Arc<SharedRuntimes> {
+        let (life, mut shared) = (self.world.state().life, self.shared_runtimes.lock());
+        if shared.0 != life {
+            *shared = (life, Arc::new(SharedRuntimes::new()));
+        }
+        shared.1.clone()
     }
 
     /// Verifies, salvages and inspects files on the simulated disk.
@@ -64,7 +93,7 @@ impl Simulation {
 
     /// A lane whose requests are done at once, as by another program on the machine.
     pub(crate) fn outside_lane(&self) -> Lane {
-        Lane::caller(Process::start(&self.world), BufferPool::new(0))
+        Lane::standalone(Process::start(&self.world), 0)
     }
 
     /// Runs a future to its end, and the shards meanwhile. Join futures to simulate concurrent callers.
@@ -198,7 +227,7 @@ impl Simulation {
     }
 
     pub(super) fn has_tiny_sizes(&self) -> bool {
-        self.has_tiny_sizes
+        self.scale == Scale::Tiny
     }
 }
 

@@ -148,21 +148,16 @@ impl World {
             turn
         });
         self.clock.advance_to(self.clock.now() + TURN);
-        let preempted_until = if turn == Turn::Done {
-            // A real shard waits for its requests, and the last to end frees the directory.
-            let life = state.shards[at].life;
-            let last_due = state.in_flight.iter().filter(|it| it.life == life).map(|it| it.due).max();
-            let Some(last_due) = last_due else {
-                let shard = state.shards.remove(at);
-                MutexGuard::unlocked(&mut state, || {
-                    shard.mailbox.close();
-                    drop(worker);
-                });
-                state.is_in_turn = false;
-                return;
-            };
-            last_due
-        } else if state.has_busy_cpus && state.rng.random_ratio(1, TURNS_PER_PREEMPTION) {
+        if turn == Turn::Done {
+            let shard = state.shards.remove(at);
+            MutexGuard::unlocked(&mut state, || {
+                shard.mailbox.close();
+                drop(worker);
+            });
+            state.is_in_turn = false;
+            return;
+        }
+        let preempted_until = if state.has_busy_cpus && state.rng.random_ratio(1, TURNS_PER_PREEMPTION) {
             self.clock.now() + state.rng.random_range(Duration::ZERO..LONGEST_PREEMPTION)
         } else {
             Time::ZERO

@@ -3,6 +3,7 @@ use crate::{
     base::{Direction, KeyRange, Seq, Timestamp},
     format::tail::SampledKey,
     io::Lane,
+    memory::{Charge, MemoryAccount},
     memtable::{Generation, RangeTombstones},
     ring::{Ring, VnodeLoad, balance},
 };
@@ -18,7 +19,7 @@ pub(crate) struct Version {
     pub vnodes: Vec<Vnode>,
     /// Only in a version [for snapshots](Self::for_snapshots): the range tombstones of its last generation
     /// that they may see.
-    snapshot_tombstones: Option<Arc<RangeTombstones>>,
+    snapshot_tombstones: Option<(Arc<RangeTombstones>, Charge)>,
 }
 
 impl Version {
@@ -45,17 +46,20 @@ impl Version {
         last: Seq,
         flushed: &[Flushed],
         newest: Seq,
+        memory: &Arc<MemoryAccount>,
     ) -> Self {
         debug_assert!(self.flushed < last);
         let vnodes = self.add_generation(self.vnodes.clone(), last, &RangeSet::default(), flushed);
-        let snapshot_tombstones = generation.range_tombstones().for_readers_up_to(newest);
+        let tombstones = generation.range_tombstones().for_readers_up_to(newest);
+        let snapshot_tombstones =
+            tombstones.map(|tombstones| (tombstones.clone(), tombstones.charge(memory)));
         Self { flushed: last, ring: self.ring.clone(), vnodes, snapshot_tombstones }
     }
 
     /// The range tombstones that lie under the layers whose last commit is `flushed`, and over all the others.
     #[inline]
     pub(super) fn snapshot_tombstones(&self) -> Option<&RangeTombstones> {
-        self.snapshot_tombstones.as_deref()
+        self.snapshot_tombstones.as_ref().map(|(tombstones, _)| &**tombstones)
     }
 
     #[inline]

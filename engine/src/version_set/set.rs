@@ -290,8 +290,13 @@ fn give_snapshots_their_versions(lane: &Lane, flushed: &FlushedGeneration, befor
     let (just_before, inside) = pins.split_at(pins.partition_point(|pin| pin.seq == before.flushed));
     just_before.iter().for_each(|pin| pin.keep(ReadState::of(before.clone())));
     if let Some(newest) = inside.last() {
-        let read_state =
-            ReadState::of(before.for_snapshots(&status.generation, status.last, runs, newest.seq));
+        let read_state = ReadState::of(before.for_snapshots(
+            &status.generation,
+            status.last,
+            runs,
+            newest.seq,
+            lane.memory(),
+        ));
         inside.iter().for_each(|pin| pin.keep(read_state.clone()));
         lane.note(Activity::SnapshotSettling);
     }

@@ -1,8 +1,9 @@
 //! Readers pin pages while their slots are emptied and filled again.
 
+use super::{cache_of, share_of};
 use crate::{
     base::sync::{check, note_read, note_write, prepare_zeroed, spawn},
-    cache::{Cache, FEWEST_SLOTS, Hint, Page, PageId, Priority, slots::Slots},
+    cache::{CacheShare, Hint, Page, PageId, Priority, shared::FEWEST_SLOTS, slots::Slots},
 };
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ fn id(number: u8) -> PageId {
     PageId::new(1, number.into())
 }
 
-fn insert(cache: &Cache, number: u8) -> Page {
+fn insert(cache: &CacheShare, number: u8) -> Page {
     let page = cache.insert(id(number), number.into(), Priority::Normal, |bytes| {
         fill(bytes, number);
         Ok::<_, ()>(())
@@ -29,7 +30,7 @@ fn insert(cache: &Cache, number: u8) -> Page {
     page.inspect(|page| verify(page, number)).unwrap()
 }
 
-fn read(cache: &Cache, number: u8, hint: Option<&Hint>) -> bool {
+fn read(cache: &CacheShare, number: u8, hint: Option<&Hint>) -> bool {
     cache.get_hinted(id(number), hint, 0..0).inspect(|page| verify(page, number)).is_some()
 }
 
@@ -58,7 +59,7 @@ fn a_slot_is_never_filled_while_it_is_pinned_or_being_filled() {
 #[test]
 fn the_clock_evicts_no_page_under_its_reader() {
     check(3, || {
-        let cache = Arc::new(Cache::new(0).unwrap());
+        let cache = Arc::new(share_of(&cache_of(0)));
         (1..=FEWEST_SLOTS as u8).for_each(|number| drop(insert(&cache, number)));
         prepare_zeroed(32);
         // The hand comes to page 2 first.
@@ -73,7 +74,7 @@ fn the_clock_evicts_no_page_under_its_reader() {
 fn a_stale_hint_or_directory_entry_never_gives_the_next_page_in_a_slot() {
     for is_hinted in [false, true] {
         check(3, move || {
-            let (cache, hint) = (Arc::new(Cache::new(0).unwrap()), Hint::default());
+            let (cache, hint) = (Arc::new(share_of(&cache_of(0))), Hint::default());
             drop(insert(&cache, 1));
             assert!(read(&cache, 1, Some(&hint)));
             prepare_zeroed(32);
@@ -92,7 +93,7 @@ fn threads_that_race_for_a_bucket_each_get_their_own_page() {
     // Pages 2 and 3 share a bucket.
     for rivals in [2, 3] {
         check(3, move || {
-            let cache = Arc::new(Cache::new(0).unwrap());
+            let cache = Arc::new(share_of(&cache_of(0)));
             prepare_zeroed(32);
             let rival = spawn(&cache, move |cache| drop(insert(cache, rivals)));
             drop(insert(&cache, 2));

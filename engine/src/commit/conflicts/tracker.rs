@@ -48,6 +48,11 @@ pub(in crate::commit) struct ConflictTracker {
 }
 
 impl ConflictTracker {
+    /// Frees the table of recent writes, which the next transaction makes again.
+    pub fn release_recent_writes(&mut self) {
+        self.recent = RecentWrites::default();
+    }
+
     pub fn watch(&mut self, ranges: RangeSet) -> WatchId {
         self.watches_begun += 1;
         let watch = WatchId(self.watches_begun);

@@ -1,12 +1,14 @@
 //! The generations that have not been flushed, and how much more they can take.
 
 use crate::{
-    base::{Result, Seq},
+    base::{Error, Result, Seq},
     commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
     format::frame::Position,
     io::Bell,
-    memory::Budget,
+    memory::{Budget, MemoryUse},
     memtable::{Generation, Level, SecuredMemory, SpareArena},
+    resources::{Crowding, WriteShare},
+    run::Store,
     version::ReadStates,
 };
 use std::{collections::VecDeque, sync::Arc};
@@ -20,6 +22,11 @@ const FILL_AT_FLUSH_END: f64 = 0.95;
 const FIRST_GENERATION_DIVISOR: usize = 8;
 /// A batch that begins below a generation's limit may run on past it by this fraction.
 const OVERRUN_DIVISOR: usize = 8;
+
+/// A generation asks the runtime for memory in steps of this fraction of what it has, within bounds.
+const STEP_DIVISOR: usize = 8;
+const LARGEST_STEP: usize = 256 << 10;
+const SMALLEST_STEP: usize = 8 << 10;
 
 /// Whether writers wait for flushes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +47,8 @@ pub(crate) struct GenerationStatus {
     pub range_deletes: usize,
     /// It takes no more commits.
     pub is_frozen: bool,
+    /// The runtime needs its memory.
+    pub is_asked_to_flush: bool,
     pub log_bytes: usize,
     /// Where its last written group ends.
     pub log_end: Position,
@@ -55,6 +64,8 @@ struct Filling {
     /// It is full at this charge.
     limit: usize,
     capacity: usize,
+    /// The charge that the runtime has allowed it.
+    granted: usize,
     secured: SecuredMemory,
 }
 
@@ -69,7 +80,12 @@ pub(crate) struct WriteBuffers {
     flush_progress: usize,
     /// The charge that has been admitted since flushes were blocked.
     bytes_over_budget: usize,
+    /// As of the newest generation's beginning, since the runtime's can change.
     budget: Budget,
+    cap: Option<usize>,
+    /// `None` once the database has closed.
+    share: Option<WriteShare>,
+    store: Arc<Store>,
     read_states: Arc<ReadStates>,
     room_made: Arc<Bell>,
     frozen: Arc<Bell>,
@@ -78,21 +94,22 @@ pub(crate) struct WriteBuffers {
 impl WriteBuffers {
     /// `frozen` is rung when a generation is ready to be flushed.
     pub(super) fn new(
-        budget: Budget,
-        shards: usize,
+        store: Arc<Store>,
+        cap: Option<usize>,
         read_states: Arc<ReadStates>,
         room_made: Arc<Bell>,
         frozen: Arc<Bell>,
     ) -> Self {
         Self {
             generations: VecDeque::new(),
-            spares: (0..shards)
-                .map(|_| SpareArena::new(budget.memtable_paging, budget.keeps_arenas))
-                .collect(),
+            spares: (0..store.budget.shards).map(|_| SpareArena::new(&store.memory)).collect(),
             largest_waiting: 0,
             flush_progress: 0,
             bytes_over_budget: 0,
-            budget,
+            budget: store.budget,
+            cap,
+            share: Some(store.resources.write_memory.join(frozen.clone())),
+            store,
             read_states,
             room_made,
             frozen,
@@ -109,19 +126,56 @@ impl WriteBuffers {
             let fits = !is_full && newest.admitted.charge + charge <= newest.capacity;
             // One that cannot get the memory is full too, and its flush will free some.
             if fits && newest.secure(charge, &self.read_states).is_ok() {
-                return Ok(!(is_limited && self.is_ahead_of_flush()));
+                if self.grant(charge, limit) {
+                    return Ok(!(is_limited && self.is_ahead_of_flush()));
+                } else if self.generations.len() > 1 {
+                    return Ok(false);
+                }
             }
-            newest.is_frozen = true;
-            self.frozen.ring();
+            self.freeze(self.generations.len() - 1);
         }
         self.largest_waiting = self.largest_waiting.max(charge);
-        if is_limited && self.generations.len() >= MOST_GENERATIONS {
+        let may_take = || self.share.as_ref().is_some_and(|share| share.may_take(charge));
+        if is_limited && (self.generations.len() >= MOST_GENERATIONS || !may_take()) {
             return Ok(false);
         }
         let Err(error) = self.begin_generation(charge) else { return Ok(true) };
         self.spares.iter().for_each(|spare| spare.release());
         let flush_will_free_memory = error.may_pass() && is_limited && !self.generations.is_empty();
         if flush_will_free_memory { Ok(false) } else { Err(error) }
+    }
+
+    /// Gets the runtime's leave for `more` charge in the newest generation, and says whether it was given.
+    #[inline]
+    fn grant(&mut self, more: usize, limit: MemoryLimit) -> bool {
+        let newest = self.generations.back().expect("there is a generation");
+        let missing = (newest.admitted.charge + more).saturating_sub(newest.granted);
+        missing == 0 || self.grant_step(missing, limit)
+    }
+
+    #[cold]
+    fn grant_step(&mut self, missing: usize, limit: MemoryLimit) -> bool {
+        let (Some(newest), Some(share)) = (self.generations.back_mut(), &self.share) else { return false };
+        let smallest = SMALLEST_STEP.min(newest.limit / STEP_DIVISOR);
+        let step = (newest.granted / STEP_DIVISOR).clamp(smallest, LARGEST_STEP).max(missing);
+        if limit == MemoryLimit::Budget && !share.may_take(step) {
+            return false;
+        }
+        share.take(step);
+        newest.granted += step;
+        newest.buffer.generation.charge.lock().resize(newest.granted);
+        self.store.cache.trim();
+        true
+    }
+
+    fn freeze(&mut self, at: usize) {
+        if let Some(generation) = self.generations.get_mut(at).filter(|generation| !generation.is_frozen) {
+            generation.is_frozen = true;
+            if let Some(share) = &self.share {
+                share.note_frozen();
+            }
+            self.frozen.ring();
+        }
     }
 
     /// Counts batches that end at commit `last` into the newest generation, in which room has been made.
@@ -157,6 +211,7 @@ impl WriteBuffers {
             rows: oldest.rows,
             range_deletes: oldest.range_deletes,
             is_frozen: oldest.is_frozen,
+            is_asked_to_flush: self.share.as_ref().is_some_and(WriteShare::is_asked_to_flush),
             log_bytes: oldest.buffer.log_bytes(),
             log_end: oldest.buffer.log_end(),
         })
@@ -176,10 +231,7 @@ impl WriteBuffers {
 
     /// Ends the oldest generation, so that it is flushed.
     pub fn freeze_oldest(&mut self) {
-        if let Some(oldest) = self.generations.front_mut().filter(|oldest| !oldest.is_frozen) {
-            oldest.is_frozen = true;
-            self.frozen.ring();
-        }
+        self.freeze(0);
     }
 
     /// The flush of the oldest generation has got through `charge` more of it.
@@ -194,8 +246,12 @@ impl WriteBuffers {
 
     /// The oldest generation is in the version. The flush still holds it, so it is not freed under the lock.
     pub fn retire_oldest(&mut self) {
-        let oldest = self.generations.pop_front();
-        assert!(oldest.is_some_and(|oldest| oldest.is_frozen), "only a frozen generation is flushed");
+        let oldest = self.generations.pop_front().filter(|oldest| oldest.is_frozen);
+        let oldest = oldest.expect("only a frozen generation is flushed");
+        oldest.buffer.generation.charge.lock().reassign(MemoryUse::Iterators);
+        if let Some(share) = &self.share {
+            share.note_flushed(oldest.granted);
+        }
         self.flush_progress = 0;
         self.bytes_over_budget = 0;
         self.room_made.ring();
@@ -206,10 +262,15 @@ impl WriteBuffers {
         self.spares.clone()
     }
 
+    pub fn crowding(&self) -> Option<Crowding> {
+        self.share.as_ref().map(WriteShare::crowding)
+    }
+
     /// Frees the memtables of a database that has closed.
     pub(super) fn clear(&mut self) {
         self.generations.clear();
         self.spares.clear();
+        self.share = None;
     }
 
     /// The newest generation fills only as fast as the oldest empties, so writers slow down smoothly
@@ -228,11 +289,22 @@ impl WriteBuffers {
     #[cold]
     fn begin_generation(&mut self, charge: usize) -> Result<()> {
         let version = self.read_states.current()?.version.clone();
+        let Crowding { budget, room, .. } = self.crowding().ok_or_else(Error::closed)?;
+        let within_cap = |total: usize| self.budget.resized(self.cap.map_or(total, |cap| cap.min(total)));
+        let roomy_as = within_cap(room);
+        self.spares.iter().for_each(|spare| spare.adapt_to(&roomy_as));
+        self.budget = within_cap(budget.total);
+
         let is_spread = version.vnodes.len() >= self.spares.len();
         let limit = self.budget.generation / if is_spread { 1 } else { FIRST_GENERATION_DIVISOR };
         let capacity = limit + std::mem::take(&mut self.largest_waiting).max(limit / OVERRUN_DIVISOR);
         let mut newest = Filling {
-            buffer: WriteBuffer::new(Generation::new(version.ring.clone(), capacity, &self.spares)?),
+            buffer: WriteBuffer::new(Generation::new(
+                version.ring.clone(),
+                capacity,
+                &self.spares,
+                &self.store.memory,
+            )?),
             admitted: Level::default(),
             rows: 0,
             range_deletes: 0,
@@ -240,11 +312,13 @@ impl WriteBuffers {
             is_frozen: false,
             limit,
             capacity,
+            granted: 0,
             secured: SecuredMemory::default(),
         };
         newest.secure(charge, &self.read_states)?;
         self.read_states.add_generation(&newest.buffer.generation);
         self.generations.push_back(newest);
+        self.grant(charge, MemoryLimit::None);
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     io::{Bell, Lane, Time},
     lifecycle::Lifecycle,
     log::room_for,
-    memory::Budget,
+    run::Store,
     space::{DiskSpace, DiskState},
     version::{RangeSet, ReadPoint, ReadStates, Version},
 };
@@ -93,8 +93,8 @@ impl From<Verdict> for Step {
 
 impl AdmissionGate {
     pub fn new(
-        budget: Budget,
-        shards: usize,
+        store: Arc<Store>,
+        memory_cap: Option<usize>,
         pipeline: Arc<CommitPipeline>,
         disk: Arc<DiskSpace>,
         lifecycle: Arc<Lifecycle>,
@@ -104,8 +104,8 @@ impl AdmissionGate {
         let (room_made, frozen) = (pipeline.room_made(), Arc::<Bell>::default());
         let state = State {
             buffers: WriteBuffers::new(
-                budget,
-                shards,
+                store,
+                memory_cap,
                 read_states.clone(),
                 room_made.clone(),
                 frozen.clone(),
@@ -141,6 +141,16 @@ impl AdmissionGate {
 
     pub(super) fn conflicts(&self) -> MappedMutexGuard<'_, ConflictTracker> {
         MutexGuard::map(self.state.lock(), |state| &mut state.conflicts)
+    }
+
+    /// Frees what is kept only to make the next commits quicker.
+    pub fn release_spare_memory(&self) {
+        let spares = self.buffers().spares();
+        spares.iter().for_each(|spare| spare.release());
+    }
+
+    pub fn forget_recent_writes(&self) {
+        self.conflicts().release_recent_writes();
     }
 
     pub(super) fn pause(&self) -> Paused<'_> {

@@ -12,6 +12,7 @@ use crate::{
     commit::pipeline::WriteMode,
     io::{Bell, Event, Lane, QueueEvent, QueuePosition, Seniority, Time, WaitQueue, shield},
     lifecycle::Lifecycle,
+    memory::{Charge, MemoryUse},
 };
 use futures_channel::oneshot;
 use parking_lot::Mutex;
@@ -39,6 +40,7 @@ struct Waiter {
     attempt: Attempt,
     condition: Option<Condition>,
     answer: oneshot::Sender<(Attempt, Result<Outcome>)>,
+    _charge: Charge,
 }
 
 /// What became of the first waiter.
@@ -82,7 +84,8 @@ impl Waiters {
     ) -> Result<Outcome> {
         self.lifecycle.check_process()?;
         let (answer, answered) = oneshot::channel();
-        let mut waiter = Waiter { attempt: attempt.take(), condition, answer };
+        let charge = caller.memory().charge(MemoryUse::Batches, attempt.batch.rows().len());
+        let mut waiter = Waiter { attempt: attempt.take(), condition, answer, _charge: charge };
         // A shard must not block on the log.
         if waiter.attempt.mode == WriteMode::Blocking {
             waiter.attempt.mode = WriteMode::NonBlocking;

@@ -15,7 +15,7 @@ use crate::{
     io::{Bell, Event, Lane, Latch, Location, at_once, shield},
     lifecycle::Lifecycle,
     log::{Appending, LogWriter, Segment},
-    memory::Budget,
+    memory::{Budget, MemoryUse},
     ring::ShardId,
     version::ReadStates,
 };
@@ -43,7 +43,6 @@ pub(crate) struct PipelineConfig {
     /// Writes stop if this file is deleted.
     pub manifest: Location,
     pub budget: Budget,
-    pub shards: usize,
     pub sync_window: Option<Duration>,
 }
 
@@ -111,8 +110,9 @@ impl CommitPipeline {
                 writer,
                 window,
                 &config.budget,
+                caller.memory().charge(MemoryUse::Batches, 0),
             ))),
-            appliers: Appliers::new(config.shards),
+            appliers: Appliers::new(config.budget.shards),
             segments,
             largest_group: config.budget.group,
             already_durable,
@@ -206,6 +206,11 @@ impl CommitPipeline {
             self.queue.lock().room.add_segment(size);
             self.room_made.ring();
         }
+    }
+
+    /// They are opened again when they are next written to.
+    pub fn close_segments(&self) {
+        self.queue.lock().close_segments();
     }
 
     /// Waits for every admitted commit, has the log give up its segments, and returns where it ends if they were
@@ -351,7 +356,7 @@ impl CommitPipeline {
             && let Some(next) = { self.queue.lock().launch_full_group() }
         {
             write.after = next.group.after;
-            write.writer.look_ahead(lane, write.after, &next.group.rows);
+            write.writer.look_ahead(lane, write.after, &next.group.rows).await;
             write.group = Some(next);
         }
         last_frame.await?;

@@ -12,7 +12,7 @@ use crate::{
     format::frame::Position,
     io::{Latch, Platform, Time},
     log::{LogWriter, room_for},
-    memory::{BLOCK, Budget},
+    memory::{BLOCK, Budget, Charge},
 };
 use smallvec::SmallVec;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
@@ -28,6 +28,8 @@ pub(super) struct GroupQueue {
     in_flight: VecDeque<Arc<GroupInFlight>>,
     /// The bytes of both.
     bytes: usize,
+    /// Follows that group by group, so that single commits do not touch the runtime's account.
+    charge: Charge,
     log: Log,
     /// Where the last group that this opening wrote ends.
     log_end: Option<Position>,
@@ -73,12 +75,19 @@ pub(super) struct Written {
 }
 
 impl GroupQueue {
-    pub fn new(last: Seq, writer: LogWriter, window: GroupCommitWindow, budget: &Budget) -> Self {
+    pub fn new(
+        last: Seq,
+        writer: LogWriter,
+        window: GroupCommitWindow,
+        budget: &Budget,
+        charge: Charge,
+    ) -> Self {
         Self {
             last,
             waiting: VecDeque::new(),
             in_flight: VecDeque::new(),
             bytes: 0,
+            charge,
             log: Log::Idle(Box::new(writer)),
             log_end: None,
             unsealed_since: None,
@@ -138,6 +147,7 @@ impl GroupQueue {
             let expected_len = (self.window.expected_writers() * len).min(self.largest_group);
             group.rows.reserve(expected_len.saturating_sub(len));
             self.waiting.push_back(group);
+            self.charge.resize(self.bytes);
         }
         self.waiting.back_mut().expect("the batch is in a group")
     }
@@ -228,6 +238,7 @@ impl GroupQueue {
     }
 
     fn launch(&mut self, group: Group) -> Arc<GroupInFlight> {
+        self.charge.resize(self.bytes);
         let in_flight = GroupInFlight::new(group);
         self.in_flight.push_back(in_flight.clone());
         in_flight
@@ -265,6 +276,7 @@ impl GroupQueue {
             self.bytes -= in_flight.group.rows.len();
             finished.push(in_flight);
         }
+        self.charge.resize(self.bytes);
         finished
     }
 
@@ -294,8 +306,16 @@ impl GroupQueue {
         writer.abandon_segments()
     }
 
+    /// Gives back the segments' descriptors, unless the log is being written.
+    pub fn close_segments(&mut self) {
+        if let Log::Idle(writer) = &mut self.log {
+            writer.close_segments();
+        }
+    }
+
     /// Lets go of the groups that a failure has left, and with them of their memtables.
     pub fn clear(&mut self) {
         self.in_flight.clear();
+        self.charge.resize(0);
     }
 }

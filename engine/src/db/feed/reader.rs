@@ -3,6 +3,7 @@ use crate::{
     base::{Error, ErrorKind, Result, Seq},
     commit::EncodedBatch,
     db::Db,
+    engine::Via,
     format::{
         Damage, Locate,
         frame::Position,
@@ -11,7 +12,7 @@ use crate::{
     },
     io::{Lane, at_once},
     log::{LogReader, Window},
-    shard::Via,
+    memory::{Charge, MemoryUse},
 };
 use futures_util::future::{Either, select};
 use std::{collections::VecDeque, fmt, pin::pin, sync::Arc, time::Duration};
@@ -51,6 +52,8 @@ pub struct ChangeFeed {
     resume_at: Option<(Position, Seq)>,
     /// What has been read beyond there.
     window: Option<Window>,
+    /// For `ready`.
+    charge: Charge,
     has_just_failed: bool,
 }
 
@@ -75,6 +78,7 @@ impl Db {
             clock_steps: 0,
             resume_at: None,
             window: None,
+            charge: self.engine().store.memory.charge(MemoryUse::Feeds, 0),
             has_just_failed: false,
         })
     }
@@ -152,6 +156,9 @@ impl ChangeFeed {
             }
             if let Some(batch) = self.ready.pop_front() {
                 self.after = batch.seq;
+                if self.ready.is_empty() {
+                    self.charge.resize(0);
+                }
                 return Ok(batch);
             }
             self.clock_steps = lane.timeline().steps();
@@ -202,7 +209,11 @@ impl ChangeFeed {
             bytes += if self.ready.is_empty() { 0 } else { len };
             self.resume_at = Some((reader.position(), seq));
         }
+        self.charge.resize(bytes);
         self.window = reader.into_window();
+        if let Some(window) = &mut self.window {
+            window.count_for_feed();
+        }
         Ok(())
     }
 }

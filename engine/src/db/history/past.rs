@@ -7,8 +7,8 @@ use crate::{
         keyspace::{Bounds, with_prefix},
         patched::{Patch, Patches},
     },
+    engine::Via,
     io::{Lane, at_once},
-    shard::Via,
     version::{Purpose, Scan},
 };
 use futures_util::future::BoxFuture;

@@ -5,8 +5,8 @@ use crate::{
         Rows, Table,
         history_rows::{Undo, seq_of},
     },
+    engine::Via,
     io::at_once,
-    shard::Via,
     version::Scan,
 };
 use futures_util::{

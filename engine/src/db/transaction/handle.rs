@@ -8,8 +8,8 @@ use crate::{
     base::{Error, ErrorKind, Key, Result, Seq, Value},
     commit::WriteMode,
     db::{Batch, Commit, Db, Iter, KeyBounds, Pending, Snapshot, Table, keyspace::with_prefix},
+    engine::Via,
     io::{Lane, at_once},
-    shard::Via,
 };
 use std::{
     fmt,

@@ -7,8 +7,8 @@ use crate::{
     base::{Error, Result},
     commit::WriteMode,
     db::{Batch, Commit, Db, Snapshot},
+    engine::Via,
     io::Lane,
-    shard::Via,
 };
 use futures_util::FutureExt;
 use std::future::ready;

@@ -11,7 +11,7 @@ use crate::{
         keyspace::Bounds,
         patched::{Patch, Patches},
     },
-    shard::Via,
+    engine::Via,
 };
 use futures_util::future::{BoxFuture, ready};
 use std::sync::Arc;

@@ -2,9 +2,9 @@ use super::{TypedIter, codec::Codec};
 use crate::{
     base::{Result, Value},
     db::{Iter, Pending, Snapshot, Table, Transaction},
+    engine::Via,
     io::at_once,
     key::{AsKey, ByteBounds, Key, Ordered, PartRange, Prefix, prefix_bounds},
-    shard::Via,
 };
 use serde::de::DeserializeOwned;
 use std::{fmt, marker::PhantomData, ops::Bound, sync::Arc, time::SystemTime};

@@ -2,13 +2,13 @@
 
 use crate::{
     base::{Error, ErrorKind, KeyRange, Result, Seq},
+    engine::{DirLock, has_remains, lock_copy, manifest_of_copy, permissions_of, unfinished},
     examine::{files::Reader, inventory::Inventory, stack::Stack, survey::Survey},
     format::{DatabaseId, Origin, names::MANIFEST, row::Row},
     io::{Lane, Location, at_once},
     manifest::write_manifest,
     memory::Budget,
-    run::{PageCache, RunWriter, Store},
-    shard::{DirLock, has_remains, lock_copy, manifest_of_copy, permissions_of, unfinished},
+    run::{PageCache, RunWriter, Store, StoreConfig},
     version::{Content, Layer, Slice, Version, Vnode},
 };
 use std::{path::Path, sync::Arc};
@@ -43,8 +43,15 @@ impl<'a> Destination<'a> {
         let expired =
             original.manifest.as_ref().map(|manifest| manifest.head.expired_through).unwrap_or_default();
         let (origin, machine) = (Origin(platform.random()?), platform.machine());
-        let store =
-            Arc::new(Store::new(dir.clone(), origin, budget, 1, expired, machine, PageCache::Bypass)?);
+        let config = StoreConfig {
+            dir: dir.clone(),
+            origin,
+            budget,
+            next_file: 1,
+            expired_through: expired,
+            page_cache: PageCache::Bypass,
+        };
+        let store = Store::standalone(config, lane.pools())?;
         let mut files = original.runs.values().chain(original.blob_files.values());
         let bytes = files
             .try_fold(0, |bytes, file| Reader::open(survey, &file.path, 0).map(|file| bytes + file.len))?;

@@ -9,7 +9,7 @@ use crate::{
         Direction, KeyRange, Seq,
         sync::{AtomicU64, check, prepare_zeroed, spawn},
     },
-    memory::Paging,
+    memory::MemoryAccount,
     memtable::{Memtable, SpareArena},
 };
 use std::{
@@ -32,7 +32,7 @@ trait Read: Fn(&Arc<Memtable>, Seq, Rows) + Copy + Send + Sync + 'static {}
 impl<F: Fn(&Arc<Memtable>, Seq, Rows) + Copy + Send + Sync + 'static> Read for F {}
 
 fn empty() -> Arc<Memtable> {
-    Arc::new(Memtable::new(4096, &SpareArena::new(Paging::Small, false)).unwrap())
+    Arc::new(Memtable::new(4096, &SpareArena::new(&MemoryAccount::new())).unwrap())
 }
 
 /// `read` runs while the writer adds `racing` to a tree of `earlier`. Commits count from one.

@@ -7,7 +7,7 @@ use super::{
     names::{DirId, Inode, Names, Node, ROOT},
 };
 use crate::{
-    io::{File, Location, Mode, OpenFile, Reply, Request, Sharing, Status, Time},
+    io::{File, Identity, Location, Mode, OpenFile, Reply, Request, Sharing, Status, Time},
     memory::{BLOCK, Buffer},
     sim::{RequestKind, rng::Rng},
 };
@@ -41,16 +41,21 @@ fn resolve(location: &Location) -> io::Result<(DirId, &Path)> {
     location.resolve().map(|at| (at.base.as_ref().map_or(ROOT, dir_id), at.path))
 }
 
-fn number(node: &Node) -> u64 {
-    if let Node::File(inode) = node { inode.number } else { 0 }
-}
-
-/// Everything belongs to one user.
-fn status(node: &Node) -> Reply {
-    Reply::Status(Status { inode: number(node), user: 0, group: 0, mode: 0o700 })
-}
-
 impl Storage {
+    /// Files have even numbers, and directories odd ones.
+    fn identity(&self, node: &Node) -> Identity {
+        let (device, inode) = match node {
+            Node::File(file) => (file.device, 2 * file.number),
+            Node::Dir(dir) => (self.names.device(*dir), 2 * *dir as u64 + 1),
+        };
+        Identity { device: device as u64, inode, created: None }
+    }
+
+    /// Everything belongs to one user.
+    fn status(&self, node: &Node) -> Reply {
+        Reply::Status(Status { identity: self.identity(node), user: 0, group: 0, mode: 0o700 })
+    }
+
     pub fn new() -> Self {
         Self {
             devices: vec![Device::new()],
@@ -111,7 +116,9 @@ impl Storage {
             Request::Lock { dir, sharing } => return self.lock(dir, *sharing),
             // There is one mount, so the directory's lock is enough.
             Request::LockFile { .. } => return Ok(Reply::Absent),
-            Request::Inspect { path } => return Ok(self.find(path)?.map_or(Reply::Absent, status)),
+            Request::Inspect { path } => {
+                return Ok(self.find(path)?.map_or(Reply::Absent, |node| self.status(node)));
+            }
             Request::List { dir } => {
                 return Ok(self
                     .find_dir(dir)
@@ -303,10 +310,10 @@ impl Storage {
 
     fn hand_out(&mut self, path: &Path, node: Node, mode: Mode) -> File {
         let len = if let Node::File(inode) = &node { inode.contents.lock().bytes().len() as u64 } else { 0 };
-        let inode = number(&node);
+        let identity = self.identity(&node);
         let handle = Box::new(Handle { node, mode, _descriptor: self.descriptors.clone() });
         self.most_open_files = self.most_open_files.max(self.open_files());
-        Arc::new(OpenFile { path: path.into(), len, inode, is_direct: mode != Mode::Directory, handle })
+        Arc::new(OpenFile { path: path.into(), len, identity, is_direct: mode != Mode::Directory, handle })
     }
 
     fn lock(&mut self, location: &Location, sharing: Sharing) -> io::Result<Reply> {

@@ -87,9 +87,16 @@ impl Names {
 
     pub fn find_from(&self, base: DirId, path: &Path) -> Option<&Node> {
         steps(path).try_fold(&self.0[base].node, |node, name| match node {
+            Node::Dir(dir) if name == ".." => self.parent_of(*dir).map(|parent| &parent.node),
             Node::Dir(dir) => self.0[*dir].entries.get(name),
             Node::File(_) => None,
         })
+    }
+
+    fn parent_of(&self, child: DirId) -> Option<&Dir> {
+        self.0
+            .iter()
+            .find(|dir| dir.entries.values().any(|node| matches!(node, Node::Dir(id) if *id == child)))
     }
 
     pub fn dir(&self, path: &Path) -> Option<DirId> {

@@ -1,15 +1,14 @@
 //! An edit takes the record of one version to that of another, and is as small as the difference.
 
 use crate::{
-    base::{KeyRange, Seq, Timestamp},
+    base::{KeyRange, Seq},
     format::{
-        DatabaseId, Origin,
+        DatabaseId,
         manifest::{Manifest, ManifestEdit, ManifestHead, Part, StoredEdit},
         row::{BlobRef, Kind, Row},
     },
     io::at_once,
-    memory::Budget,
-    run::{PageCache, Run, RunWriter, Store},
+    run::{Run, RunWriter, Store},
     testing::{scratch_machine, seeded},
     version::{Content, Layer, Slice, Version, Vnode},
 };
@@ -18,22 +17,12 @@ use proptest::{
     prelude::*,
     test_runner::TestRunner,
 };
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// Each refers to a blob file of its own, and to that of the run before it. Every key is sampled.
 fn runs(count: usize) -> Vec<Arc<Run>> {
     let (_sim, lane) = scratch_machine();
-    let (dir, machine) = (Path::new("/").into(), lane.platform().machine());
-    let store = Store::new(
-        dir,
-        Origin([1; 16]),
-        Budget::tiny(1),
-        1,
-        Timestamp::default(),
-        machine,
-        PageCache::Bypass,
-    );
-    let store = Arc::new(store.unwrap());
+    let store = Store::for_tests(lane.pools());
     let mut runs = Vec::<Arc<Run>>::new();
     for _ in 0..count {
         let shared = runs.last().and_then(|run| run.blobs.last()).map(|(file, _)| file.clone());

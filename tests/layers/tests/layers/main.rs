@@ -32,7 +32,7 @@ fn each_layer_of_the_engine_uses_only_those_declared_before_it() {
         .collect();
     let height = |layer: &str| layers.iter().position(|&known| known == layer).unwrap_or(layers.len());
     let imports = &Modules::read(&source_dir("engine")).imports_by_folder()[""];
-    assert!(imports["db"].contains("shard"));
+    assert!(imports["db"].contains("engine"));
     for (user, all_used) in imports.iter().filter(|(user, _)| *user != OWN_FILE) {
         for used in all_used {
             assert!(height(used) < height(user), "{user} uses {used}");

@@ -28,7 +28,7 @@ use crate::{
         names::{LOG_OWNER, MANIFEST, NEW_SEGMENT, Numbered},
         progress::Progress,
     },
-    io::{Lane, Location, Mode},
+    io::{Disks, Lane, Location, Mode},
     log::{LogDir, LogReader},
     manifest::{ManifestFile, write_manifest},
     space::Reserve,
@@ -41,7 +41,7 @@ use std::collections::BTreeSet;
 /// A locked database directory, as it was found.
 pub(super) struct Directory {
     pub location: Location,
-    /// The data directory's, and then the log's.
+    /// The data directory's, and then the log's if it needs its own.
     pub locks: Vec<DirLock>,
     pub manifest: Manifest,
     /// Until the engine takes it.
@@ -53,6 +53,7 @@ pub(super) struct Directory {
     pub segments: Vec<u64>,
     pub reserves: Vec<Reserve>,
     pub direct_io: bool,
+    pub disks: Disks,
     /// The runs and blob files present.
     files: Vec<(u64, Numbered)>,
 }
@@ -60,7 +61,7 @@ pub(super) struct Directory {
 impl Directory {
     pub async fn open(lane: &Lane, paths: &Paths) -> Result<Self> {
         let dir = anchor_or_create(lane, paths).await?;
-        let mut locks = vec![DirLock::take(lane, &dir, paths.access.sharing()).await?];
+        let mut locks = vec![DirLock::take_as_anchor(lane, &dir, paths.access.sharing()).await?];
         let permissions = permissions_of(lane, &dir).await?;
         let dir = dir.with_permissions(Some(permissions));
         let files = data_files(lane, &dir).await?;
@@ -86,7 +87,9 @@ impl Directory {
         }
         let segments = if owner.is_some() { log.list(lane).await? } else { Vec::new() };
         let owner_file = lane.try_open(&log.location.join(LOG_OWNER), Mode::Read).await?;
-        let direct_io = owner_file.is_some_and(|file| file.is_direct);
+        let direct_io = owner_file.as_ref().is_some_and(|file| file.is_direct);
+        let data = manifest_file.device();
+        let disks = Disks { data, log: owner_file.map_or(data, |file| file.identity.device) };
         let mut reserves = vec![Reserve::find(lane, &dir).await?];
         if manifest.head.log_dir.is_some() && log_path != paths.data {
             reserves.push(Reserve::find(lane, &log.location).await?);
@@ -102,6 +105,7 @@ impl Directory {
             owner,
             reserves,
             direct_io,
+            disks,
             files,
         };
         directory.check_files(lane).await.map(|()| directory)

@@ -2,16 +2,16 @@ use super::{target::Target, unflushed::flush_into};
 use crate::{
     background::Owners,
     base::{Error, Result, Seq},
+    engine::directory::{Access, manifest_of_copy, permissions_of},
     io::{Lane, Location},
     scheduler::Goal,
-    shard::directory::{Access, manifest_of_copy, permissions_of},
     version::ReadState,
 };
 use std::{path::PathBuf, sync::Arc};
 
 /// The database that checkpoints are taken of.
 #[derive(Clone)]
-pub(in crate::shard) struct Source {
+pub(in crate::engine) struct Source {
     owners: Arc<Owners>,
     access: Access,
 }
@@ -39,7 +39,7 @@ impl Source {
         };
         let present = target.clear(&read_state.version.to_record(), seq).await?;
         let (version, numbering_store) = if read_state.version.flushed < seq {
-            let own_store = target.store(store)?;
+            let own_store = target.store(store);
             (flush_into(&own_store, lane, &read_state, seq).await?, own_store)
         } else {
             (read_state.version.clone(), store.clone())

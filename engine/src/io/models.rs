@@ -1,9 +1,11 @@
 //! Mail and wake-ups race a shard that is falling asleep or closing. One that is lost is a deadlock.
 
-use super::{MAIL, Mailbox, Operation, Replier, Reply, Request, Time};
-use crate::base::{
-    Result,
-    sync::{AtomicBool, check, spawn},
+use crate::{
+    base::{
+        Result,
+        sync::{AtomicBool, check, spawn},
+    },
+    io::{Mailbox, Operation, Port, Replier, Reply, Request, Tenant, Time},
 };
 use futures_channel::oneshot;
 use loom::sync::Notify;
@@ -32,8 +34,18 @@ fn with_doorbell() -> (Arc<Mailbox>, Arc<Notify>) {
     (mailbox, doorbell)
 }
 
+fn port_of(mailbox: &Arc<Mailbox>) -> Arc<Port> {
+    Port::new(mailbox.clone(), Tenant::default())
+}
+
+/// The tasks that a shard finds ready.
+fn take_ready(port: &Port) -> u32 {
+    let woken = port.mailbox.take_has_woken().then(|| std::iter::from_fn(|| port.mailbox.next_woken()));
+    woken.into_iter().flatten().fold(0, |ready, _| ready | port.take_ready())
+}
+
 fn send(mailbox: &Arc<Mailbox>) -> oneshot::Receiver<Result<Reply>> {
-    let (reply, receiver) = Replier::new(None);
+    let (reply, receiver) = Replier::new(Tenant::default(), ());
     mailbox.send(Operation { request: Request::List { dir: std::path::Path::new("").into() }, reply });
     receiver
 }
@@ -43,11 +55,12 @@ fn a_shard_never_sleeps_on_an_operation_or_a_timer() {
     check(3, || {
         let (mailbox, doorbell) = with_doorbell();
         let sender = spawn(&mailbox, |mailbox| drop(send(mailbox)));
-        let timer = spawn(&mailbox, |mailbox| _ = mailbox.set_timer(Time::ZERO, mailbox.waker(0)));
+        let port = port_of(&mailbox);
+        let timer = spawn(&port, |port| _ = port.mailbox.set_timer(Time::ZERO, port.waker(0)));
         run_shard(&mailbox, &doorbell, 2, || {
             let operations = std::iter::from_fn(|| mailbox.receive()).count();
             mailbox.fire_timers(Time::ZERO);
-            operations + mailbox.take_ready() as usize
+            operations + take_ready(&port) as usize
         });
         [sender, timer].into_iter().for_each(|thread| thread.join().unwrap());
     });
@@ -62,7 +75,7 @@ fn a_shard_that_wakes_up_sees_the_mail_that_woke_it() {
         let sent = mail.clone();
         let sender = spawn(&mailbox, move |mailbox| {
             sent.store(true, Relaxed);
-            mailbox.raise(MAIL);
+            mailbox.note_mail();
         });
         run_shard(&mailbox, &doorbell, 1, || mail.load(Relaxed).into());
         sender.join().unwrap();
@@ -73,16 +86,17 @@ fn a_shard_that_wakes_up_sees_the_mail_that_woke_it() {
 fn a_woken_task_runs_and_sees_why_it_was_woken() {
     check(3, || {
         let (mailbox, doorbell) = with_doorbell();
+        let port = port_of(&mailbox);
         let causes = Arc::new([(); 2].map(|()| AtomicBool::new(false)));
         let wakers = [0, 1].map(|task| {
-            let waker = mailbox.waker(task);
+            let waker = port.waker(task);
             spawn(&causes, move |causes| {
                 causes[task].store(true, Relaxed);
                 waker.wake();
             })
         });
         run_shard(&mailbox, &doorbell, 2, || {
-            let ready = mailbox.take_ready();
+            let ready = take_ready(&port);
             (0..2)
                 .filter(|task| ready >> task & 1 == 1)
                 .inspect(|&task| assert!(causes[task].load(Relaxed)))
@@ -105,12 +119,33 @@ fn an_operation_sent_during_a_close_is_failed() {
 #[test]
 fn a_timer_set_during_a_close_fires_or_its_owner_sees_the_close() {
     check(4, || {
-        let mailbox = Mailbox::new();
-        let owner = spawn(&mailbox, |mailbox| {
-            mailbox.set_timer(Time::from_secs(1), mailbox.waker(0));
-            mailbox.is_closed()
+        let port = port_of(&Mailbox::new());
+        let owner = spawn(&port, |port| {
+            port.mailbox.set_timer(Time::from_secs(1), port.waker(0));
+            port.mailbox.is_closed()
         });
-        mailbox.close();
-        assert!(owner.join().unwrap() || mailbox.take_ready() == 1);
+        port.mailbox.close();
+        assert!(owner.join().unwrap() || take_ready(&port) == 1);
+    });
+}
+
+#[test]
+fn a_shard_sees_a_closed_port_drain_and_no_request_begins_afterwards() {
+    check(3, || {
+        let (mailbox, doorbell) = with_doorbell();
+        let (port, has_ended) = (port_of(&mailbox), Arc::new(AtomicBool::new(false)));
+        let seen_ended = has_ended.clone();
+        let sender = spawn(&port, move |port| {
+            if let Some(_unfinished) = port.begin_request() {
+                assert!(!seen_ended.load(Relaxed));
+            }
+        });
+        port.close();
+        run_shard(&mailbox, &doorbell, 1, || {
+            let is_woken = mailbox.take_has_woken();
+            (is_woken && !port.has_unfinished_requests()).into()
+        });
+        has_ended.store(true, Relaxed);
+        sender.join().unwrap();
     });
 }

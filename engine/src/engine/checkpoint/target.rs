@@ -2,6 +2,7 @@
 
 use crate::{
     base::{Error, Result, Seq},
+    engine::directory::{DirLock, data_files, has_remains, lock_copy, unfinished},
     format::{
         DatabaseId, Locate, Origin,
         document::Document,
@@ -12,9 +13,8 @@ use crate::{
     },
     io::{Lane, Location, Mode},
     manifest::{ManifestFile, write_manifest},
-    memory::{BLOCK, Budget},
-    run::{PageCache, Store},
-    shard::directory::{DirLock, data_files, has_remains, lock_copy, unfinished},
+    memory::BLOCK,
+    run::{PageCache, Store, StoreConfig},
 };
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -90,20 +90,18 @@ impl<'a> Target<'a> {
     }
 
     /// Where to write files that the source does not have.
-    pub fn store(&self, source: &Store) -> Result<Arc<Store>> {
+    pub fn store(&self, source: &Store) -> Arc<Store> {
         let unused = self.earlier.as_ref().map_or(0, |earlier| earlier.head.next_file);
         let next_file = unused.max(source.next_file() + OWN_FILES_AHEAD);
-        let (budget, machine) = (Budget { cache: 0, ..source.budget }, self.lane.platform().machine());
-        Store::new(
-            self.dir.clone(),
-            self.origin,
-            budget,
+        let config = StoreConfig {
+            dir: self.dir.clone(),
+            origin: self.origin,
+            budget: source.budget,
             next_file,
-            source.expired_through(),
-            machine,
-            PageCache::Bypass,
-        )
-        .map(Arc::new)
+            expired_through: source.expired_through(),
+            page_cache: PageCache::Bypass,
+        };
+        Store::new(config, &source.resources, self.lane)
     }
 
     /// Brings the files that are not `present`, and makes the directory the database of `manifest`.

@@ -19,7 +19,7 @@ pub(super) async fn flush_into(
     let (mut version, smallest) = (read_state.version.clone(), store.budget.smallest_vnode);
     for generation in read_state.generations.iter().rev() {
         let shards = generation.shards();
-        let bytes: usize = (0..shards).map(|shard| generation.memtable(shard).size()).sum();
+        let bytes = generation.size();
         let job = FlushJob {
             store: store.clone(),
             generation: generation.clone(),

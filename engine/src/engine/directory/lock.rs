@@ -16,7 +16,7 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) struct DirLock {
     // Released first, so that whoever gets the directory finds the file free.
     file: Option<File>,
-    _dir: File,
+    dir: File,
 }
 
 impl DirLock {
@@ -34,12 +34,17 @@ impl DirLock {
         }
     }
 
+    /// As [`take`](Self::take) for a directory that is an anchor, whose files are then reached through the lock.
+    pub async fn take_as_anchor(lane: &Lane, dir: &Location, sharing: Sharing) -> Result<Self> {
+        Self::take(lane, dir, sharing).await.inspect(|lock| dir.replace_anchor(lock.dir.clone()))
+    }
+
     async fn try_take(lane: &Lane, dir: &Location, sharing: Sharing) -> Result<Option<Self>> {
         let Some(locked) = lane.lock(dir, sharing).await? else { return Ok(None) };
         Ok(match lane.start(Request::LockFile { path: dir.join(LOCK), sharing, creates: false }).await? {
             Reply::Busy => None,
-            Reply::File(file) => Some(Self { file: Some(file), _dir: locked }),
-            _ => Some(Self { file: None, _dir: locked }),
+            Reply::File(file) => Some(Self { file: Some(file), dir: locked }),
+            _ => Some(Self { file: None, dir: locked }),
         })
     }
 
@@ -60,7 +65,7 @@ impl DirLock {
     }
 }
 
-fn in_use(dir: &Location) -> Error {
+pub(super) fn in_use(dir: &Location) -> Error {
     let message = format!("{} is in use: the database is open in this process or another", dir.display());
     Error::new(ErrorKind::Locked, message)
 }

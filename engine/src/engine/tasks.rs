@@ -1,75 +1,72 @@
 //! Which tasks run on which shard.
 
-use super::{directory::DirLock, executor::Executor, thread_pool::ThreadPool};
+use super::directory::DirLock;
 use crate::{
     background::{Owners, Requests, ShardQueues, closing, load, log_supplier, progress, scheduling},
-    base::Result,
-    io::{IoPath, JobQueue, Jobs, Lane, Latch, Mailbox},
+    io::{JobQueue, Jobs, Lane, Latch, Port, shield},
     ring::ShardId,
+    runtime::{Attachment, Executor, Membership},
 };
 use futures_util::StreamExt;
 use std::sync::Arc;
 
 /// The ends of one shard's channels that the shard itself holds.
 pub(super) struct ShardInbox {
-    mailbox: Arc<Mailbox>,
+    port: Arc<Port>,
     flushes: Jobs,
     compactions: Jobs,
     jobs: Jobs,
 }
 
-pub(super) fn channels(caller: &Lane) -> (ShardQueues, ShardInbox) {
-    let mailbox = Mailbox::new();
-    let lane = caller.through(mailbox.clone());
+pub(super) fn channels(caller: &Lane, port: Arc<Port>) -> (ShardQueues, ShardInbox) {
+    let lane = caller.through(port.clone());
     let (flush_queue, flushes) = JobQueue::new(&lane);
     let (compaction_queue, compactions) = JobQueue::new(&lane);
     let (job_queue, jobs) = JobQueue::new(&lane);
     let queues = ShardQueues { flushes: flush_queue, compactions: compaction_queue, jobs: job_queue };
-    (queues, ShardInbox { mailbox, flushes, compactions, jobs })
+    (queues, ShardInbox { port, flushes, compactions, jobs })
 }
 
 /// What the shards take with them.
 pub(super) struct Launch {
+    pub membership: Membership,
     pub inboxes: Vec<ShardInbox>,
     /// `None` for a database that is only read, which has no scheduler.
     pub requests: Option<Requests>,
-    /// Released when the last shard has ended.
+    /// Released when the last executor has ended.
     pub locks: Vec<DirLock>,
     /// Set after that.
     pub closed: Arc<Latch>,
 }
 
-pub(super) fn start(owners: &Arc<Owners>, launch: Launch) -> Result<IoPath> {
-    let Launch { inboxes, mut requests, locks, closed } = launch;
-    let (panicked, ended) = (owners.clone(), owners.clone());
-    let pool = ThreadPool::new(
-        inboxes.iter().map(|inbox| inbox.mailbox.clone()).collect(),
+pub(super) fn start(owners: &Arc<Owners>, launch: Launch) {
+    let Launch { membership, inboxes, mut requests, locks, closed } = launch;
+    let (panicked, ended, host) = (owners.clone(), owners.clone(), membership.host().clone());
+    let attachment = Attachment::new(
+        inboxes.iter().map(|inbox| inbox.port.clone()).collect(),
         move |error| {
             panicked.lifecycle.fail(error);
             panicked.controller.stop();
             panicked.read_states.close();
         },
         move |outcome| {
-            release(&ended);
-            drop(locks);
-            closed.set(outcome);
+            shield(|| release(&ended));
+            drop((ended, locks));
+            membership.leave(move || closed.set(outcome));
         },
     );
-    let (last, mut io_path) = (inboxes.len() - 1, IoPath::default());
+    let last = inboxes.len() - 1;
     for (shard, inbox) in inboxes.into_iter().enumerate() {
-        let mailbox = inbox.mailbox.clone();
-        let mut executor = Executor::new(mailbox.clone(), pool.clone());
+        let mut executor = Executor::new(inbox.port.clone(), attachment.clone());
         add_shard_tasks(&mut executor, owners, shard, inbox);
         if shard == last {
             match requests.take() {
-                Some(requests) => add_writer_tasks(&mut executor, owners, requests, pool.clone()),
-                None => add_reader_tasks(&mut executor, owners, pool.clone()),
+                Some(requests) => add_writer_tasks(&mut executor, owners, requests, attachment.clone()),
+                None => add_reader_tasks(&mut executor, owners, attachment.clone()),
             }
         }
-        let spawned = owners.housekeeping_lane().platform().spawn(mailbox, Box::new(executor));
-        io_path = spawned.inspect_err(|error| pool.shut_down(Err(error.clone())))?;
+        host.attach(executor);
     }
-    Ok(io_path)
 }
 
 /// Recovery commits nothing, so it would be taken for silence.
@@ -102,7 +99,7 @@ fn add_writer_tasks(
     executor: &mut Executor,
     owners: &Arc<Owners>,
     requests: Requests,
-    pool: Arc<ThreadPool>,
+    attachment: Arc<Attachment>,
 ) {
     executor.add_foreground(owners, async |owners| owners.controller.run_stopper().await);
     executor.add_foreground(owners, async |owners| log_supplier::run(&owners).await);
@@ -117,15 +114,15 @@ fn add_writer_tasks(
     executor.add_background(owners, async |owners| owners.cleaner.run(owners.housekeeping_lane()).await);
     executor.add_background(owners, async move |owners| {
         owners.lifecycle.wait_until_closing().await;
-        pool.shut_down(closing::close(&owners).await);
+        attachment.shut_down(Box::pin(closing::close(&owners)).await);
     });
 }
 
-fn add_reader_tasks(executor: &mut Executor, owners: &Arc<Owners>, pool: Arc<ThreadPool>) {
+fn add_reader_tasks(executor: &mut Executor, owners: &Arc<Owners>, attachment: Arc<Attachment>) {
     executor.add_foreground(owners, async |owners| owners.controller.run_stopper().await);
     executor.add_background(owners, async move |owners| {
         owners.lifecycle.wait_until_closing().await;
-        pool.shut_down(closing::close_unchanged(&owners).await);
+        attachment.shut_down(Box::pin(closing::close_unchanged(&owners)).await);
     });
 }
 
@@ -133,9 +130,7 @@ fn add_reader_tasks(executor: &mut Executor, owners: &Arc<Owners>, pool: Arc<Thr
 fn release(owners: &Owners) {
     owners.lifecycle.end_closing();
     owners.controller.stop();
-    owners.store.close_files();
     owners.log.location.release();
-    owners.store.cache.close();
-    owners.housekeeping_lane().buffers().close();
+    owners.store.close();
     owners.controller.release_memory();
 }

@@ -39,7 +39,7 @@ pub(crate) async fn permissions_of(lane: &Lane, dir: &Location) -> Result<Permis
 }
 
 /// The runs and blob files in a directory.
-pub(in crate::shard) async fn data_files(lane: &Lane, dir: &Location) -> Result<Vec<(u64, Numbered)>> {
+pub(in crate::engine) async fn data_files(lane: &Lane, dir: &Location) -> Result<Vec<(u64, Numbered)>> {
     let names = lane.list(dir).await?.unwrap_or_default();
     let parse = |name: &String| {
         [Numbered::Run, Numbered::Blobs].into_iter().find_map(|kind| Some((kind.parse(name)?, kind)))

@@ -3,7 +3,7 @@
 use super::{
     checkpoint,
     directory::{Access, Directory, Paths},
-    engine::Engine,
+    handle::Engine,
     recovery,
     tasks::{self, Launch},
 };
@@ -14,10 +14,11 @@ use crate::{
     commit::{AdmissionGate, CommitPipeline, PipelineConfig, Validator, WriteController},
     error_handler::ErrorHandler,
     format::{Origin, manifest::ManifestEdit, names::MANIFEST},
-    io::{Bell, Lane, Latch, Platform, SharedJobs, at_once},
+    io::{Bell, Lane, Latch, SharedJobs, at_once},
     lifecycle::{Lifecycle, State},
-    memory::{Budget, BufferPool},
-    run::{PageCache, Store},
+    memory::Budget,
+    run::{PageCache, Store, StoreConfig},
+    runtime::Host,
     segment_pool::{FoundLog, SegmentPool},
     space::DiskSpace,
     version::{ReadStates, Version},
@@ -27,37 +28,47 @@ use std::{sync::Arc, time::Duration};
 
 pub(crate) struct Config {
     pub paths: Paths,
+    /// Its runtime's shards, or fewer.
     pub shards: usize,
-    pub budget: Budget,
+    pub memory_cap: Option<usize>,
     pub page_cache: PageCache,
     pub sync_window: Option<Duration>,
     /// `None` keeps what the database remembers.
     pub change_retention: Option<u64>,
 }
 
-pub(crate) fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Engine> {
-    platform.check_may_block()?;
+pub(crate) fn open(host: &Arc<Host>, config: Config) -> Result<Engine> {
+    host.platform.check_may_block()?;
     let is_writer = config.paths.access != Access::Read;
-    let caller = Lane::caller(platform, BufferPool::new(config.budget.spare_buffers));
+    let membership = host.join(config.memory_cap);
+    let caller = membership.lane();
     let mut directory = at_once(Directory::open(&caller, &config.paths))?;
     let caller = caller.resuming(directory.clock());
 
-    let (shards, inboxes) = (0..config.shards).map(|_| tasks::channels(&caller)).unzip();
+    let ports = membership.ports(directory.disks, config.shards);
+    let (shards, inboxes) = ports.into_iter().map(|port| tasks::channels(&caller, port)).unzip();
     let (goals, requests) = Goals::new();
-    let owners = Arc::new(assemble(&caller, &config, &mut directory, shards, goals)?);
+    let owners = Arc::new(assemble(host, &caller, &config, &mut directory, shards, goals)?);
     if is_writer {
         at_once(directory.claim(&caller))?;
     }
     let closed = Latch::new(caller.platform(), Duration::ZERO);
     let locks = std::mem::take(&mut directory.locks);
-    let started = tasks::start(
+    tasks::start(
         &owners,
-        Launch { inboxes, requests: is_writer.then_some(requests), locks, closed: closed.clone() },
+        Launch {
+            membership,
+            inboxes,
+            requests: is_writer.then_some(requests),
+            locks,
+            closed: closed.clone(),
+        },
     );
     let engine = Engine {
         no_io: caller.without_io(),
         lanes: owners.shards.iter().map(|shard| shard.jobs.lane_for_callers()).collect(),
-        io_path: started.clone().unwrap_or_default(),
+        host: Arc::downgrade(host),
+        io_path: host.io_path(),
         direct_io: directory.direct_io,
         last_writer: Counters::decode(&directory.manifest.head.last_writer),
         closed,
@@ -74,7 +85,7 @@ pub(crate) fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Engine
         change_retention: config.change_retention,
     });
     let recovery = recovery::recover(&engine.owners, &engine.caller, &directory, adoption);
-    if let Err(error) = started.and_then(|_| engine.block_on(recovery)) {
+    if let Err(error) = engine.block_on(recovery) {
         // Failing first keeps closing from changing any file.
         engine.lifecycle.fail(&error);
         let _ = engine.begin_close().and_then(|()| engine.closed.wait());
@@ -88,8 +99,19 @@ pub(crate) fn open(platform: Arc<dyn Platform>, config: Config) -> Result<Engine
     Ok(engine)
 }
 
+/// The sizes of a database that has its runtime to itself, up to any cap.
+fn budget_within(host: &Host, config: &Config) -> Budget {
+    let runtime = host.resources.budget();
+    Budget::of(
+        runtime.scale,
+        config.memory_cap.map_or(runtime.total, |cap| cap.min(runtime.total)),
+        config.shards,
+    )
+}
+
 /// Makes the owners of the manifest's version, each from those below it.
 fn assemble(
+    host: &Host,
     caller: &Lane,
     config: &Config,
     directory: &mut Directory,
@@ -97,19 +119,22 @@ fn assemble(
     goals: Goals,
 ) -> Result<Owners> {
     let manifest_file = directory.manifest_file.take().expect("a directory is opened once");
-    let (platform, manifest, budget) = (caller.platform(), &directory.manifest, config.budget);
+    let (manifest, budget) = (&directory.manifest, budget_within(host, config));
+    if let Some(cap) = config.memory_cap {
+        caller.memory().set_limit(&budget.resized(cap));
+    }
     let (dir, log) = (&directory.location, directory.log.clone());
     let state = if config.paths.access == Access::Read { State::ReadOnly } else { State::Open };
     let lifecycle = Arc::new(Lifecycle::new(state, caller.clone()));
-    let store = Arc::new(Store::new(
-        dir.clone(),
-        Origin(platform.random()?),
+    let store_config = StoreConfig {
+        dir: dir.clone(),
+        origin: Origin(caller.platform().random()?),
         budget,
-        directory.next_file(),
-        manifest.head.expired_through,
-        platform.machine(),
-        config.page_cache,
-    )?);
+        next_file: directory.next_file(),
+        expired_through: manifest.head.expired_through,
+        page_cache: config.page_cache,
+    };
+    let store = Store::new(store_config, &host.resources, caller);
     let version = Arc::new(at_once(Version::load(&manifest.version, &store, caller, config.shards))?);
     let read_states = ReadStates::new(version.clone());
 
@@ -127,7 +152,6 @@ fn assemble(
         database: log.database,
         manifest: dir.join(MANIFEST),
         budget,
-        shards: config.shards,
         sync_window: config.sync_window,
     };
     let pipeline = Arc::new(CommitPipeline::new(
@@ -138,8 +162,8 @@ fn assemble(
         caller.clone(),
     ));
     let gate = Arc::new(AdmissionGate::new(
-        budget,
-        config.shards,
+        store.clone(),
+        config.memory_cap,
         pipeline.clone(),
         disk.clone(),
         lifecycle.clone(),

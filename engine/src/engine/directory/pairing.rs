@@ -1,6 +1,6 @@
 //! Finding a database's log, and checking that the two belong together.
 
-use super::{Access, DirLock, Paths, files::create_dirs};
+use super::{Access, DirLock, Paths, files::create_dirs, lock::in_use};
 use crate::{
     base::{Error, ErrorKind, Result},
     format::{
@@ -15,7 +15,7 @@ use crate::{
 };
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
-pub(in crate::shard) fn outdated(dir: &Path) -> Error {
+pub(in crate::engine) fn outdated(dir: &Path) -> Error {
     Error::corrupt(&dir.join(MANIFEST), 0, Damage::OUTDATED_MANIFEST.0)
 }
 
@@ -47,7 +47,16 @@ pub(super) async fn find_log(
         lane.anchor(&log.location).await?.ok_or_else(missing)?
     };
     if path != paths.data {
-        locks.push(DirLock::take(lane, &log.location, paths.access.sharing()).await?);
+        let lock = DirLock::take_as_anchor(lane, &log.location, paths.access.sharing()).await?;
+        let is_inside = is_child_of(lane, &log.location, dir).await?;
+        if is_inside && path.starts_with(&paths.data) {
+            log.location = dir.join(&path);
+        } else if is_inside {
+            locks.push(lock);
+        } else {
+            check_parent_is_free(lane, &log, paths.access.sharing()).await?;
+            locks.push(lock);
+        }
     }
     // A log inside the data directory goes wherever that is copied or moved to.
     let data_dir = (!path.starts_with(&paths.data)).then(|| paths.data.as_os_str().as_bytes().to_vec());
@@ -70,6 +79,29 @@ pub(super) async fn find_log(
         return Err(outdated(&paths.data));
     }
     Ok((log, Some(owner)))
+}
+
+/// A log directory that is really inside its data directory needs no descriptor: the data directory's lock guards it.
+async fn is_child_of(lane: &Lane, log: &Location, data: &Location) -> Result<bool> {
+    let both = lane.inspect(&log.join("..")).await?.zip(lane.inspect(data).await?);
+    Ok(both.is_some_and(|(parent, data)| {
+        parent.identity.device == data.identity.device && parent.identity.is_same_as(data.identity)
+    }))
+}
+
+/// The log may be inside another copy of the database, which is open and has locked only that.
+async fn check_parent_is_free(lane: &Lane, log: &LogDir, sharing: Sharing) -> Result<()> {
+    let parent = log.location.join("..");
+    let is_a_copy = read_manifest(lane, &parent)
+        .await
+        .ok()
+        .flatten()
+        .is_some_and(|found| found.head.database == log.database);
+    if is_a_copy && lane.lock(&parent, sharing).await?.is_none() {
+        Err(in_use(&log.location))
+    } else {
+        Ok(())
+    }
 }
 
 /// The log last served a data directory at another path. If that is still there and still uses this log,

@@ -3,9 +3,14 @@ use crate::{
     background::{Counters, Owners, maintenance},
     base::{Result, Seq},
     io::{IoPath, Lane, Latch, SharedJobs, at_once, block_on},
+    runtime::Host,
 };
 use futures_util::FutureExt;
-use std::{ops::Deref, path::PathBuf, sync::Arc};
+use std::{
+    ops::Deref,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
 /// Who does a read's I/O.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +33,12 @@ pub(crate) struct Engine {
     pub no_io: Lane,
     /// One for each shard, for callers' futures.
     pub lanes: Vec<Lane>,
+    /// The database itself keeps it running, until it has closed.
+    pub host: Weak<Host>,
     pub io_path: IoPath,
     pub direct_io: bool,
     pub last_writer: Option<Counters>,
-    /// Set when the shards have ended and the directory is free.
+    /// Set when its tasks have ended and the directory is free.
     pub closed: Arc<Latch>,
     pub(super) checkpoint_source: checkpoint::Source,
     pub(super) maintenance: SharedJobs<Maintenance, ()>,

@@ -1,0 +1,8 @@
+//! What the databases of a runtime share, apart from its shards.
+
+mod shared;
+mod throttle;
+mod write_memory;
+
+pub(crate) use shared::Resources;
+pub(crate) use write_memory::{Crowding, WriteShare};

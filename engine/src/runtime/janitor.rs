@@ -1,0 +1,19 @@
+//! Giving back the descriptors and buffers that no database has used lately.
+
+use crate::io::Lane;
+use std::time::Duration;
+
+/// A file is closed once it has gone unused for between one and two of these.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// A task. It sleeps while no file is open.
+pub(super) async fn run(lane: &Lane) {
+    let files = lane.open_files();
+    loop {
+        files.added.rung().await;
+        while files.close_unused() {
+            lane.sleep_until(lane.now() + INTERVAL).await;
+        }
+        lane.buffers().free_spares();
+    }
+}
