@@ -16,6 +16,9 @@ pub struct Metric {
     pub is_featured: bool,
     #[serde(skip)]
     pub targets: Vec<Target>,
+    /// Whether to meet one of the targets is enough.
+    #[serde(skip)]
+    pub needs_one_target: bool,
     /// The results that the targets apply to.
     #[serde(skip)]
     pub subjects: &'static [&'static str],
@@ -91,6 +94,7 @@ impl Metric {
             point: None,
             is_featured: false,
             targets: Vec::new(),
+            needs_one_target: false,
             subjects: &[RINGWOOD],
         }
     }
@@ -123,6 +127,11 @@ impl Metric {
     /// Adds a target for the value's ratio to a baseline.
     pub fn aim_ratio(self, bound: Bound, baseline: Baseline) -> Self {
         self.target(Target { statistic: Statistic::Value, bound, baseline: Some(baseline) })
+    }
+
+    /// Makes the targets alternatives. If one is met, the others are not shown.
+    pub fn any_target(self) -> Self {
+        Self { needs_one_target: true, ..self }
     }
 
     pub fn target(mut self, target: Target) -> Self {

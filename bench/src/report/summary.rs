@@ -101,9 +101,16 @@ impl Summary {
         }
         let mut targets: Vec<Verdict> = Vec::new();
         for subject in metric.subjects {
-            targets.extend(
-                metric.targets.iter().filter_map(|&target| judge(target, subject, metric.unit, &results)),
-            );
+            let mut verdicts: Vec<Verdict> = metric
+                .targets
+                .iter()
+                .filter_map(|&target| judge(target, subject, metric.unit, &results))
+                .collect();
+            let is_met = |verdict: &Verdict| verdict.met == Some(true);
+            if metric.needs_one_target && verdicts.iter().any(is_met) {
+                verdicts.retain(is_met);
+            }
+            targets.extend(verdicts);
         }
         (!results.is_empty()).then_some(Self { metric, results, targets })
     }
@@ -177,6 +184,20 @@ mod tests {
             };
             let summary = Summary::of(Metric::new("m", "", unit).target(target), &samples).unwrap();
             assert_eq!(summary.targets[0].against.as_ref().unwrap().ratio, ratio);
+        }
+    }
+
+    #[test]
+    fn alternative_targets_are_missed_only_together() {
+        for (ours, expected) in [(95.0, &[true][..]), (80.0, &[false, false])] {
+            let metric = Metric::new("m", "", Unit::PerSecond)
+                .aim_ratio(Bound::AtLeast(2.0), Baseline::BestPeer)
+                .aim_ratio(Bound::AtLeast(0.9), Baseline::BestOf(&[DEVICE]))
+                .any_target();
+            let values = [(RINGWOOD, ours), ("a", 70.0), (DEVICE, 100.0)];
+            let samples = values.map(|(engine, value)| Sample::new("m", engine, value));
+            let verdicts: Vec<Verdict> = Summary::of(metric, &samples).unwrap().targets;
+            assert_eq!(Vec::from_iter(verdicts.iter().filter_map(|verdict| verdict.met)), expected);
         }
     }
 
