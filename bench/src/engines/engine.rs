@@ -12,6 +12,9 @@ pub type OnValue<'a> = &'a mut dyn FnMut(&Key, Option<&[u8]>) -> Result<()>;
 /// Receives a row's key and value.
 pub type OnRow<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
 
+/// Opens or creates the database in a folder. All that it opens share threads and a memory budget.
+pub type Host = Box<dyn Fn(&Path) -> Result<Box<dyn Engine>>>;
+
 /// An open database with one table.
 pub trait Engine: Send + Sync {
     /// Commits the rows atomically, as durably as the [`Settings`](super::Settings) say.
@@ -34,6 +37,11 @@ pub trait Engine: Send + Sync {
 
     /// Brings a new database's log to the state it has in a long-running one.
     fn age_log(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// As [`age_log`](Self::age_log), but quicker, for a run that will log no more than this many bytes.
+    fn age_short_log(&self, _bytes: usize) -> Result<()> {
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Accounts, Engine, Layout, Settings, Store};
+use super::{Accounts, Engine, Host, Layout, Settings, Store};
 use crate::report::RINGWOOD;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -73,6 +73,16 @@ impl EngineKind {
             #[cfg(feature = "rocksdb")]
             Self::Rocksdb => super::rocksdb::store::open_store(dir, settings, layout),
             _ => bail!("{} lacks the calls for this", self.name()),
+        }
+    }
+
+    /// Starts what many databases can share. The budget in the `settings` is for all of them together.
+    pub fn host(self, settings: Settings) -> Result<Host> {
+        match self {
+            Self::Ringwood => super::ringwood::host(settings),
+            #[cfg(feature = "rocksdb")]
+            Self::Rocksdb => super::rocksdb::host::start(settings),
+            _ => bail!("{} cannot share a budget between databases", self.name()),
         }
     }
 

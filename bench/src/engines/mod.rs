@@ -20,7 +20,7 @@ mod surrealkv;
 
 pub use self::ringwood::{create_with_log, open_db, open_partitioned};
 pub use accounts::Accounts;
-pub use engine::{AsyncWriter, Engine, OnRow, OnValue, Pipeline, Reader};
+pub use engine::{AsyncWriter, Engine, Host, OnRow, OnValue, Pipeline, Reader};
 pub use kind::EngineKind;
 pub use rekeyed::Rekeyed;
 pub use settings::{Durability, RingwoodFlags, Settings, Tuning};

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use ringwood::{Batch, Commit, Cursor, Db, Options, Partitioner, Table, TableOptions};
 
 use super::accounts::{self, Accounts};
-use super::{AsyncWriter, Durability, Engine, OnRow, OnValue, Pipeline, Reader, Settings};
+use super::{AsyncWriter, Durability, Engine, Host, OnRow, OnValue, Pipeline, Reader, Settings};
 use crate::dataset::{Key, Rows};
 
 #[derive(Clone)]
@@ -40,6 +40,15 @@ pub fn open_partitioned(
 pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts>> {
     let db: Db = open_db(dir, settings)?;
     Ok(Box::new(Ringwood { table: db.table("accounts")?, db, defers: false }))
+}
+
+pub fn host(settings: Settings) -> Result<Host> {
+    let options: Options = shared_options(&settings)?;
+    Ok(Box::new(move |dir| Ok(Box::new(Ringwood::new(options.open(dir)?, TableOptions::new(), &settings)?))))
+}
+
+fn shared_options(settings: &Settings) -> Result<Options> {
+    Ok(options(settings))
 }
 
 /// Opens Ringwood itself, for what [`Engine`] cannot express.

@@ -1,5 +1,6 @@
 //! RocksDB.
 
+pub mod host;
 pub mod store;
 
 use std::path::Path;
@@ -34,6 +35,7 @@ pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts
     let accounts: Rocksdb<OptimisticTransactionDB> =
         open_with(settings, |options| OptimisticTransactionDB::open(options, dir))?;
     age_log(
+        MEMTABLE_BYTES,
         |key, value| accounts.db.put(key, value),
         |key| accounts.db.delete(key).and_then(|()| accounts.db.flush()),
     )?;
@@ -44,18 +46,32 @@ fn open_with<D>(
     settings: &Settings,
     open: impl FnOnce(&Options) -> Result<D, rocksdb::Error>,
 ) -> Result<Rocksdb<D>> {
+    let (options, _) = options(settings)?;
+    Rocksdb::new(options, settings, open)
+}
+
+impl<D> Rocksdb<D> {
+    fn new(
+        options: Options,
+        settings: &Settings,
+        open: impl FnOnce(&Options) -> Result<D, rocksdb::Error>,
+    ) -> Result<Self> {
+        let mut write_options = WriteOptions::default();
+        write_options.set_sync(settings.synced());
+        Ok(Self { db: open(&options)?, options, write_options, read_options: ReadOptions::default() })
+    }
+}
+
+/// Also returns the manager of the memtables' half of the budget, if there is a budget.
+fn options(settings: &Settings) -> Result<(Options, Option<WriteBufferManager>)> {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.create_missing_column_families(true);
-    if settings.tuning != Tuning::Stock {
-        tune(&mut options, settings)?;
-    }
-    let mut write_options = WriteOptions::default();
-    write_options.set_sync(settings.synced());
-    Ok(Rocksdb { db: open(&options)?, options, write_options, read_options: ReadOptions::default() })
+    let memtables = if settings.tuning == Tuning::Stock { None } else { tune(&mut options, settings)? };
+    Ok((options, memtables))
 }
 
-fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
+fn tune(options: &mut Options, settings: &Settings) -> Result<Option<WriteBufferManager>> {
     options.increase_parallelism(thread::available_parallelism()?.get().max(2).try_into()?);
     options.set_compression_type(DBCompressionType::Lz4);
     options.set_max_write_buffer_number(4);
@@ -76,7 +92,7 @@ fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
     let mut table = BlockBasedOptions::default();
     table.set_bloom_filter(10.0, false);
     table.set_data_block_index_type(DataBlockIndexType::BinaryAndHash);
-    if let Some(budget) = settings.budget() {
+    let memtables = settings.budget().map(|budget| {
         let cache = Cache::new_hyper_clock_cache(budget, 0);
         table.set_block_cache(&cache);
         options.set_blob_cache(&cache);
@@ -88,21 +104,23 @@ fn tune(options: &mut Options, settings: &Settings) -> Result<()> {
         }
         let memtables = WriteBufferManager::new_write_buffer_manager_with_cache(budget / 2, false, cache);
         options.set_write_buffer_manager(&memtables);
-    }
+        memtables
+    });
     options.set_block_based_table_factory(&table);
-    Ok(())
+    Ok(memtables)
 }
 
 /// Recycling starts with the third log file, which a short run would never reach. This fills and
-/// retires two, leaving no rows behind.
+/// retires two, of `bytes` each if a memtable holds that many, leaving no rows behind.
 fn age_log(
+    bytes: usize,
     put: impl Fn(&str, &[u8]) -> Result<(), rocksdb::Error>,
     delete_and_flush: impl Fn(&str) -> Result<(), rocksdb::Error>,
 ) -> Result<()> {
     let filler = vec![1_u8; 1 << 20];
     for _ in 0..2 {
         // Short of a full memtable, so that only the flush switches logs.
-        for _ in 0..MEMTABLE_BYTES / filler.len() * 7 / 8 {
+        for _ in 0..bytes.min(MEMTABLE_BYTES * 7 / 8).div_ceil(filler.len()) {
             put("filler", &filler)?;
         }
         delete_and_flush("filler")?;
@@ -141,7 +159,12 @@ impl Engine for Rocksdb {
     }
 
     fn age_log(&self) -> Result<()> {
+        self.age_short_log(MEMTABLE_BYTES)
+    }
+
+    fn age_short_log(&self, bytes: usize) -> Result<()> {
         age_log(
+            bytes,
             |key, value| self.db.put(key, value),
             |key| self.db.delete_opt(key, &self.write_options).and_then(|()| self.db.flush()),
         )
