@@ -4,9 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Throughput;
+use super::pace::Pace;
+use super::{Limit, Throughput};
 use crate::dataset::{self, Key, VALUE_LEN};
 use crate::engines::{Store, Walk};
+use crate::report::Latencies;
 
 /// Calls `step` with 0, 1, 2 and so on for a `time`, and at least once. Each says how much it did.
 pub fn repeat(time: Duration, mut step: impl FnMut(u64) -> Result<u64>) -> Result<Throughput> {
@@ -22,6 +24,17 @@ pub fn repeat(time: Duration, mut step: impl FnMut(u64) -> Result<u64>) -> Resul
             return Ok(Throughput { count, elapsed });
         }
     }
+}
+
+/// Calls `step` with 0, 1, 2 and so on at a fixed rate, and times each call from when it was due.
+pub fn paced(time: Duration, per_second: f64, mut step: impl FnMut(u64) -> Result<()>) -> Result<Latencies> {
+    let mut pace = Pace::new(per_second, 0, 1, Instant::now(), Limit::Time(time));
+    let mut latencies = Latencies::default();
+    while let Some(due) = pace.next_due() {
+        step(latencies.count())?;
+        latencies.record(due.elapsed());
+    }
+    Ok(latencies)
 }
 
 /// Walks a table of the usual rows, checking each and their order. Returns how many there were.

@@ -7,10 +7,12 @@ mod plan;
 pub mod reads;
 pub mod simulated;
 pub mod soak;
+mod spread;
 mod throughput;
 pub mod transfers;
 pub mod writes;
 pub mod ycsb;
 
 pub use plan::{Limit, Plan, Written};
+pub use spread::Spread;
 pub use throughput::Throughput;

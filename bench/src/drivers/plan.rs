@@ -145,12 +145,20 @@ impl Written {
 
     /// Reads back a few thousand rows from all over the run, including each writer's last.
     pub fn verify(&self, engine: &dyn Engine) -> Result<()> {
+        reads::verify(engine, self.sample(), self.value_len)
+    }
+
+    /// As [`verify`](Self::verify), for rows that went to several engines.
+    pub fn verify_each<'a>(&self, engine_of: impl Fn(u64) -> &'a dyn Engine) -> Result<()> {
+        self.sample().try_for_each(|row| reads::verify(engine_of(row), [row], self.value_len))
+    }
+
+    fn sample(&self) -> impl Iterator<Item = u64> {
         let per_lane = (2048 / self.lanes.len()).max(2) as u64;
-        let sample = self.lanes.iter().flat_map(|lane| {
+        self.lanes.iter().flat_map(move |lane| {
             let step = lane.batches.div_ceil(per_lane).max(1) as usize;
             (0..lane.batches).rev().step_by(step).map(|index| lane.batch(index).end - 1)
-        });
-        reads::verify(engine, sample, self.value_len)
+        })
     }
 }
 

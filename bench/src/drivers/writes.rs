@@ -18,7 +18,7 @@ use crate::system::threads::{RUNTIME, race};
 /// The usual rows in each commit of a load.
 pub const LOAD_BATCH: u64 = 1000;
 /// The batches that a load keeps in flight, in an engine that can.
-const LOAD_DEPTH: usize = 8;
+pub const LOAD_DEPTH: usize = 8;
 /// The single-row commits that the pipelined load keeps in flight.
 pub const ROWS_IN_FLIGHT: usize = 1024;
 
@@ -54,7 +54,17 @@ pub fn in_flight(engine: &dyn Engine, plan: Plan, rows: usize) -> Result<Written
 
 /// Each thread commits `batch` rows at a time, as fast as it can.
 pub fn blocking(engine: &dyn Engine, plan: Plan, threads: usize, batch: u64) -> Result<Written> {
-    on_threads(engine, plan, threads, batch, None)
+    routed(|_, rows| engine.write(rows), plan, threads, batch)
+}
+
+/// As [`blocking`], with each commit made by `write`, which also gets the number of its first row.
+pub fn routed(
+    write: impl Fn(u64, &Rows) -> Result<()> + Sync,
+    plan: Plan,
+    threads: usize,
+    batch: u64,
+) -> Result<Written> {
+    on_threads(write, plan, threads, batch, None)
 }
 
 /// Commits fall due at a fixed rate, and each is timed from when it was due.
@@ -65,11 +75,11 @@ pub fn paced(
     batch: u64,
     rows_per_second: f64,
 ) -> Result<Written> {
-    on_threads(engine, plan, threads, batch, Some(rows_per_second / batch as f64))
+    on_threads(|_, rows| engine.write(rows), plan, threads, batch, Some(rows_per_second / batch as f64))
 }
 
 fn on_threads(
-    engine: &dyn Engine,
+    write: impl Fn(u64, &Rows) -> Result<()> + Sync,
     plan: Plan,
     threads: usize,
     batch: u64,
@@ -82,7 +92,7 @@ fn on_threads(
         while let Some(began) = pace.as_mut().map_or_else(|| Some(Instant::now()), Pace::next_due)
             && let Some(numbers) = lane.next_batch(began)
         {
-            engine.write(rows.fill(numbers))?;
+            write(numbers.start, rows.fill(numbers))?;
             lane.acknowledged(began);
         }
         Ok(lane)

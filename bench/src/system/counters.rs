@@ -35,6 +35,14 @@ pub fn threads() -> Result<u64> {
     Ok(status()?.threads)
 }
 
+/// The [`threads`] other than io_uring's, which the kernel starts and ends as it sees fit.
+pub fn own_threads() -> Result<u64> {
+    // A thread may end before its name is read.
+    let tasks = fs::read_dir("/proc/self/task")?.flatten();
+    let names = tasks.filter_map(|task| fs::read(task.path().join("comm")).ok());
+    Ok(names.filter(|name| !name.starts_with(b"iou-")).count() as u64)
+}
+
 pub fn open_files() -> Result<usize> {
     Ok(fs::read_dir("/proc/self/fd")?.count())
 }

@@ -1,12 +1,13 @@
 //! Scratch folders and the files in them.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use rustix::fs::{Advice, fadvise, statvfs, syncfs};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
@@ -55,9 +56,27 @@ fn files(dir: &Path) -> impl Iterator<Item = DirEntry> {
     WalkDir::new(dir).into_iter().flatten().filter(|entry| entry.file_type().is_file())
 }
 
-/// The space that a folder takes: preallocated blocks count and holes do not.
-pub fn allocated_bytes(dir: &Path) -> u64 {
-    files(dir).filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.blocks() * 512).sum()
+fn metadata(path: &Path) -> impl Iterator<Item = Metadata> {
+    files(path).filter_map(|entry| entry.metadata().ok())
+}
+
+/// The space that a folder or file takes: preallocated blocks count and holes do not.
+pub fn allocated_bytes(path: &Path) -> u64 {
+    metadata(path).map(|metadata| metadata.blocks() * 512).sum()
+}
+
+/// The length of a file, or of all those in a folder.
+pub fn apparent_bytes(path: &Path) -> u64 {
+    metadata(path).map(|metadata| metadata.len()).sum()
+}
+
+/// Sets the process's soft limit on descriptors, or with `None` raises it to the hard limit.
+pub fn limit_descriptors(limit: Option<u64>) -> Result<()> {
+    let maximum: Option<u64> = getrlimit(Resource::Nofile).maximum;
+    let current: Option<u64> = limit.or(maximum);
+    setrlimit(Resource::Nofile, Rlimit { current, maximum }).with_context(|| {
+        format!("cannot allow {} descriptors; see `ulimit -Hn`", current.unwrap_or(u64::MAX))
+    })
 }
 
 /// Drops a closed database's files from the page cache.

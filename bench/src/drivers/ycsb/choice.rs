@@ -23,7 +23,7 @@ pub struct Chooser<'a> {
 }
 
 /// Draws from 1 to `items`.
-fn ranks(items: f64) -> Zipf<f64> {
+pub(in crate::drivers) fn ranks(items: f64) -> Zipf<f64> {
     Zipf::new(items, ZIPF_EXPONENT).expect("there is something to choose from")
 }
 

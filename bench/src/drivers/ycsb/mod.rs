@@ -16,6 +16,7 @@ use crate::dataset;
 use crate::engines::Engine;
 use crate::report::{Latencies, Percentiles, Progress, Timeline};
 use crate::system::threads::race;
+pub(super) use choice::ranks;
 use client::{Client, Tally};
 use records::Records;
 pub use workload::{Operation, Popularity, ScanLengths, Workload};
