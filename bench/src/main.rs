@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use ringwood_bench::commands::{
-    commit, completions, data, operations, probe, report, ring, soak, survey, sweep, workers, ycsb,
+    commit, completions, data, operations, probe, report, ring, soak, survey, sweep, tenants, workers, ycsb,
 };
 use ringwood_bench::system::messages::say;
 use ringwood_bench::system::worker;
@@ -21,6 +21,7 @@ enum Command {
     Data(data::Args),
     Ring(ring::Args),
     Operations(operations::Args),
+    Tenants(tenants::Args),
     Survey(survey::Args),
     Soak(soak::Args),
     Report(report::Args),
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Command::Data(args) => data::run(&args),
         Command::Ring(args) => ring::run(&args),
         Command::Operations(args) => operations::run(&args),
+        Command::Tenants(args) => tenants::run(&args),
         Command::Survey(args) => survey::run(&args),
         Command::Soak(args) => match soak::run(&args) {
             Ok(false) => return ExitCode::FAILURE,

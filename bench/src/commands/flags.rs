@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::engines::{EngineKind, RingwoodFlags};
@@ -74,6 +75,11 @@ impl<Place: clap::Args> Contest<Place> {
         };
         Ok(rotated(repeat, EngineKind::built().filter(chosen)))
     }
+}
+
+/// The values that were `asked` for, or else all of them, once each and in the order of their declaration.
+pub fn chosen<T: ValueEnum + PartialEq>(asked: &[T]) -> Vec<T> {
+    T::value_variants().iter().filter(|value| asked.is_empty() || asked.contains(value)).cloned().collect()
 }
 
 /// Counts from zero, announcing each repeat as it begins.

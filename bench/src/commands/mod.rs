@@ -14,6 +14,7 @@ pub mod ring;
 pub mod soak;
 pub mod survey;
 pub mod sweep;
+pub mod tenants;
 mod trial;
 pub mod workers;
 pub mod ycsb;

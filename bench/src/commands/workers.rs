@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{data, operations, ring, survey, trial, ycsb};
+use super::{data, operations, ring, survey, tenants, trial, ycsb};
 use crate::drivers::soak::Life;
 use crate::system::worker::{Job, serve};
 
@@ -19,6 +19,7 @@ pub fn run(Args { kind, job }: &Args) -> Result<()> {
         operations::Case::WORKER => serve::<operations::Case>(job),
         ring::Case::WORKER => serve::<ring::Case>(job),
         survey::Case::WORKER => serve::<survey::Case>(job),
+        tenants::Case::WORKER => serve::<tenants::Case>(job),
         trial::Case::WORKER => serve::<trial::Case>(job),
         ycsb::Case::WORKER => serve::<ycsb::Case>(job),
         Life::WORKER => serve::<Life>(job),

@@ -19,6 +19,28 @@ fn operations_reports_each_measure() {
 }
 
 #[test]
+fn tenants_reports_each_measure() {
+    let flags =
+        "--engines ringwood --databases 2 --threads 4 --rows 5k --memory 64MiB --idle 0.01 --repeats 1";
+    let metrics = metrics("tenants", flags);
+    assert_eq!(
+        names(&metrics),
+        "open-2 threads-2 more-threads-2 descriptors-2 open-20 threads-20 more-threads-20 descriptors-20 \
+         idle-memory idle-descriptors idle-disk puts zipfian-puts load load-memory \
+         neighbour-commits neighbour-gets create reopen"
+    );
+    let value = |engine: &str, name: &str| {
+        let metric: &Value = metrics.iter().find(|metric| metric["name"] == name).unwrap();
+        result_of(engine, metric)["value"].as_f64().unwrap()
+    };
+    assert_eq!(value("ringwood", "open-20"), 0.0, "some databases failed");
+    for name in ["idle-disk", "puts", "zipfian-puts", "load", "neighbour-gets", "create", "reopen"] {
+        assert!(value("ringwood", name) > 0.0, "{name}");
+    }
+    assert!(value("device", "puts") > 0.0 && value("device", "zipfian-puts") > 0.0);
+}
+
+#[test]
 fn the_survey_runs_the_groups_that_are_named() {
     let flags =
         "--engines ringwood --only calls/reads,calls/deletes,keys,tables,open --shrink 2000 --memory 64MiB";

@@ -8,7 +8,6 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use serde::Serialize;
 
 use super::flags::{self, Contest};
@@ -67,8 +66,7 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
-    let is_chosen = |measure: &Measure| args.measures.is_empty() || args.measures.contains(measure);
-    let measures: Vec<Measure> = Measure::value_variants().iter().copied().filter(is_chosen).collect();
+    let measures: Vec<Measure> = flags::chosen(&args.measures);
     if measures
         .iter()
         .any(|measure| matches!(measure, Measure::FlushLoaded | Measure::Ingest | Measure::Checkpoint))
