@@ -7,7 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use futures_util::future::BoxFuture;
-use ringwood::{Batch, Commit, Cursor, Db, Options, Partitioner, Table, TableOptions};
+use ringwood::{
+    Batch, Commit, Cursor, Db, Options, Partitioner, Runtime, RuntimeOptions, Table, TableOptions,
+};
 
 use super::accounts::{self, Accounts};
 use super::{AsyncWriter, Durability, Engine, Host, OnRow, OnValue, Pipeline, Reader, Settings};
@@ -43,12 +45,18 @@ pub fn open_accounts(dir: &Path, settings: &Settings) -> Result<Box<dyn Accounts
 }
 
 pub fn host(settings: Settings) -> Result<Host> {
-    let options: Options = shared_options(&settings)?;
-    Ok(Box::new(move |dir| Ok(Box::new(Ringwood::new(options.open(dir)?, TableOptions::new(), &settings)?))))
-}
-
-fn shared_options(settings: &Settings) -> Result<Options> {
-    Ok(options(settings))
+    let mut shared = RuntimeOptions::new().io_path(settings.ringwood.io_path());
+    if let Some(bytes) = settings.budget() {
+        shared = shared.memory(bytes);
+    }
+    if let Some(shards) = settings.ringwood.shards {
+        shared = shared.shards(shards.get());
+    }
+    let runtime: Runtime = shared.start()?;
+    Ok(Box::new(move |dir| {
+        let db: Db = database_options(&settings).runtime(&runtime).open(dir)?;
+        Ok(Box::new(Ringwood::new(db, TableOptions::new(), &settings)?))
+    }))
 }
 
 /// Opens Ringwood itself, for what [`Engine`] cannot express.
@@ -57,17 +65,19 @@ pub fn open_db(dir: &Path, settings: &Settings) -> Result<Db> {
 }
 
 fn options(settings: &Settings) -> Options {
-    let mut options = Options::new().io_path(settings.ringwood.io_path());
+    let mut options = database_options(settings).io_path(settings.ringwood.io_path());
     if let Some(bytes) = settings.budget() {
         options = options.memory(bytes);
     }
     if let Some(shards) = settings.ringwood.shards {
         options = options.shards(shards.get());
     }
-    if let Some(window) = settings.ringwood.sync_window {
-        options = options.sync_window(window);
-    }
     options
+}
+
+/// The options that a shared runtime leaves to each database.
+fn database_options(settings: &Settings) -> Options {
+    settings.ringwood.sync_window.map_or_else(Options::new, |window| Options::new().sync_window(window))
 }
 
 /// Creates an empty database, which remembers where its log is.
