@@ -15,6 +15,7 @@ use rustix::{
     io::{Errno, retry_on_intr},
 };
 use std::{
+    fs::Metadata,
     io::{self, ErrorKind},
     os::unix::fs::MetadataExt,
     sync::{
@@ -27,12 +28,27 @@ use std::{
 const READ_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
 const CREATE_NEW: OFlags = OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::EXCL);
 
+fn resolve(location: &Location) -> io::Result<Resolved<'_>> {
+    location.resolve(|parent, name| {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let dir = std::fs::File::from(retry_on_intr(|| {
+            fs::openat(anchor_descriptor(parent), name, flags, fs::Mode::empty())
+        })?);
+        let identity = identity_of(&dir.metadata()?);
+        Ok((OpenFile::directory(name, dir), identity))
+    })
+}
+
+fn identity_of(metadata: &Metadata) -> Identity {
+    Identity { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() }
+}
+
 fn base<'a>(resolved: &'a Resolved<'_>) -> BorrowedFd<'a> {
     resolved.base.as_ref().map_or(fs::CWD, anchor_descriptor)
 }
 
 fn open_with(location: &Location, flags: OFlags) -> io::Result<std::fs::File> {
-    let (at, permissions) = (location.resolve()?, location.permissions());
+    let (at, permissions) = (resolve(location)?, location.permissions());
     let mode = ownership::first_mode(permissions, ownership::Kind::File);
     let file = retry_on_intr(|| fs::openat(base(&at), at.path, flags | OFlags::CLOEXEC, mode))?.into();
     if flags.contains(OFlags::CREATE) {
@@ -62,8 +78,7 @@ pub(super) fn open(location: &Location, mode: Mode) -> io::Result<File> {
         }
     }
     let metadata = file.metadata()?;
-    let identity =
-        Identity { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() };
+    let identity = identity_of(&metadata);
     Ok(Arc::new(OpenFile {
         path: location.path().into(),
         len: metadata.len(),
@@ -100,13 +115,13 @@ fn takes_aligned_blocks(file: &std::fs::File) -> bool {
 
 /// Whether this process cannot have changed what is at `location`.
 pub(super) fn is_read_only(location: &Location) -> bool {
-    let Ok(at) = location.resolve() else { return false };
+    let Ok(at) = resolve(location) else { return false };
     let access = fs::accessat(base(&at), at.path, fs::Access::WRITE_OK, AtFlags::EACCESS);
     matches!(access, Err(Errno::ACCESS | Errno::ROFS))
 }
 
 pub(super) fn inspect(location: &Location) -> io::Result<Status> {
-    let at = location.resolve()?;
+    let at = resolve(location)?;
     let status = fs::statat(base(&at), at.path, AtFlags::empty())?;
     Ok(Status {
         identity: Identity { device: status.st_dev, inode: status.st_ino, created: creation_time(&at) },
@@ -125,7 +140,7 @@ fn creation_time(at: &Resolved<'_>) -> Option<SystemTime> {
 }
 
 pub(super) fn create_dir(dir: &Location) -> io::Result<()> {
-    let at = dir.resolve()?;
+    let at = resolve(dir)?;
     let mode = ownership::first_mode(dir.permissions(), ownership::Kind::Directory);
     let mut made = fs::mkdirat(base(&at), at.path, mode);
     if made == Err(Errno::NOENT) && dir.parent().path() != dir.path() {
@@ -150,12 +165,12 @@ pub(super) fn sync_filesystem(dir: &Location) -> io::Result<()> {
 }
 
 pub(super) fn rename(from: &Location, to: &Location) -> io::Result<()> {
-    let (from, to) = (from.resolve()?, to.resolve()?);
+    let (from, to) = (resolve(from)?, resolve(to)?);
     Ok(fs::renameat(base(&from), from.path, base(&to), to.path)?)
 }
 
 pub(super) fn link(from: &Location, to: &Location) -> io::Result<Reply> {
-    let (from, to) = (from.resolve()?, to.resolve()?);
+    let (from, to) = (resolve(from)?, resolve(to)?);
     match fs::linkat(base(&from), from.path, base(&to), to.path, AtFlags::empty()) {
         Ok(()) => Ok(Reply::Done),
         // Another filesystem, one without links, another user's file, or a file with too many names.
@@ -165,7 +180,7 @@ pub(super) fn link(from: &Location, to: &Location) -> io::Result<Reply> {
 }
 
 pub(super) fn remove(location: &Location) -> io::Result<()> {
-    let at = location.resolve()?;
+    let at = resolve(location)?;
     Ok(fs::unlinkat(base(&at), at.path, AtFlags::empty())?)
 }
 
@@ -180,7 +195,7 @@ pub(super) fn list(dir: &Location) -> io::Result<Vec<String>> {
 
 pub(super) fn free_space(dir: &Location) -> io::Result<u64> {
     // An anchor needs no descriptor more, so this works when the process has none to spare.
-    let status = match dir.resolve()? {
+    let status = match resolve(dir)? {
         Resolved { base: Some(anchor), .. } => fs::fstatvfs(anchor_descriptor(&anchor))?,
         Resolved { path, .. } => fs::statvfs(path)?,
     };

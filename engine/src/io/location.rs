@@ -1,4 +1,4 @@
-use super::{File, Permissions};
+use super::{File, Identity, Permissions};
 use crate::base::{Error, ErrorKind};
 use parking_lot::Mutex;
 use std::{
@@ -23,6 +23,14 @@ struct Anchor {
     path: PathBuf,
     /// `None` once it has been released.
     dir: Mutex<Option<File>>,
+    /// If it has no descriptor of its own, and `dir` is unused.
+    parent: Option<Parent>,
+}
+
+struct Parent {
+    anchor: Arc<Anchor>,
+    /// That of the child, which is opened for each request.
+    child: Identity,
 }
 
 /// A location as a platform takes it.
@@ -35,7 +43,14 @@ pub(crate) struct Resolved<'a> {
 impl Location {
     /// This directory, reached from now on through `dir`.
     pub(super) fn anchored_at(&self, dir: File) -> Self {
-        let anchor = Anchor { path: self.path.clone(), dir: Mutex::new(Some(dir)) };
+        let anchor = Anchor { path: self.path.clone(), dir: Mutex::new(Some(dir)), parent: None };
+        Self { anchor: Some(Arc::new(anchor)), ..self.clone() }
+    }
+
+    /// This directory, which is below an anchor, as an anchor that needs no descriptor between requests.
+    pub fn anchored_as(&self, identity: Identity) -> Self {
+        let parent = self.anchor.clone().map(|anchor| Parent { anchor, child: identity });
+        let anchor = Anchor { path: self.path.clone(), dir: Mutex::default(), parent };
         Self { anchor: Some(Arc::new(anchor)), ..self.clone() }
     }
 
@@ -73,12 +88,26 @@ impl Location {
         Self { path, anchor, permissions: self.permissions }
     }
 
-    pub fn resolve(&self) -> io::Result<Resolved<'_>> {
+    /// `open_dir` opens a directory from another, and says what it is. One that has been replaced counts as absent.
+    pub fn resolve(
+        &self,
+        open_dir: impl FnOnce(&File, &Path) -> io::Result<(File, Identity)>,
+    ) -> io::Result<Resolved<'_>> {
         let Some(anchor) = &self.anchor else { return Ok(Resolved { base: None, path: &self.path }) };
-        let base = anchor.dir.lock().clone().ok_or_else(|| io::Error::other(Error::closed()))?;
-        let below = self.path.strip_prefix(&anchor.path).expect("a location keeps only an anchor above it");
-        let path = if below.as_os_str().is_empty() { Path::new(".") } else { below };
-        Ok(Resolved { base: Some(base), path })
+        let base = match &anchor.parent {
+            None => anchor.dir()?,
+            Some(parent) => match open_dir(&parent.anchor.dir()?, parent.anchor.below(&anchor.path))? {
+                (dir, found) if found.is_same_as(parent.child) => dir,
+                _ => return Err(io::ErrorKind::NotFound.into()),
+            },
+        };
+        Ok(Resolved { base: Some(base), path: anchor.below(&self.path) })
+    }
+
+    /// Whether its anchor has been closed.
+    pub fn is_released(&self) -> bool {
+        let Some(anchor) = &self.anchor else { return false };
+        anchor.parent.as_ref().map_or(anchor, |parent| &parent.anchor).dir.lock().is_none()
     }
 
     /// Has every location that shares the anchor use `dir`, which is the same directory, so that one descriptor will do.
@@ -98,6 +127,17 @@ impl Location {
         if let Some(anchor) = &self.anchor {
             let _dir = anchor.dir.lock().take();
         }
+    }
+}
+
+impl Anchor {
+    fn dir(&self) -> io::Result<File> {
+        self.dir.lock().clone().ok_or_else(|| io::Error::other(Error::closed()))
+    }
+
+    fn below<'a>(&self, path: &'a Path) -> &'a Path {
+        let below = path.strip_prefix(&self.path).expect("a location keeps only an anchor above it");
+        if below.as_os_str().is_empty() { Path::new(".") } else { below }
     }
 }
 

@@ -40,7 +40,7 @@ impl Lane {
     }
 
     fn keep_open(&self, location: &Location, key: FileKey, file: &File) {
-        self.open_files().add(key, file, || location.resolve().is_ok());
+        self.open_files().add(key, file, || !location.is_released());
     }
 }
 

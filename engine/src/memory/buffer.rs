@@ -1,4 +1,4 @@
-use super::{Charge, MemoryAccount, MemoryUse, map::map};
+use super::{BLOCK, Charge, MemoryAccount, MemoryUse, map::map};
 use crate::base::{ProcessId, Result};
 use memmap2::MmapMut;
 use parking_lot::Mutex;
@@ -6,9 +6,6 @@ use std::{
     ops::{Deref, DerefMut},
     sync::Arc,
 };
-
-/// Every write begins and ends on a multiple of this, whatever the device's own block size.
-pub(crate) const BLOCK: usize = 4096;
 
 const SMALLEST: usize = 16 << 10;
 const SIZE_CLASSES: usize = 8;

@@ -3,6 +3,8 @@ use memmap2::{Advice, MmapMut, MmapOptions};
 use rustix::{mm, param::page_size};
 use std::{ffi::c_void, io};
 
+/// Every write begins and ends on a multiple of this, whatever the device's own block size.
+pub(crate) const BLOCK: usize = 4096;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// A huge page covers one page of 8-byte page table entries. With pages of 16 or 64 KiB that is 32 or

@@ -9,7 +9,7 @@ mod region;
 
 pub(crate) use account::{Charge, MemoryAccount, MemoryUse};
 pub(crate) use budget::{Budget, CACHE_HEADROOM, MEMTABLE_HEADROOM, Scale};
-pub(crate) use buffer::{BLOCK, Buffer, BufferPool};
+pub(crate) use buffer::{Buffer, BufferPool};
 pub(crate) use growth::Growth;
-pub(crate) use map::{HUGE_PAGE, prefetch};
+pub(crate) use map::{BLOCK, HUGE_PAGE, prefetch};
 pub(crate) use region::{Paging, Region, SMALLEST_STEP, check_available};

@@ -41,11 +41,12 @@ fn write_everything(sim: &Simulation) -> Result<()> {
 
     let db = sim.open(options.clone().change_retention(RETENTION), "/everything")?;
     write_upper_layers(sim, &db)?;
+    wait_for_day(sim, 4);
     db.table("plain")?.put("logged before closing", "")?;
     db.close()?;
 
     let db = sim.open(options, "/everything")?;
-    write_log(sim, &db)?;
+    write_log(&db)?;
     sim.block_on(sim.sleep(Duration::from_millis(20)));
     sim.inject(Fault::Kill);
     Ok(())
@@ -133,8 +134,7 @@ fn write_upper_layers(sim: &Simulation, db: &Db) -> Result<()> {
     db.table("ingested")?.ingest((0..20).map(|n| (numbered(n), "ingested"))).map(drop)
 }
 
-fn write_log(sim: &Simulation, db: &Db) -> Result<()> {
-    wait_for_day(sim, 4);
+fn write_log(db: &Db) -> Result<()> {
     let (plain, sessions) = (db.table("plain")?, db.table("sessions")?);
     let mut batch = Batch::new();
     batch.put(&plain, numbered(30), "logged");

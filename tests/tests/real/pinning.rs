@@ -1,7 +1,7 @@
 //! Which CPUs the shards and their callers may run on, as the kernel reports it.
 
 use crate::{child::isolated, restrictions::*, support::*};
-use ringwood::{Db, ErrorKind, Options, Pinning};
+use ringwood::{Db, ErrorKind, Options, Pinning, RuntimeOptions};
 use rustix::process::{Pid, getpid};
 use std::{path::Path, sync::Barrier, thread};
 
@@ -40,12 +40,15 @@ fn assert_shards_on(lists: impl IntoIterator<Item = impl ToString>) {
 }
 
 #[test]
-fn shards_take_a_cpu_each_even_across_databases() {
+fn shards_take_a_cpu_each_even_across_runtimes() {
     isolated(|dir| {
         let mut cpus = allowed_cpus();
         cpus.truncate(4);
         confine_to(&cpus);
-        let one_for_each = |cpu: &usize| open_and_use(cramped().shards(1), &dir.join(cpu.to_string()));
+        let one_for_each = |cpu: &usize| {
+            let runtime = RuntimeOptions::new().shards(1).start().unwrap();
+            open_and_use(Options::new().runtime(&runtime), &dir.join(cpu.to_string()))
+        };
         let databases: Vec<Db> = cpus.iter().map(one_for_each).collect();
         assert_shards_on(&cpus);
         drop(databases);

@@ -45,7 +45,7 @@ fn a_fast_disk_gets_the_short_window_and_an_idle_database_does_no_io() {
     let db = sim.open(Options::new(), DIR).unwrap();
     db.table("t").unwrap().put("key", "value").unwrap();
     assert_eq!(db.stats().sync_window, Duration::from_micros(100));
-    sim.block_on(sim.sleep(Duration::from_secs(2)));
+    sim.block_on(sim.sleep(Duration::from_secs(3)));
     let requests = sim.requests();
     sim.block_on(sim.sleep(Duration::from_secs(3600)));
     assert_eq!(sim.requests(), requests);

@@ -54,7 +54,7 @@ fn a_spinning_disk_serves_one_request_at_a_time() {
         let sim = Simulation::new(1);
         let open = |number| sim.open(Options::new(), format!("/{number}")).unwrap().table("t").unwrap();
         let tables: Vec<_> = (0..databases).map(open).collect();
-        sim.block_on(sim.sleep(Duration::from_secs(5)));
+        sim.block_on(sim.sleep(Duration::from_secs(1)));
         sim.mount("/").set_latency(latency);
         let start = sim.elapsed();
         sim.block_on(join_all(tables.iter().map(|table| table.put_async("key", "value"))));

@@ -49,13 +49,16 @@ pub(super) async fn find_log(
     if path != paths.data {
         let lock = DirLock::take_as_anchor(lane, &log.location, paths.access.sharing()).await?;
         let is_inside = is_child_of(lane, &log.location, dir).await?;
-        if is_inside && path.starts_with(&paths.data) {
-            log.location = dir.join(&path);
-        } else if is_inside {
-            locks.push(lock);
-        } else {
+        if !is_inside {
             check_parent_is_free(lane, &log, paths.access.sharing()).await?;
-            locks.push(lock);
+        }
+        // Without a time of creation, only an open descriptor tells the directory from one that takes its place.
+        let identity = lane.inspect(&log.location).await?.map(|status| status.identity);
+        match identity
+            .filter(|identity| is_inside && path.starts_with(&paths.data) && identity.created.is_some())
+        {
+            Some(identity) => log.location = dir.join(&path).anchored_as(identity),
+            None => locks.push(lock),
         }
     }
     // A log inside the data directory goes wherever that is copied or moved to.

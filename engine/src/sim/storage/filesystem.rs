@@ -17,6 +17,7 @@ use std::{
     io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
+    time::UNIX_EPOCH,
 };
 
 pub(in crate::sim) struct Storage {
@@ -37,18 +38,24 @@ pub(in crate::sim) struct Storage {
     descriptors: Arc<()>,
 }
 
-fn resolve(location: &Location) -> io::Result<(DirId, &Path)> {
-    location.resolve().map(|at| (at.base.as_ref().map_or(ROOT, dir_id), at.path))
-}
-
 impl Storage {
-    /// Files have even numbers, and directories odd ones.
+    /// Files have even numbers, and directories odd ones. None is used twice.
     fn identity(&self, node: &Node) -> Identity {
         let (device, inode) = match node {
             Node::File(file) => (file.device, 2 * file.number),
             Node::Dir(dir) => (self.names.device(*dir), 2 * *dir as u64 + 1),
         };
-        Identity { device: device as u64, inode, created: None }
+        Identity { device: device as u64, inode, created: Some(UNIX_EPOCH) }
+    }
+
+    fn resolve<'a>(&self, location: &'a Location) -> io::Result<(DirId, &'a Path)> {
+        let at = location.resolve(|parent, name| {
+            let node = self.names.find_from(dir_id(parent), name).filter(|node| matches!(node, Node::Dir(_)));
+            let node = node.ok_or(ErrorKind::NotFound)?;
+            let handle = Handle { node: node.clone(), mode: Mode::Anchor, _descriptor: Arc::default() };
+            Ok((OpenFile::directory(name, handle), self.identity(node)))
+        })?;
+        Ok((at.base.as_ref().map_or(ROOT, dir_id), at.path))
     }
 
     /// Everything belongs to one user.
@@ -125,7 +132,7 @@ impl Storage {
                     .map_or(Reply::Absent, |dir| Reply::Names(self.names.list(dir))));
             }
             Request::CreateDir { dir } => {
-                let (base, path) = resolve(dir)?;
+                let (base, path) = self.resolve(dir)?;
                 self.names.create_dir(base, path)?;
             }
             Request::Restrict { .. } => {}
@@ -182,7 +189,10 @@ impl Storage {
     }
 
     fn find(&self, location: &Location) -> io::Result<Option<&Node>> {
-        resolve(location).map(|(base, path)| self.names.find_from(base, path))
+        match self.resolve(location) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            resolved => resolved.map(|(base, path)| self.names.find_from(base, path)),
+        }
     }
 
     fn find_dir(&self, location: &Location) -> io::Result<DirId> {
@@ -195,7 +205,7 @@ impl Storage {
 
     /// The directory that a file is in, and its name there.
     fn locate<'a>(&self, location: &'a Location) -> io::Result<(DirId, &'a OsStr)> {
-        resolve(location).and_then(|(base, path)| self.names.locate_from(base, path))
+        self.resolve(location).and_then(|(base, path)| self.names.locate_from(base, path))
     }
 
     fn rename(&mut self, from: &Location, to: &Location) -> io::Result<()> {
