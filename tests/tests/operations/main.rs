@@ -11,6 +11,7 @@ mod history;
 mod ingestion;
 mod liveness;
 mod maintenance;
+mod runtimes;
 mod scrubbing;
 mod stats;
 mod transactions;

@@ -4,7 +4,7 @@ use crate::{
     child::{Program, crash, isolated},
     support::*,
 };
-use ringwood::{Batch, ErrorKind};
+use ringwood::{Batch, ErrorKind, Options};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use std::{fs, thread, time::Duration};
 
@@ -29,6 +29,7 @@ fn a_child_gets_errors_and_leaves_the_parent_alone() {
         rows.next().unwrap().unwrap();
         let (inherited_db, inherited) = (db.clone(), table.clone());
 
+        let runtime = db.runtime().unwrap();
         let child = fork(move || {
             let (db, table) = (inherited_db, inherited);
             assert_fails(table.get(key(1)), ErrorKind::Closed);
@@ -43,7 +44,10 @@ fn a_child_gets_errors_and_leaves_the_parent_alone() {
             assert_fails(db.flush(), ErrorKind::Closed);
             assert_fails(db.close(), ErrorKind::Closed);
             assert!(db.stats().failure.is_some());
-            drop((db, table, rows, snapshot));
+            assert_fails(runtime.set_memory(64 * MIB), ErrorKind::Closed);
+            assert_fails(Options::new().runtime(&runtime).open(dir.join("other")), ErrorKind::Closed);
+            assert_eq!(runtime.stats().databases, 0);
+            drop((db, table, rows, snapshot, runtime));
             assert_fails(cramped().open(dir), ErrorKind::Locked);
             round_trip(&cramped(), &dir.join("its own"), 100);
         });

@@ -30,5 +30,6 @@ mod power;
 mod quota;
 mod reclaiming;
 mod releasing;
+mod runtimes;
 mod shards;
 mod tables;

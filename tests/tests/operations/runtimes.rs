@@ -1,0 +1,180 @@
+//! How the databases of a runtime share its memory and its limit on background writes.
+
+use crate::pass;
+use futures_util::{FutureExt, future::join};
+use ringwood::{
+    Activity, Batch, Db, ErrorKind, MemoryStats, Options, Runtime, RuntimeOptions, Table, sim::Simulation,
+};
+use std::{ops::Range, time::Duration};
+
+const MIB: u64 = 1 << 20;
+
+struct Rig {
+    sim: Simulation,
+    runtime: Runtime,
+}
+
+impl Rig {
+    fn new(budget_mib: usize) -> Self {
+        let sim = Simulation::new(1);
+        Self { runtime: sim.start(&RuntimeOptions::new().memory(budget_mib << 20)).unwrap(), sim }
+    }
+
+    fn open(&self, name: &str, options: Options) -> (Db, Table) {
+        let db = self.sim.open(options.runtime(&self.runtime), name).unwrap();
+        (db.clone(), db.table("t").unwrap())
+    }
+}
+
+/// Rows of 1 KiB that do not compress.
+fn batch_of(table: &Table, rows: Range<u32>) -> Batch {
+    let mut batch = Batch::new();
+    for row in rows {
+        let word = |at: u32| xxhash_rust::xxh3::xxh3_128(&(row * 64 + at).to_be_bytes()).to_le_bytes();
+        batch.put(table, row.to_be_bytes(), (0..64).flat_map(word).collect::<Vec<_>>());
+    }
+    batch
+}
+
+fn load((db, table): &(Db, Table), rows: Range<u32>) {
+    for first in rows.clone().step_by(64) {
+        db.write(batch_of(table, first..rows.end.min(first + 64))).unwrap();
+    }
+}
+
+fn flushes((db, _): &(Db, Table)) -> u64 {
+    db.stats().activities[&Activity::Flush]
+}
+
+#[test]
+fn past_their_share_the_largest_write_buffer_is_flushed() {
+    let rig = Rig::new(16);
+    let databases: Vec<_> = (0..30).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    load(&databases[7], 0..330);
+    let mut filled = 0;
+    while flushes(&databases[7]) == 0 {
+        assert!(filled < 290 && databases.iter().all(|database| flushes(database) == 0));
+        databases
+            .iter()
+            .enumerate()
+            .filter(|&(at, _)| at != 7)
+            .for_each(|(_, other)| load(other, filled..filled + 4));
+        databases[7].1.put("busy", "").unwrap();
+        filled += 4;
+    }
+    assert!(filled > 150 && rig.runtime.stats().memory.write_buffers < 9 * MIB, "after {filled} rows each");
+}
+
+#[test]
+fn one_database_may_fill_the_cache_but_for_its_cap_and_a_lower_budget_takes_it_back() {
+    let rig = Rig::new(64);
+    let databases = [rig.open("free", Options::new()), rig.open("capped", Options::new().memory(16 << 20))];
+    for database @ (db, table) in &databases {
+        load(database, 0..20_000);
+        db.compact().unwrap();
+        assert!((0..20_000u32).all(|row| table.get(row.to_be_bytes()).unwrap().is_some()));
+    }
+    let [free, capped] = databases.each_ref().map(|(db, _)| db.stats().memory.cache);
+    assert!(free > 20 * MIB && (4 * MIB..8 * MIB).contains(&capped), "{free} and {capped}");
+
+    rig.runtime.set_memory(16 << 20).unwrap();
+    assert!(rig.runtime.stats().memory.total() < 10 * MIB);
+    rig.runtime.set_memory(128 << 20).unwrap();
+    assert!((0..20_000u32).all(|row| databases[0].1.get(row.to_be_bytes()).unwrap().is_some()));
+    assert!(databases[0].0.stats().memory.cache > 20 * MIB);
+}
+
+#[test]
+fn what_readers_and_waiting_batches_hold_is_counted_until_they_let_go() {
+    let rig = Rig::new(64);
+    let database @ (db, table) = &rig.open("data", Options::new().change_retention(16 * MIB));
+    let held = |memory: MemoryStats| [memory.iterators, memory.snapshots, memory.feeds, memory.batches];
+    load(database, 0..500);
+    table.delete_range(7u32.to_be_bytes()..9u32.to_be_bytes()).unwrap();
+    let (mut rows, snapshot, mut feed) = (table.iter(), db.snapshot(), db.changes(0.into()).unwrap());
+    assert!(rows.next().is_some() && feed.next().is_some());
+    load(database, 500..501);
+    db.flush().unwrap();
+    let commit = db.submit(batch_of(table, 1000..1020)).unwrap();
+
+    let [iterators, snapshots, feeds, batches] = held(db.stats().memory);
+    assert!(
+        iterators > 500 << 10 && snapshots > 256 && feeds > 0 && batches > 20 << 10,
+        "{:?}",
+        db.stats().memory
+    );
+    assert_eq!(held(rig.runtime.stats().memory), held(db.stats().memory));
+    commit.wait().unwrap();
+    drop((rows, snapshot, feed));
+    assert_eq!(held(rig.runtime.stats().memory), [0; 4]);
+    db.close().unwrap();
+    pass(&rig.sim, 3);
+    assert_eq!(rig.runtime.stats().memory.write_buffers + rig.runtime.stats().memory.cache, 0);
+}
+
+#[test]
+fn the_background_rate_holds_for_all_databases_together_and_can_be_lifted_meanwhile() {
+    let rig = Rig::new(1024);
+    let databases = ["a", "b"].map(|name| rig.open(name, Options::new()));
+    let flush_both = || join(databases[0].0.flush_async(), databases[1].0.flush_async());
+    databases.iter().for_each(|database| load(database, 0..4096));
+    rig.runtime.set_background_rate(Some(MIB)).unwrap();
+    let began = rig.sim.elapsed();
+    assert!(matches!(rig.sim.block_on(flush_both()), (Ok(()), Ok(()))));
+    assert!(
+        (7.5..9.0).contains(&(rig.sim.elapsed() - began).as_secs_f64()),
+        "{:?}",
+        rig.sim.elapsed() - began
+    );
+    assert!(rig.runtime.stats().throttled_time > Duration::from_secs(7));
+
+    rig.runtime.set_background_rate(Some(1)).unwrap();
+    databases.iter().for_each(|database| load(database, 0..4096));
+    let mut flushing = flush_both();
+    assert!((&mut flushing).now_or_never().is_none());
+    pass(&rig.sim, 60);
+    let began = rig.sim.elapsed();
+    databases[0].0.close().unwrap();
+    assert!((&mut flushing).now_or_never().is_none());
+    rig.runtime.set_background_rate(None).unwrap();
+    rig.sim.block_on(flushing).1.unwrap();
+    assert!(rig.sim.elapsed() - began < Duration::from_secs(1));
+}
+
+#[test]
+fn an_idle_database_gives_its_log_back_but_waits_longer_for_a_writer_that_keeps_returning() {
+    let rig = Rig::new(64);
+    let database = rig.open("data", Options::new());
+    let has_log =
+        || rig.sim.files().iter().any(|(path, _)| path.extension().is_some_and(|kind| kind == "seg"));
+    load(&database, 0..100);
+    assert!(has_log());
+    pass(&rig.sim, 5);
+    assert!(!has_log());
+    assert_eq!((database.0.stats().memory.write_buffers, rig.runtime.stats().open_files), (0, 0));
+
+    for row in 100..200 {
+        load(&database, row..row + 1);
+        pass(&rig.sim, 5);
+    }
+    assert!(flushes(&database) <= 3, "{} flushes", flushes(&database));
+    assert_eq!(database.1.iter().count(), 200);
+}
+
+#[test]
+fn limits_that_cannot_work_are_refused() {
+    let (rig, options) = (Rig::new(16), RuntimeOptions::new);
+    let refused = [
+        options().memory(1 << 20),
+        options().shards(0),
+        options().open_files(7),
+        options().background_rate(0),
+    ];
+    let errors = refused.iter().map(|options| rig.sim.start(options).unwrap_err()).chain([
+        rig.runtime.set_memory(0).unwrap_err(),
+        rig.runtime.set_background_rate(Some(0)).unwrap_err(),
+        Simulation::new(2).open(Options::new().runtime(&rig.runtime), "data").unwrap_err(),
+        Options::new().runtime(&rig.runtime).open("data").unwrap_err(),
+    ]);
+    assert_eq!(errors.map(|error| error.kind()).collect::<Vec<_>>(), [ErrorKind::InvalidInput; 8]);
+}
