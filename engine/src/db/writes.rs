@@ -4,8 +4,8 @@ use super::{Batch, Commit, Db, Pending, Table};
 use crate::{
     base::{Result, Seq},
     commit::{Admitted, WriteMode},
-    io::boxed,
     engine::Via,
+    io::boxed,
 };
 use std::time::Duration;
 
