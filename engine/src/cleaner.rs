@@ -14,6 +14,9 @@ use std::{collections::VecDeque, sync::Arc};
 /// The spare segments hold up to this many generations' worth of log.
 const GENERATIONS_OF_SPARES: usize = 2;
 
+/// A spare that is less than this fraction of the size wanted is not worth the syncs of recycling it.
+const SMALLEST_SPARE_DIVISOR: usize = 4;
+
 /// Runs and blob files come here by way of the [`Store`], when the last version, scan or job lets go of them.
 pub(crate) struct Cleaner {
     state: Mutex<State>,
@@ -68,11 +71,11 @@ impl Cleaner {
         spares.into_iter().for_each(|spare| self.discard_segment(spare.id));
     }
 
-    /// Makes a spare segment of at least `size` bytes, if there is one, the segment `id`.
+    /// Makes a spare segment that is not much smaller than `size`, if there is one, the segment `id`.
     pub async fn recycle_segment(&self, lane: &Lane, id: u64, size: usize) -> Result<Option<Segment>> {
         let spare = loop {
             let Some(oldest) = self.state.lock().spare_segments.pop_front() else { return Ok(None) };
-            if oldest.size >= size {
+            if oldest.size >= size / SMALLEST_SPARE_DIVISOR {
                 break oldest;
             }
             self.discard_segment(oldest.id);

@@ -7,7 +7,7 @@ use crate::{
     format::{document::LogOwner, frame::Position},
     io::{FairMutex, Lane},
     lifecycle::Lifecycle,
-    log::LogDir,
+    log::{LogDir, SegmentOrder},
     space::ReserveUse,
     version_set::{VersionEdit, VersionSet},
 };
@@ -81,8 +81,8 @@ impl SegmentPool {
         }
     }
 
-    /// Gives the log a segment of at least `size` bytes.
-    pub async fn add_segment(&self, lane: &Lane, size: usize, reserve_use: ReserveUse) -> Result<()> {
+    pub async fn add_segment(&self, lane: &Lane, order: SegmentOrder, reserve_use: ReserveUse) -> Result<()> {
+        let size = order.size;
         let state = &mut *self.state.lock().await;
         if state.log_range == LogRangeState::Closed {
             return Err(Error::closed());
@@ -96,7 +96,7 @@ impl SegmentPool {
         };
         let segment = match recycled {
             Some(segment) => segment,
-            None => self.dir.create(lane, id, size as u64).await?,
+            None => self.dir.create(lane, id, order).await?,
         };
         if state.log_range == LogRangeState::NotBegun {
             // This also makes recovery's cut durable, before any number past it is given out again.

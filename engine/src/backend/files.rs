@@ -7,8 +7,8 @@ use crate::{
     memory::Buffer,
 };
 use rustix::{
-    fs::{self, Advice},
-    io::{Errno, ReadWriteFlags},
+    fs::{self, Advice, FallocateFlags},
+    io::{Errno, ReadWriteFlags, retry_on_intr},
 };
 use std::{
     io::{self, ErrorKind, IoSliceMut},
@@ -23,6 +23,7 @@ pub(super) fn perform(mut request: Request) -> Result<Reply> {
         Request::Write { file, offset, buffer } => {
             descriptor(file).write_all_at(buffer, *offset).map(|()| Reply::Done)
         }
+        Request::Allocate { file, len } => allocate(file, *len),
         Request::Sync { file } => sync(file).map(|()| Reply::Done),
         Request::Open { path, mode: Mode::Create } => names::open(path, Mode::Create).map(Reply::File),
         Request::Open { path, mode: Mode::Directory } if names::is_read_only(path) => Ok(Reply::Absent),
@@ -79,6 +80,15 @@ pub(super) fn read_resident(file: &File, wanted: Range<u64>, around: Option<Rang
         Err(_) => {}
     }
     None
+}
+
+fn allocate(file: &File, len: u64) -> io::Result<Reply> {
+    match retry_on_intr(|| fs::fallocate(descriptor(file), FallocateFlags::empty(), 0, len)) {
+        Ok(()) => Ok(Reply::Done),
+        // The last is what a seccomp filter usually says.
+        Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL | Errno::PERM) => Ok(Reply::Absent),
+        Err(error) => Err(error.into()),
+    }
 }
 
 fn sync(file: &File) -> io::Result<()> {

@@ -21,7 +21,7 @@ use std::{
     time::Duration,
 };
 
-/// After work that a caller waited for, more is likely, and a shard stays awake for this long.
+/// After a streak of one database's commit work, a shard stays awake for this long.
 const LINGER: Duration = Duration::from_micros(200);
 
 /// The default of 50 µs is half a fast device's sync window.
@@ -99,7 +99,8 @@ impl Reactor {
             self.note_crowding(now);
             let next_timer = mailbox.fire_timers(now);
             match worker.turn() {
-                Turn::Foreground => sleeps_at = self.courtesy.now() + LINGER,
+                Turn::Streak => sleeps_at = self.courtesy.now() + LINGER,
+                Turn::Foreground => {}
                 // Writers that share this CPU must not wait out a time slice of flushing.
                 Turn::Background => _ = self.courtesy.give_way(self.courtesy.now()),
                 Turn::Idle if now < sleeps_at && self.courtesy.give_way(now).is_some() => {}

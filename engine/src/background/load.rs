@@ -17,6 +17,9 @@ const ESTIMATE_INTERVAL: Duration = Duration::from_secs(1);
 /// More than this many would hold up the shard, and are taken to free as much as their generation holds.
 const MOST_RANGE_DELETES_ESTIMATED: usize = 8192;
 
+/// A database's trickle leaves nothing to spare if the rows of a crowd take this much memory in two periods.
+const BUSY_CROWD_BYTES: u64 = 256 << 10;
+
 /// The oldest generation, told from the others by the last commit before it.
 struct Watched {
     after: Seq,
@@ -30,6 +33,7 @@ pub(crate) async fn run(owners: &Owners) {
     // A trickle writes less than one small segment in each period.
     let most_for_trickle = 2 * owners.store.budget.smallest_segment as u64;
     let (mut totals, mut watched) = ([0, 0], None);
+    let mut all_taken = [0, 0];
     let mut idle_timer = IdleTimer::new();
     loop {
         lane.sleep_until(lane.now() + TICK).await;
@@ -40,9 +44,12 @@ pub(crate) async fn run(owners: &Owners) {
         let total = counts.bytes + counts.group_sizes.len() * BLOCK as u64;
         let [two_ticks_ago, one_tick_ago] = totals;
         totals = [one_tick_ago, total];
+        let Some(crowding) = owners.gate.buffers().crowding() else { return };
+        let is_crowd_busy = crowding.is_crowd() && crowding.taken - all_taken[0] >= BUSY_CROWD_BYTES;
+        all_taken = [all_taken[1], crowding.taken];
         let load = match total - two_ticks_ago {
             0 => Load::Silent,
-            bytes if bytes <= most_for_trickle => Load::Light,
+            bytes if bytes <= most_for_trickle && !is_crowd_busy => Load::Light,
             _ => Load::Busy,
         };
         owners.goals.set_load(load);
@@ -86,9 +93,11 @@ pub(super) async fn flush_if_worthwhile(owners: &Owners, load: Load, age: Durati
 }
 
 async fn is_worth_flushing(owners: &Owners, status: &GenerationStatus, load: Load, age: Duration) -> bool {
+    let other_writers = owners.gate.buffers().crowding().map_or(0, |crowding| crowding.other_writers);
     let unflushed = Unflushed {
         memory_bytes: status.charge as u64,
         log_bytes: status.log_bytes as u64,
+        log_share: (owners.store.budget.generation_log / (1 + other_writers)) as u64,
         freed_bytes: 0,
         has_range_deletes: status.range_deletes > 0,
         age,

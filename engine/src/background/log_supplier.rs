@@ -3,11 +3,15 @@
 use super::owners::Owners;
 use crate::{
     base::{Error, Result},
+    commit::LogUsage,
     io::{Activity, Lane, Time},
+    log::SegmentOrder,
     memory::{BLOCK, Budget},
+    resources::Crowding,
     scheduler::Goal,
     space::{Demand, DiskEvent, DiskState, Limit, Refusal, ReserveUse},
 };
+use std::time::Duration;
 
 /// Each opening that writes adds a log range. With more than this many, they are flushed.
 const MOST_LOG_RANGES: usize = 8;
@@ -15,10 +19,17 @@ const MOST_LOG_RANGES: usize = 8;
 const SPARE_DIVISOR: usize = 16;
 /// The log keeps room for this many segments ahead of its writers.
 const SEGMENTS_AHEAD: usize = 2;
+/// Databases share the room that one would keep ahead, but each has at least this fraction of it.
+const MOST_SHARES: usize = 32;
 /// Each byte is written twice: to the log, and by the flush.
 const COPIES: usize = 2;
 /// A huge batch gets about this many huge segments, not hundreds of open files.
 const SEGMENTS_FOR_A_BATCH: usize = 4;
+
+/// A group this long takes the device longer than a commit of the journal does.
+const LONG_GROUP: usize = 32 << 10;
+
+const RECENT: Duration = Duration::from_millis(250);
 
 /// What the log has and wants, and what the disk can give.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +37,7 @@ struct Supply {
     wanted: usize,
     available: usize,
     written: usize,
-    /// About what has been written in the last second.
+    /// About what has been written in the last [`RECENT`].
     written_lately: usize,
     /// The other databases that are being written to.
     other_writers: usize,
@@ -47,8 +58,8 @@ enum Plan {
 
 fn plan(supply: Supply, budget: &Budget) -> Plan {
     // Segments grow with use, so that a small database stays small, and shrink as the disk fills.
-    // Each is written twice unless it is recycled, so among many databases only a quick one prepares much.
-    let share = SEGMENTS_AHEAD * budget.largest_segment / (1 + supply.other_writers);
+    // Among many databases, only a quick one prepares much.
+    let share = SEGMENTS_AHEAD * budget.largest_segment / (1 + supply.other_writers).min(MOST_SHARES);
     let usage = supply.written.min(share.max(supply.written_lately));
     let size = usage.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
     let size = size.clamp(budget.smallest_segment, budget.largest_segment);
@@ -66,6 +77,16 @@ fn plan(supply: Supply, budget: &Budget) -> Plan {
     }
 }
 
+/// Zeros spare each sync a commit of the filesystem's journal, and cost the device as many bytes as the log itself.
+fn pays_to_zero(usage: LogUsage, wanted: usize, crowding: Crowding) -> bool {
+    // Many an opening makes only a few commits.
+    let is_first = usage.written == 0;
+    let takes_bandwidth_from_others =
+        crowding.other_writers > 0 && usage.mean_write.max(wanted) >= LONG_GROUP;
+    // The syncs of a crowd share the journal's commits.
+    !(is_first || takes_bandwidth_from_others || crowding.is_crowd())
+}
+
 /// The bytes of log that have been written, with each counting for less as it ages.
 #[derive(Default)]
 struct RecentWrites {
@@ -76,7 +97,7 @@ struct RecentWrites {
 
 impl RecentWrites {
     fn update(&mut self, written: usize, now: Time) -> usize {
-        let fading = (-(now - self.at).as_secs_f64()).exp();
+        let fading = (-(now - self.at).div_duration_f64(RECENT)).exp();
         let bytes = self.bytes * fading + written.saturating_sub(self.written) as f64;
         *self = Self { bytes, written, at: now };
         bytes as usize
@@ -155,7 +176,8 @@ async fn supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<usize
 
 async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<usize, Shortage> {
     let Order { demand, written_lately } = order;
-    let other_writers = owners.gate.buffers().crowding().map_or(0, |crowding| crowding.other_writers);
+    let crowding = owners.gate.buffers().crowding().ok_or_else(Error::closed)?;
+    let other_writers = crowding.other_writers;
     let wanted = demand.puts.max(demand.deletes).unwrap_or(0);
     loop {
         let usage = owners.pipeline.log_usage();
@@ -175,7 +197,8 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<u
         match plan(supply, &owners.store.budget) {
             Plan::Enough { low_water } => return Ok(low_water),
             Plan::AddSegment { size } => {
-                owners.segments.add_segment(lane, size, ReserveUse::Forbidden).await?
+                let order = SegmentOrder { size, is_zeroed: pays_to_zero(usage, wanted, crowding) };
+                owners.segments.add_segment(lane, order, ReserveUse::Forbidden).await?
             }
             Plan::Refuse(limit) => return Err(Shortage { limit, cause: owners.disk.full() }),
         }
@@ -198,7 +221,9 @@ async fn supply_deletes(owners: &Owners, lane: &Lane, demand: Demand) -> Limit {
         // One block is the segment's header, and one is always left unwritten.
         let size = (missing + 2 * BLOCK).next_multiple_of(BLOCK).max(owners.store.budget.smallest_segment);
         let reserve_use = if paused.is_some() { ReserveUse::Allowed } else { ReserveUse::Forbidden };
-        match errors.handle(segments.add_segment(lane, size, reserve_use).await) {
+        match errors
+            .handle(segments.add_segment(lane, SegmentOrder { size, is_zeroed: true }, reserve_use).await)
+        {
             Ok(()) => {}
             // A flush or a compaction would take the room that the reserve leaves, so they are waited out first.
             Err(error) if error.is_no_space() && paused.is_none() => {
@@ -238,7 +263,7 @@ mod tests {
             (Supply { wanted: 400 * MIB, ..new }, AddSegment { size: 100 * MIB }),
             (Supply { available: 15 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { available: 16 * MIB, ..busy }, Enough { low_water: 16 * MIB }),
-            (Supply { other_writers: 63, ..busy }, AddSegment { size: 256 * KIB }),
+            (Supply { other_writers: 63, ..busy }, AddSegment { size: 512 * KIB }),
             (Supply { other_writers: 63, written_lately: 50 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { spare_disk: 16 * MIB, ..busy }, AddSegment { size: MIB }),
             (Supply { wanted: 20 * MIB, spare_disk: 16 * MIB, ..busy }, Refuse(Limit::UpTo(7 * MIB - 1))),

@@ -1,7 +1,7 @@
 use crate::{
     base::{Result, Seq},
     format::{DatabaseId, Locate, document::Document, names::DURABLE, progress::Progress},
-    io::{FairMutex, Lane, Location, Mode, SharedFile},
+    io::{FairMutex, Lane, Location, Mode, Padding, SharedFile},
     memory::BLOCK,
 };
 
@@ -57,7 +57,8 @@ impl ProgressFile {
             State::Absent | State::Unopened => {
                 *state = State::Unopened;
                 let temp = self.location.with_extension("new");
-                let written = lane.replace(&temp, &self.location, &slot.repeat(Progress::SLOTS), 0).await?;
+                let written =
+                    lane.replace(&temp, &self.location, &slot.repeat(Progress::SLOTS), Padding::None).await?;
                 let file =
                     SharedFile::closed(lane, self.location.clone(), Mode::WriteThrough, written.identity);
                 *state = State::Open { file: Box::new(file), next_slot: 0 };

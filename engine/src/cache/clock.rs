@@ -165,15 +165,16 @@ impl Clock {
         start > limit
     }
 
-    /// Frees up to `most` of a database's slots, with their memory. Says whether it has more.
-    pub fn shed(&mut self, pages: &Pages, owner: OwnerId, most: usize) -> bool {
-        let owned = self.owners.slots(owner).iter().rev();
-        let mut slots: Vec<usize> = owned.take(most).map(|&slot| slot as usize).collect();
-        slots.iter().for_each(|&slot| self.owners.disown(slot));
+    /// Frees those that are not pinned among the next `most` of a database's slots, with their memory.
+    /// Returns how many it has freed.
+    pub fn shed(&mut self, pages: &Pages, owner: OwnerId, most: usize) -> usize {
+        let count = self.owners.slots(owner).len().min(most);
+        let mut slots: Vec<usize> = (0..count).map(|_| self.owners.next_of(owner)).collect();
         slots.sort_unstable();
-        let released = self.release(pages, slots.into_iter());
-        self.free.extend(released.into_iter().flatten());
-        !self.owners.slots(owner).is_empty()
+        let freed: Vec<usize> = self.release(pages, slots.into_iter()).into_iter().flatten().collect();
+        freed.iter().for_each(|&slot| self.owners.disown(slot));
+        self.free.extend(&freed);
+        freed.len()
     }
 
     fn release(&mut self, pages: &Pages, slots: impl Iterator<Item = usize>) -> Vec<Range<usize>> {

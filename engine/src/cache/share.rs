@@ -227,15 +227,17 @@ impl CacheShare {
         }
     }
 
-    /// Keeps nothing from now on, and gives back some of its memory. Says whether there is more. Readers may still come.
+    /// Keeps nothing from now on, and gives back some of its memory. Says whether there was any. Readers may still come.
     pub fn close_step(&self) -> bool {
         self.is_closed.store(true, Relaxed);
         self.cache.values.remove_shelf(self.owner);
-        self.cache.clock.lock().shed(&self.cache.pages, self.owner, SLOTS_PER_STEP)
+        self.cache.clock.lock().shed(&self.cache.pages, self.owner, SLOTS_PER_STEP) > 0
     }
 
     pub fn close(&self) {
         while self.close_step() {}
+        // A whole step may have met only pinned pages.
+        self.cache.clock.lock().shed(&self.cache.pages, self.owner, usize::MAX);
     }
 }
 

@@ -27,5 +27,5 @@ pub(crate) use controller::{
     AdmissionGate, Attempt, GenerationStatus, Ingested, MemoryLimit, Verdict, WriteController,
 };
 pub(crate) use encoded::EncodedBatch;
-pub(crate) use pipeline::{Admitted, CommitPipeline, PipelineConfig, WriteMode, outcome_unknown};
+pub(crate) use pipeline::{Admitted, CommitPipeline, LogUsage, PipelineConfig, WriteMode, outcome_unknown};
 pub(crate) use validator::Validator;

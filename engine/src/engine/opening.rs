@@ -134,7 +134,7 @@ fn assemble(
         expired_through: manifest.head.expired_through,
         page_cache: config.page_cache,
     };
-    let store = Store::new(store_config, &host.resources, caller);
+    let store = Store::new(store_config, &host.resources, caller.memory());
     let version = Arc::new(at_once(Version::load(&manifest.version, &store, caller, config.shards))?);
     let read_states = ReadStates::new(version.clone());
 

@@ -6,6 +6,16 @@ use crate::{
     memory::Buffer,
 };
 
+/// The zeros that follow a new file's contents, up to this length.
+#[derive(Clone, Copy)]
+pub(crate) enum Padding {
+    None,
+    /// Overwriting them later changes no metadata, so a synced write needs no commit of the journal.
+    Written(u64),
+    /// They cost the device nothing now, but the first write to each block changes metadata.
+    Allocated(u64),
+}
+
 impl Lane {
     pub async fn try_open(&self, path: &Location, mode: Mode) -> Result<Option<File>> {
         self.start(Request::Open { path: path.clone(), mode }).await.map(Reply::into_file)
@@ -51,13 +61,24 @@ impl Lane {
 
     /// Durably puts a file of `bytes` and zeros at `path`, by way of `temp`: a crash leaves the old file
     /// or the new one. After an error that may pass, the old one is certain.
-    pub async fn replace(&self, temp: &Location, path: &Location, bytes: &[u8], len: u64) -> Result<File> {
+    pub async fn replace(
+        &self,
+        temp: &Location,
+        path: &Location,
+        bytes: &[u8],
+        padding: Padding,
+    ) -> Result<File> {
         let _permit = self.permit_file_change().await;
         let replaced = async {
             // One that a crash left may have other names, so it is not written over.
             self.remove(temp).await?;
             let file = self.open(temp, Mode::Create).await?;
-            self.write_padded(&file, bytes, len).await?;
+            let written_len = match padding {
+                Padding::None => 0,
+                Padding::Allocated(len) if self.allocate(&file, len).await? => 0,
+                Padding::Allocated(len) | Padding::Written(len) => len,
+            };
+            self.write_padded(&file, bytes, written_len).await?;
             self.sync(&file).await?;
             self.rename_with_permit(temp, path).await.map(|()| file)
         };
@@ -66,6 +87,10 @@ impl Lane {
             let _ = self.remove(temp).await;
         }
         replaced
+    }
+
+    async fn allocate(&self, file: &File, len: u64) -> Result<bool> {
+        Ok(matches!(self.start(Request::Allocate { file: file.clone(), len }).await?, Reply::Done))
     }
 
     pub async fn sync_dir(&self, dir: &Location) -> Result<()> {

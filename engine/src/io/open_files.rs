@@ -23,8 +23,8 @@ pub(crate) struct OpenFiles {
     state: Mutex<State>,
     limit: usize,
     last_id: AtomicU64,
-    /// Rung when a file is added.
-    pub added: Bell,
+    /// Rung when a file is added, and when a database has left.
+    pub changed: Bell,
 }
 
 struct State {
@@ -45,7 +45,7 @@ pub(super) struct LentPlace(Arc<OpenFiles>);
 impl OpenFiles {
     pub fn new(limit: usize) -> Arc<Self> {
         let state = Mutex::new(State { files: LruCache::unbounded(), lent: 0 });
-        Arc::new(Self { state, limit, last_id: 0.into(), added: Bell::default() })
+        Arc::new(Self { state, limit, last_id: 0.into(), changed: Bell::default() })
     }
 
     pub fn limit(&self) -> usize {
@@ -75,7 +75,7 @@ impl OpenFiles {
                 is_wanted().then(|| state.files.put(key, Entry { file: file.clone(), is_used: true }));
             replaced.flatten().into_iter().chain(self.evict_excess(state)).collect()
         });
-        self.added.ring();
+        self.changed.ring();
     }
 
     /// Up to half of the places are lent.
@@ -101,6 +101,7 @@ impl OpenFiles {
                 state.files.iter().map(|(&key, _)| key).filter(|key| key.tenant == tenant).collect();
             keys.iter().filter_map(|key| state.files.pop(key)).collect()
         });
+        self.changed.ring();
     }
 
     /// Closes the older half, for a process that has run out of descriptors. Says whether there were any.

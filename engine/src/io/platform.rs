@@ -106,6 +106,8 @@ pub(crate) trait Worker: Send {
 pub(crate) enum Turn {
     /// Did work that a caller waits for.
     Foreground,
+    /// Likewise, and more is likely to follow at once.
+    Streak,
     Background,
     /// There is nothing to do until the mailbox is woken.
     Idle,

@@ -42,6 +42,11 @@ pub(crate) enum Request {
         offset: u64,
         buffer: Buffer,
     },
+    /// Lengthens a file with blocks that read as zeros, without writing them. Replies `Absent` if its filesystem cannot.
+    Allocate {
+        file: File,
+        len: u64,
+    },
     /// Makes the contents durable. Later reads show what the device holds.
     Sync {
         file: File,
@@ -135,6 +140,7 @@ impl fmt::Display for Request {
         match self {
             Self::Read { file, offset, .. } => write!(f, "read {} at offset {offset}", file.path.display()),
             Self::Write { file, offset, .. } => write!(f, "write {} at offset {offset}", file.path.display()),
+            Self::Allocate { file, len } => write!(f, "allocate {len} bytes for {}", file.path.display()),
             Self::Sync { file } => write!(f, "sync {}", file.path.display()),
             Self::Open { path, mode: Mode::Create } => write!(f, "create {}", path.display()),
             Self::Open { path, .. } => write!(f, "open {}", path.display()),

@@ -6,5 +6,5 @@ mod segments;
 mod writer;
 
 pub(crate) use reader::{LogReader, Window};
-pub(crate) use segments::{LogDir, Segment};
+pub(crate) use segments::{LogDir, Segment, SegmentOrder};
 pub(crate) use writer::{Appending, LogWriter, room_for};

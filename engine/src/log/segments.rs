@@ -6,13 +6,21 @@ use crate::{
         frame::SegmentHeader,
         names::{LOG_OWNER, NEW_SEGMENT, Numbered},
     },
-    io::{Activity, File, Lane, Location, Mode, SharedFile},
+    io::{Activity, File, Lane, Location, Mode, Padding, SharedFile},
     memory::BLOCK,
 };
 use std::path::Path;
 
-/// A segment that is ready for frames: every block is allocated and written, and its name is durable.
-/// A synced write to it then needs no journal commit, which would double its time.
+/// What the next segment should be.
+#[derive(Clone, Copy)]
+pub(crate) struct SegmentOrder {
+    /// A recycled one may have another.
+    pub size: usize,
+    /// Whether a new one is filled with zeros, or only allocated.
+    pub is_zeroed: bool,
+}
+
+/// A segment that is ready for frames: every block is allocated, and its name is durable.
 pub(crate) struct Segment {
     pub id: u64,
     pub size: u64,
@@ -45,7 +53,9 @@ impl LogDir {
     }
 
     pub async fn claim(&self, lane: &Lane, owner: &LogOwner) -> Result<()> {
-        lane.replace(&self.temp(), &self.location.join(LOG_OWNER), &owner.encode(), 0).await.map(drop)
+        lane.replace(&self.temp(), &self.location.join(LOG_OWNER), &owner.encode(), Padding::None)
+            .await
+            .map(drop)
     }
 
     fn temp(&self) -> Location {
@@ -62,9 +72,11 @@ impl LogDir {
         Ok(Numbered::Segment.among(&names))
     }
 
-    pub async fn create(&self, lane: &Lane, id: u64, size: u64) -> Result<Segment> {
+    pub async fn create(&self, lane: &Lane, id: u64, order: SegmentOrder) -> Result<Segment> {
+        let size = order.size as u64;
+        let padding = if order.is_zeroed { Padding::Written(size) } else { Padding::Allocated(size) };
         let header = SegmentHeader { database: self.database, segment: id, size };
-        lane.replace(&self.temp(), &self.segment_path(id), &header.encode(), size).await?;
+        lane.replace(&self.temp(), &self.segment_path(id), &header.encode(), padding).await?;
         self.ready(lane, id, size).await
     }
 

@@ -25,6 +25,8 @@ struct State {
     held: usize,
     filling: usize,
     writers: usize,
+    /// All that has ever been taken.
+    taken: u64,
 }
 
 struct Holder {
@@ -50,6 +52,16 @@ pub(crate) struct Crowding {
     pub room: usize,
     /// The others that hold any.
     pub other_writers: usize,
+    /// All the memory that the runtime's writers have ever taken.
+    pub taken: u64,
+}
+
+impl Crowding {
+    /// Whether so many are writing that they keep the device busy together, however little each does.
+    pub fn is_crowd(&self) -> bool {
+        const CROWD: usize = 8;
+        self.other_writers >= CROWD
+    }
 }
 
 /// What decides whether a database gets more.
@@ -73,7 +85,14 @@ impl Claim {
 
 impl WriteMemory {
     pub fn new(budget: Budget) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State { budget, holders: Slab::new(), held: 0, filling: 0, writers: 0 })))
+        Arc::new(Self(Mutex::new(State {
+            budget,
+            holders: Slab::new(),
+            held: 0,
+            filling: 0,
+            writers: 0,
+            taken: 0,
+        })))
     }
 
     pub fn budget(&self) -> Budget {
@@ -136,6 +155,7 @@ impl WriteShare {
 
     pub fn take(&self, bytes: usize) {
         let mut state = self.memory.0.lock();
+        state.taken += bytes as u64;
         state.change(self.holder, |holder| {
             holder.held += bytes;
             holder.filling += if holder.is_asked { 0 } else { bytes };
@@ -167,6 +187,7 @@ impl WriteShare {
         Crowding {
             budget,
             room: (budget.total as f64 * part_left) as usize,
+            taken: state.taken,
             other_writers: state.writers - usize::from(own > 0),
         }
     }

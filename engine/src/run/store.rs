@@ -2,7 +2,7 @@ use crate::{
     base::{Result, Timestamp},
     cache::CacheShare,
     format::{Origin, names::Numbered},
-    io::{Bell, FileId, Lane, Location, Mode, Pools, TenantId},
+    io::{Bell, FileId, Lane, Location, Mode, Pools},
     memory::{Budget, MemoryAccount},
     resources::Resources,
 };
@@ -38,7 +38,6 @@ pub(crate) struct Store {
     pub resources: Arc<Resources>,
     pub cache: CacheShare,
     pub memory: Arc<MemoryAccount>,
-    tenant: TenantId,
     /// Rung for the cleaner when there is a file to delete.
     pub file_released: Bell,
     /// How much of the kernel's page cache to count on, or `None` to bypass it.
@@ -71,23 +70,13 @@ pub(crate) struct StoreConfig {
 }
 
 impl Store {
-    /// It will be used through lanes of the same database as `lane`.
-    pub fn new(config: StoreConfig, resources: &Arc<Resources>, lane: &Lane) -> Arc<Self> {
-        Self::of_tenant(config, resources, lane.tenant_id(), lane.memory().clone())
-    }
-
     /// One for work that belongs to no runtime, through lanes that draw on `pools`.
     pub fn standalone(config: StoreConfig, pools: &Arc<Pools>) -> Result<Arc<Self>> {
         let resources = Resources::new(config.budget, 0, pools.clone())?;
-        Ok(Self::of_tenant(config, &resources, TenantId::default(), pools.memory.clone()))
+        Ok(Self::new(config, &resources, &pools.memory))
     }
 
-    fn of_tenant(
-        config: StoreConfig,
-        resources: &Arc<Resources>,
-        tenant: TenantId,
-        memory: Arc<MemoryAccount>,
-    ) -> Arc<Self> {
+    pub fn new(config: StoreConfig, resources: &Arc<Resources>, memory: &Arc<MemoryAccount>) -> Arc<Self> {
         static OPENINGS: AtomicU64 = AtomicU64::new(0);
         let StoreConfig { dir, origin, budget, next_file, expired_through, page_cache } = config;
         Arc::new(Self {
@@ -97,8 +86,7 @@ impl Store {
             budget,
             resources: resources.clone(),
             cache: CacheShare::new(resources.cache.clone(), memory.clone()),
-            memory,
-            tenant,
+            memory: memory.clone(),
             file_released: Bell::default(),
             page_cache: (page_cache == PageCache::Use).then_some(resources.machine_memory / 2),
             stored_bytes: AtomicU64::new(0),
@@ -181,10 +169,9 @@ impl Store {
         self.resources.throttle.recheck_exemptions();
     }
 
-    /// Gives back its descriptors and its share of the cache, though handles may be kept.
+    /// Gives back its directory and its share of the cache, though handles may be kept.
     pub fn close(&self) {
         self.dir.release();
-        self.resources.pools.open_files.remove_all_of(self.tenant);
         self.cache.close();
     }
 }

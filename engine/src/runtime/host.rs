@@ -203,6 +203,7 @@ impl Membership {
 
     fn remove(&mut self) -> Option<Arc<Host>> {
         let host = self.host.take()?;
+        host.resources.pools.open_files.remove_all_of(self.id);
         host.change_members(|members| members.remove(self.id));
         Some(host)
     }

@@ -10,9 +10,13 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub(super) async fn run(lane: &Lane) {
     let files = lane.open_files();
     loop {
-        files.added.rung().await;
-        while files.close_unused() {
+        files.changed.rung().await;
+        files.close_unused();
+        loop {
             lane.sleep_until(lane.now() + INTERVAL).await;
+            if !files.close_unused() {
+                break;
+            }
         }
         lane.buffers().free_spares();
     }

@@ -12,12 +12,18 @@ use std::{
 /// After this many turns of commit work, a database that has none gets a turn for its other work.
 const MOST_FOREGROUND_TURNS: u32 = 8;
 
+/// A database that has had this many foreground turns in a row is likely to want the next at once.
+const STREAK: u32 = 16;
+
 /// A turn polls one task. Databases take turns, and commit work goes first. The shard ends with its last executor.
 pub(super) struct Shard {
     tenants: BTreeMap<TenantId, Hosted>,
     /// By [`Urgency`], the databases that may have such a task ready.
     queues: [VecDeque<TenantId>; 2],
     foreground_turns: u32,
+    /// The database that had the last foreground turn, and how many it has had in a row.
+    last_committer: TenantId,
+    turns_alone: u32,
     arrivals: Receiver<Executor>,
     mailbox: Arc<Mailbox>,
     /// Dropped when the shard has ended.
@@ -40,6 +46,8 @@ impl Shard {
             tenants: BTreeMap::new(),
             queues: Default::default(),
             foreground_turns: 0,
+            last_committer: TenantId::default(),
+            turns_alone: 0,
             arrivals,
             mailbox,
             _running: running,
@@ -72,8 +80,8 @@ impl Shard {
         }
     }
 
-    /// Gives the next database in a queue its turn, and says whether there was one.
-    fn run_next(&mut self, urgency: Urgency) -> bool {
+    /// Gives the next database in a queue its turn, if there is one.
+    fn run_next(&mut self, urgency: Urgency) -> Option<TenantId> {
         for _ in 0..self.queues[urgency as usize].len() {
             let Some(id) = self.queues[urgency as usize].pop_front() else { break };
             let Some(Hosted { executor, is_queued }) = self.tenants.get_mut(&id) else { continue };
@@ -85,10 +93,10 @@ impl Shard {
             }
             self.enqueue(id);
             if runs {
-                return true;
+                return Some(id);
             }
         }
-        false
+        None
     }
 }
 
@@ -104,15 +112,17 @@ impl Worker for Shard {
         }
         if self.foreground_turns >= MOST_FOREGROUND_TURNS {
             self.foreground_turns = 0;
-            if self.run_next(Urgency::Background) {
+            if self.run_next(Urgency::Background).is_some() {
                 return Turn::Background;
             }
         }
-        if self.run_next(Urgency::Foreground) {
+        if let Some(id) = self.run_next(Urgency::Foreground) {
             self.foreground_turns += 1;
-            return Turn::Foreground;
+            let is_same = std::mem::replace(&mut self.last_committer, id) == id;
+            self.turns_alone = if is_same { self.turns_alone.saturating_add(1) } else { 0 };
+            return if self.turns_alone >= STREAK { Turn::Streak } else { Turn::Foreground };
         }
         self.foreground_turns = 0;
-        if self.run_next(Urgency::Background) { Turn::Background } else { Turn::Idle }
+        if self.run_next(Urgency::Background).is_some() { Turn::Background } else { Turn::Idle }
     }
 }

@@ -6,6 +6,10 @@ use std::time::Duration;
 const WORTHWHILE_BYTES: u64 = 2 << 20;
 /// Under load, it must free this many times what it writes. Plain overwrites never do.
 const FREED_PER_WRITTEN: u64 = 2;
+/// A log that is this many times its rows is mostly padding. Flushing so little lets its segments be recycled, which
+/// costs less than writing new ones, from this length on.
+const LOG_PER_MEMORY: u64 = 8;
+const SHORTEST_RECYCLED_LOG: u64 = 1 << 20;
 /// Range deletes bring a flush no more often than this while writes go on.
 const RANGE_DELETE_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -24,6 +28,8 @@ pub(crate) enum Load {
 pub(crate) struct Unflushed {
     pub memory_bytes: u64,
     pub log_bytes: u64,
+    /// Its part of the log that the databases of its runtime should have between them.
+    pub log_share: u64,
     /// An estimate of the flushed bytes that its writes make dead.
     pub freed_bytes: u64,
     pub has_range_deletes: bool,
@@ -37,8 +43,11 @@ impl Unflushed {
         let has_old_range_deletes = self.has_range_deletes && self.age >= RANGE_DELETE_INTERVAL;
         match load {
             Load::Busy => {
-                frees_much
-                    && (has_old_range_deletes || self.freed_bytes >= FREED_PER_WRITTEN * self.memory_bytes)
+                let frees_more_than_it_writes = self.freed_bytes >= FREED_PER_WRITTEN * self.memory_bytes;
+                let longest_log =
+                    self.log_share.max(SHORTEST_RECYCLED_LOG).max(LOG_PER_MEMORY * self.memory_bytes);
+                (frees_much && (has_old_range_deletes || frees_more_than_it_writes))
+                    || self.log_bytes >= longest_log
             }
             Load::Light => frees_much || holds_much || has_old_range_deletes,
             Load::Silent => frees_much || holds_much || self.has_range_deletes,
@@ -56,6 +65,7 @@ mod tests {
         let small = Unflushed {
             memory_bytes: 100,
             log_bytes: 4096,
+            log_share: 32 * MIB,
             freed_bytes: 0,
             has_range_deletes: false,
             age: Duration::ZERO,
@@ -74,6 +84,7 @@ mod tests {
                 Unflushed { memory_bytes: 50 * MIB, freed_bytes: 9 * MIB, age: old, ..ranges },
                 [true, true, true],
             ),
+            (Unflushed { log_bytes: MIB, log_share: MIB / 4, ..small }, [true, false, false]),
             (ranges, [false, false, true]),
             (Unflushed { age: old, ..ranges }, [false, true, true]),
         ];

@@ -15,7 +15,7 @@ use crate::{
         document::Document,
         frame::{Frame, Position, SegmentHeader},
     },
-    io::{Location, at_once},
+    io::{Location, Padding, at_once},
     memory::Budget,
 };
 use std::{
@@ -174,7 +174,7 @@ pub fn put_file(sim: &Simulation, path: &Path, bytes: &[u8]) -> Result<()> {
         for dir in path.ancestors().skip(1) {
             lane.sync_dir(&dir.into()).await?;
         }
-        lane.replace(&file.with_extension("new"), &file, bytes, 0).await.map(drop)
+        lane.replace(&file.with_extension("new"), &file, bytes, Padding::None).await.map(drop)
     })
 }
 

@@ -4,7 +4,7 @@ use crate::{
         document::{Document, ReserveHeader},
         names::RESERVE,
     },
-    io::{Activity, Lane, Location, Mode},
+    io::{Activity, Lane, Location, Mode, Padding},
 };
 
 /// A file that holds disk space back, so that deletes and the manifest can be written on a full disk.
@@ -51,7 +51,13 @@ impl Reserve {
         }
         let size = wanted.min(lane.free_space(&self.dir).await? / step * step);
         if self.size < size {
-            lane.replace(&self.temp(), &self.dir.join(RESERVE), &ReserveHeader.encode(), size).await?;
+            lane.replace(
+                &self.temp(),
+                &self.dir.join(RESERVE),
+                &ReserveHeader.encode(),
+                Padding::Allocated(size),
+            )
+            .await?;
             self.size = size;
         }
         Ok(())

@@ -228,7 +228,7 @@ impl VersionSet {
                 claims.retain(|range| range != claim.range());
             }
             if let Some(Edited { flushed, vnodes }) = edit.apply(&version, &mut log, lane).await {
-                let vnodes = Version::reshape(vnodes, &claims, self.shards, self.smallest_vnode);
+                let vnodes = Version::reshape(vnodes, &claims, self.shards, self.smallest_vnode());
                 let after = Arc::new(Version::new(flushed, vnodes, self.shards));
                 steps.push(Step { edit, before: std::mem::replace(&mut version, after.clone()), after });
             }
@@ -243,6 +243,13 @@ impl VersionSet {
         self.gate.set_depth(writer.version().depth());
         self.changed.ring();
         Ok(flushed)
+    }
+
+    /// Small vnodes spread a small database over the shards. Where other databases do that, they only make more files.
+    fn smallest_vnode(&self) -> usize {
+        const MOST_GROWTH: usize = 32;
+        let other_writers = self.gate.buffers().crowding().map_or(0, |crowding| crowding.other_writers);
+        self.smallest_vnode * (other_writers / self.shards).clamp(1, MOST_GROWTH)
     }
 
     fn publish(&self, lane: &Lane, Step { edit, before, after }: Step) -> Result<()> {

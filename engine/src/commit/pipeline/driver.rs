@@ -5,6 +5,7 @@ use super::{
     barging_mutex::BargingMutex,
     counts::Counts,
     group::{Admitted, Group, GroupInFlight, WriteMode},
+    log_room::LogUsage,
     queue::{GroupQueue, LogWrite, NextWrite, Written},
     window::GroupCommitWindow,
 };
@@ -194,8 +195,7 @@ impl CommitPipeline {
     }
 
     pub fn log_usage(&self) -> LogUsage {
-        let room = &self.queue.lock().room;
-        LogUsage { available: room.available(), written: room.written() }
+        self.queue.lock().room.usage()
     }
 
     /// Hands the log its next segment.
@@ -395,14 +395,6 @@ pub(crate) struct PipelineStats {
     pub sync_window: Duration,
     /// The puts and deletes that have gone into each shard's memtables.
     pub shard_rows: Vec<u64>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct LogUsage {
-    /// Prepared, and not reserved for any commit.
-    pub available: usize,
-    /// Since the database was opened, or the log last gave up its segments.
-    pub written: usize,
 }
 
 impl<'a> Intake<'a> {

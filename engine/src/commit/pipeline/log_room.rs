@@ -1,5 +1,8 @@
 use crate::memory::BLOCK;
 
+/// How many writes their mean length is taken over, roughly.
+const WRITES_AVERAGED: usize = 4;
+
 /// The unwritten part of the log's prepared segments.
 ///
 /// Room is reserved before a batch takes its number, so that a full disk leaves no gap in the numbers.
@@ -8,6 +11,17 @@ pub(super) struct LogRoom {
     unwritten: usize,
     reserved: usize,
     written: usize,
+    mean_write: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct LogUsage {
+    /// Prepared, and not reserved for any commit.
+    pub available: usize,
+    /// Since the database was opened, or the log last gave up its segments.
+    pub written: usize,
+    /// The length of the last few writes.
+    pub mean_write: usize,
 }
 
 impl LogRoom {
@@ -18,8 +32,8 @@ impl LogRoom {
         self.unwritten.saturating_sub(self.reserved + BLOCK)
     }
 
-    pub fn written(&self) -> usize {
-        self.written
+    pub fn usage(&self) -> LogUsage {
+        LogUsage { available: self.available(), written: self.written, mean_write: self.mean_write }
     }
 
     /// The first block of a segment is its header.
@@ -38,5 +52,6 @@ impl LogRoom {
         self.reserved -= reserved;
         self.unwritten -= taken;
         self.written += taken;
+        self.mean_write = (self.mean_write * (WRITES_AVERAGED - 1) + taken) / WRITES_AVERAGED;
     }
 }

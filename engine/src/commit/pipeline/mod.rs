@@ -19,3 +19,4 @@ mod window;
 pub(crate) use driver::{CommitPipeline, PipelineConfig, outcome_unknown};
 pub(super) use driver::{Intake, Unlocked};
 pub(crate) use group::{Admitted, WriteMode};
+pub(crate) use log_room::LogUsage;

@@ -101,7 +101,7 @@ impl<'a> Target<'a> {
             expired_through: source.expired_through(),
             page_cache: PageCache::Bypass,
         };
-        Store::new(config, &source.resources, self.lane)
+        Store::new(config, &source.resources, &source.memory)
     }
 
     /// Brings the files that are not `present`, and makes the directory the database of `manifest`.

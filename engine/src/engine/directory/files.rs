@@ -13,6 +13,13 @@ pub(crate) async fn create_dirs(lane: &Lane, dir: &Location) -> Result<Location>
     sync_ancestors(lane, &dir).await.map(|()| dir)
 }
 
+/// As [`create_dirs`], in a parent that is durable.
+pub(super) async fn create_child(lane: &Lane, dir: &Location) -> Result<Location> {
+    lane.create_dir(dir).await?;
+    lane.sync_dir(&dir.parent()).await?;
+    anchor(lane, dir).await
+}
+
 pub(super) async fn anchor(lane: &Lane, dir: &Location) -> Result<Location> {
     lane.anchor(dir).await?.ok_or_else(|| Error::missing(dir.path()))
 }

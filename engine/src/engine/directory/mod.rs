@@ -65,7 +65,9 @@ impl Directory {
         let permissions = permissions_of(lane, &dir).await?;
         let dir = dir.with_permissions(Some(permissions));
         let files = data_files(lane, &dir).await?;
-        let (mut manifest_file, mut manifest) = match ManifestFile::open(lane, &dir).await? {
+        let found = ManifestFile::open(lane, &dir).await?;
+        let is_new = found.is_none();
+        let (mut manifest_file, mut manifest) = match found {
             Some(found) => found,
             None => {
                 check_creation(lane, &dir, paths).await?;
@@ -79,7 +81,7 @@ impl Directory {
         let progress = ProgressFile::read(lane, &dir, manifest.head.database).await?;
         let log_path = paths.log.clone().unwrap_or_else(|| manifest.head.log_path(&paths.data));
         check_formats(lane, &dir.join(&log_path)).await?;
-        let (log, owner) = find_log(lane, &dir, paths, &manifest, &mut locks).await?;
+        let (log, owner) = find_log(lane, &dir, paths, &manifest, is_new, &mut locks).await?;
         if log_path != manifest.head.log_path(&paths.data) && paths.access != Access::Read {
             manifest.head.log_dir = remembered(&paths.data, &log_path);
             write_manifest(lane, &dir, &manifest).await?;

@@ -1,6 +1,10 @@
 //! Finding a database's log, and checking that the two belong together.
 
-use super::{Access, DirLock, Paths, files::create_dirs, lock::in_use};
+use super::{
+    Access, DirLock, Paths,
+    files::{create_child, create_dirs},
+    lock::in_use,
+};
 use crate::{
     base::{Error, ErrorKind, Result},
     format::{
@@ -25,11 +29,13 @@ pub(super) fn remembered(data: &Path, log: &Path) -> Option<Vec<u8>> {
     (path != Path::new(LOG_DIR)).then(|| path.as_os_str().as_bytes().into())
 }
 
+/// `is_new` says that this opening has made the database, and so has synced its directory's ancestors.
 pub(super) async fn find_log(
     lane: &Lane,
     dir: &Location,
     paths: &Paths,
     manifest: &Manifest,
+    is_new: bool,
     locks: &mut Vec<DirLock>,
 ) -> Result<(LogDir, Option<LogOwner>)> {
     let path = paths.log.clone().unwrap_or_else(|| manifest.head.log_path(&paths.data));
@@ -41,7 +47,9 @@ pub(super) async fn find_log(
     if is_unwritten && paths.access == Access::Read {
         return Ok((log, None));
     }
-    log.location = if is_unwritten {
+    log.location = if is_new && path.parent() == Some(&paths.data) {
+        create_child(lane, &log.location).await?
+    } else if is_unwritten {
         create_dirs(lane, &log.location).await?
     } else {
         lane.anchor(&log.location).await?.ok_or_else(missing)?

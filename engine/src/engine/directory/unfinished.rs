@@ -7,12 +7,12 @@ use crate::{
         document::{Document, Unfinished},
         names::UNFINISHED,
     },
-    io::{Lane, Location, Mode},
+    io::{Lane, Location, Mode, Padding},
 };
 
 pub(crate) async fn flag(lane: &Lane, dir: &Location) -> Result<()> {
     let path = dir.join(UNFINISHED);
-    lane.replace(&path.with_extension("new"), &path, &Unfinished.encode(), 0).await.map(drop)
+    lane.replace(&path.with_extension("new"), &path, &Unfinished.encode(), Padding::None).await.map(drop)
 }
 
 pub(crate) async fn is_flagged(lane: &Lane, dir: &Location) -> Result<bool> {

@@ -100,7 +100,9 @@ impl Storage {
             Request::Read { file, offset, buffer } | Request::Write { file, offset, buffer } => {
                 (inode(file).device, Head { file: inode(file).number, offset: *offset }, buffer.len() as u64)
             }
-            Request::Sync { file } => (inode(file).device, Head::default(), 0),
+            Request::Sync { file } | Request::Allocate { file, .. } => {
+                (inode(file).device, Head::default(), 0)
+            }
             Request::SyncDir { dir } => (self.names.device(dir_id(dir)), Head::default(), 0),
             _ => (0, Head::default(), 0),
         };
@@ -117,6 +119,14 @@ impl Storage {
             }
             Request::Write { file, offset, buffer } => {
                 self.write(file, *offset as usize, buffer, kind.syncs())?
+            }
+            Request::Allocate { file, len } => {
+                let end = inode(file).contents.lock().bytes().len();
+                let written = self.bytes_written;
+                self.changes += 1;
+                let allocated = self.write(file, end, &vec![0; (*len as usize).saturating_sub(end)], false);
+                self.bytes_written = written;
+                allocated?;
             }
             Request::Sync { file } => inode(file).contents.lock().sync(),
             Request::Open { path, mode } => return self.open(path, *mode),
