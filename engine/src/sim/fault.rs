@@ -107,6 +107,8 @@ pub struct Trap {
     pub kind: Option<RequestKind>,
     /// How many requests that it could strike are let through first.
     pub after: u64,
+    /// The number of the only disk whose requests it counts and strikes, if there is one.
+    pub disk: Option<usize>,
 }
 
 impl Trap {

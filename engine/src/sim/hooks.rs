@@ -4,9 +4,10 @@ pub use super::{
     fault::{Strike, Trap},
     observer::{Observer, WriterId},
     storage::used_len,
+    surroundings::Surroundings,
 };
 
-use super::{Simulation, process::MACHINE, world::World};
+use super::{Disk, Simulation, process::MACHINE, task::Task, world::World};
 use crate::{
     base::{Result, Seq, limits::MIN_MEMORY},
     commit::CommitPipeline,
@@ -20,6 +21,7 @@ use crate::{
 };
 use std::{
     collections::BTreeSet,
+    panic::resume_unwind,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
     time::Duration,
@@ -41,12 +43,14 @@ pub struct Counts {
     pub crashes: u64,
     /// Faults of every kind that have struck.
     pub strikes: usize,
-    /// Requests that have changed a file or a name.
+    /// Requests that have changed a file or a name, but for those to disks that are set apart.
     pub changes: u64,
     /// Writes that found their disk full.
     pub refusals: u64,
-    /// The files that the living process has open.
+    /// The files that the living process has open, but for those on disks that are set apart.
     pub open_files: usize,
+    /// Those that it has open there.
+    pub open_files_apart: usize,
 }
 
 impl<'a> Hooks<'a> {
@@ -58,6 +62,16 @@ impl<'a> Hooks<'a> {
     /// Makes shards lose their CPU now and then.
     pub fn make_cpus_busy(self) {
         self.0.state().has_busy_cpus = true;
+    }
+
+    /// Keeps a disk out of the way of every fault that is neither a crash nor aimed at it, and counts its files apart.
+    pub fn set_apart(self, disk: &Disk) {
+        self.0.state().storage.devices[disk.device].is_apart = true;
+    }
+
+    /// Starts a task, which runs whenever shards can, even during a blocking call. It must make none itself.
+    pub fn spawn(self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.state().tasks.push(Task::new(Box::pin(task)));
     }
 
     /// Replaces the observer.
@@ -86,6 +100,7 @@ impl<'a> Hooks<'a> {
             changes: state.storage.changes,
             refusals: state.storage.refusals,
             open_files: state.storage.open_files(),
+            open_files_apart: state.storage.open_files_apart(),
         }
     }
 
@@ -158,6 +173,13 @@ impl LastCommit {
     pub fn get(&self) -> Option<Seq> {
         self.0.upgrade().map(|pipeline| pipeline.last())
     }
+}
+
+/// Makes one of a database's tasks panic when it next runs, on any shard that `shard` chooses. No panic hook hears of it.
+pub fn panic_on_shard(db: &Db, shard: usize) {
+    let shards = &db.engine().shards;
+    let job = async |_| -> Result<()> { resume_unwind(Box::new("a simulated panic")) };
+    drop(shards[shard % shards.len()].jobs.run(job));
 }
 
 /// The length of the shortest log segment that a database makes in this simulation.

@@ -21,7 +21,9 @@
 //! | to simulate | call |
 //! |---|---|
 //! | a crash, or a request that fails or lies | [`inject`](Simulation::inject) or [`schedule`](Simulation::schedule) a [`Fault`] |
-//! | a disk that is full, slow or separate | [`mount`](Simulation::mount) it, and set the [`Disk`] up |
+//! | a disk that is full, slow, stuck or separate | [`mount`](Simulation::mount) it, and set the [`Disk`] up |
+//! | a fault of one disk alone | [`Disk::schedule`] |
+//! | databases that share a runtime with limits of your choosing | [`start`](Simulation::start) it |
 //! | rot | [`damage`](Simulation::damage) |
 //! | a directory that is moved or deleted | [`rename`](Simulation::rename), [`remove`](Simulation::remove) |
 //! | a clock that jumps | [`set_wall_clock`](Simulation::set_wall_clock) |
@@ -40,6 +42,8 @@ mod record;
 mod rng;
 mod simulation;
 mod storage;
+mod surroundings;
+mod task;
 mod world;
 
 pub use disk::Disk;

@@ -138,12 +138,12 @@ impl Simulation {
     /// Makes a fault strike during the I/O request that follows `requests` more, in place of any
     /// fault that was scheduled before. For a fault of writes, only writes count.
     pub fn schedule(&self, fault: Fault, requests: u64) {
-        self.world.state().trap = Some(Trap { fault, kind: None, after: requests });
+        self.world.state().trap = Some(Trap { fault, kind: None, after: requests, disk: None });
     }
 
     /// As [`schedule`](Self::schedule), counting and striking only requests of one kind.
     pub fn schedule_among(&self, kind: RequestKind, fault: Fault, requests: u64) {
-        self.world.state().trap = Some(Trap { fault, kind: Some(kind), after: requests });
+        self.world.state().trap = Some(Trap { fault, kind: Some(kind), after: requests, disk: None });
     }
 
     /// Calls off the scheduled fault, and says whether there was one that had not struck.
@@ -222,8 +222,12 @@ impl Simulation {
         self.world.state().record.digest
     }
 
-    pub(super) fn world(&self) -> &World {
+    pub(super) fn world(&self) -> &Arc<World> {
         &self.world
+    }
+
+    pub(super) fn lane(&self) -> &Lane {
+        &self.lane
     }
 
     pub(super) fn has_tiny_sizes(&self) -> bool {

@@ -8,6 +8,7 @@ use super::{
     record::Record,
     rng::Rng,
     storage::{Storage, interrupt, kind_of, suffer},
+    task::Task,
 };
 use crate::io::{Mailbox, Operation, Reply, Request, Time, Turn, Worker};
 use parking_lot::{Mutex, MutexGuard};
@@ -37,11 +38,13 @@ pub(super) struct State {
     pub rng: Rng,
     /// Counts crashes. Only processes started since the last one can reach the disk.
     pub life: u64,
+    /// A shard or a task is running, and neither may block.
     pub is_in_turn: bool,
     pub has_busy_cpus: bool,
     pub observer: Option<Arc<dyn Observer>>,
     limit: Option<Limit>,
     shards: Vec<Shard>,
+    pub tasks: Vec<Task>,
     in_flight: Vec<InFlight>,
 }
 
@@ -66,11 +69,14 @@ struct InFlight {
     operation: Operation,
     due: Time,
     life: u64,
+    /// It touches a disk that is stuck.
+    is_held: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Event {
     Turn(usize),
+    Poll(usize),
     Completion(usize),
 }
 
@@ -87,6 +93,7 @@ impl World {
             observer: None,
             limit: None,
             shards: Vec::new(),
+            tasks: Vec::new(),
             in_flight: Vec::new(),
         };
         Arc::new(Self { state: Mutex::new(state), clock: Clock::new() })
@@ -123,6 +130,7 @@ impl World {
         }
         match state.choose(now) {
             Ok(Event::Turn(shard)) => self.run_turn(state, shard),
+            Ok(Event::Poll(task)) => Self::poll_task(state, task),
             Ok(Event::Completion(at)) => {
                 let InFlight { mut operation, life, .. } = state.in_flight.swap_remove(at);
                 let outcome = state.complete(&mut operation.request, life, now);
@@ -133,6 +141,16 @@ impl World {
                 self.clock.advance_to(next.expect("deadlock: a call waits, and nothing is left to happen"))
             }
         }
+    }
+
+    /// The observer hears nothing of what a task does.
+    fn poll_task(mut state: MutexGuard<'_, State>, at: usize) {
+        let (task, observer) = (state.tasks.swap_remove(at), state.observer.take());
+        state.is_in_turn = true;
+        let unfinished = MutexGuard::unlocked(&mut state, || task.poll());
+        state.is_in_turn = false;
+        state.observer = observer;
+        state.tasks.extend(unfinished);
     }
 
     fn run_turn(&self, mut state: MutexGuard<'_, State>, at: usize) {
@@ -173,8 +191,9 @@ impl World {
     pub fn abandon(&self) {
         let mut state = self.state();
         state.is_in_turn = true;
-        // Dropping either can wake a task, so that waits until the lock is released.
+        // Dropping any of these can wake a task, so that waits until the lock is released.
         let _in_flight = std::mem::take(&mut state.in_flight);
+        let _tasks = std::mem::take(&mut state.tasks);
         let shards = std::mem::take(&mut state.shards);
         drop(state);
         for shard in &shards {
@@ -202,7 +221,15 @@ impl State {
     pub fn start(&mut self, operation: Operation, life: u64, now: Time) {
         let is_alive = life == self.life;
         let due = if is_alive { self.storage.accept(&operation.request, now, &mut self.rng) } else { now };
-        self.in_flight.push(InFlight { operation, due, life });
+        let is_held = is_alive && self.storage.is_stuck(&operation.request);
+        self.in_flight.push(InFlight { operation, due, life, is_held });
+    }
+
+    pub fn set_stuck(&mut self, device: usize, is_stuck: bool) {
+        self.storage.devices[device].is_stuck = is_stuck;
+        for InFlight { operation, life, is_held, .. } in &mut self.in_flight {
+            *is_held = *life == self.life && self.storage.is_stuck(&operation.request);
+        }
     }
 
     fn collect_mail(&mut self, now: Time) {
@@ -224,8 +251,11 @@ impl State {
             let is_runnable = shard.worker.is_some() && (!shard.is_idle || shard.mailbox.has_work());
             is_runnable.then_some((shard.preempted_until, Event::Turn(at)))
         });
-        let completions = self.in_flight.iter().enumerate().map(|(at, it)| (it.due, Event::Completion(at)));
-        let events = turns.chain(completions);
+        let woken = self.tasks.iter().enumerate().filter(|(_, task)| task.is_woken());
+        let moving = self.in_flight.iter().enumerate().filter(|(_, it)| !it.is_held);
+        let events = turns
+            .chain(woken.map(|(at, _)| (now, Event::Poll(at))))
+            .chain(moving.map(|(at, it)| (it.due, Event::Completion(at))));
         let mut due = events.clone().filter(|(time, _)| *time <= now).map(|(_, event)| event);
         let chosen = match due.clone().count() {
             0 => None,
@@ -245,7 +275,12 @@ impl State {
         }
         self.record.note(request, now);
         let kind = kind_of(request);
-        let Some(Trap { fault, .. }) = self.trap.take_if(|trap| trap.springs_on(kind)) else {
+        let is_aimed_at = |trap: &Trap| match trap.disk {
+            Some(disk) => self.storage.devices_of(request).contains(&disk),
+            None => trap.fault.is_crash() || !self.storage.is_apart(request),
+        };
+        let Some(Trap { fault, .. }) = self.trap.take_if(|trap| is_aimed_at(trap) && trap.springs_on(kind))
+        else {
             return self.storage.perform(request);
         };
         let path = match request {
@@ -265,6 +300,7 @@ impl State {
         if fault.is_crash() {
             for in_flight in self.in_flight.iter_mut().filter(|in_flight| in_flight.life == self.life) {
                 interrupt(&mut self.storage, &mut in_flight.operation.request, &mut self.rng);
+                in_flight.is_held = false;
             }
             self.life += 1;
             self.storage.end_process();

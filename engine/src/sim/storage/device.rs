@@ -54,6 +54,9 @@ pub(super) struct Transfer {
 pub(in crate::sim) struct Device {
     pub capacity: u64,
     pub latency: Latency,
+    pub is_stuck: bool,
+    /// See [`Hooks::set_apart`](crate::sim::hooks::Hooks::set_apart).
+    pub is_apart: bool,
     busy_until: Time,
     head: Head,
 }
@@ -63,6 +66,8 @@ impl Device {
         Self {
             capacity: u64::MAX,
             latency: Latency::default(),
+            is_stuck: false,
+            is_apart: false,
             busy_until: Time::ZERO,
             head: Head::default(),
         }

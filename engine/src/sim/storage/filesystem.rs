@@ -3,7 +3,7 @@
 use super::{
     damage::Damage,
     device::{Device, Head, Transfer},
-    handle::{Handle, dir_id, inode, kind_of},
+    handle::{Handle, dir_id, handle, inode, kind_of},
     names::{DirId, Inode, Names, Node, ROOT},
 };
 use crate::{
@@ -24,7 +24,7 @@ pub(in crate::sim) struct Storage {
     pub devices: Vec<Device>,
     pub bytes_read: u64,
     pub bytes_written: u64,
-    /// Requests that have changed a file or a name.
+    /// Requests that have changed a file or a name, but for those to disks that are set apart.
     pub changes: u64,
     /// Writes that found their disk full.
     pub refusals: u64,
@@ -34,8 +34,14 @@ pub(in crate::sim) struct Storage {
     names: Names,
     inodes: u64,
     locks: BTreeMap<DirId, (Weak<OpenFile>, Sharing)>,
-    /// Each file that the living process has open holds a clone.
-    descriptors: Arc<()>,
+    descriptors: Descriptors,
+}
+
+/// Each file that the living process has open holds a clone of one.
+#[derive(Default)]
+struct Descriptors {
+    usual: Arc<()>,
+    apart: Arc<()>,
 }
 
 impl Storage {
@@ -75,7 +81,7 @@ impl Storage {
             names: Names::new(),
             inodes: 0,
             locks: BTreeMap::new(),
-            descriptors: Arc::default(),
+            descriptors: Descriptors::default(),
         }
     }
 
@@ -92,6 +98,43 @@ impl Storage {
             self.devices.push(Device::new());
         }
         self.names.device(dir)
+    }
+
+    /// The disks that a request touches. The two are the same unless it names two places.
+    pub fn devices_of(&self, request: &Request) -> [usize; 2] {
+        // A location that cannot be resolved fails without reaching any disk.
+        let at = |location: &Location| {
+            self.resolve(location).map_or(0, |(base, path)| self.names.device_along(base, path))
+        };
+        match request {
+            Request::Read { file, .. }
+            | Request::Write { file, .. }
+            | Request::Sync { file }
+            | Request::SyncDir { dir: file } => [self.names.device_of(&handle(file).node); 2],
+            Request::Rename { from, to } | Request::Link { from, to } => [at(from), at(to)],
+            Request::Open { path, .. }
+            | Request::LockFile { path, .. }
+            | Request::Inspect { path }
+            | Request::Remove { path } => [at(path); 2],
+            Request::Lock { dir, .. }
+            | Request::List { dir }
+            | Request::CreateDir { dir }
+            | Request::Restrict { dir }
+            | Request::SyncFilesystem { dir }
+            | Request::FreeSpace { dir } => [at(dir); 2],
+        }
+    }
+
+    fn touches(&self, request: &Request, is_it: impl Fn(&Device) -> bool) -> bool {
+        self.devices.iter().any(&is_it) && self.devices_of(request).iter().any(|&at| is_it(&self.devices[at]))
+    }
+
+    pub fn is_stuck(&self, request: &Request) -> bool {
+        self.touches(request, |device| device.is_stuck)
+    }
+
+    pub fn is_apart(&self, request: &Request) -> bool {
+        self.touches(request, |device| device.is_apart)
     }
 
     /// When a request that is submitted now will be done.
@@ -111,7 +154,9 @@ impl Storage {
 
     pub fn perform(&mut self, request: &mut Request) -> io::Result<Reply> {
         let kind = kind_of(request);
-        self.changes += u64::from(kind.is_write() || kind == RequestKind::Naming);
+        let creates = matches!(request, Request::Open { mode: Mode::Create, .. });
+        let is_change = creates || kind.is_write() || kind == RequestKind::Naming;
+        self.changes += u64::from(is_change && !self.is_apart(request));
         match request {
             Request::Read { file, offset, buffer } => {
                 read(file, *offset as usize, buffer);
@@ -168,7 +213,11 @@ impl Storage {
     }
 
     pub fn open_files(&self) -> usize {
-        Arc::strong_count(&self.descriptors) - 1
+        Arc::strong_count(&self.descriptors.usual) - 1
+    }
+
+    pub fn open_files_apart(&self) -> usize {
+        Arc::strong_count(&self.descriptors.apart) - 1
     }
 
     pub fn used(&self, device: usize) -> u64 {
@@ -252,7 +301,6 @@ impl Storage {
     }
 
     fn create(&mut self, location: &Location) -> io::Result<()> {
-        self.changes += 1;
         if self.find(location)?.is_some() {
             return Err(ErrorKind::AlreadyExists.into());
         }
@@ -275,7 +323,7 @@ impl Storage {
 
     pub fn end_process(&mut self) {
         self.locks.clear();
-        self.descriptors = Arc::default();
+        self.descriptors = Descriptors::default();
     }
 
     pub fn lose_power(&mut self, rng: &mut Rng) {
@@ -331,8 +379,10 @@ impl Storage {
     fn hand_out(&mut self, path: &Path, node: Node, mode: Mode) -> File {
         let len = if let Node::File(inode) = &node { inode.contents.lock().bytes().len() as u64 } else { 0 };
         let identity = self.identity(&node);
-        let handle = Box::new(Handle { node, mode, _descriptor: self.descriptors.clone() });
-        self.most_open_files = self.most_open_files.max(self.open_files());
+        let Descriptors { usual, apart } = &self.descriptors;
+        let descriptor = if self.devices[self.names.device_of(&node)].is_apart { apart } else { usual };
+        let handle = Box::new(Handle { node, mode, _descriptor: descriptor.clone() });
+        self.most_open_files = self.most_open_files.max(self.open_files() + self.open_files_apart());
         Arc::new(OpenFile { path: path.into(), len, identity, is_direct: mode != Mode::Directory, handle })
     }
 

@@ -13,7 +13,7 @@ pub(super) struct Handle {
     pub _descriptor: Arc<()>,
 }
 
-fn handle(file: &File) -> &Handle {
+pub(super) fn handle(file: &File) -> &Handle {
     file.handle.downcast_ref().expect("the simulation opened the file")
 }
 

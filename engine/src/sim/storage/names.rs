@@ -123,6 +123,19 @@ impl Names {
         self.0[dir].device
     }
 
+    /// The device of as much of a path as exists.
+    pub fn device_along(&self, base: DirId, path: &Path) -> usize {
+        let deepest = path.ancestors().find_map(|part| self.find_from(base, part));
+        deepest.map_or(self.device(base), |node| self.device_of(node))
+    }
+
+    pub fn device_of(&self, node: &Node) -> usize {
+        match node {
+            Node::File(inode) => inode.device,
+            Node::Dir(dir) => self.device(*dir),
+        }
+    }
+
     pub fn set_device(&mut self, dir: DirId, device: usize) {
         self.0[dir].device = device;
     }
