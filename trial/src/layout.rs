@@ -19,6 +19,11 @@ pub(super) fn is_in_database(path: &Path) -> bool {
     path.starts_with(DATA_DIR) || path.starts_with(SEPARATE_LOG_DIR)
 }
 
+/// Where one of the disks that only neighbours use is mounted.
+pub(super) fn neighbours_disk(disk: usize) -> String {
+    format!("/near-{disk}")
+}
+
 pub(super) fn backup_dir(backup: Backup) -> &'static str {
     match backup {
         Backup::SameDisk => "/data/backup",

@@ -2,7 +2,7 @@
 //!
 //! The `generator` makes a seed into a `plan` of calls and faults. The `driver` carries that out through the
 //! engine's public interface, one `session` after another, and the `oracle` judges every result against a model.
-//! Begin at [`Trial`].
+//! In some plans, `neighbours` share the database's runtime. Begin at [`Trial`].
 
 #![warn(missing_docs)]
 
@@ -10,6 +10,7 @@ mod counts;
 mod driver;
 mod generator;
 mod layout;
+mod neighbours;
 mod oracle;
 mod panics;
 mod plan;

@@ -1,6 +1,6 @@
 //! Taking out of a plan whatever its failure does not need.
 
-use super::plan::{Call, Plan, Step};
+use super::plan::{Call, NeighbourCall, NeighbourStep, Plan, Step};
 
 /// Each attempt runs the plan, so this bounds the time.
 const MOST_ATTEMPTS: usize = 3000;
@@ -24,11 +24,17 @@ fn callers(plan: &mut Plan, step: usize) -> Option<&mut Vec<Vec<Call>>> {
     }
 }
 
+fn neighbours_calls(plan: &mut Plan, step: usize) -> Option<&mut Vec<NeighbourCall>> {
+    let Step::Neighbours(NeighbourStep::Calls { calls, .. }) = &mut plan.steps[step] else { return None };
+    Some(calls)
+}
+
 impl<F: Fn(&Plan) -> bool> Shrinker<F> {
     /// Says whether anything went.
     fn pass(&mut self) -> bool {
         let mut has_shrunk = self.thin(|plan| Some(&mut plan.steps));
         for step in (0..self.plan.steps.len()).rev() {
+            has_shrunk |= self.thin(|plan| neighbours_calls(plan, step));
             has_shrunk |= self.thin(|plan| callers(plan, step));
             for caller in 0..callers(&mut self.plan, step).map_or(0, |all| all.len()) {
                 has_shrunk |= self.thin(|plan| callers(plan, step)?.get_mut(caller));

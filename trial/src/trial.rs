@@ -63,7 +63,7 @@ impl Trial {
     /// A short trial in which `fault` is [scheduled](Simulation::schedule) from the start, and the power
     /// fails during recovery. Counting `requests` up strikes each request of one run, one after another.
     pub fn with_fault(seed: u64, fault: Fault, requests: u64) -> Self {
-        Self { seed, plan: plan_around(seed, Trap { fault, kind: None, after: requests }) }
+        Self { seed, plan: plan_around(seed, Trap { fault, kind: None, after: requests, disk: None }) }
     }
 
     /// Runs it, with the same result every time. A panic is a violation too, and so is a call that does not end.

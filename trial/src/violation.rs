@@ -25,6 +25,8 @@ pub(super) enum Guarantee {
     Limits,
     ReadOnly,
     Liveness,
+    Independence,
+    Accounts,
 }
 
 /// A guarantee that the engine broke, and how.
@@ -72,6 +74,8 @@ impl Guarantee {
             Self::Limits => "a call past a limit is refused cleanly",
             Self::ReadOnly => "a read-only opening changes nothing",
             Self::Liveness => "no call panics or hangs",
+            Self::Independence => "no database's trouble fails or holds up another",
+            Self::Accounts => "a runtime holds what its databases do, and nothing once they have closed",
         }
     }
 }
@@ -80,6 +84,11 @@ impl Violation {
     /// The same finding, as a breach of a more particular guarantee.
     pub(super) fn of(self, guarantee: Guarantee) -> Self {
         Self { guarantee, ..self }
+    }
+
+    /// The same finding, in a database other than the main one.
+    pub(super) fn within(self, dir: &str) -> Self {
+        Self { detail: format!("in {dir}, {}", self.detail), ..self }
     }
 
     pub(super) fn at(self, step: usize) -> Self {

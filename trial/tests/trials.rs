@@ -29,6 +29,12 @@ fn long_runs_keep_every_guarantee_and_reach_the_rare_paths() {
         "followers of lost commits refused",
         "verified after a crash",
         "verified after closing",
+        "neighbours: calls beside a stuck disk",
+        "neighbours: errors of a full disk",
+        "neighbours: errors after a panic",
+        "neighbours: recoveries with writes in doubt",
+        "runtime: sums checked",
+        "runtime: empty after closing",
     ] {
         assert!(reaches(&|report| report.checks.contains_key(check)), "{check}");
     }

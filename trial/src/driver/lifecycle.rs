@@ -34,7 +34,9 @@ impl<'a> Driver<'a> {
                 Retention::All => 1 << 40,
             });
         }
-        if let Some(shards) = shards {
+        if let Some(neighbours) = &self.neighbours {
+            options = options.runtime(neighbours.runtime());
+        } else if let Some(shards) = shards {
             options = options.shards(shards);
         }
         if let Some(bytes) = memory {
@@ -51,6 +53,7 @@ impl<'a> Driver<'a> {
         // Damage during a recovery would come too late for the oracle to see what it does to the log.
         self.cancel_silent_fault();
         loop {
+            self.with_neighbours(|_| Ok(()))?;
             let is_read_only = self.opening.is_read_only && self.oracle.borrow().has_durable_commits();
             let has_damaged_tail = self.oracle.borrow_mut().excuse_log_tail(self.log_dir());
             let attempt = self.oracle.borrow_mut().begin_opening(is_read_only);

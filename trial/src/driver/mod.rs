@@ -5,6 +5,7 @@ mod directories;
 mod hardship;
 mod lifecycle;
 mod names;
+mod sharing;
 mod state;
 mod steps;
 

@@ -1,6 +1,7 @@
 use crate::{
     counts::Counts,
     layout::{SEPARATE_LOG_DIR, USUAL_LOG_DIR},
+    neighbours::Neighbours,
     oracle::Oracle,
     plan::{Machine, Opening},
     session::Session,
@@ -18,6 +19,7 @@ pub(super) struct Driver<'a> {
     pub log_disk: Option<Disk>,
     pub opening: Opening,
     pub recovery_traps: VecDeque<Trap>,
+    pub neighbours: Option<Neighbours<'a>>,
     pub session: Option<Session<'a>>,
 }
 

@@ -4,6 +4,7 @@ use super::state::Driver;
 use crate::{
     counts::Counts,
     layout::{BLOCK, LOG_DISK, OTHER_DISK, is_in_database},
+    neighbours::Neighbours,
     oracle::Oracle,
     plan::{Ending, Machine, Opening, Plan, Step, TABLES, Wait},
     session::Session,
@@ -46,6 +47,7 @@ pub(crate) fn drive<'a>(
         log_disk: log_disk.map(|latency| mount(LOG_DISK, latency)),
         opening: Opening::default(),
         recovery_traps: VecDeque::new(),
+        neighbours: plan.machine.neighbourhood.map(|plan| Neighbours::new(sim, plan, faults)),
         session: None,
     };
     let advance = || {
@@ -55,6 +57,7 @@ pub(crate) fn drive<'a>(
     for step in &plan.steps {
         advance();
         driver.take(step)?;
+        driver.check_neighbours()?;
     }
     advance();
     driver.finish()?;
@@ -73,7 +76,10 @@ impl Driver<'_> {
             }
             Step::Overstep(excess) => self.with_session(|session| session.overstep(excess))?,
             Step::Rest => self.with_session(Session::rest)?,
-            Step::Idle => self.with_session(Session::idle)?,
+            Step::Idle => {
+                self.with_neighbours(Neighbours::relent)?;
+                self.with_session(Session::idle)?
+            }
             Step::Drain => self.drain()?,
             Step::End(ending) => self.end(ending)?,
             Step::CheckBackups => self.check_backups()?,
@@ -97,6 +103,7 @@ impl Driver<'_> {
                 self.displace(is_replaced, callers, ending)?
             }
             Step::Purge { ref secret, ref callers } => self.purge(secret, callers)?,
+            Step::Neighbours(ref step) => self.with_neighbours(|neighbours| neighbours.take(step))?,
         }
         Ok(())
     }
@@ -132,9 +139,14 @@ impl Driver<'_> {
 
     /// Whatever has happened, after a last power cut all is there.
     fn finish(&mut self) -> Verdict {
+        self.with_neighbours(Neighbours::wait)?;
         self.relent()?;
         self.with_session(|_| Ok(()))?;
+        self.with_neighbours(Neighbours::open_all)?;
+        self.check_neighbours()?;
         self.end(Ending::Close)?;
+        self.with_neighbours(Neighbours::close_all)?;
+        self.check_neighbours()?;
         self.check_backups()
     }
 }

@@ -1,6 +1,9 @@
 //! Random plans: a few lives of a process, each with its own options, its own hardship and its own end.
 
-use super::dice::{Dice, Feature};
+use super::{
+    dice::{Dice, Feature},
+    neighbours,
+};
 use crate::plan::{
     Backup, Bytes, Call, Change, Deletion, Ending, Excess, Harm, Interruption, Machine, Opening, Parking,
     Plan, Read, Setting, Step, Style, Wait,
@@ -46,13 +49,18 @@ pub(crate) fn random_plan(seed: u64) -> Plan {
         if dice.one_in(if dice.has_tiny_sizes() { 16 } else { 1 }) { dice.flushes() } else { vec![] };
     steps.extend((0..lives).flat_map(|_| dice.life(&hardships, has_wrong_clock)));
     steps.extend(dice.one_in(8).then_some(Step::Drain));
-    Plan { machine: dice.machine(), steps, deletion: dice.one_in(8).then(|| dice.deletion_of_directory()) }
+    let plan = Plan {
+        machine: dice.machine(),
+        steps,
+        deletion: dice.one_in(8).then(|| dice.deletion_of_directory()),
+    };
+    if dice.one_in(4) { neighbours::add_to(plan, dice) } else { plan }
 }
 
 /// One life that meets `trap`, and a recovery that meets a power cut.
 pub(crate) fn plan_around(seed: u64, trap: Trap) -> Plan {
     let dice = &mut Dice::new(seed).with_tiny_sizes();
-    let cut = Trap { fault: Fault::PowerCut, kind: None, after: trap.after % 53 };
+    let cut = Trap { fault: Fault::PowerCut, kind: None, after: trap.after % 53, disk: None };
     let mut steps = vec![Step::ScheduleInRecovery(trap), Step::Configure(dice.opening())];
     steps.push(Step::ScheduleInRecovery(cut));
     for step in [Step::Flush, Step::Rest, Step::Compact] {
@@ -73,6 +81,7 @@ impl Dice {
             has_tiny_sizes: self.has_tiny_sizes(),
             history: self.uses(Feature::History).then(|| self.history_length()),
             feed: self.feed_retention(),
+            neighbourhood: None,
         }
     }
 
@@ -251,7 +260,7 @@ impl Dice {
     fn trap(&mut self, faults: &[Fault], kinds: &[RequestKind]) -> Trap {
         let kind = (!self.one_in(3)).then(|| self.pick(kinds));
         let horizon = if kind.is_some() { self.pick(&[3, 12]) } else { 60 };
-        Trap { fault: self.pick(faults), kind, after: self.below(horizon) as u64 }
+        Trap { fault: self.pick(faults), kind, after: self.below(horizon) as u64, disk: None }
     }
 
     fn rot(&mut self) -> Step {

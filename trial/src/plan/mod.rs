@@ -2,6 +2,7 @@
 
 mod bytes;
 mod call;
+mod neighbours;
 mod step;
 
 pub(super) use bytes::Bytes;
@@ -9,4 +10,5 @@ pub(super) use call::{
     AUDITED, Backup, Bounds, Call, Change, Dating, EVERYTHING, Expected, HASHED, Interruption, Move, PLAIN,
     Parking, Past, Read, Style, TABLES, Transaction, Wait, Walk,
 };
+pub(super) use neighbours::{Edits, NeighbourCall, NeighbourStep, Neighbourhood};
 pub(super) use step::{Deletion, Ending, Excess, Harm, Machine, Opening, Plan, Retention, Setting, Step};

@@ -1,6 +1,6 @@
 //! A plan, and what befalls the database in it.
 
-use super::{Bytes, Call};
+use super::{Bytes, Call, NeighbourStep, Neighbourhood};
 use ringwood::sim::{Fault, Latency, hooks::Trap};
 use std::{fmt, time::Duration};
 
@@ -22,6 +22,7 @@ pub(crate) struct Machine {
     /// The length of a new table's.
     pub history: Option<Duration>,
     pub feed: Option<Retention>,
+    pub neighbourhood: Option<Neighbourhood>,
 }
 
 /// How much the change feed keeps.
@@ -95,6 +96,7 @@ pub(crate) enum Step {
         secret: Bytes,
         callers: Vec<Vec<Call>>,
     },
+    Neighbours(NeighbourStep),
 }
 
 /// What the wall clock is set to.

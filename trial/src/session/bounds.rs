@@ -9,7 +9,7 @@ use crate::{
 use ringwood::{
     Batch, ErrorKind, Options,
     limits::{MAX_KEY, MAX_TABLE_NAME, MAX_VALUE},
-    sim::hooks::{Hooks, OPEN_FILE_LIMIT},
+    sim::hooks::{Counts, Hooks, OPEN_FILE_LIMIT},
 };
 use std::{cell::Cell, time::Duration};
 
@@ -17,12 +17,34 @@ const REST: Duration = Duration::from_secs(5);
 /// Longer than any pause between retries.
 const WINDING_DOWN: Duration = Duration::from_secs(120);
 const IDLE: Duration = Duration::from_secs(3600);
-/// The documented bounds: runs, reads in flight, and the log's or one shard's own.
-const OPEN_RUNS: usize = OPEN_FILE_LIMIT / 16;
-const OPEN_FOR_READS: usize = 2 * OPEN_RUNS;
-const OPEN_FOR_EACH: usize = 10;
+/// What a database keeps open for itself. A log directory elsewhere takes one more.
+const OWN_FILES: usize = 2;
+/// The size of a runtime's set of open files, unless it is given one.
+const SHARED_FILES: usize = OPEN_FILE_LIMIT / 4;
+/// Only while they are at work: a flush and a compaction on each shard write a run and a blob file each.
+const FILES_OF_A_SHARDS_JOBS: usize = 4;
+/// Likewise for the log, the manifest, a checkpoint and an ingestion.
+const FILES_OF_OTHER_JOBS: usize = 6;
 
 impl Session<'_> {
+    fn own_files(&self) -> usize {
+        OWN_FILES + usize::from(self.machine.log_disk.is_some())
+    }
+
+    fn neighbours(&self) -> usize {
+        self.machine.neighbourhood.map_or(0, |neighbourhood| neighbourhood.databases)
+    }
+
+    /// For the whole process.
+    fn most_open_files(&self) -> usize {
+        let shared =
+            self.machine.neighbourhood.map_or(SHARED_FILES, |neighbourhood| neighbourhood.open_files);
+        // A read in flight keeps its file open, even if the set has let go of it.
+        let reads = shared / 2;
+        let jobs = FILES_OF_A_SHARDS_JOBS * self.db.stats().shards + FILES_OF_OTHER_JOBS;
+        self.own_files() + shared + reads + jobs + self.neighbours() * (OWN_FILES + jobs)
+    }
+
     pub fn overstep(&self, excess: Excess) -> Verdict {
         let Some(table) = self.table(0) else { return Ok(()) };
         let last = self.oracle().last();
@@ -83,14 +105,16 @@ impl Session<'_> {
             Guarantee::Bounds,
             "an idle hour took {requests} requests, {turns} turns"
         );
-        let open = Hooks::of(self.sim).counts().open_files;
-        ensure!(open <= OPEN_RUNS + OPEN_FOR_EACH, Guarantee::Bounds, "{open} files are open while idle");
+        let Counts { open_files: own, open_files_apart: others, .. } = Hooks::of(self.sim).counts();
+        ensure!(own <= self.own_files(), Guarantee::Bounds, "{own} files are open while idle");
+        let is_bounded = others <= self.neighbours() * OWN_FILES;
+        ensure!(is_bounded, Guarantee::Bounds, "idle neighbours have {others} files open");
         self.oracle().count("idle hours checked");
         self.rest()
     }
 
     pub fn end(self, ending: Ending) -> Verdict {
-        let most_allowed = OPEN_RUNS + OPEN_FOR_READS + OPEN_FOR_EACH * (1 + self.db.stats().shards);
+        let most_allowed = self.most_open_files();
         if matches!(ending, Ending::Close) {
             self.release()?;
             self.sim.block_on(self.close(Wait::Blocking))?;

@@ -34,7 +34,7 @@ struct Seen {
     actor: Option<Author>,
     polled: Option<Author>,
     job: Option<Author>,
-    line: BTreeMap<WriterId, Option<Author>>,
+    line: BTreeMap<WriterId, Author>,
     numbered: VecDeque<Numbered>,
 }
 
@@ -108,12 +108,16 @@ impl Observer for Witness {
 
     fn writer_queued(&self, writer: WriterId) {
         let seen = &mut *self.0.lock();
-        seen.line.insert(writer, seen.actor);
+        // One with no author may be in the line of another database, whose names are the same.
+        seen.line.extend(seen.actor.map(|author| (writer, author)));
     }
 
     fn writer_admitted(&self, writer: WriterId) {
         let seen = &mut *self.0.lock();
-        seen.actor = seen.line.remove(&writer).flatten();
-        seen.hand_over_to(seen.job);
+        let is_of_this_database = seen.last_commit.get().is_some_and(|last| last != seen.last);
+        if is_of_this_database {
+            seen.actor = seen.line.remove(&writer);
+            seen.hand_over_to(seen.job);
+        }
     }
 }
