@@ -19,8 +19,9 @@ const MOST_LOG_RANGES: usize = 8;
 const SPARE_DIVISOR: usize = 16;
 /// The log keeps room for this many segments ahead of its writers.
 const SEGMENTS_AHEAD: usize = 2;
-/// Databases share the room that one would keep ahead, but each has at least this fraction of it.
-const MOST_SHARES: usize = 32;
+/// A segment that is only allocated has this many times what has been written, up to this fraction of the largest.
+const ALLOCATED_GROWTH: usize = 8;
+const ALLOCATED_DIVISOR: usize = 8;
 /// Each byte is written twice: to the log, and by the flush.
 const COPIES: usize = 2;
 /// A huge batch gets about this many huge segments, not hundreds of open files.
@@ -41,6 +42,8 @@ struct Supply {
     written_lately: usize,
     /// The other databases that are being written to.
     other_writers: usize,
+    /// Whether a new segment would be filled with zeros.
+    is_zeroed: bool,
     spare_disk: usize,
 }
 
@@ -59,9 +62,12 @@ enum Plan {
 fn plan(supply: Supply, budget: &Budget) -> Plan {
     // Segments grow with use, so that a small database stays small, and shrink as the disk fills.
     // Among many databases, only a quick one prepares much.
-    let share = SEGMENTS_AHEAD * budget.largest_segment / (1 + supply.other_writers).min(MOST_SHARES);
+    let share = SEGMENTS_AHEAD * budget.largest_segment / (1 + supply.other_writers);
     let usage = supply.written.min(share.max(supply.written_lately));
-    let size = usage.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
+    // One that is only allocated costs the same at any size, so fewer and larger ones are better.
+    let for_allocating = (ALLOCATED_GROWTH * supply.written).min(budget.largest_segment / ALLOCATED_DIVISOR);
+    let wanted_size = if supply.is_zeroed { usage } else { usage.max(for_allocating) };
+    let size = wanted_size.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
     let size = size.clamp(budget.smallest_segment, budget.largest_segment);
     let low_water = usage.min(SEGMENTS_AHEAD * size);
     let missing = supply.wanted.saturating_sub(supply.available);
@@ -186,18 +192,20 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<u
         if owners.disk.state() == DiskState::FlushBlocked {
             return Err(owners.disk.full().into());
         }
+        let is_zeroed = pays_to_zero(usage, wanted, crowding);
         let supply = Supply {
             wanted,
             available: usage.available,
             written: usage.written,
             written_lately,
             other_writers,
+            is_zeroed,
             spare_disk,
         };
         match plan(supply, &owners.store.budget) {
             Plan::Enough { low_water } => return Ok(low_water),
             Plan::AddSegment { size } => {
-                let order = SegmentOrder { size, is_zeroed: pays_to_zero(usage, wanted, crowding) };
+                let order = SegmentOrder { size, is_zeroed };
                 owners.segments.add_segment(lane, order, ReserveUse::Forbidden).await?
             }
             Plan::Refuse(limit) => return Err(Shortage { limit, cause: owners.disk.full() }),
@@ -254,6 +262,7 @@ mod tests {
             written: 0,
             written_lately: 0,
             other_writers: 0,
+            is_zeroed: true,
             spare_disk: 1 << 40,
         };
         let busy = Supply { wanted: 0, written: 1 << 30, ..new };
@@ -263,7 +272,8 @@ mod tests {
             (Supply { wanted: 400 * MIB, ..new }, AddSegment { size: 100 * MIB }),
             (Supply { available: 15 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { available: 16 * MIB, ..busy }, Enough { low_water: 16 * MIB }),
-            (Supply { other_writers: 63, ..busy }, AddSegment { size: 512 * KIB }),
+            (Supply { other_writers: 63, ..busy }, AddSegment { size: 256 * KIB }),
+            (Supply { other_writers: 63, is_zeroed: false, ..busy }, AddSegment { size: MIB }),
             (Supply { other_writers: 63, written_lately: 50 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { spare_disk: 16 * MIB, ..busy }, AddSegment { size: MIB }),
             (Supply { wanted: 20 * MIB, spare_disk: 16 * MIB, ..busy }, Refuse(Limit::UpTo(7 * MIB - 1))),

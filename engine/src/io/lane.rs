@@ -1,6 +1,7 @@
 use super::{
-    Activity, FairPermit, File, Mailbox, OpenFiles, Operation, Platform, Pools, Port, Replier, Reply,
-    Request, Tally, Tenant, TenantId, Time, Timeline, job_sender::JobSender, mailbox::TimerId,
+    Activity, CommitTime, FairPermit, File, LONG_WRITE, Mailbox, OpenFiles, Operation, Platform, Pools, Port,
+    Replier, Reply, Request, Tally, Tenant, TenantId, Time, Timeline, boxed, job_sender::JobSender,
+    mailbox::TimerId,
 };
 use crate::{
     base::{AsOf, Error, Result, Timestamp},
@@ -270,6 +271,20 @@ impl Lane {
         self.start(Request::Write { file: file.clone(), offset, buffer })
     }
 
+    /// Before a write of `len` bytes: waits while another database's commits have the right of way.
+    pub async fn give_way(&self, file: &File, len: usize) {
+        let stop = || self.pools().right_of_way.stops(self.tenant_id(), file.identity.device);
+        if len >= LONG_WRITE
+            && let Some(until) = stop().filter(|&until| self.now() < until)
+        {
+            boxed(|| self.sleep_until(until)).await;
+        }
+    }
+
+    pub fn note_short_commit(&self, commit: CommitTime) {
+        self.pools().right_of_way.note_commit(self.tenant_id(), commit, || self.now());
+    }
+
     /// Writes `bytes` at the start of a file, and zeros from there to `len` or the next block boundary.
     pub async fn write_padded(&self, file: &File, bytes: &[u8], len: u64) -> Result<()> {
         const STEP: usize = 256 << 10;
@@ -279,6 +294,7 @@ impl Lane {
             let content = &bytes[offset.min(bytes.len())..bytes.len().min(offset + STEP)];
             buffer[..content.len()].copy_from_slice(content);
             buffer[content.len()..].fill(0);
+            self.give_way(file, buffer.len()).await;
             self.write(file, offset as u64, buffer).await?;
         }
         Ok(())

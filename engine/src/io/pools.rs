@@ -1,4 +1,4 @@
-use super::{FairPermits, OpenFiles};
+use super::{FairPermits, OpenFiles, right_of_way::RightOfWay};
 use crate::memory::{BufferPool, MemoryAccount};
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ pub(crate) struct Pools {
     pub open_files: Arc<OpenFiles>,
     /// For replacing or renaming a file, or syncing a directory.
     pub(super) file_changes: Arc<FairPermits>,
+    pub(super) right_of_way: RightOfWay,
 }
 
 impl Pools {
@@ -22,6 +23,7 @@ impl Pools {
             memory,
             open_files: OpenFiles::new(open_files),
             file_changes: FairPermits::new(MOST_FILE_CHANGES),
+            right_of_way: RightOfWay::default(),
         })
     }
 }

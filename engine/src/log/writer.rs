@@ -5,7 +5,7 @@ use crate::{
         DatabaseId,
         frame::{self, Frame, Position},
     },
-    io::{File, InFlight, Lane, Location, Time},
+    io::{CommitTime, File, InFlight, LONG_WRITE, Lane, Location, Time},
     memory::{BLOCK, Budget, Buffer},
 };
 use crossbeam_channel::Receiver;
@@ -36,6 +36,9 @@ pub(crate) struct LogWriter {
     /// Where the next frame goes, once there has been a segment.
     position: Option<Position>,
     ahead: Option<Result<Encoded>>,
+    /// That of the last write.
+    device: u64,
+    quickest_commit: Duration,
 }
 
 /// A frame that is ready to be written.
@@ -72,6 +75,8 @@ impl LogWriter {
             segments: VecDeque::new(),
             position: None,
             ahead: None,
+            device: 0,
+            quickest_commit: Duration::MAX,
         }
     }
 
@@ -132,6 +137,8 @@ impl LogWriter {
         let mut taken = 0;
         loop {
             taken += frame.buffer.len();
+            self.device = frame.file.identity.device;
+            lane.give_way(&frame.file, frame.buffer.len()).await;
             let write = lane.write(&frame.file, frame.offset, frame.buffer);
             if frame.covered == group.len() {
                 return Ok(Appending { write, taken, end: frame.end });
@@ -140,6 +147,14 @@ impl LogWriter {
             let next = self.encode(lane, after, group, frame.covered).await;
             write.await?;
             frame = next?;
+        }
+    }
+
+    /// The last group, of `len` bytes, was durable after this long.
+    pub fn note_latency(&mut self, lane: &Lane, len: usize, taken: Duration) {
+        if len < LONG_WRITE {
+            self.quickest_commit = self.quickest_commit.min(taken);
+            lane.note_short_commit(CommitTime { device: self.device, taken, quickest: self.quickest_commit });
         }
     }
 

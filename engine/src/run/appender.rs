@@ -47,6 +47,7 @@ impl Appender {
     async fn write_chunk(&mut self, lane: &Lane) -> Result<()> {
         self.wait_for_write().await?;
         self.store.throttle(lane, self.filled.next_multiple_of(BLOCK)).await;
+        lane.give_way(&self.file, self.filled).await;
         let next = lane.buffer(self.chunk.len())?;
         let mut chunk = std::mem::replace(&mut self.chunk, next);
         chunk.pad_from(std::mem::take(&mut self.filled));

@@ -9,7 +9,7 @@ const FREED_PER_WRITTEN: u64 = 2;
 /// A log that is this many times its rows is mostly padding. Flushing so little lets its segments be recycled, which
 /// costs less than writing new ones, from this length on.
 const LOG_PER_MEMORY: u64 = 8;
-const SHORTEST_RECYCLED_LOG: u64 = 1 << 20;
+const SHORTEST_RECYCLED_LOG: u64 = 2 << 20;
 /// Range deletes bring a flush no more often than this while writes go on.
 const RANGE_DELETE_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -84,7 +84,7 @@ mod tests {
                 Unflushed { memory_bytes: 50 * MIB, freed_bytes: 9 * MIB, age: old, ..ranges },
                 [true, true, true],
             ),
-            (Unflushed { log_bytes: MIB, log_share: MIB / 4, ..small }, [true, false, false]),
+            (Unflushed { log_bytes: 2 * MIB, log_share: MIB / 4, ..small }, [true, true, true]),
             (ranges, [false, false, true]),
             (Unflushed { age: old, ..ranges }, [false, true, true]),
         ];

@@ -361,6 +361,9 @@ impl CommitPipeline {
         }
         last_frame.await?;
         let at = lane.now();
+        if in_flight.is_some() {
+            write.writer.note_latency(lane, taken, at - began);
+        }
         Ok(Written { bytes: taken, end, at, latency: at - began })
     }
 

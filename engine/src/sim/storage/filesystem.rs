@@ -109,7 +109,7 @@ impl Storage {
         match request {
             Request::Read { file, .. }
             | Request::Write { file, .. }
-            | Request::Sync { file }
+            | Request::Allocate { file, .. } | Request::Sync { file }
             | Request::SyncDir { dir: file } => [self.names.device_of(&handle(file).node); 2],
             Request::Rename { from, to } | Request::Link { from, to } => [at(from), at(to)],
             Request::Open { path, .. }
