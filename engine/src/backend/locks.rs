@@ -4,20 +4,24 @@
 //! its copies at once: otherwise it would keep the lock after the parent had been killed.
 
 use crate::{base::ProcessId, io::Sharing};
+use parking_lot::Mutex;
 use rustix::fs::{FlockOperation, flock};
 use std::{
     cell::Cell,
     fs::File,
     io,
     os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, RawFd},
-    sync::{Mutex, MutexGuard, Once, PoisonError},
+    sync::{Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-/// The descriptors of this process's locks. This is the standard mutex, because a child can safely unlock it.
-static DESCRIPTORS: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
+type Descriptors = Mutex<Vec<RawFd>>;
+
+/// Those of this process's locks. Opening and closing one share this, so that a stuck disk holds up no other, and a
+/// fork takes it whole. It is the standard lock, because a child can safely unlock that.
+static DESCRIPTORS: RwLock<Descriptors> = RwLock::new(Mutex::new(Vec::new()));
 
 thread_local! {
-    static HELD_OVER_FORK: Cell<Option<MutexGuard<'static, Vec<RawFd>>>> = const { Cell::new(None) };
+    static HELD_OVER_FORK: Cell<Option<RwLockWriteGuard<'static, Descriptors>>> = const { Cell::new(None) };
 }
 
 #[derive(Clone, Copy)]
@@ -42,9 +46,9 @@ impl Lock {
         open: impl FnOnce() -> io::Result<File>,
     ) -> io::Result<Option<Self>> {
         watch_forks();
-        let mut descriptors = descriptors();
+        let descriptors = delay_forks();
         let lock = Self { descriptor: open()?.into_raw_fd(), kind, process: ProcessId::current() };
-        descriptors.push(lock.descriptor);
+        descriptors.lock().push(lock.descriptor);
         drop(descriptors);
         match lock.set(Some(sharing)) {
             Ok(()) => Ok(Some(lock)),
@@ -95,15 +99,15 @@ impl Drop for Lock {
         }
         // `posix_spawn` runs no fork handler, and its child shares the description until it executes.
         let _ = self.set(None);
-        let mut descriptors = descriptors();
-        descriptors.retain(|&other| other != self.descriptor);
+        let descriptors = delay_forks();
+        descriptors.lock().retain(|&other| other != self.descriptor);
         // SAFETY: the lock owns the descriptor, and nothing else refers to it now.
         unsafe { rustix::io::close(self.descriptor) };
     }
 }
 
-fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
-    DESCRIPTORS.lock().unwrap_or_else(PoisonError::into_inner)
+fn delay_forks() -> RwLockReadGuard<'static, Descriptors> {
+    DESCRIPTORS.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn watch_forks() {
@@ -116,7 +120,8 @@ fn watch_forks() {
 }
 
 extern "C" fn before_fork() {
-    let _ = HELD_OVER_FORK.try_with(|held| held.set(Some(descriptors())));
+    let descriptors = DESCRIPTORS.write().unwrap_or_else(PoisonError::into_inner);
+    let _ = HELD_OVER_FORK.try_with(|held| held.set(Some(descriptors)));
 }
 
 extern "C" fn in_parent() {
@@ -125,7 +130,7 @@ extern "C" fn in_parent() {
 
 extern "C" fn in_child() {
     let Ok(Some(mut descriptors)) = HELD_OVER_FORK.try_with(Cell::take) else { return };
-    for descriptor in descriptors.drain(..) {
+    for descriptor in descriptors.get_mut().drain(..) {
         // SAFETY: its lock belongs to the parent, so nothing in this process will use or close it again.
         unsafe { rustix::io::close(descriptor) };
     }

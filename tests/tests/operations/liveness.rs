@@ -201,10 +201,11 @@ fn a_parked_update_holds_up_no_writer() {
         transaction.put(&table, "key", "mine");
         Ok::<_, ringwood::Error>(())
     }));
-    for _ in 0..4 {
+    // Each value differs, because a flushed write that changed nothing is no conflict.
+    for theirs in 0..4 {
         assert!((&mut parked).now_or_never().is_none());
         let began = sim.elapsed();
-        table.put("key", "theirs").unwrap();
+        table.put("key", [theirs]).unwrap();
         assert!(sim.elapsed() - began < Duration::from_secs(1), "it took {:?}", sim.elapsed() - began);
         pass(&sim, 60);
     }

@@ -90,7 +90,9 @@ fn what_readers_and_waiting_batches_hold_is_counted_until_they_let_go() {
     let database @ (db, table) = &rig.open("data", Options::new().change_retention(16 * MIB));
     let held = |memory: MemoryStats| [memory.iterators, memory.snapshots, memory.feeds, memory.batches];
     load(database, 0..500);
-    table.delete_range(7u32.to_be_bytes()..9u32.to_be_bytes()).unwrap();
+    let mut deletion = Batch::new();
+    deletion.delete_range(table, 7u32.to_be_bytes()..9u32.to_be_bytes());
+    db.write(deletion).unwrap();
     let (mut rows, snapshot, mut feed) = (table.iter(), db.snapshot(), db.changes(0.into()).unwrap());
     assert!(rows.next().is_some() && feed.next().is_some());
     load(database, 500..501);
