@@ -28,6 +28,7 @@ pub(super) fn perform(mut request: Request) -> Result<Reply> {
         Request::Open { path, mode: Mode::Create } => names::open(path, Mode::Create).map(Reply::File),
         Request::Open { path, mode: Mode::Directory } if names::is_read_only(path) => Ok(Reply::Absent),
         Request::Open { path, mode } => unless_absent(names::open(path, *mode).map(Reply::File)),
+        Request::Close { .. } => Ok(Reply::Done),
         Request::Lock { dir, sharing } => names::lock_dir(dir, *sharing),
         Request::LockFile { path, sharing, creates } => names::lock_file(path, *sharing, *creates),
         Request::Inspect { path } => unless_absent(names::inspect(path).map(Reply::Status)),

@@ -10,10 +10,12 @@ pub(super) fn measure(cpus: usize) -> Machine {
     // Unlike /proc/meminfo, this call is there under systemd's `ProcSubset=pid`.
     let system = rustix::system::sysinfo();
     let installed = system.totalram.saturating_mul(system.mem_unit.into());
-    let limits = [cgroups.memory_limit(), getrlimit(Resource::Data).current, getrlimit(Resource::As).current];
+    let address_limit = getrlimit(Resource::As).current;
+    let limits = [cgroups.memory_limit(), getrlimit(Resource::Data).current, address_limit];
     Machine {
         cpus: cgroups.cpu_quota().map_or(cpus, |quota| quota.min(cpus)).max(1),
         memory: limits.into_iter().flatten().fold(installed, u64::min),
+        has_address_limit: address_limit.is_some(),
         open_files: getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX),
     }
 }

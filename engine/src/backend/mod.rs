@@ -6,6 +6,7 @@ mod cpus;
 mod descriptor;
 mod engine_thread;
 mod files;
+mod filesystems;
 mod helpers;
 mod locks;
 mod machine;

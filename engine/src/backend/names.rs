@@ -2,6 +2,7 @@
 
 use super::{
     descriptor::anchor_descriptor,
+    filesystems::Filesystem,
     locks::{Kind, Lock},
     ownership,
 };
@@ -77,15 +78,14 @@ pub(super) fn open(location: &Location, mode: Mode) -> io::Result<File> {
             tracing::warn!(path = %location.display(), "O_DIRECT is not supported here; using the page cache");
         }
     }
-    let metadata = file.metadata()?;
-    let identity = identity_of(&metadata);
-    Ok(Arc::new(OpenFile {
-        path: location.path().into(),
-        len: metadata.len(),
-        identity,
-        is_direct,
-        handle: Box::new(file),
-    }))
+    let (metadata, filesystem) = (file.metadata()?, Filesystem::of(&file));
+    let mut opened = OpenFile::new(location.path(), file);
+    opened.len = metadata.len();
+    opened.identity = identity_of(&metadata);
+    opened.identity.created.take_if(|_| filesystem.may_renumber());
+    opened.is_direct = is_direct;
+    opened.is_remote = filesystem.is_remote();
+    Ok(Arc::new(opened))
 }
 
 /// Says whether it could. Asking as the file is created would leave the file behind if the answer was no.
@@ -204,7 +204,8 @@ pub(super) fn free_space(dir: &Location) -> io::Result<u64> {
 }
 
 pub(super) fn lock_dir(dir: &Location, sharing: Sharing) -> io::Result<Reply> {
-    Ok(reply_with(dir, Lock::take(Kind::Directory, sharing, || open_with(dir, READ_DIRECTORY))?))
+    let lock = Lock::take(Kind::Directory, sharing, || open_with(dir, READ_DIRECTORY))?;
+    Ok(lock.map_or(Reply::Busy, |lock| Reply::File(OpenFile::directory(dir.path(), lock))))
 }
 
 pub(super) fn lock_file(file: &Location, sharing: Sharing, creates: bool) -> io::Result<Reply> {
@@ -214,7 +215,13 @@ pub(super) fn lock_file(file: &Location, sharing: Sharing, creates: bool) -> io:
         Sharing::Readers => OFlags::RDONLY,
     };
     match Lock::take(Kind::File, sharing, || open_with(file, flags)) {
-        Ok(lock) => Ok(reply_with(file, lock)),
+        Ok(None) => Ok(Reply::Busy),
+        Ok(Some(lock)) => {
+            let is_remote = Filesystem::of(&lock).is_remote();
+            let mut locked = OpenFile::new(file.path(), lock);
+            locked.is_remote = is_remote;
+            Ok(Reply::File(Arc::new(locked)))
+        }
         // A process that may not write here can still read, and holds other writers off as a reader does.
         Err(error) if flags != OFlags::RDONLY && is_unwritable(&error) => {
             lock_file(file, Sharing::Readers, false)
@@ -227,8 +234,4 @@ pub(super) fn lock_file(file: &Location, sharing: Sharing, creates: bool) -> io:
 
 fn is_unwritable(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied)
-}
-
-fn reply_with(location: &Location, lock: Option<Lock>) -> Reply {
-    lock.map_or(Reply::Busy, |lock| Reply::File(OpenFile::directory(location.path(), lock)))
 }

@@ -5,6 +5,7 @@ use crate::{
     base::Error,
     io::{Activity, Lane},
     jobs::{CompactionFailure, compact},
+    resources::JobKind,
     scheduler::CompactionEnd,
     space::ReserveUse,
     version::CompactionPlan,
@@ -24,7 +25,7 @@ pub(super) async fn run(
     let spacing =
         owners.versions.current().sample_spacing(0, owners.shards.len(), store.budget.smallest_vnode);
     let compacting = async {
-        let _permit = store.resources.compactions.acquire(lane.tenant()).await;
+        let _permit = store.permit_job(lane, JobKind::Compaction).await;
         Box::pin(compact(store, lane, &plan, spacing)).await
     };
     let written = match Abortable::new(compacting, aborted).await {

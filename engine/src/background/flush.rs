@@ -6,6 +6,7 @@ use crate::{
     commit::GenerationStatus,
     io::{Activity, Lane},
     jobs::FlushJob,
+    resources::JobKind,
     space::{DiskEvent, ReserveUse},
     version::Flushed,
     version_set::{FlushedGeneration, VersionEdit},
@@ -83,7 +84,8 @@ impl Flusher {
         let pieces = job.pieces(shards.len()).into_iter().map(|(shard, piece)| {
             let (job, gate) = (job.clone(), self.owners.gate.clone());
             shards[shard].flushes.run(async move |lane| {
-                let _permit = job.store.resources.flushes.acquire(lane.tenant()).await;
+                let kind = JobKind::Flush { bytes: job.generation.size() };
+                let _permit = job.store.permit_job(&lane, kind).await;
                 job.run(&lane, piece, |charge| gate.buffers().advance_flush(charge)).await
             })
         });

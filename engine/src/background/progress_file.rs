@@ -59,8 +59,7 @@ impl ProgressFile {
                 let temp = self.location.with_extension("new");
                 let written =
                     lane.replace(&temp, &self.location, &slot.repeat(Progress::SLOTS), Padding::None).await?;
-                let file =
-                    SharedFile::closed(lane, self.location.clone(), Mode::WriteThrough, written.identity);
+                let file = SharedFile::closed(lane, self.location.clone(), Mode::WriteThrough, &written);
                 *state = State::Open { file: Box::new(file), next_slot: 0 };
             }
             State::Open { file, next_slot } => {

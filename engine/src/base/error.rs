@@ -112,8 +112,15 @@ impl Error {
 
     /// Whether disk space, descriptors or memory ran short, which harms nothing and may not last.
     pub(crate) fn may_pass(&self) -> bool {
-        let code = self.0.system.as_ref().and_then(|system| system.code);
-        self.is_no_space() || matches!(code, Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+        self.is_no_space() || self.is_out_of_descriptors() || self.code() == Some(libc::ENOMEM)
+    }
+
+    pub(crate) fn is_out_of_descriptors(&self) -> bool {
+        matches!(self.code(), Some(libc::EMFILE | libc::ENFILE))
+    }
+
+    fn code(&self) -> Option<i32> {
+        self.0.system.as_ref().and_then(|system| system.code)
     }
 
     pub(crate) fn is_denied(&self) -> bool {

@@ -7,7 +7,7 @@ use super::{
     slots::{Slots, Vacant},
 };
 use crate::base::Result;
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 /// Once the process has had no memory for another slot, the cache does without for this many insertions.
 const RESPITE: usize = 4096;
@@ -26,11 +26,11 @@ pub(super) struct Pages {
 #[derive(Default)]
 pub(super) struct Clock {
     pub owners: SlotOwners,
-    /// The slots from here on take no memory.
+    /// The slots from here on take no memory, but for those that were pinned when the cache shrank.
     touched: usize,
     hand: usize,
     /// Slots whose file is gone. Using them first keeps a small database small.
-    free: Vec<usize>,
+    free: BTreeSet<usize>,
     /// Insertions to go until the cache tries to grow again.
     respite: usize,
     /// No slot is ever filled again.
@@ -85,11 +85,6 @@ impl Pages {
 }
 
 impl Clock {
-    /// The slots that hold a page, or are about to.
-    pub fn slots_in_use(&self) -> usize {
-        self.touched.saturating_sub(self.free.len())
-    }
-
     pub fn has_spare_slots(&self, owner: OwnerId, limits: Limits) -> bool {
         let has_any = !self.free.is_empty() || (self.touched < limits.all && self.respite == 0);
         has_any && self.owners.slots(owner).len() < limits.own
@@ -121,8 +116,8 @@ impl Clock {
     }
 
     fn take_spare<'a>(&mut self, pages: &'a Pages, limit: usize) -> Option<Vacant<'a>> {
-        while let Some(slot) = self.free.pop() {
-            if slot < self.touched && pages.slots.page(slot).is_none() {
+        while let Some(slot) = self.free.pop_first() {
+            if pages.slots.page(slot).is_none() {
                 return pages.take(slot);
             }
         }
@@ -144,7 +139,11 @@ impl Clock {
     pub fn forget(&mut self, pages: &Pages, id: PageId) {
         if let Some(slot) = pages.slot_of(id).filter(|&slot| pages.take(slot).is_some()) {
             self.owners.disown(slot);
-            self.free.extend((slot < self.touched).then_some(slot));
+            if slot < self.touched {
+                self.free.insert(slot);
+            } else {
+                self.release(pages, slot..slot + 1);
+            }
         }
     }
 
@@ -158,9 +157,8 @@ impl Clock {
         pages.slots.use_small_pages_from(start);
         // A page of the machine may hold several slots, and goes with the last of them.
         let end = self.touched.next_multiple_of(Slots::per_machine_page());
-        (start..end).for_each(|slot| self.owners.disown(slot));
         self.release(pages, start..end);
-        self.free.retain(|&slot| slot < start);
+        self.free.split_off(&start);
         self.touched = start;
         start > limit
     }
@@ -172,14 +170,15 @@ impl Clock {
         let mut slots: Vec<usize> = (0..count).map(|_| self.owners.next_of(owner)).collect();
         slots.sort_unstable();
         let freed: Vec<usize> = self.release(pages, slots.into_iter()).into_iter().flatten().collect();
-        freed.iter().for_each(|&slot| self.owners.disown(slot));
-        self.free.extend(&freed);
+        self.free.extend(freed.iter().filter(|&&slot| slot < self.touched));
         freed.len()
     }
 
+    /// Empties and disowns those that are not pinned, and gives back their memory.
     fn release(&mut self, pages: &Pages, slots: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
         let emptied = if self.is_closed { Vec::new() } else { pages.empty(slots) };
         for slots in &emptied {
+            slots.clone().for_each(|slot| self.owners.disown(slot));
             // SAFETY: they have just been emptied, and filling one takes the clock, which is held.
             unsafe { pages.slots.release(slots.clone()) };
         }
@@ -189,7 +188,7 @@ impl Clock {
     /// Gives back all memory but that of pinned pages, and keeps nothing from now on.
     pub fn close(&mut self, pages: &Pages) {
         let reached = pages.slots.reached();
-        (0..self.touched).for_each(|slot| self.owners.disown(slot));
+        (0..reached).for_each(|slot| self.owners.disown(slot));
         *self = Self { owners: std::mem::take(&mut self.owners), is_closed: true, ..Self::default() };
         pages.slots.use_small_pages_from(0);
         let mut emptied = pages.empty(0..(reached + 1).min(pages.slots.len()));

@@ -11,6 +11,7 @@ pub(super) struct SlotOwners {
     /// By slot.
     places: Vec<Option<Place>>,
     owners: Slab<Owned>,
+    owned: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +39,13 @@ impl SlotOwners {
     pub fn remove_owner(&mut self, owner: OwnerId) {
         for slot in self.owners.remove(owner.0 as usize).slots {
             self.places[slot as usize] = None;
+            self.owned -= 1;
         }
+    }
+
+    /// How many slots all of them have.
+    pub fn owned(&self) -> usize {
+        self.owned
     }
 
     pub fn slots(&self, owner: OwnerId) -> &[u32] {
@@ -63,12 +70,14 @@ impl SlotOwners {
         let slots = &mut self.owners[owner.0 as usize].slots;
         self.places[slot] = Some(Place { owner, index: slots.len() as u32 });
         slots.push(slot as u32);
+        self.owned += 1;
     }
 
     pub fn disown(&mut self, slot: usize) {
         let Some(place) = self.places.get_mut(slot).and_then(Option::take) else { return };
         let slots = &mut self.owners[place.owner.0 as usize].slots;
         slots.swap_remove(place.index as usize);
+        self.owned -= 1;
         if let Some(&moved) = slots.get(place.index as usize) {
             self.places[moved as usize] = Some(place);
         }

@@ -53,7 +53,7 @@ impl Cache {
     }
 
     pub fn bytes(&self) -> usize {
-        self.clock.lock().slots_in_use() * SLOT_BYTES + self.values.bytes()
+        self.clock.lock().owners.owned() * SLOT_BYTES + self.values.bytes()
     }
 
     pub(super) fn limit(&self) -> usize {

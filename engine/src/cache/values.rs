@@ -6,6 +6,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use std::{
     collections::BTreeMap,
+    iter,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -26,6 +27,8 @@ pub(super) struct Values {
 #[derive(Default)]
 struct State {
     shelves: BTreeMap<OwnerId, Shelf>,
+    /// Whose each value is, by its last use.
+    ages: BTreeMap<u64, OwnerId>,
     uses: u64,
     /// What pages have asked for and not yet been given.
     owed: usize,
@@ -66,31 +69,33 @@ impl Values {
 
     /// Lets go of a database's values, and takes no more of them.
     pub fn remove_shelf(&self, owner: OwnerId) {
-        let (shelf, mut state);
-        state = self.state.lock();
-        shelf = state.shelves.remove(&owner);
-        self.bytes.fetch_sub(shelf.as_ref().map_or(0, |shelf| shelf.bytes.swap(0, Relaxed)), Relaxed);
+        let (mut evicted, mut state) = (Vec::new(), self.state.lock());
+        evicted.extend(iter::from_fn(|| self.evict(&mut state, owner)));
+        state.shelves.remove(&owner);
     }
 
     pub fn get(&self, owner: OwnerId, id: ValueId) -> Option<Value> {
-        let state = &mut *self.state.lock();
-        let entry = state.shelves.get_mut(&owner)?.entries.get_mut(&id)?;
-        state.uses += 1;
-        entry.last_use = state.uses;
+        let State { shelves, ages, uses, .. } = &mut *self.state.lock();
+        let entry = shelves.get_mut(&owner)?.entries.get_mut(&id)?;
+        *uses += 1;
+        ages.remove(&std::mem::replace(&mut entry.last_use, *uses));
+        ages.insert(*uses, owner);
         Some(entry.value.clone())
     }
 
     pub fn insert(&self, owner: OwnerId, id: ValueId, value: &Value, room: Room) {
         let (mut evicted, mut state) = (Vec::new(), self.state.lock());
-        state.uses += 1;
-        let entry = Entry { value: value.clone(), last_use: state.uses };
-        let Some(shelf) = state.shelves.get_mut(&owner) else { return };
-        let replaced = shelf.entries.put(id, entry);
-        evicted.extend(self.release(shelf, replaced));
-        shelf.bytes.fetch_add(resident_bytes(value), Relaxed);
+        evicted.extend(self.remove(&mut state, owner, id));
+        let State { shelves, ages, uses, .. } = &mut *state;
+        let Some(shelf) = shelves.get_mut(&owner) else { return };
+        *uses += 1;
+        ages.insert(*uses, owner);
+        shelf.entries.put(id, Entry { value: value.clone(), last_use: *uses });
+        let own_bytes = shelf.bytes.clone();
+        own_bytes.fetch_add(resident_bytes(value), Relaxed);
         self.bytes.fetch_add(resident_bytes(value), Relaxed);
-        while shelf.bytes.load(Relaxed) > room.own {
-            evicted.extend(self.evict(shelf));
+        while own_bytes.load(Relaxed) > room.own {
+            evicted.extend(self.evict(&mut state, owner));
         }
         drop(state);
         self.trim(room.all);
@@ -99,7 +104,9 @@ impl Values {
     /// Evicts the oldest values, whoever's they are, until there are no more than `room` bytes.
     pub fn trim(&self, room: usize) {
         while self.bytes() > room {
-            let _evicted = self.state.lock().oldest_shelf().and_then(|shelf| self.evict(shelf));
+            let (_evicted, mut state);
+            state = self.state.lock();
+            _evicted = state.owner_of_oldest().and_then(|owner| self.evict(&mut state, owner));
         }
     }
 
@@ -107,41 +114,34 @@ impl Values {
     pub fn give_way(&self, owner: Option<OwnerId>, bytes: usize) {
         let (_evicted, mut state);
         state = self.state.lock();
-        let owed = state.owed.saturating_add(bytes);
-        let shelf = match owner {
-            Some(owner) => state.shelves.get_mut(&owner),
-            None => state.oldest_shelf(),
-        };
-        let Some((oldest, shelf)) =
-            shelf.and_then(|shelf| Some((resident_bytes(&shelf.oldest()?.value), shelf)))
-        else {
+        let Some(owner) = owner.or(state.owner_of_oldest()) else { return };
+        let Some(oldest) = state.oldest_of(owner).map(|(_, entry)| resident_bytes(&entry.value)) else {
             return;
         };
-        if oldest <= owed {
-            _evicted = self.evict(shelf);
+        state.owed = state.owed.saturating_add(bytes);
+        if oldest <= state.owed {
+            state.owed = 0;
+            _evicted = self.evict(&mut state, owner);
         }
-        state.owed = if oldest <= owed { 0 } else { owed };
     }
 
     /// Takes a file's values out.
     pub fn forget(&self, owner: OwnerId, file: u64) -> Vec<Value> {
         let mut state = self.state.lock();
-        let Some(shelf) = state.shelves.get_mut(&owner) else { return Vec::new() };
+        let Some(shelf) = state.shelves.get(&owner) else { return Vec::new() };
         let ids: Vec<ValueId> = shelf.entries.iter().map(|(&id, _)| id).filter(|id| id.0 == file).collect();
-        let take = |id| {
-            let entry = shelf.entries.pop(id);
-            self.release(shelf, entry)
-        };
-        ids.iter().filter_map(take).collect()
+        ids.into_iter().filter_map(|id| self.remove(&mut state, owner, id)).collect()
     }
 
-    fn evict(&self, shelf: &mut Shelf) -> Option<Value> {
-        let oldest = shelf.entries.pop_lru().map(|(_, entry)| entry);
-        self.release(shelf, oldest)
+    fn evict(&self, state: &mut State, owner: OwnerId) -> Option<Value> {
+        let (&oldest, _) = state.oldest_of(owner)?;
+        self.remove(state, owner, oldest)
     }
 
-    fn release(&self, shelf: &Shelf, entry: Option<Entry>) -> Option<Value> {
-        let value = entry?.value;
+    fn remove(&self, state: &mut State, owner: OwnerId, id: ValueId) -> Option<Value> {
+        let shelf = state.shelves.get_mut(&owner)?;
+        let Entry { value, last_use } = shelf.entries.pop(&id)?;
+        state.ages.remove(&last_use);
         shelf.bytes.fetch_sub(resident_bytes(&value), Relaxed);
         self.bytes.fetch_sub(resident_bytes(&value), Relaxed);
         Some(value)
@@ -149,15 +149,12 @@ impl Values {
 }
 
 impl State {
-    fn oldest_shelf(&mut self) -> Option<&mut Shelf> {
-        let stocked = self.shelves.values_mut().filter_map(|shelf| Some((shelf.oldest()?.last_use, shelf)));
-        stocked.min_by_key(|&(last_use, _)| last_use).map(|(_, shelf)| shelf)
+    fn owner_of_oldest(&self) -> Option<OwnerId> {
+        self.ages.first_key_value().map(|(_, &owner)| owner)
     }
-}
 
-impl Shelf {
-    fn oldest(&self) -> Option<&Entry> {
-        self.entries.peek_lru().map(|(_, entry)| entry)
+    fn oldest_of(&self, owner: OwnerId) -> Option<(&ValueId, &Entry)> {
+        self.shelves.get(&owner)?.entries.peek_lru()
     }
 }
 

@@ -76,7 +76,7 @@ impl Engine {
     pub async fn checkpoint(&self, dir: PathBuf) -> Result<Seq> {
         let (source, key) = (self.checkpoint_source.clone(), dir.clone());
         self.checkpoints
-            .run(self.housekeeper(), key, async move |lane| source.checkpoint(&lane, dir).await)
+            .run(self.housekeeper(), key, async move |lane| source.checkpoint(&lane.elsewhere(), dir).await)
             .await
     }
 

@@ -42,6 +42,8 @@ pub(super) struct Launch {
 pub(super) fn start(owners: &Arc<Owners>, launch: Launch) {
     let Launch { membership, inboxes, mut requests, locks, closed } = launch;
     let (panicked, ended, host) = (owners.clone(), owners.clone(), membership.host().clone());
+    let closer = owners.housekeeping_lane().closer().clone();
+    closer.start(inboxes[0].port.clone());
     let attachment = Attachment::new(
         inboxes.iter().map(|inbox| inbox.port.clone()).collect(),
         move |error| {
@@ -51,8 +53,9 @@ pub(super) fn start(owners: &Arc<Owners>, launch: Launch) {
         },
         move |outcome| {
             shield(|| release(&ended));
+            membership.close_files();
             drop((ended, locks));
-            membership.leave(move || closed.set(outcome));
+            closer.finish(move || membership.leave(move || closed.set(outcome)));
         },
     );
     let last = inboxes.len() - 1;

@@ -116,7 +116,7 @@ mod tests {
     use super::*;
 
     fn tenant(disk: u64, id: u64) -> Tenant {
-        Tenant { id: TenantId(id), disks: Disks { data: disk, log: disk } }
+        Tenant { id: TenantId(id), disks: Disks { data: disk, log: disk, is_elsewhere: false } }
     }
 
     /// Has each of these ask for many places and keep them. Returns how many they got.

@@ -1,12 +1,17 @@
 use std::{
     any::Any,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
 
 /// An open file, closed when the last clone is dropped.
 pub(crate) type File = Arc<OpenFile>;
+
+/// Belongs to the platform that opened the file. Dropping it closes the file.
+pub(crate) type FileHandle = Box<dyn Any + Send + Sync>;
+
+type Close = Box<dyn FnOnce(FileHandle) + Send + Sync>;
 
 pub(crate) struct OpenFile {
     pub path: PathBuf,
@@ -15,8 +20,10 @@ pub(crate) struct OpenFile {
     pub identity: Identity,
     /// Whether it bypasses the page cache, so that transfers must be aligned to whole blocks.
     pub is_direct: bool,
-    /// Belongs to the platform that opened the file.
-    pub handle: Box<dyn Any + Send + Sync>,
+    /// Whether closing it waits for a server.
+    pub is_remote: bool,
+    pub handle: FileHandle,
+    close: OnceLock<Close>,
 }
 
 /// Tells a file from one that has since taken its name.
@@ -24,7 +31,8 @@ pub(crate) struct OpenFile {
 pub(crate) struct Identity {
     pub device: u64,
     pub inode: u64,
-    /// If the filesystem says. Once a deleted file has been closed, a new one may get its inode.
+    /// Once a deleted file has been closed, a new one may get its inode. Without this time, the identity holds only
+    /// while the file is open.
     pub created: Option<SystemTime>,
 }
 
@@ -35,13 +43,33 @@ impl Identity {
 }
 
 impl OpenFile {
-    pub fn directory(path: &Path, handle: impl Any + Send + Sync) -> File {
-        Arc::new(Self {
+    /// A local file of which nothing is known.
+    pub fn new(path: &Path, handle: impl Any + Send + Sync) -> Self {
+        Self {
             path: path.into(),
             len: 0,
             identity: Identity::default(),
             is_direct: false,
+            is_remote: false,
             handle: Box::new(handle),
-        })
+            close: OnceLock::new(),
+        }
+    }
+
+    pub fn directory(path: &Path, handle: impl Any + Send + Sync) -> File {
+        Arc::new(Self::new(path, handle))
+    }
+
+    /// Has `close` take the handle when the file is dropped.
+    pub(super) fn close_with(&self, close: impl FnOnce(FileHandle) + Send + Sync + 'static) {
+        let _ = self.close.set(Box::new(close));
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        if let Some(close) = self.close.take() {
+            close(std::mem::replace(&mut self.handle, Box::new(())));
+        }
     }
 }

@@ -1,7 +1,7 @@
 use super::{
-    Activity, CommitTime, FairPermit, File, LONG_WRITE, Mailbox, OpenFiles, Operation, Platform, Pools, Port,
-    Replier, Reply, Request, Tally, Tenant, TenantId, Time, Timeline, boxed, job_sender::JobSender,
-    mailbox::TimerId,
+    Activity, Closer, CommitTime, FairPermit, File, LONG_WRITE, Mailbox, OpenFiles, Operation, Platform,
+    Pools, Port, Replier, Reply, Request, Tally, Tenant, TenantId, Time, Timeline, boxed,
+    job_sender::JobSender, mailbox::TimerId,
 };
 use crate::{
     base::{AsOf, Error, Result, Timestamp},
@@ -30,6 +30,7 @@ pub(crate) struct Lane {
     /// Set on a lane that callers' futures use. They may be parked, so this does what needs a permit for them.
     proxy: Option<Arc<JobSender>>,
     permit: Option<Arc<FairPermit>>,
+    is_elsewhere: bool,
     /// An open database's is set by [`resuming`](Self::resuming). Any other starts when it is first read.
     timeline: Arc<OnceLock<Timeline>>,
 }
@@ -41,6 +42,7 @@ struct Shared {
     tenant: TenantId,
     memory: Arc<MemoryAccount>,
     tally: Tally,
+    closer: Arc<Closer>,
 }
 
 /// Runs a future that does all of its I/O on the caller's lane.
@@ -78,9 +80,15 @@ impl Lane {
     /// A caller's lane, with an account of its own.
     pub fn of_tenant(platform: Arc<dyn Platform>, pools: &Arc<Pools>, tenant: TenantId) -> Self {
         let memory = pools.memory.for_database();
-        let shared =
-            Arc::new(Shared { platform, pools: pools.clone(), tenant, memory, tally: Tally::default() });
-        Self { shared, shard: None, proxy: None, permit: None, timeline: Arc::default() }
+        let shared = Arc::new(Shared {
+            platform,
+            pools: pools.clone(),
+            tenant,
+            memory,
+            tally: Tally::default(),
+            closer: Arc::default(),
+        });
+        Self { shared, shard: None, proxy: None, permit: None, is_elsewhere: false, timeline: Arc::default() }
     }
 
     /// A lane that keeps the time of the database whose record this is.
@@ -104,6 +112,11 @@ impl Lane {
     /// A lane whose requests keep the permit until the last of them is done.
     pub fn holding(&self, permit: FairPermit) -> Self {
         Self { permit: Some(Arc::new(permit)), ..self.clone() }
+    }
+
+    /// A lane for work on a device that is not the database's, so that its being stuck holds up no commit.
+    pub fn elsewhere(&self) -> Self {
+        Self { is_elsewhere: true, ..self.clone() }
     }
 
     /// A lane on which all I/O fails at once, for finding out what can be done without any.
@@ -175,13 +188,37 @@ impl Lane {
 
     /// Whom a shard does this lane's work for.
     pub fn tenant(&self) -> Tenant {
-        self.shard.as_ref().map(|shard| shard.tenant).unwrap_or_default()
+        let own = Tenant { id: self.tenant_id(), ..Tenant::default() };
+        self.shard.as_ref().map_or(own, |shard| shard.tenant).working(self.is_elsewhere)
+    }
+
+    pub fn closer(&self) -> &Arc<Closer> {
+        &self.shared.closer
+    }
+
+    /// Makes a request that opens a file. If the process is out of descriptors, those in the runtime's set make way.
+    pub async fn start_opening(&self, request: impl Fn() -> Request) -> Result<Reply> {
+        let reply = loop {
+            match self.start(request()).await {
+                Err(error) if error.is_out_of_descriptors() && self.open_files().close_half() => {}
+                outcome => break outcome?,
+            }
+        };
+        if let Reply::File(file) = &reply
+            && file.is_remote
+        {
+            let (closer, is_elsewhere) = (self.closer().clone(), self.is_elsewhere);
+            file.close_with(move |handle| closer.close(handle, is_elsewhere));
+        }
+        Ok(reply)
     }
 
     /// Bounds the descriptors and buffers of a runtime's changes to names. A caller's thread is its own bound.
     pub(super) async fn permit_file_change(&self) -> Option<FairPermit> {
-        let shard = self.shard.as_ref().filter(|_| self.proxy.is_none())?;
-        Some(self.shared.pools.file_changes.acquire(shard.tenant).await)
+        if self.is_caller() || self.proxy.is_some() {
+            return None;
+        }
+        Some(self.shared.pools.file_changes.acquire(self.tenant()).await)
     }
 
     pub fn start(&self, request: Request) -> InFlight {
@@ -191,7 +228,7 @@ impl Lane {
         let Some(unfinished) = shard.begin_request() else {
             return InFlight(Either::Left(ready(Err(Error::closed()))));
         };
-        let (reply, receiver) = Replier::new(shard.tenant, (self.permit.clone(), unfinished));
+        let (reply, receiver) = Replier::new(self.tenant(), (self.permit.clone(), unfinished));
         shard.mailbox.send(Operation { request, reply });
         InFlight(Either::Right(receiver))
     }

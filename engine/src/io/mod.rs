@@ -4,6 +4,7 @@
 //! randomness, waiting and threads from a [`Platform`] alone, so the simulator runs the code that ships.
 
 mod boxed;
+mod closer;
 mod eras;
 mod event;
 mod fair_mutex;
@@ -36,11 +37,12 @@ mod timeline;
 mod wait_queue;
 
 pub(crate) use boxed::boxed;
+pub(crate) use closer::Closer;
 pub(crate) use event::Event;
 pub(crate) use fair_mutex::{FairGuard, FairMutex};
 pub(crate) use fair_permits::{FairPermit, FairPermits};
 pub(crate) use fair_queue::{FairQueue, PLACES_PER_SHARE};
-pub(crate) use file::{File, Identity, OpenFile};
+pub(crate) use file::{File, FileHandle, Identity, OpenFile};
 pub(crate) use job_sender::Jobs;
 pub(crate) use jobs::JobQueue;
 pub(crate) use lane::{InFlight, Lane, at_once};

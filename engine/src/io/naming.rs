@@ -18,7 +18,7 @@ pub(crate) enum Padding {
 
 impl Lane {
     pub async fn try_open(&self, path: &Location, mode: Mode) -> Result<Option<File>> {
-        self.start(Request::Open { path: path.clone(), mode }).await.map(Reply::into_file)
+        self.start_opening(|| Request::Open { path: path.clone(), mode }).await.map(Reply::into_file)
     }
 
     /// Opens a file that the database cannot do without.
@@ -32,7 +32,7 @@ impl Lane {
     }
 
     pub async fn lock(&self, dir: &Location, sharing: Sharing) -> Result<Option<File>> {
-        self.start(Request::Lock { dir: dir.clone(), sharing }).await.map(Reply::into_file)
+        self.start_opening(|| Request::Lock { dir: dir.clone(), sharing }).await.map(Reply::into_file)
     }
 
     pub async fn inspect(&self, path: &Location) -> Result<Option<Status>> {

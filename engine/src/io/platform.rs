@@ -31,10 +31,12 @@ impl fmt::Display for IoPath {
 }
 
 /// What this process may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Machine {
     pub cpus: usize,
     pub memory: u64,
+    /// Whether reserving address space takes it from the program.
+    pub has_address_limit: bool,
     pub open_files: u64,
 }
 

@@ -1,4 +1,4 @@
-use super::{File, Location, Status};
+use super::{File, FileHandle, Location, Status};
 use crate::{
     base::{Error, Result},
     memory::Buffer,
@@ -55,6 +55,9 @@ pub(crate) enum Request {
     Open {
         path: Location,
         mode: Mode,
+    },
+    Close {
+        handle: FileHandle,
     },
     /// Replies with a file that holds the directory's lock, or `Busy`.
     Lock {
@@ -128,6 +131,10 @@ impl Request {
     pub fn conclude(self, outcome: std::io::Result<Reply>) -> Result<Reply> {
         match (outcome, self) {
             (Ok(_), Self::Read { buffer, .. }) => Ok(Reply::Buffer(buffer)),
+            (Ok(reply), Self::Close { handle }) => {
+                drop(handle);
+                Ok(reply)
+            }
             (Ok(reply), _) => Ok(reply),
             (Err(cause), request) => Err(Error::io(request, &cause)),
         }
@@ -147,6 +154,7 @@ impl fmt::Display for Request {
             Self::Lock { dir: path, .. } | Self::LockFile { path, .. } => {
                 write!(f, "lock {}", path.display())
             }
+            Self::Close { .. } => write!(f, "close a file"),
             Self::Inspect { path } => write!(f, "look up {}", path.display()),
             Self::Restrict { dir } => write!(f, "set the mode of {}", dir.display()),
             Self::SyncFilesystem { dir } => write!(f, "sync the filesystem of {}", dir.display()),

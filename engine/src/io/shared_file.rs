@@ -7,6 +7,8 @@ use crate::base::{ProcessId, Result};
 pub(crate) struct SharedFile {
     pub location: Location,
     identity: Identity,
+    /// Where an identity holds only while its file is open.
+    _kept_open: Option<File>,
     key: FileKey,
     held: Option<(File, LentPlace)>,
     lane: Lane,
@@ -24,19 +26,9 @@ impl Lane {
             return Ok(file);
         }
         let location = location();
-        let file = self.open_making_room(&location, key.mode).await?;
+        let file = self.open(&location, key.mode).await?;
         self.keep_open(&location, key, &file);
         Ok(file)
-    }
-
-    /// If the process is out of descriptors, those in the set make way.
-    async fn open_making_room(&self, location: &Location, mode: Mode) -> Result<File> {
-        loop {
-            match self.open(location, mode).await {
-                Err(error) if error.may_pass() && self.open_files().close_half() => {}
-                opened => return opened,
-            }
-        }
     }
 
     fn keep_open(&self, location: &Location, key: FileKey, file: &File) {
@@ -47,15 +39,23 @@ impl Lane {
 impl SharedFile {
     /// Takes over a file that has been opened in `mode`.
     pub fn new(lane: &Lane, location: Location, mode: Mode, file: &File) -> Self {
-        let shared = Self::closed(lane, location, mode, file.identity);
+        let shared = Self::closed(lane, location, mode, file);
         lane.keep_open(&shared.location, shared.key, file);
         shared
     }
 
-    /// It is opened in `mode` when it is first used.
-    pub fn closed(lane: &Lane, location: Location, mode: Mode, identity: Identity) -> Self {
+    /// The same file as `file`, which is opened in `mode` when it is first used.
+    pub fn closed(lane: &Lane, location: Location, mode: Mode, file: &File) -> Self {
         let key = lane.file_key(lane.open_files().new_id(), mode);
-        Self { location, identity, key, held: None, lane: lane.clone(), process: ProcessId::current() }
+        Self {
+            location,
+            identity: file.identity,
+            _kept_open: file.identity.created.is_none().then(|| file.clone()),
+            key,
+            held: None,
+            lane: lane.clone(),
+            process: ProcessId::current(),
+        }
     }
 
     /// Fails if the file has been deleted, or if another has taken its name.
@@ -68,7 +68,7 @@ impl SharedFile {
     }
 
     async fn reopen(&self, lane: &Lane) -> Result<File> {
-        let opened = lane.open_making_room(&self.location, self.key.mode).await;
+        let opened = lane.open(&self.location, self.key.mode).await;
         match opened {
             Ok(file) if file.identity.is_same_as(self.identity) => {
                 lane.keep_open(&self.location, self.key, &file);

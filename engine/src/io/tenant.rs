@@ -14,4 +14,12 @@ pub(crate) struct TenantId(pub u64);
 pub(crate) struct Disks {
     pub data: u64,
     pub log: u64,
+    /// The work also touches some other device, as a checkpoint's does. If that is stuck, these are not.
+    pub is_elsewhere: bool,
+}
+
+impl Tenant {
+    pub(super) fn working(self, is_elsewhere: bool) -> Self {
+        Self { disks: Disks { is_elsewhere, ..self.disks }, ..self }
+    }
 }

@@ -144,7 +144,7 @@ impl ManifestFile {
                 (replace(lane, &path, &bytes, header.file_len).await?, Some(header))
             }
         };
-        self.file = SharedFile::closed(lane, path, Mode::Read, file.identity);
+        self.file = SharedFile::closed(lane, path, Mode::Read, &file);
         drop(file);
         self.edit_log = None;
         self.abandoned_checksum = None;

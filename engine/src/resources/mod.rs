@@ -4,5 +4,5 @@ mod shared;
 mod throttle;
 mod write_memory;
 
-pub(crate) use shared::Resources;
+pub(crate) use shared::{JobKind, Resources};
 pub(crate) use write_memory::{Crowding, WriteShare};

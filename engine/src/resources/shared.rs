@@ -2,7 +2,7 @@ use super::{throttle::Throttle, write_memory::WriteMemory};
 use crate::{
     base::Result,
     cache::Cache,
-    io::{FairPermits, PLACES_PER_SHARE, Pools},
+    io::{FairPermit, FairPermits, Machine, PLACES_PER_SHARE, Pools, Tenant},
     memory::Budget,
 };
 use std::sync::Arc;
@@ -15,34 +15,61 @@ const READ_BUFFER: usize = 16 << 10;
 const FEWEST_FLUSHES: usize = 16;
 const FEWEST_COMPACTIONS: usize = 8;
 
+/// The most bytes of memtable in a short flush.
+const SHORT_FLUSH: usize = 1 << 20;
+
+/// Work that needs one of the runtime's permits.
+#[derive(Clone, Copy)]
+pub(crate) enum JobKind {
+    Flush { bytes: usize },
+    Compaction,
+    Closing,
+}
+
 pub(crate) struct Resources {
     pub pools: Arc<Pools>,
     pub cache: Arc<Cache>,
     pub write_memory: Arc<WriteMemory>,
     pub throttle: Throttle,
     pub reads: Arc<FairPermits>,
-    /// One for each piece of a flush.
-    pub flushes: Arc<FairPermits>,
-    pub compactions: Arc<FairPermits>,
+    /// One for each piece of a flush. A job keeps its permit while it is throttled, so short ones have their own, and
+    /// so do those of a database that is closing.
+    flushes: Arc<FairPermits>,
+    short_flushes: Arc<FairPermits>,
+    compactions: Arc<FairPermits>,
+    closing_jobs: Arc<FairPermits>,
     pub machine_memory: u64,
 }
 
 impl Resources {
-    pub fn new(budget: Budget, machine_memory: u64, pools: Arc<Pools>) -> Result<Arc<Self>> {
+    pub fn new(budget: Budget, machine: Machine, pools: Arc<Pools>) -> Result<Arc<Self>> {
         let jobs = |fewest: usize| FairPermits::new(fewest.max(PLACES_PER_SHARE * budget.shards));
+        // The budget may be raised.
+        let room_to_grow = if machine.has_address_limit { 0 } else { machine.memory as usize };
         let resources = Self {
-            // The budget may be raised.
-            cache: Cache::new(budget.cache.max(machine_memory as usize), pools.memory.clone())?,
+            cache: Cache::new(budget.cache.max(room_to_grow), pools.memory.clone())?,
             write_memory: WriteMemory::new(budget),
             throttle: Throttle::default(),
             reads: FairPermits::new(0),
             flushes: jobs(FEWEST_FLUSHES),
+            short_flushes: jobs(FEWEST_FLUSHES),
             compactions: jobs(FEWEST_COMPACTIONS),
+            closing_jobs: jobs(FEWEST_COMPACTIONS),
             pools,
-            machine_memory,
+            machine_memory: machine.memory,
         };
         resources.set_budget(budget);
         Ok(Arc::new(resources))
+    }
+
+    pub async fn permit_job(&self, tenant: Tenant, kind: JobKind) -> FairPermit {
+        let permits = match kind {
+            JobKind::Flush { bytes } if bytes <= SHORT_FLUSH => &self.short_flushes,
+            JobKind::Flush { .. } => &self.flushes,
+            JobKind::Compaction => &self.compactions,
+            JobKind::Closing => &self.closing_jobs,
+        };
+        permits.acquire(tenant).await
     }
 
     pub fn budget(&self) -> Budget {

@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use slab::Slab;
 use std::sync::Arc;
 
-/// In sixteenths of the budget. A database alone fills three and flushes three, so it reaches none of these.
-///
-/// Past the first, the largest write buffer that is still filling is flushed.
+// In sixteenths of the budget. A database alone fills three and flushes three, so it reaches none of these.
+
+/// Past this much in buffers that are still filling, the largest is flushed.
 const MOST_FILLING: usize = 7;
-/// Past this much in all, a database gets more only within its equal share of the room that is left up to the last.
+/// Past this much in all, a database gets more only within its equal share of the rest of [`MOST_HELD`].
 const MOST_FOR_ANYONE: usize = 9;
+/// Past this much in all, only a database that holds nothing gets any.
 const MOST_HELD: usize = 12;
 
 pub(crate) struct WriteMemory(Mutex<State>);

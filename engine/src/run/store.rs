@@ -2,14 +2,18 @@ use crate::{
     base::{Result, Timestamp},
     cache::CacheShare,
     format::{Origin, names::Numbered},
-    io::{Bell, FileId, Lane, Location, Mode, Pools},
+    io::{Bell, Event, FairPermit, FileId, Lane, Location, Machine, Mode, Pools},
     memory::{Budget, MemoryAccount},
-    resources::Resources,
+    resources::{JobKind, Resources},
 };
+use futures_util::future::select;
 use parking_lot::Mutex;
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+use std::{
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
 };
 
 /// Tells one opening of a database from any other in the process.
@@ -45,6 +49,7 @@ pub(crate) struct Store {
     /// The size of all complete files.
     pub(super) stored_bytes: AtomicU64,
     is_exempt_from_throttle: AtomicBool,
+    exempted: Event,
     next_file: AtomicU64,
     released: Mutex<Vec<Released>>,
     in_demand: AtomicBool,
@@ -72,7 +77,7 @@ pub(crate) struct StoreConfig {
 impl Store {
     /// One for work that belongs to no runtime, through lanes that draw on `pools`.
     pub fn standalone(config: StoreConfig, pools: &Arc<Pools>) -> Result<Arc<Self>> {
-        let resources = Resources::new(config.budget, 0, pools.clone())?;
+        let resources = Resources::new(config.budget, Machine::default(), pools.clone())?;
         Ok(Self::new(config, &resources, &pools.memory))
     }
 
@@ -91,6 +96,7 @@ impl Store {
             page_cache: (page_cache == PageCache::Use).then_some(resources.machine_memory / 2),
             stored_bytes: AtomicU64::new(0),
             is_exempt_from_throttle: AtomicBool::new(false),
+            exempted: Event::default(),
             next_file: AtomicU64::new(next_file),
             released: Mutex::default(),
             in_demand: AtomicBool::new(false),
@@ -164,8 +170,22 @@ impl Store {
         self.resources.throttle.admit(lane, bytes, || self.is_exempt_from_throttle.load(Relaxed)).await;
     }
 
+    /// Once the database is exempt from the throttle, it does not wait for the permits of jobs that are not.
+    pub async fn permit_job(&self, lane: &Lane, kind: JobKind) -> FairPermit {
+        let usual = pin!(self.resources.permit_job(lane.tenant(), kind));
+        let once_exempt = pin!(async {
+            let exempted = self.exempted.listen();
+            if !self.is_exempt_from_throttle.load(Relaxed) {
+                exempted.await;
+            }
+            self.resources.permit_job(lane.tenant(), JobKind::Closing).await
+        });
+        select(usual, once_exempt).await.factor_first().0
+    }
+
     pub fn exempt_from_throttle(&self) {
         self.is_exempt_from_throttle.store(true, Relaxed);
+        self.exempted.notify();
         self.resources.throttle.recheck_exemptions();
     }
 

@@ -59,8 +59,7 @@ pub(crate) struct Membership {
 impl Host {
     pub fn start(platform: Arc<dyn Platform>, config: HostConfig) -> Result<Arc<Self>> {
         platform.check_may_block()?;
-        let resources =
-            Resources::new(config.budget, platform.machine().memory, Pools::new(0, config.open_files))?;
+        let resources = Resources::new(config.budget, platform.machine(), Pools::new(0, config.open_files))?;
         let ports: Vec<_> =
             (0..config.budget.shards).map(|_| Port::new(Mailbox::new(), Tenant::default())).collect();
         let ended = Latch::new(&platform, Duration::ZERO);
@@ -193,6 +192,11 @@ impl Membership {
             .collect()
     }
 
+    /// Takes the database's files out of the runtime's set.
+    pub fn close_files(&self) {
+        self.host().resources.pools.open_files.remove_all_of(self.id);
+    }
+
     /// Runs `then` once the database has left, and if it was the runtime's last user, once the shards have ended.
     pub fn leave(mut self, then: impl FnOnce() + Send + 'static) {
         match self.remove().and_then(Arc::into_inner) {
@@ -203,7 +207,6 @@ impl Membership {
 
     fn remove(&mut self) -> Option<Arc<Host>> {
         let host = self.host.take()?;
-        host.resources.pools.open_files.remove_all_of(self.id);
         host.change_members(|members| members.remove(self.id));
         Some(host)
     }
@@ -211,6 +214,9 @@ impl Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.remove();
+        if self.host.is_some() {
+            self.close_files();
+            self.remove();
+        }
     }
 }

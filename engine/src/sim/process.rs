@@ -19,7 +19,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub(super) const MACHINE: Machine = Machine { cpus: 2, memory: 1 << 30, open_files: 256 };
+pub(super) const MACHINE: Machine =
+    Machine { cpus: 2, memory: 1 << 30, has_address_limit: false, open_files: 256 };
 
 pub(super) struct Process {
     world: Arc<World>,

@@ -1,9 +1,13 @@
 //! How the databases of a runtime share its memory and its limit on background writes.
 
 use crate::pass;
-use futures_util::{FutureExt, future::join};
+use futures_util::{
+    FutureExt,
+    future::{join, join_all},
+};
 use ringwood::{
-    Activity, Batch, Db, ErrorKind, MemoryStats, Options, Runtime, RuntimeOptions, Table, sim::Simulation,
+    Access, Activity, Batch, Db, ErrorKind, MemoryStats, Options, Runtime, RuntimeOptions, Table,
+    sim::Simulation,
 };
 use std::{ops::Range, time::Duration};
 
@@ -75,13 +79,13 @@ fn one_database_may_fill_the_cache_but_for_its_cap_and_a_lower_budget_takes_it_b
         assert!((0..20_000u32).all(|row| table.get(row.to_be_bytes()).unwrap().is_some()));
     }
     let [free, capped] = databases.each_ref().map(|(db, _)| db.stats().memory.cache);
-    assert!(free > 20 * MIB && (4 * MIB..8 * MIB).contains(&capped), "{free} and {capped}");
+    assert!(free > 19 * MIB && (4 * MIB..8 * MIB).contains(&capped), "{free} and {capped}");
 
     rig.runtime.set_memory(16 << 20).unwrap();
     assert!(rig.runtime.stats().memory.total() < 10 * MIB);
     rig.runtime.set_memory(128 << 20).unwrap();
     assert!((0..20_000u32).all(|row| databases[0].1.get(row.to_be_bytes()).unwrap().is_some()));
-    assert!(databases[0].0.stats().memory.cache > 20 * MIB);
+    assert!(databases[0].0.stats().memory.cache > 19 * MIB);
 }
 
 #[test]
@@ -141,6 +145,43 @@ fn the_background_rate_holds_for_all_databases_together_and_can_be_lifted_meanwh
     rig.runtime.set_background_rate(None).unwrap();
     rig.sim.block_on(flushing).1.unwrap();
     assert!(rig.sim.elapsed() - began < Duration::from_secs(1));
+}
+
+#[test]
+fn throttled_flushes_hold_up_neither_a_small_one_nor_a_closing() {
+    let rig = Rig::new(1024);
+    let busy: Vec<_> = (0..12).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    let [small, closing] = ["small", "closing"].map(|name| rig.open(name, Options::new()));
+    rig.runtime.set_background_rate(Some(MIB)).unwrap();
+    busy.iter().chain([&closing]).for_each(|database| load(database, 0..6000));
+    load(&small, 0..10);
+    let mut flushing = join_all(busy.iter().map(|(db, _)| db.flush_async()));
+    assert!((&mut flushing).now_or_never().is_none());
+    pass(&rig.sim, 3);
+
+    let began = rig.sim.elapsed();
+    closing.0.close().unwrap();
+    assert!(rig.sim.elapsed() - began < Duration::from_secs(1), "{:?}", rig.sim.elapsed() - began);
+    small.0.flush().unwrap();
+    assert!(rig.sim.elapsed() - began < Duration::from_secs(10), "{:?}", rig.sim.elapsed() - began);
+}
+
+#[test]
+fn commits_that_read_only_databases_cannot_flush_leave_a_writer_its_share() {
+    let flushes_beside = |readers: usize| {
+        let rig = Rig::new(16);
+        let open_to_read = |number: usize| {
+            let database = rig.open(&number.to_string(), Options::new());
+            load(&database, 0..300);
+            database.0.close().unwrap();
+            rig.open(&number.to_string(), Options::new().access(Access::Read))
+        };
+        let _readers: Vec<_> = (0..readers).map(open_to_read).collect();
+        let writer = rig.open("writer", Options::new());
+        load(&writer, 0..8000);
+        flushes(&writer)
+    };
+    assert!(flushes_beside(45) <= flushes_beside(0) + 1);
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use crate::{child::isolated, mounts::*, restrictions::*, support::*};
 use ringwood::{Db, ErrorKind, Options, Pinning, RuntimeOptions, Table};
-use rustix::process::Resource;
+use rustix::process::{Pid, Resource, Signal, kill_process};
 use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
     thread,
+    time::Instant,
 };
 
 fn descriptors() -> usize {
@@ -110,6 +111,28 @@ fn a_copy_cannot_take_the_log_from_inside_an_open_database() {
     load(&db, &table, 0..10, 10);
 }
 
+/// Runs `work`, and fails unless it ends while `hang` lasts.
+fn assert_ends_during<Hang>(hang: Hang, work: impl FnOnce() + Send) {
+    thread::scope(|scope| {
+        let (working, began) = (scope.spawn(work), Instant::now());
+        while !working.is_finished() && began.elapsed() < PATIENCE / 4 {
+            thread::sleep(PATIENCE / 10_000);
+        }
+        let has_finished = working.is_finished();
+        drop(hang);
+        assert!(has_finished, "a healthy database was held up");
+    });
+}
+
+fn use_a_new_database(options: &Options, dir: &Path) {
+    let (db, table) = open(options, dir);
+    load(&db, &table, 0..40_000, KIB);
+    block_on(table.put_async(key(40_000), noise(40_000, KIB))).unwrap();
+    db.compact().unwrap();
+    assert_many(&table, 0..1000, KIB);
+    db.close().unwrap();
+}
+
 /// Thaws a filesystem when it is dropped.
 struct Frozen(PathBuf);
 
@@ -128,13 +151,14 @@ impl Drop for Frozen {
 
 #[test]
 #[ignore = "needs root"]
-fn a_frozen_filesystem_holds_up_only_its_own_databases() {
+fn a_frozen_filesystem_holds_up_only_its_own_databases_and_checkpoints() {
     with_private_mounts(|dir, io_path| {
         let volume = Volume::new(dir, 512 * MIB);
         let runtime = RuntimeOptions::new().memory(64 * MIB).shards(2).io_path(io_path).start().unwrap();
         let options = Options::new().runtime(&runtime);
-        let stuck = open_many(&options, &volume.root, 80);
+        let (stuck, backed_up) = (open_many(&options, &volume.root, 80), open_many(&options, dir, 60));
         stuck.iter().for_each(|(db, table)| load(db, table, 0..300, KIB));
+        fs::create_dir(volume.root.join("new")).unwrap();
 
         thread::scope(|scope| {
             let frozen = Frozen::new(&volume.root);
@@ -142,22 +166,51 @@ fn a_frozen_filesystem_holds_up_only_its_own_databases() {
                 drop(db.submit(batch_of(table, 300..301, KIB)).unwrap());
                 scope.spawn(|| db.flush().unwrap());
             }
-            let healthy = scope.spawn(|| {
-                let (db, table) = open(&options, &dir.join("healthy"));
-                load(&db, &table, 0..40_000, KIB);
-                block_on(table.put_async(key(40_000), noise(40_000, KIB))).unwrap();
-                db.compact().unwrap();
-                assert_many(&table, 0..1000, KIB);
-                db.close().unwrap();
-            });
-            let began = std::time::Instant::now();
-            while !healthy.is_finished() && began.elapsed() < PATIENCE / 4 {
-                thread::sleep(PATIENCE / 10_000);
+            for (number, (db, _)) in backed_up.iter().enumerate() {
+                let copy = volume.root.join(format!("copy-{number}"));
+                scope.spawn(move || db.checkpoint(copy).unwrap());
             }
-            let has_finished = healthy.is_finished();
-            drop(frozen);
-            assert!(has_finished, "the healthy database was held up");
+            scope.spawn(|| options.open(volume.root.join("new")).unwrap());
+            assert_ends_during(frozen, || use_a_new_database(&options, &dir.join("healthy")));
         });
         stuck.iter().for_each(|(_, table)| assert_loaded(table, 0..301, KIB));
+    });
+}
+
+/// The server of a FUSE mount, which answers nothing until this is dropped.
+struct Stopped(Pid);
+
+impl Drop for Stopped {
+    fn drop(&mut self) {
+        kill_process(self.0, Signal::CONT).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_server_that_answers_no_close_holds_up_only_its_own_databases() {
+    with_private_mounts(|dir, io_path| {
+        let [backing, mount] = ["backing", "mount"].map(|name| dir.join(name));
+        [&backing, &mount].iter().for_each(|dir| fs::create_dir(dir).unwrap());
+        let mut server = Command::new("bindfs").arg("-f").args([&backing, &mount]).spawn().unwrap();
+        fs::write(backing.join("mounted"), "").unwrap();
+        wait_until("it is mounted", || mount.join("mounted").exists());
+
+        let runtime = RuntimeOptions::new().memory(64 * MIB).open_files(16).io_path(io_path).start().unwrap();
+        let options = Options::new().runtime(&runtime);
+        let remote = open_many(&options, &mount, 8);
+        for (db, table) in &remote {
+            load(db, table, 0..300, KIB);
+            db.flush().unwrap();
+            assert_loaded(table, 0..300, KIB);
+        }
+        let stopped = Stopped(Pid::from_child(&server));
+        kill_process(stopped.0, Signal::STOP).unwrap();
+        assert_ends_during(stopped, || use_a_new_database(&options, &dir.join("healthy")));
+
+        remote.iter().for_each(|(db, _)| db.close().unwrap());
+        // This fails if any file is still open.
+        run(Command::new("umount").arg(&mount));
+        server.wait().unwrap();
     });
 }

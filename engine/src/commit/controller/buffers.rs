@@ -61,11 +61,14 @@ struct Filling {
     range_deletes: usize,
     has_deadlines: bool,
     is_frozen: bool,
-    /// It is full at this charge.
-    limit: usize,
+    /// A charge.
+    full_at: usize,
     capacity: usize,
-    /// The charge that the runtime has allowed it.
+    /// The charge that is in the memory account.
     granted: usize,
+    /// The part of that which counts in the runtime's write memory. The rest was taken when no flush was coming,
+    /// and would leave the other databases short for good.
+    shared: usize,
     secured: SecuredMemory,
 }
 
@@ -83,7 +86,7 @@ pub(crate) struct WriteBuffers {
     /// As of the newest generation's beginning, since the runtime's can change.
     budget: Budget,
     cap: Option<usize>,
-    /// `None` once the database has closed.
+    /// `None` once the database has failed or closed.
     share: Option<WriteShare>,
     store: Arc<Store>,
     read_states: Arc<ReadStates>,
@@ -121,25 +124,30 @@ impl WriteBuffers {
     pub(super) fn make_room(&mut self, charge: usize, limit: MemoryLimit) -> Result<bool> {
         let is_limited = limit == MemoryLimit::Budget;
         if let Some(newest) = self.generations.back_mut().filter(|newest| !newest.is_frozen) {
-            let is_full = newest.admitted.charge >= newest.limit
+            let is_full = newest.admitted.charge >= newest.full_at
                 || newest.buffer.log_bytes() >= self.budget.generation_log;
             let fits = !is_full && newest.admitted.charge + charge <= newest.capacity;
             // One that cannot get the memory is full too, and its flush will free some.
             if fits && newest.secure(charge, &self.read_states).is_ok() {
-                if self.grant(charge, limit) {
-                    return Ok(!(is_limited && self.is_ahead_of_flush()));
-                } else if self.generations.len() > 1 {
-                    return Ok(false);
+                let is_granted = self.grant(charge, limit);
+                // If it is refused, it waits for the flush of the older generation, or else is flushed itself.
+                if is_granted || self.generations.len() > 1 {
+                    return Ok(is_granted && !(is_limited && self.is_ahead_of_flush()));
                 }
             }
             self.freeze(self.generations.len() - 1);
         }
+        self.make_room_in_new_generation(charge, limit)
+    }
+
+    #[cold]
+    fn make_room_in_new_generation(&mut self, charge: usize, limit: MemoryLimit) -> Result<bool> {
+        let is_limited = limit == MemoryLimit::Budget;
         self.largest_waiting = self.largest_waiting.max(charge);
-        let may_take = || self.share.as_ref().is_some_and(|share| share.may_take(charge));
-        if is_limited && (self.generations.len() >= MOST_GENERATIONS || !may_take()) {
+        if is_limited && (self.generations.len() >= MOST_GENERATIONS || !self.may_take(charge)) {
             return Ok(false);
         }
-        let Err(error) = self.begin_generation(charge) else { return Ok(true) };
+        let Err(error) = self.begin_generation(charge, limit) else { return Ok(true) };
         self.spares.iter().for_each(|spare| spare.release());
         let flush_will_free_memory = error.may_pass() && is_limited && !self.generations.is_empty();
         if flush_will_free_memory { Ok(false) } else { Err(error) }
@@ -150,22 +158,31 @@ impl WriteBuffers {
     fn grant(&mut self, more: usize, limit: MemoryLimit) -> bool {
         let newest = self.generations.back().expect("there is a generation");
         let missing = (newest.admitted.charge + more).saturating_sub(newest.granted);
-        missing == 0 || self.grant_step(missing, limit)
+        if missing == 0 {
+            return true;
+        }
+        let step = newest.step_for(missing);
+        let is_granted = limit == MemoryLimit::None || self.may_take(step);
+        if is_granted {
+            self.take(step, limit);
+        }
+        is_granted
+    }
+
+    fn may_take(&self, bytes: usize) -> bool {
+        self.share.as_ref().is_some_and(|share| share.may_take(bytes))
     }
 
     #[cold]
-    fn grant_step(&mut self, missing: usize, limit: MemoryLimit) -> bool {
-        let (Some(newest), Some(share)) = (self.generations.back_mut(), &self.share) else { return false };
-        let smallest = SMALLEST_STEP.min(newest.limit / STEP_DIVISOR);
-        let step = (newest.granted / STEP_DIVISOR).clamp(smallest, LARGEST_STEP).max(missing);
-        if limit == MemoryLimit::Budget && !share.may_take(step) {
-            return false;
+    fn take(&mut self, bytes: usize, limit: MemoryLimit) {
+        let newest = self.generations.back_mut().expect("there is a generation");
+        if let Some(share) = self.share.as_ref().filter(|_| limit == MemoryLimit::Budget) {
+            share.take(bytes);
+            newest.shared += bytes;
         }
-        share.take(step);
-        newest.granted += step;
+        newest.granted += bytes;
         newest.buffer.generation.charge.lock().resize(newest.granted);
         self.store.cache.trim();
-        true
     }
 
     fn freeze(&mut self, at: usize) {
@@ -250,7 +267,7 @@ impl WriteBuffers {
         let oldest = oldest.expect("only a frozen generation is flushed");
         oldest.buffer.generation.charge.lock().reassign(MemoryUse::Iterators);
         if let Some(share) = &self.share {
-            share.note_flushed(oldest.granted);
+            share.note_flushed(oldest.shared);
         }
         self.flush_progress = 0;
         self.bytes_over_budget = 0;
@@ -264,6 +281,11 @@ impl WriteBuffers {
 
     pub fn crowding(&self) -> Option<Crowding> {
         self.share.as_ref().map(WriteShare::crowding)
+    }
+
+    /// Writes have failed, so no flush will give back what it holds of the runtime's write memory.
+    pub(super) fn give_up_share(&mut self) {
+        self.share = None;
     }
 
     /// Frees the memtables of a database that has closed.
@@ -287,7 +309,7 @@ impl WriteBuffers {
 
     /// Adds a generation with the memory for a first batch of `charge`, or else adds none.
     #[cold]
-    fn begin_generation(&mut self, charge: usize) -> Result<()> {
+    fn begin_generation(&mut self, charge: usize, limit: MemoryLimit) -> Result<()> {
         let version = self.read_states.current()?.version.clone();
         let Crowding { budget, room, .. } = self.crowding().ok_or_else(Error::closed)?;
         let within_cap = |total: usize| self.budget.resized(self.cap.map_or(total, |cap| cap.min(total)));
@@ -296,8 +318,8 @@ impl WriteBuffers {
         self.budget = within_cap(budget.total);
 
         let is_spread = version.vnodes.len() >= self.spares.len();
-        let limit = self.budget.generation / if is_spread { 1 } else { FIRST_GENERATION_DIVISOR };
-        let capacity = limit + std::mem::take(&mut self.largest_waiting).max(limit / OVERRUN_DIVISOR);
+        let full_at = self.budget.generation / if is_spread { 1 } else { FIRST_GENERATION_DIVISOR };
+        let capacity = full_at + std::mem::take(&mut self.largest_waiting).max(full_at / OVERRUN_DIVISOR);
         let mut newest = Filling {
             buffer: WriteBuffer::new(Generation::new(
                 version.ring.clone(),
@@ -310,20 +332,28 @@ impl WriteBuffers {
             range_deletes: 0,
             has_deadlines: false,
             is_frozen: false,
-            limit,
+            full_at,
             capacity,
             granted: 0,
+            shared: 0,
             secured: SecuredMemory::default(),
         };
         newest.secure(charge, &self.read_states)?;
         self.read_states.add_generation(&newest.buffer.generation);
+        let step = newest.step_for(charge);
         self.generations.push_back(newest);
-        self.grant(charge, MemoryLimit::None);
+        self.take(step, limit);
         Ok(())
     }
 }
 
 impl Filling {
+    /// How much to ask the runtime for.
+    fn step_for(&self, missing: usize) -> usize {
+        let smallest = SMALLEST_STEP.min(self.full_at / STEP_DIVISOR);
+        (self.granted / STEP_DIVISOR).clamp(smallest, LARGEST_STEP).max(missing)
+    }
+
     /// Gets the memory for `more` charge.
     #[inline]
     fn secure(&mut self, more: usize, read_states: &ReadStates) -> Result<()> {

@@ -188,6 +188,9 @@ impl WriteController {
     /// Has every waiting writer find out why no more is admitted.
     pub fn stop(&self) {
         self.pipeline.stop();
+        if self.lifecycle.check_health().is_err() {
+            self.gate.buffers().give_up_share();
+        }
         self.waiters.dismiss();
         self.gate.contenders.dismiss();
         self.gate.room_made.ring();

@@ -313,9 +313,12 @@ impl GroupQueue {
         }
     }
 
-    /// Lets go of the groups that a failure has left, and with them of their memtables.
+    /// Lets go of the groups that a failure has left, with their memtables, and of the log's segments.
     pub fn clear(&mut self) {
         self.in_flight.clear();
         self.charge.resize(0);
+        if let Log::Idle(writer) = &mut self.log {
+            writer.abandon_segments();
+        }
     }
 }

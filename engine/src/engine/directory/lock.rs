@@ -41,7 +41,8 @@ impl DirLock {
 
     async fn try_take(lane: &Lane, dir: &Location, sharing: Sharing) -> Result<Option<Self>> {
         let Some(locked) = lane.lock(dir, sharing).await? else { return Ok(None) };
-        Ok(match lane.start(Request::LockFile { path: dir.join(LOCK), sharing, creates: false }).await? {
+        let request = || Request::LockFile { path: dir.join(LOCK), sharing, creates: false };
+        Ok(match lane.start_opening(request).await? {
             Reply::Busy => None,
             Reply::File(file) => Some(Self { file: Some(file), dir: locked }),
             _ => Some(Self { file: None, dir: locked }),
@@ -53,8 +54,8 @@ impl DirLock {
         if self.file.is_some() {
             return Ok(());
         }
-        let request = Request::LockFile { path: dir.join(LOCK), sharing: Sharing::Nobody, creates: true };
-        match lane.start(request).await {
+        let request = || Request::LockFile { path: dir.join(LOCK), sharing: Sharing::Nobody, creates: true };
+        match lane.start_opening(request).await {
             Ok(Reply::Busy) => return Err(in_use(dir)),
             Ok(Reply::File(file)) => self.file = Some(file),
             // A database on a full disk must still open, so that rows can be deleted.

@@ -91,7 +91,8 @@ impl Directory {
         let owner_file = lane.try_open(&log.location.join(LOG_OWNER), Mode::Read).await?;
         let direct_io = owner_file.as_ref().is_some_and(|file| file.is_direct);
         let data = manifest_file.device();
-        let disks = Disks { data, log: owner_file.map_or(data, |file| file.identity.device) };
+        let log_device = owner_file.map_or(data, |file| file.identity.device);
+        let disks = Disks { data, log: log_device, is_elsewhere: false };
         let mut reserves = vec![Reserve::find(lane, &dir).await?];
         if manifest.head.log_dir.is_some() && log_path != paths.data {
             reserves.push(Reserve::find(lane, &log.location).await?);

@@ -122,7 +122,7 @@ async fn check_not_shared(lane: &Lane, log: &LogDir, owner: &LogOwner) -> Result
         return Ok(());
     };
     let Some(manifest) = read_manifest(lane, &original.into()).await? else { return Ok(()) };
-    // We hold the log's lock, so if the other directory is locked, it is ours under another name.
+    // We hold our own directory's lock and the log is free, so if the other directory is locked, it is ours under another name.
     if manifest.head.database == log.database
         && manifest.head.log_path(original) == log.location.path()
         && lane.lock(&original.into(), Sharing::Nobody).await?.is_some()

@@ -3,7 +3,7 @@
 use super::{
     damage::Damage,
     device::{Device, Head, Transfer},
-    handle::{Handle, dir_id, handle, inode, kind_of},
+    handle::{Handle, dir_id, downcast, handle, inode, kind_of},
     names::{DirId, Inode, Names, Node, ROOT},
 };
 use crate::{
@@ -109,8 +109,10 @@ impl Storage {
         match request {
             Request::Read { file, .. }
             | Request::Write { file, .. }
-            | Request::Allocate { file, .. } | Request::Sync { file }
+            | Request::Allocate { file, .. }
+            | Request::Sync { file }
             | Request::SyncDir { dir: file } => [self.names.device_of(&handle(file).node); 2],
+            Request::Close { handle } => [self.names.device_of(&downcast(handle).node); 2],
             Request::Rename { from, to } | Request::Link { from, to } => [at(from), at(to)],
             Request::Open { path, .. }
             | Request::LockFile { path, .. }
@@ -175,6 +177,7 @@ impl Storage {
             }
             Request::Sync { file } => inode(file).contents.lock().sync(),
             Request::Open { path, mode } => return self.open(path, *mode),
+            Request::Close { .. } => {}
             Request::Lock { dir, sharing } => return self.lock(dir, *sharing),
             // There is one mount, so the directory's lock is enough.
             Request::LockFile { .. } => return Ok(Reply::Absent),
@@ -380,10 +383,16 @@ impl Storage {
         let len = if let Node::File(inode) = &node { inode.contents.lock().bytes().len() as u64 } else { 0 };
         let identity = self.identity(&node);
         let Descriptors { usual, apart } = &self.descriptors;
-        let descriptor = if self.devices[self.names.device_of(&node)].is_apart { apart } else { usual };
-        let handle = Box::new(Handle { node, mode, _descriptor: descriptor.clone() });
+        let is_apart = self.devices[self.names.device_of(&node)].is_apart;
+        let is_file = matches!(node, Node::File(_));
+        let descriptor = if is_apart { apart } else { usual };
+        let mut file = OpenFile::new(path, Handle { node, mode, _descriptor: descriptor.clone() });
+        file.len = len;
+        file.identity = identity;
+        file.is_direct = mode != Mode::Directory;
+        file.is_remote = is_apart && is_file;
         self.most_open_files = self.most_open_files.max(self.open_files() + self.open_files_apart());
-        Arc::new(OpenFile { path: path.into(), len, identity, is_direct: mode != Mode::Directory, handle })
+        Arc::new(file)
     }
 
     fn lock(&mut self, location: &Location, sharing: Sharing) -> io::Result<Reply> {

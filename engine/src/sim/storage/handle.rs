@@ -2,7 +2,7 @@
 
 use super::names::{DirId, Inode, Node};
 use crate::{
-    io::{File, Mode, Request},
+    io::{File, FileHandle, Mode, Request},
     sim::RequestKind,
 };
 use std::sync::Arc;
@@ -14,7 +14,11 @@ pub(super) struct Handle {
 }
 
 pub(super) fn handle(file: &File) -> &Handle {
-    file.handle.downcast_ref().expect("the simulation opened the file")
+    downcast(&file.handle)
+}
+
+pub(super) fn downcast(handle: &FileHandle) -> &Handle {
+    handle.downcast_ref().expect("the simulation opened the file")
 }
 
 pub(super) fn inode(file: &File) -> &Arc<Inode> {
