@@ -20,7 +20,7 @@ impl Filesystem {
         Self(fstatfs(file).map_or(0, |status| status.f_type as u32))
     }
 
-    /// Whether closing a file waits for a server.
+    /// Whether any call on a file, even closing, can wait for a server.
     pub fn is_remote(self) -> bool {
         matches!(self.0, NINE_P | CEPH | CIFS | FUSE | NFS | SMB2)
     }

@@ -114,9 +114,14 @@ impl Reactor {
     }
 
     fn start(&mut self, operation: Operation) {
-        // The kernel finishes a ring's write on a thread of its own, which waits out a busy thread's time
-        // slice. A helper finishes the write itself.
-        let avoids_ring = self.is_crowded && matches!(operation.request, Request::Write { .. });
+        let avoids_ring = match &operation.request {
+            // Submitting it can wait for the server, as when FUSE asks for a file's attributes.
+            Request::Read { file, .. } | Request::Write { file, .. } if file.is_remote => true,
+            // The kernel finishes a ring's write on a thread of its own, which waits out a busy thread's time
+            // slice. A helper finishes the write itself.
+            Request::Write { .. } => self.is_crowded,
+            _ => false,
+        };
         match &mut self.uring {
             Some(uring) if !avoids_ring => uring.start(operation),
             _ => self.helpers.start(operation, &self.seat),

@@ -20,7 +20,7 @@ pub(crate) struct OpenFile {
     pub identity: Identity,
     /// Whether it bypasses the page cache, so that transfers must be aligned to whole blocks.
     pub is_direct: bool,
-    /// Whether closing it waits for a server.
+    /// Whether any call on it, even closing, can wait for a server.
     pub is_remote: bool,
     pub handle: FileHandle,
     close: OnceLock<Close>,

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Resource, Signal, kill_process};
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
     thread,
     time::Instant,
 };
@@ -192,7 +192,9 @@ fn a_server_that_answers_no_close_holds_up_only_its_own_databases() {
     with_private_mounts(|dir, io_path| {
         let [backing, mount] = ["backing", "mount"].map(|name| dir.join(name));
         [&backing, &mount].iter().for_each(|dir| fs::create_dir(dir).unwrap());
-        let mut server = Command::new("bindfs").arg("-f").args([&backing, &mount]).spawn().unwrap();
+        let mut bindfs = Command::new("bindfs");
+        bindfs.arg("-f").args([&backing, &mount]).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = bindfs.spawn().unwrap();
         fs::write(backing.join("mounted"), "").unwrap();
         wait_until("it is mounted", || mount.join("mounted").exists());
 
