@@ -29,7 +29,7 @@ pub fn open(tenants: &mut Tenants, scale: Scale) -> Result<Vec<Sample>> {
         figure(all.failed as f64).note(all.first_error.map(|error| format!("{error:#}"))),
         figure(all.threads as f64)
             .note(format!("{kernel_threads} are io_uring's; {}", with_few(few.threads))),
-        figure(all.own_threads as f64 - few.own_threads as f64),
+        figure(all.own_threads_at_rest as f64 - few.own_threads_at_rest as f64),
         figure(all.descriptors as f64).note(with_few(few.descriptors)),
     ])
 }
@@ -41,6 +41,7 @@ struct Census {
     threads: u64,
     /// Those that the kernel did not start.
     own_threads: u64,
+    own_threads_at_rest: u64,
     descriptors: u64,
 }
 
@@ -60,13 +61,17 @@ impl Census {
 
         // Reading the counters takes descriptors too.
         files::limit_descriptors(None)?;
-        let threads: u64 = counters::threads()?;
+        let (threads, own_threads) = (counters::threads()?, counters::own_threads()?);
+        let descriptors = counters::open_files()? as u64;
+        counters::wait_for_quiet()?;
+        thread::sleep(scale.idle);
         Ok(Self {
             failed: count - tenants.databases.len() + errors.len(),
             first_error: opened.err().or(errors.into_iter().next()),
             threads,
-            own_threads: counters::own_threads()?,
-            descriptors: counters::open_files()? as u64,
+            own_threads,
+            own_threads_at_rest: counters::own_threads()?,
+            descriptors,
         })
     }
 }

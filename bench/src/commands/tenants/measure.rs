@@ -70,7 +70,7 @@ impl Measure {
                 count("open", &format!("failed, with {} descriptors", scale.descriptor_limit()))
                     .aim(AtMost(0.0)),
                 count("threads", "threads"),
-                count("more-threads", &format!("own threads more than with {}", scale.few()))
+                count("more-threads", &format!("threads at rest, more than with {}", scale.few()))
                     .aim(AtMost(0.0)),
                 count("descriptors", "descriptors"),
             ],

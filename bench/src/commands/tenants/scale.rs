@@ -18,7 +18,7 @@ pub(super) struct Scale {
     /// How long to measure each rate or latency, after a warm-up
     #[arg(long, default_value = "3", value_parser = parse::seconds)]
     pub seconds: Duration,
-    /// How long `idle` leaves the databases alone
+    /// How long `open` and `idle` leave the databases alone
     #[arg(long, default_value = "5", value_name = "SECONDS", value_parser = parse::seconds)]
     pub idle: Duration,
     /// The rows that `load` writes in all; `neighbour` reads among a hundredth as many
