@@ -48,6 +48,7 @@ impl Flusher {
             }
         }
         disk.note(DiskEvent::FlushSucceeded);
+        disk.claim(self.owners.unflushed_bytes());
         store.forget_demand();
         segments.release_flushed().await
     }

@@ -6,6 +6,7 @@ use crate::{
     commit::outcome_unknown,
     io::Lane,
     jobs::{SortedRows, write_sorted},
+    resources::JobKind,
     scheduler::Goal,
     space::ReserveUse,
     version::Flushed,
@@ -19,8 +20,8 @@ pub(crate) async fn write_piece(
     sorted: &SortedRows,
     total: u64,
 ) -> Result<Flushed> {
-    let unflushed = owners.gate.buffers().charge();
-    if owners.disk.spare(lane, &owners.read_states, unflushed).await? < sorted.rows.len() {
+    let _permit = owners.store.permit_job(lane, JobKind::Flush { bytes: sorted.rows.len() }).await;
+    if owners.disk.spare(lane, &owners.read_states, owners.unflushed_bytes()).await? < sorted.rows.len() {
         return Err(owners.disk.full());
     }
     let version = owners.read_states.current()?.version.clone();

@@ -20,6 +20,9 @@ const MOST_RANGE_DELETES_ESTIMATED: usize = 8192;
 /// A database's trickle leaves nothing to spare if the rows of a crowd take this much memory in two periods.
 const BUSY_CROWD_BYTES: u64 = 256 << 10;
 
+/// The cache leaves room for this many periods of writes like the last.
+const TICKS_FORECAST: u64 = 16;
+
 /// The oldest generation, told from the others by the last commit before it.
 struct Watched {
     after: Seq,
@@ -33,8 +36,9 @@ pub(crate) async fn run(owners: &Owners) {
     // A trickle writes less than one small segment in each period.
     let most_for_trickle = 2 * owners.store.budget.smallest_segment as u64;
     let (mut totals, mut watched) = ([0, 0], None);
-    let mut all_taken = [0, 0];
+    let (mut all_taken, mut row_bytes) = ([0, 0], 0);
     let mut idle_timer = IdleTimer::new();
+    let mut forecast = owners.store.memory.forecast();
     loop {
         lane.sleep_until(lane.now() + TICK).await;
         if owners.lifecycle.check_writable().is_err() {
@@ -44,6 +48,9 @@ pub(crate) async fn run(owners: &Owners) {
         let total = counts.bytes + counts.group_sizes.len() * BLOCK as u64;
         let [two_ticks_ago, one_tick_ago] = totals;
         totals = [one_tick_ago, total];
+        forecast.set(
+            ((counts.bytes - std::mem::replace(&mut row_bytes, counts.bytes)) * TICKS_FORECAST) as usize,
+        );
         let Some(crowding) = owners.gate.buffers().crowding() else { return };
         let is_crowd_busy = crowding.is_crowd() && crowding.taken - all_taken[0] >= BUSY_CROWD_BYTES;
         all_taken = [all_taken[1], crowding.taken];

@@ -187,8 +187,7 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<u
     let wanted = demand.puts.max(demand.deletes).unwrap_or(0);
     loop {
         let usage = owners.pipeline.log_usage();
-        let unflushed = owners.gate.buffers().charge() + usage.available;
-        let spare_disk = owners.disk.spare(lane, &owners.read_states, unflushed).await?;
+        let spare_disk = owners.disk.spare(lane, &owners.read_states, owners.unflushed_bytes()).await?;
         if owners.disk.state() == DiskState::FlushBlocked {
             return Err(owners.disk.full().into());
         }

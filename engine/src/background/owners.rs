@@ -49,6 +49,12 @@ impl Owners {
         &self.shards[self.shards.len() - 1].jobs
     }
 
+    /// What flushes may have to write without the disk being asked again: the memtables, and the room in the log.
+    pub fn unflushed_bytes(&self) -> usize {
+        let in_memtables = self.gate.buffers().charge();
+        in_memtables + self.pipeline.log_usage().available
+    }
+
     pub fn housekeeping_lane(&self) -> &Lane {
         &self.housekeeper().lane
     }

@@ -9,7 +9,7 @@ use crate::{
 use std::{ops::Range, sync::Arc};
 
 fn with_room_for(slots: usize, memory: Arc<MemoryAccount>) -> Arc<MemoryAccount> {
-    memory.set_limit(&Budget { cache: slots * SLOT_BYTES, ..Budget::tiny(1) });
+    memory.set_limit(&Budget { cache: slots * SLOT_BYTES, lendable: 0, ..Budget::tiny(1) });
     memory
 }
 

@@ -24,7 +24,7 @@ mod write_buffer;
 
 pub(crate) use conflicts::{Conflict, Contender, ReadSet};
 pub(crate) use controller::{
-    AdmissionGate, Attempt, GenerationStatus, Ingested, MemoryLimit, Verdict, WriteController,
+    AdmissionGate, Attempt, GenerationStatus, Ingested, MemoryLimit, Tenancy, Verdict, WriteController,
 };
 pub(crate) use encoded::EncodedBatch;
 pub(crate) use pipeline::{Admitted, CommitPipeline, LogUsage, PipelineConfig, WriteMode, outcome_unknown};

@@ -7,13 +7,38 @@ use crate::{
     commit::WriteMode,
     format::row::Row,
     jobs::SortedRows,
+    memory::{Charge, MemoryUse},
+    resources::IngestionShare,
     version::Flushed,
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use std::{collections::VecDeque, fmt, time::SystemTime};
 
-/// With the piece that is being filled, those being written come to at most a generation.
-const PIECES_WRITING: usize = 3;
+/// An ingestion's memory is divided into this many pieces: those being written, one being filled, and one that has just been sent.
+const PIECES: usize = MOST_WRITING + 2;
+const MOST_WRITING: usize = 2;
+/// Each piece becomes a file, so among many ingestions each has fewer pieces rather than smaller ones than this.
+const SMALLEST_PIECE: usize = 256 << 10;
+
+/// How an ingestion divides its memory.
+#[derive(Clone, Copy)]
+struct Pieces {
+    size: usize,
+    /// How many may be being written while another is filled.
+    most_writing: usize,
+}
+
+impl Pieces {
+    /// They keep within `room`, which is its share of a `generation`. They begin small, so that the shards soon have work.
+    fn after(bytes_sent: usize, room: usize, generation: usize) -> Self {
+        let alone = generation / PIECES;
+        let largest = (room / PIECES).max(SMALLEST_PIECE).min(alone);
+        Self {
+            size: (bytes_sent / 2).max(alone / 8).min(largest),
+            most_writing: (room / largest).saturating_sub(1).min(MOST_WRITING),
+        }
+    }
+}
 
 /// Gives a piece's run, and its memory back.
 type Writing = BoxFuture<'static, Result<(Flushed, Vec<u8>)>>;
@@ -46,7 +71,14 @@ pub struct Ingestion {
     /// The piece's first stored key, and the last of all.
     keys: KeyRange,
     bytes: u64,
-    pieces: usize,
+    pieces_sent: usize,
+    /// As of the beginning of `piece`.
+    pieces: Pieces,
+    share: IngestionShare,
+    /// For the pieces that are being written.
+    in_transit: VecDeque<Charge>,
+    /// For `piece`.
+    at_hand: Charge,
     failure: Option<Error>,
     table: Table,
 }
@@ -78,6 +110,7 @@ impl Table {
                 format!("table {:?} has an ordered index or a history, so it cannot ingest", self.name());
             return Err(Error::invalid(message));
         }
+        let store = &self.db().engine().store;
         Ok(Ingestion {
             writing: VecDeque::new(),
             spare: Vec::new(),
@@ -85,7 +118,11 @@ impl Table {
             piece: Batch::new(),
             keys: KeyRange::default(),
             bytes: 0,
-            pieces: 0,
+            pieces_sent: 0,
+            pieces: Pieces { size: 0, most_writing: 0 },
+            share: store.resources.ingestions.join(),
+            in_transit: VecDeque::new(),
+            at_hand: store.memory.charge(MemoryUse::Batches, 0),
             failure: None,
             table: self.clone(),
         })
@@ -114,17 +151,17 @@ impl Ingestion {
 
     fn put_row(&mut self, key: &[u8], value: &[u8], deadline: Option<Timestamp>) -> Result<()> {
         self.add(key, value, deadline)?;
-        if self.writing.len() < PIECES_WRITING {
+        if self.writing.len() <= self.pieces.most_writing {
             return Ok(());
         }
         let db = self.table.db().clone();
-        db.engine().block_on(self.wait_for_pieces(PIECES_WRITING - 1))
+        db.engine().block_on(self.wait_for_pieces(self.pieces.most_writing))
     }
 
     /// [`put`](Self::put) for async code. The row is added when the future is first polled.
     pub async fn put_async(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
         self.add(key.as_ref(), value.as_ref(), self.table.default_deadline())?;
-        self.wait_for_pieces(PIECES_WRITING - 1).await
+        self.wait_for_pieces(self.pieces.most_writing).await
     }
 
     /// Commits the rows. Other writers wait for a moment, while the memtables are flushed.
@@ -156,7 +193,7 @@ impl Ingestion {
     fn try_add(&mut self, key: &[u8], value: &[u8], deadline: Option<Timestamp>) -> Result<()> {
         let offset = self.piece.rows()?.len();
         if offset == 0 {
-            self.piece = Batch::in_buffer(std::mem::take(&mut self.spare));
+            self.begin_piece();
         }
         self.piece.put_row(&self.table, key, value, deadline);
         let rows = self.piece.rows()?;
@@ -172,13 +209,21 @@ impl Ingestion {
         }
         self.keys.end.clear();
         self.keys.end.extend_from_slice(stored);
-        if rows.len() >= self.piece_size() { self.send_piece() } else { Ok(()) }
+        if rows.len() >= self.pieces.size { self.send_piece() } else { Ok(()) }
     }
 
-    /// Pieces begin small, so that the shards soon have work.
-    fn piece_size(&self) -> usize {
-        let largest = self.table.db().engine().store.budget.generation / (PIECES_WRITING + 1);
-        (self.bytes as usize / 2).clamp(largest / 8, largest)
+    fn begin_piece(&mut self) {
+        let store = &self.table.db().engine().store;
+        let generation = store.budget.generation;
+        let room = self.share.of(store.resources.budget().generation).min(generation);
+        self.pieces = Pieces::after(self.bytes as usize, room, generation);
+        self.at_hand.resize(self.pieces.size);
+        store.cache.trim();
+        let mut buffer = std::mem::take(&mut self.spare);
+        buffer.clear();
+        // A buffer doubles as it grows, so it is cut back only if the pieces have shrunk.
+        buffer.shrink_to(2 * self.pieces.size);
+        self.piece = Batch::in_buffer(buffer);
     }
 
     fn send_piece(&mut self) -> Result<()> {
@@ -186,13 +231,15 @@ impl Ingestion {
         let rows = std::mem::take(&mut self.piece).into_encoded(db)?.into_rows();
         if !rows.is_empty() {
             self.bytes += rows.len() as u64;
-            self.pieces += 1;
+            self.pieces_sent += 1;
+            self.in_transit.push_back(db.engine().store.memory.charge(MemoryUse::Batches, rows.len()));
+            self.at_hand.resize(0);
             let sorted = SortedRows {
                 rows,
                 range: KeyRange { start: self.keys.start.clone(), end: after(&self.keys.end) },
             };
             let (owners, shards, total) = (db.engine().owners.clone(), &db.engine().shards, self.bytes);
-            let job = shards[self.pieces % shards.len()].jobs.run(async move |lane| {
+            let job = shards[self.pieces_sent % shards.len()].jobs.run(async move |lane| {
                 Ok((ingestion::write_piece(&owners, &lane, &sorted, total).await?, sorted.rows))
             });
             self.writing.push_back(job.boxed());
@@ -205,6 +252,7 @@ impl Ingestion {
         while self.writing.len() > most {
             let written = (&mut self.writing[0]).await;
             self.writing.pop_front();
+            self.in_transit.pop_front();
             let (run, spare) = written.inspect_err(|error| self.failure = Some(error.clone()))?;
             self.written.push(run);
             self.spare = spare;

@@ -11,7 +11,7 @@ use crate::{
     background::{Counters, Goals, Owners, ProgressFile, ShardQueues},
     base::Result,
     cleaner::Cleaner,
-    commit::{AdmissionGate, CommitPipeline, PipelineConfig, Validator, WriteController},
+    commit::{AdmissionGate, CommitPipeline, PipelineConfig, Tenancy, Validator, WriteController},
     error_handler::ErrorHandler,
     format::{Origin, manifest::ManifestEdit, names::MANIFEST},
     io::{Bell, Lane, Latch, SharedJobs, at_once},
@@ -146,6 +146,7 @@ fn assemble(
         budget,
         directory.reserves.clone(),
         manifest_size,
+        host.resources.disk_claims.join(directory.disks.data),
         room_made.clone(),
     ));
     let pipeline_config = PipelineConfig {
@@ -163,7 +164,7 @@ fn assemble(
     ));
     let gate = Arc::new(AdmissionGate::new(
         store.clone(),
-        config.memory_cap,
+        Tenancy { memory_cap: config.memory_cap, disks: directory.disks },
         pipeline.clone(),
         disk.clone(),
         lifecycle.clone(),

@@ -134,6 +134,7 @@ fn release(owners: &Owners) {
     owners.lifecycle.end_closing();
     owners.controller.stop();
     owners.log.location.release();
+    owners.disk.claim(0);
     owners.store.close();
     owners.controller.release_memory();
 }

@@ -44,6 +44,8 @@ pub(crate) struct Budget {
     pub cache: usize,
     /// What is set aside for everything else.
     pub beside_cache: usize,
+    /// The part of that which is for memtables. The cache has what they are not about to need.
+    pub lendable: usize,
     pub smallest_segment: usize,
     pub largest_segment: usize,
     /// A generation is flushed once its log is this long, however few bytes of that are rows.
@@ -93,6 +95,7 @@ impl Budget {
             spare_buffers,
             cache: total - beside_cache,
             beside_cache,
+            lendable: memtables,
             smallest_segment: 128 * KIB,
             largest_segment: power_of_two_below((generation / 4).clamp(MIB, 8 * MIB)),
             generation_log: generation.max(32 * MIB),
@@ -108,6 +111,7 @@ impl Budget {
             shards: 1,
             sixteenth: factor * 16 * KIB / 3,
             beside_cache: 4 * MIB,
+            lendable: factor * 32 * KIB,
             generation: factor * 16 * KIB,
             memtable_paging: Paging::Small,
             keeps_arenas: true,

@@ -1,11 +1,14 @@
-use super::{throttle::Throttle, write_memory::WriteMemory};
+use super::{disk_claims::DiskClaims, ingestions::Ingestions, throttle::Throttle, write_memory::WriteMemory};
 use crate::{
     base::Result,
     cache::Cache,
     io::{FairPermit, FairPermits, Machine, PLACES_PER_SHARE, Pools, Tenant},
     memory::Budget,
 };
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 /// The most reads that shards have in flight for one database.
 const READ_DEPTH: usize = 256;
@@ -30,6 +33,8 @@ pub(crate) struct Resources {
     pub pools: Arc<Pools>,
     pub cache: Arc<Cache>,
     pub write_memory: Arc<WriteMemory>,
+    pub ingestions: Ingestions,
+    pub disk_claims: DiskClaims,
     pub throttle: Throttle,
     pub reads: Arc<FairPermits>,
     /// One for each piece of a flush. A job keeps its permit while it is throttled, so short ones have their own, and
@@ -39,6 +44,8 @@ pub(crate) struct Resources {
     compactions: Arc<FairPermits>,
     closing_jobs: Arc<FairPermits>,
     pub machine_memory: u64,
+    /// As in the budget, without its lock.
+    chunk: AtomicUsize,
 }
 
 impl Resources {
@@ -47,8 +54,10 @@ impl Resources {
         // The budget may be raised.
         let room_to_grow = if machine.has_address_limit { 0 } else { machine.memory as usize };
         let resources = Self {
-            cache: Cache::new(budget.cache.max(room_to_grow), pools.memory.clone())?,
+            cache: Cache::new((budget.cache + budget.lendable).max(room_to_grow), pools.memory.clone())?,
             write_memory: WriteMemory::new(budget),
+            ingestions: Ingestions::default(),
+            disk_claims: DiskClaims::default(),
             throttle: Throttle::default(),
             reads: FairPermits::new(0),
             flushes: jobs(FEWEST_FLUSHES),
@@ -57,6 +66,7 @@ impl Resources {
             closing_jobs: jobs(FEWEST_COMPACTIONS),
             pools,
             machine_memory: machine.memory,
+            chunk: 0.into(),
         };
         resources.set_budget(budget);
         Ok(Arc::new(resources))
@@ -76,11 +86,16 @@ impl Resources {
         self.write_memory.budget()
     }
 
+    pub fn chunk(&self) -> usize {
+        self.chunk.load(Relaxed)
+    }
+
     /// The cache keeps to it from its next [`trim`](Cache::trim).
     pub fn set_budget(&self, budget: Budget) {
         self.pools.memory.set_limit(&budget);
         self.pools.buffers.set_limit(budget.spare_buffers);
         self.write_memory.set_budget(budget);
+        self.chunk.store(budget.chunk, Relaxed);
         // A read in flight holds a descriptor and a buffer.
         let depth = READ_DEPTH.min(self.pools.open_files.limit() / 2).min(budget.spare_buffers / READ_BUFFER);
         self.reads.set_count(PLACES_PER_SHARE * depth.max(1));

@@ -4,6 +4,17 @@ use crate::io::{Event, Lane, Time};
 use parking_lot::Mutex;
 use std::{num::NonZero, time::Duration};
 
+/// Small files go first, for up to one part in this many of the rate.
+const EXPRESS_DIVISOR: u32 = 2;
+
+/// A write that needs the throttle's leave.
+#[derive(Clone, Copy)]
+pub(crate) struct Throttled {
+    pub bytes: usize,
+    /// It is all of a small file, such as a quiet database's flush.
+    pub is_express: bool,
+}
+
 /// Writers are served in the order that they ask, a chunk at a time, so a long job does not hold up a short one.
 #[derive(Default)]
 pub(crate) struct Throttle {
@@ -18,6 +29,8 @@ struct State {
     changes: u64,
     /// When all the bytes that have been asked for will have been paid for.
     free_at: Time,
+    /// When the next small file may go ahead of the others.
+    express_at: Time,
     waited: Duration,
 }
 
@@ -34,7 +47,7 @@ impl Throttle {
     /// It applies at once, to those who are waiting too.
     pub fn set_rate(&self, rate: Option<NonZero<u64>>) {
         let mut state = self.state.lock();
-        *state = State { rate, changes: state.changes + 1, free_at: Time::ZERO, waited: state.waited };
+        *state = State { rate, changes: state.changes + 1, waited: state.waited, ..State::default() };
         drop(state);
         self.changed.notify();
     }
@@ -44,15 +57,15 @@ impl Throttle {
         self.changed.notify();
     }
 
-    /// Waits until `bytes` may be written.
-    pub async fn admit(&self, lane: &Lane, bytes: usize, is_exempt: impl Fn() -> bool) {
+    /// Waits until the write may be made.
+    pub async fn admit(&self, lane: &Lane, write: Throttled, is_exempt: impl Fn() -> bool) {
         let (began, mut turn) = (lane.now(), None);
         loop {
             let (changed, now) = (self.changed.listen(), lane.now());
             let start = {
                 let state = &mut *self.state.lock();
                 turn.take_if(|turn: &mut Turn| turn.changes != state.changes);
-                let start = (!is_exempt()).then(|| turn.get_or_insert_with(|| state.book(bytes, now)).start);
+                let start = (!is_exempt()).then(|| turn.get_or_insert_with(|| state.book(write, now)).start);
                 if state.rate.is_some() && start.is_none_or(|start| start <= now) {
                     state.waited += now - began;
                 }
@@ -73,10 +86,15 @@ struct Turn {
 }
 
 impl State {
-    fn book(&mut self, bytes: usize, now: Time) -> Turn {
-        let start = self.free_at.max(now);
-        let cost = self.rate.map(|rate| Duration::from_secs_f64(bytes as f64 / rate.get() as f64));
-        self.free_at = start + cost.unwrap_or_default();
+    fn book(&mut self, write: Throttled, now: Time) -> Turn {
+        let seconds = self.rate.map_or(0.0, |rate| write.bytes as f64 / rate.get() as f64);
+        let (cost, mut start) = (Duration::from_secs_f64(seconds), self.free_at.max(now));
+        // One that goes ahead is paid for at the back of the queue.
+        self.free_at = start + cost;
+        if write.is_express && self.express_at < start {
+            start = self.express_at.max(now);
+            self.express_at = start + cost * EXPRESS_DIVISOR;
+        }
         Turn { start, changes: self.changes }
     }
 }

@@ -1,12 +1,15 @@
 //! Sharing a runtime's memory among the write buffers of its databases.
 //!
-//! A database that is refused memory flushes what it has, and waits only for that. One that holds none is never refused.
-//! So none ever waits for another's flush, which may be stuck.
+//! A database that is refused memory flushes what it has, and waits only for that. One that has nothing to flush gets an
+//! *overdraft*, for which it waits only behind others on its own disks. So none waits for another disk, which may be stuck.
 
-use crate::{io::Bell, memory::Budget};
+use crate::{
+    io::{Bell, Disks},
+    memory::Budget,
+};
 use parking_lot::Mutex;
 use slab::Slab;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 // In sixteenths of the budget. A database alone fills three and flushes three, so it reaches none of these.
 
@@ -14,8 +17,15 @@ use std::sync::Arc;
 const MOST_FILLING: usize = 7;
 /// Past this much in all, a database gets more only within its equal share of the rest of [`MOST_HELD`].
 const MOST_FOR_ANYONE: usize = 9;
-/// Past this much in all, only a database that holds nothing gets any.
+/// Past this much in all, only a generation within [`ALLOWANCE`] gets more.
 const MOST_HELD: usize = 12;
+/// Past this much in overdrafts on the same disks, the next one waits.
+const MOST_OVERDRAWN: usize = 1;
+
+/// Any generation may have this many bytes, or this fraction of a sixteenth if that is less. So a quiet database
+/// keeps going beside busy ones, and while its own flush is throttled.
+const ALLOWANCE: usize = 64 << 10;
+const ALLOWANCE_DIVISOR: usize = 16;
 
 pub(crate) struct WriteMemory(Mutex<State>);
 
@@ -28,6 +38,15 @@ struct State {
     writers: usize,
     /// All that has ever been taken.
     taken: u64,
+    overdrafts: BTreeMap<Disks, Overdrafts>,
+}
+
+/// Those of the databases on the same disks.
+#[derive(Default)]
+struct Overdrafts {
+    bytes: usize,
+    /// The holders that have been refused one, in order.
+    waiting: Vec<usize>,
 }
 
 struct Holder {
@@ -36,7 +55,19 @@ struct Holder {
     filling: usize,
     /// Its filling generation should be flushed.
     is_asked: bool,
-    flush_wanted: Arc<Bell>,
+    /// The part of `held` that others may be waiting for.
+    overdraft: usize,
+    is_waiting: bool,
+    writer: Writer,
+}
+
+/// Where a database is, and how to wake it.
+pub(crate) struct Writer {
+    pub disks: Disks,
+    /// Rung when it should flush for the others' sake.
+    pub flush_wanted: Arc<Bell>,
+    /// Rung when it should ask again for an overdraft.
+    pub room_made: Arc<Bell>,
 }
 
 /// One database's standing. Dropping it gives back all that it holds.
@@ -69,6 +100,8 @@ impl Crowding {
 #[derive(Clone, Copy, Debug)]
 struct Claim {
     wanted: usize,
+    /// What is held by the generation that it is for, by its database, and by all.
+    generation: usize,
     own: usize,
     total: usize,
     writers: usize,
@@ -78,7 +111,7 @@ impl Claim {
     fn is_granted(self, sixteenth: usize) -> bool {
         let (own, total) = (self.own + self.wanted, self.total + self.wanted);
         let equal_share = (MOST_HELD - MOST_FOR_ANYONE) * sixteenth / self.writers.max(1);
-        self.own == 0
+        self.generation + self.wanted <= ALLOWANCE.min(sixteenth / ALLOWANCE_DIVISOR)
             || total <= MOST_FOR_ANYONE * sixteenth
             || (total <= MOST_HELD * sixteenth && own <= equal_share)
     }
@@ -93,6 +126,7 @@ impl WriteMemory {
             filling: 0,
             writers: 0,
             taken: 0,
+            overdrafts: BTreeMap::new(),
         })))
     }
 
@@ -106,11 +140,9 @@ impl WriteMemory {
         state.ask_for_flushes();
     }
 
-    /// `flush_wanted` is rung when the database should flush for the others' sake.
-    pub fn join(self: &Arc<Self>, flush_wanted: Arc<Bell>) -> WriteShare {
-        let holder =
-            self.0.lock().holders.insert(Holder { held: 0, filling: 0, is_asked: false, flush_wanted });
-        WriteShare { memory: self.clone(), holder }
+    pub fn join(self: &Arc<Self>, writer: Writer) -> WriteShare {
+        let holder = Holder { held: 0, filling: 0, is_asked: false, overdraft: 0, is_waiting: false, writer };
+        WriteShare { memory: self.clone(), holder: self.0.lock().holders.insert(holder) }
     }
 }
 
@@ -132,36 +164,79 @@ impl State {
             let able =
                 self.holders.iter().filter(|(_, holder)| holder.filling > 0 && holder.filling == holder.held);
             let Some((largest, _)) = able.max_by_key(|(_, holder)| holder.filling) else { return };
-            self.change(largest, |holder| {
-                holder.filling = 0;
-                holder.is_asked = true;
-                holder.flush_wanted.ring();
-            });
+            self.ask_to_flush(largest);
+        }
+    }
+
+    fn ask_to_flush(&mut self, holder: usize) {
+        self.change(holder, |holder| {
+            holder.filling = 0;
+            holder.is_asked = true;
+            holder.writer.flush_wanted.ring();
+        });
+    }
+
+    fn try_take(&mut self, holder: usize, generation: usize, wanted: usize) -> bool {
+        let own = self.holders[holder].held;
+        let claim = Claim { wanted, generation, own, total: self.held, writers: self.writers };
+        let is_granted = claim.is_granted(self.budget.sixteenth);
+        if is_granted {
+            self.take(holder, wanted);
+        }
+        is_granted
+    }
+
+    fn take(&mut self, holder: usize, bytes: usize) {
+        self.taken += bytes as u64;
+        self.change(holder, |holder| {
+            holder.held += bytes;
+            holder.filling += if holder.is_asked { 0 } else { bytes };
+        });
+        self.ask_for_flushes();
+    }
+
+    fn try_overdraw(&mut self, id: usize, bytes: usize) -> bool {
+        let holder = &mut self.holders[id];
+        let overdrafts = self.overdrafts.entry(holder.writer.disks).or_default();
+        if overdrafts.bytes >= MOST_OVERDRAWN * self.budget.sixteenth {
+            if !std::mem::replace(&mut holder.is_waiting, true) {
+                overdrafts.waiting.push(id);
+            }
+            return false;
+        }
+        overdrafts.bytes += bytes;
+        holder.overdraft += bytes;
+        self.ask_to_flush(id);
+        self.take(id, bytes);
+        true
+    }
+
+    /// Nobody is to wait for this holder's overdraft any more, and those who wait on its disks ask again.
+    fn end_overdraft(&mut self, holder: usize) {
+        let holder = &mut self.holders[holder];
+        let Some(mut overdrafts) = self.overdrafts.remove(&holder.writer.disks) else { return };
+        overdrafts.bytes -= std::mem::take(&mut holder.overdraft);
+        let waiting = std::mem::take(&mut overdrafts.waiting);
+        if overdrafts.bytes > 0 {
+            self.overdrafts.insert(holder.writer.disks, overdrafts);
+        }
+        for waiter in waiting {
+            self.holders[waiter].is_waiting = false;
+            self.holders[waiter].writer.room_made.ring();
         }
     }
 }
 
 impl WriteShare {
-    /// Whether the filling generation may have `bytes` more.
-    pub fn may_take(&self, bytes: usize) -> bool {
-        let state = self.memory.0.lock();
-        let claim = Claim {
-            wanted: bytes,
-            own: state.holders[self.holder].held,
-            total: state.held,
-            writers: state.writers,
-        };
-        claim.is_granted(state.budget.sixteenth)
+    /// Takes `bytes` more for a generation that has `generation` so far, and says whether it could.
+    pub fn try_take(&self, generation: usize, bytes: usize) -> bool {
+        self.memory.0.lock().try_take(self.holder, generation, bytes)
     }
 
-    pub fn take(&self, bytes: usize) {
+    /// As [`try_take`](Self::try_take), for the first batch of a database that has no generation to flush.
+    pub fn try_take_or_overdraw(&self, bytes: usize) -> bool {
         let mut state = self.memory.0.lock();
-        state.taken += bytes as u64;
-        state.change(self.holder, |holder| {
-            holder.held += bytes;
-            holder.filling += if holder.is_asked { 0 } else { bytes };
-        });
-        state.ask_for_flushes();
+        state.try_take(self.holder, 0, bytes) || state.try_overdraw(self.holder, bytes)
     }
 
     pub fn is_asked_to_flush(&self) -> bool {
@@ -177,7 +252,13 @@ impl WriteShare {
     }
 
     pub fn note_flushed(&self, bytes: usize) {
-        self.memory.0.lock().change(self.holder, |holder| holder.held -= bytes);
+        let mut state = self.memory.0.lock();
+        state.change(self.holder, |holder| holder.held -= bytes);
+        state.end_overdraft(self.holder);
+    }
+
+    pub fn note_flush_failed(&self) {
+        self.memory.0.lock().end_overdraft(self.holder);
     }
 
     pub fn crowding(&self) -> Crowding {
@@ -198,6 +279,7 @@ impl Drop for WriteShare {
     fn drop(&mut self) {
         let mut state = self.memory.0.lock();
         state.change(self.holder, |holder| (holder.held, holder.filling) = (0, 0));
+        state.end_overdraft(self.holder);
         state.holders.remove(self.holder);
     }
 }
@@ -205,6 +287,37 @@ impl Drop for WriteShare {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use futures_util::FutureExt;
+
+    fn join(memory: &Arc<WriteMemory>, disk: u64) -> (WriteShare, Arc<Bell>) {
+        let (disks, room_made) = (Disks { data: disk, ..Disks::default() }, Arc::<Bell>::default());
+        (memory.join(Writer { disks, flush_wanted: Arc::default(), room_made: room_made.clone() }), room_made)
+    }
+
+    #[test]
+    fn an_overdraft_waits_only_for_a_flush_that_is_coming_on_its_own_disk() {
+        let endings: [fn(WriteShare) -> Option<WriteShare>; 3] = [
+            |share| {
+                share.note_flushed(2000);
+                Some(share)
+            },
+            |share| {
+                share.note_flush_failed();
+                Some(share)
+            },
+            |_| None,
+        ];
+        for end in endings {
+            let memory = WriteMemory::new(Budget { sixteenth: 100, ..Budget::tiny(1) });
+            let [(first, _), (second, room_made), (elsewhere, _)] = [1, 1, 2].map(|disk| join(&memory, disk));
+            assert!(first.try_take_or_overdraw(2000) && first.is_asked_to_flush());
+            assert!(!second.try_take_or_overdraw(2000));
+            assert!(elsewhere.try_take_or_overdraw(2000));
+            assert!(room_made.rung().now_or_never().is_none());
+            let _first = end(first);
+            assert!(room_made.rung().now_or_never().is_some() && second.try_take_or_overdraw(2000));
+        }
+    }
 
     #[test]
     fn past_the_limit_only_those_with_little_get_more() {
@@ -216,24 +329,26 @@ mod tests {
             (90, 1100, 3, true),
             (90, 1100, 30, false),
             (1, 1200, 3, false),
-            (0, 5000, 300, true),
+            (0, 5000, 300, false),
         ];
         for (own, total, writers, is_granted) in cases {
-            let claim = Claim { wanted: 10, own, total, writers };
+            let claim = Claim { wanted: 10, generation: own, own, total, writers };
             assert_eq!(claim.is_granted(100), is_granted, "{claim:?}");
         }
+        let within_allowance = Claim { wanted: 3, generation: 3, own: 300, total: 5000, writers: 300 };
+        assert!(within_allowance.is_granted(100));
     }
 
     #[test]
     fn the_largest_buffer_that_can_be_flushed_is() {
         let memory = WriteMemory::new(Budget { sixteenth: 100, ..Budget::tiny(1) });
-        let shares = [(); 4].map(|()| memory.join(Arc::default()));
+        let shares = [(); 4].map(|()| join(&memory, 1).0);
         let asked = || shares.each_ref().map(WriteShare::is_asked_to_flush);
-        shares[0].take(10);
+        assert!(shares[0].try_take(0, 10));
         shares[0].note_frozen();
-        shares.iter().zip([300, 100, 200, 100]).for_each(|(share, bytes)| share.take(bytes));
+        assert!(shares.iter().zip([300, 100, 200, 100]).all(|(share, bytes)| share.try_take(0, bytes)));
         assert_eq!(asked(), [false; 4]);
-        shares[3].take(1);
+        assert!(shares[3].try_take(100, 1));
         assert_eq!(asked(), [false, false, true, false]);
 
         memory.set_budget(Budget { sixteenth: 60, ..Budget::tiny(1) });

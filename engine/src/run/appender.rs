@@ -4,6 +4,7 @@ use crate::{
     format::document::{DataHeader, Document},
     io::{File, InFlight, Lane, Mode},
     memory::{BLOCK, Buffer},
+    resources::Throttled,
 };
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ pub(super) struct Appender {
 
 impl Appender {
     pub async fn create(lane: &Lane, stored: &StoredFile) -> Result<Self> {
-        let chunk = lane.buffer(stored.store.budget.chunk)?;
+        let chunk = lane.buffer(stored.store.chunk())?;
         let file = lane.open(&stored.location(), Mode::Create).await?;
         let mut appender =
             Self { store: stored.store.clone(), file, chunk, chunk_offset: 0, filled: 0, writing: None };
@@ -46,7 +47,8 @@ impl Appender {
 
     async fn write_chunk(&mut self, lane: &Lane) -> Result<()> {
         self.wait_for_write().await?;
-        self.store.throttle(lane, self.filled.next_multiple_of(BLOCK)).await;
+        let is_express = self.chunk_offset == 0 && self.filled < self.chunk.len();
+        self.store.throttle(lane, Throttled { bytes: self.filled.next_multiple_of(BLOCK), is_express }).await;
         lane.give_way(&self.file, self.filled).await;
         let next = lane.buffer(self.chunk.len())?;
         let mut chunk = std::mem::replace(&mut self.chunk, next);

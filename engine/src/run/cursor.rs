@@ -44,7 +44,7 @@ impl RunCursor {
     /// A cursor that is on its first row once [`load`](Self::load) has been called.
     pub fn new(run: Arc<Run>, range: KeyRange, direction: Direction, priority: Priority) -> Self {
         let section = run.fences.find(range.edge(direction), direction).unwrap_or(0);
-        let read_ahead = if priority == Priority::None { run.file.store.budget.chunk as u64 / 4 } else { 0 };
+        let read_ahead = if priority == Priority::None { run.file.store.chunk() as u64 / 4 } else { 0 };
         let is_last_block = run.sections.is_empty();
         Self {
             block: None,
@@ -221,7 +221,7 @@ impl RunCursor {
             }
         };
         // The slack keeps an aligned read within one buffer of the chunk's size.
-        let most = (self.run.file.store.budget.chunk as u64).saturating_sub(PAGE as u64);
+        let most = (self.run.file.store.chunk() as u64).saturating_sub(PAGE as u64);
         self.read_ahead = (2 * self.read_ahead + PAGE as u64).min(most);
         self.run.file.read(lane, wanted, self.priority).await
     }

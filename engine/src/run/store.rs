@@ -4,7 +4,7 @@ use crate::{
     format::{Origin, names::Numbered},
     io::{Bell, Event, FairPermit, FileId, Lane, Location, Machine, Mode, Pools},
     memory::{Budget, MemoryAccount},
-    resources::{JobKind, Resources},
+    resources::{JobKind, Resources, Throttled},
 };
 use futures_util::future::select;
 use parking_lot::Mutex;
@@ -165,9 +165,14 @@ impl Store {
         Some(self.dir.join(kind.name(id)))
     }
 
-    /// Waits until the runtime's limit on background writes allows `bytes` more.
-    pub(super) async fn throttle(&self, lane: &Lane, bytes: usize) {
-        self.resources.throttle.admit(lane, bytes, || self.is_exempt_from_throttle.load(Relaxed)).await;
+    /// The size of a job's reads and writes, which follows a budget that has been lowered.
+    pub fn chunk(&self) -> usize {
+        self.budget.chunk.min(self.resources.chunk())
+    }
+
+    /// Waits until the runtime's limit on background writes allows this one.
+    pub(super) async fn throttle(&self, lane: &Lane, write: Throttled) {
+        self.resources.throttle.admit(lane, write, || self.is_exempt_from_throttle.load(Relaxed)).await;
     }
 
     /// Once the database is exempt from the throttle, it does not wait for the permits of jobs that are not.

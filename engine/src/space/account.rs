@@ -7,6 +7,7 @@ use crate::{
     base::{Error, ErrorKind, Result},
     io::{Bell, Event, FairMutex, Lane, Location},
     memory::Budget,
+    resources::DiskClaim,
     version::{ReadStates, Usage, Version},
 };
 use std::sync::{
@@ -42,6 +43,7 @@ pub(crate) struct DiskSpace {
     changed: Event,
     pub log_requests: LogRequests,
     reserves: FairMutex<Reserves>,
+    claim: DiskClaim,
     room_made: Arc<Bell>,
     dir: Location,
     budget: Budget,
@@ -61,6 +63,7 @@ impl DiskSpace {
         budget: Budget,
         reserves: Vec<Reserve>,
         manifest_size: u64,
+        claim: DiskClaim,
         room_made: Arc<Bell>,
     ) -> Self {
         Self {
@@ -68,6 +71,7 @@ impl DiskSpace {
             changed: Event::default(),
             log_requests: LogRequests::new(room_made.clone()),
             reserves: FairMutex::new(Reserves { files: reserves, manifest_size }),
+            claim,
             room_made,
             dir,
             budget,
@@ -100,11 +104,18 @@ impl DiskSpace {
         self.changed.listen()
     }
 
-    /// The free space beyond what it takes to flush `unflushed` bytes and to compact the current version.
+    /// Has the other databases on the disk leave room to flush this many bytes.
+    pub fn claim(&self, unflushed: usize) {
+        self.claim.set(unflushed);
+    }
+
+    /// The free space beyond what it takes to flush `unflushed` bytes, which it [claims](Self::claim), to flush what the
+    /// others have claimed, and to compact the current version.
     pub async fn spare(&self, lane: &Lane, read_states: &ReadStates, unflushed: usize) -> Result<usize> {
+        let claimed = self.claim.set(unflushed);
         let free = lane.free_space(&self.dir).await? as usize;
         let version = read_states.current()?.version.clone();
-        let for_flushes = unflushed + SEGMENTS_OF_SLACK * self.budget.smallest_segment;
+        let for_flushes = claimed + SEGMENTS_OF_SLACK * self.budget.smallest_segment;
         let is_roomy = free
             > for_flushes
                 + version.logical_bytes() as usize

@@ -3,10 +3,10 @@
 use crate::pass;
 use futures_util::{
     FutureExt,
-    future::{join, join_all},
+    future::{Either, join, join_all, select},
 };
 use ringwood::{
-    Access, Activity, Batch, Db, ErrorKind, MemoryStats, Options, Runtime, RuntimeOptions, Table,
+    Access, Activity, Batch, Db, ErrorKind, MemoryStats, Options, PageCache, Runtime, RuntimeOptions, Table,
     sim::Simulation,
 };
 use std::{ops::Range, time::Duration};
@@ -89,6 +89,20 @@ fn one_database_may_fill_the_cache_but_for_its_cap_and_a_lower_budget_takes_it_b
 }
 
 #[test]
+fn the_cache_has_most_of_the_budget_until_writes_need_it() {
+    let rig = Rig::new(64);
+    let database @ (db, table) = &rig.open("data", Options::new().page_cache(PageCache::Bypass));
+    load(database, 0..60_000);
+    pass(&rig.sim, 2);
+    assert!((0..60_000u32).all(|row| table.get(row.to_be_bytes()).unwrap().is_some()));
+    assert!(db.stats().memory.cache > 48 * MIB, "{:?}", db.stats().memory);
+    for first in (60_000..80_000).step_by(500) {
+        load(database, first..first + 500);
+        assert!(rig.runtime.stats().memory.total() < 64 * MIB, "{:?}", rig.runtime.stats().memory);
+    }
+}
+
+#[test]
 fn what_readers_and_waiting_batches_hold_is_counted_until_they_let_go() {
     let rig = Rig::new(64);
     let database @ (db, table) = &rig.open("data", Options::new().change_retention(16 * MIB));
@@ -164,6 +178,107 @@ fn throttled_flushes_hold_up_neither_a_small_one_nor_a_closing() {
     assert!(rig.sim.elapsed() - began < Duration::from_secs(1), "{:?}", rig.sim.elapsed() - began);
     small.0.flush().unwrap();
     assert!(rig.sim.elapsed() - began < Duration::from_secs(10), "{:?}", rig.sim.elapsed() - began);
+}
+
+#[test]
+fn a_quiet_database_does_not_wait_for_the_throttled_flushes_of_busy_ones() {
+    let rig = Rig::new(64);
+    let busy: Vec<_> = (0..40).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    let (_, quiet) = rig.open("quiet", Options::new());
+    rig.runtime.set_background_rate(Some(2 * MIB)).unwrap();
+    let loading = join_all(busy.iter().map(async |(db, table)| {
+        for first in (0..).step_by(2000) {
+            db.write_async(batch_of(table, first..first + 2000)).await.unwrap();
+        }
+    }));
+    let trickling = async {
+        let mut longest = Duration::ZERO;
+        for row in 0..3000u32 {
+            rig.sim.sleep(Duration::from_millis(10)).await;
+            let began = rig.sim.elapsed();
+            quiet.put_async(row.to_be_bytes(), row.to_string().repeat(25)).await.unwrap();
+            longest = longest.max(rig.sim.elapsed() - began);
+        }
+        longest
+    };
+    let Either::Left((longest, _)) = rig.sim.block_on(select(Box::pin(trickling), loading)) else {
+        unreachable!("the loads have no end")
+    };
+    assert!(longest < Duration::from_millis(100), "a put took {longest:?}");
+    rig.runtime.set_background_rate(None).unwrap();
+}
+
+#[test]
+fn large_batches_to_many_databases_keep_to_the_budget() {
+    let rig = Rig::new(32);
+    let databases: Vec<_> = (0..30).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    rig.runtime.set_background_rate(Some(20 * MIB)).unwrap();
+    for (db, table) in &databases {
+        db.write(batch_of(table, 0..2500)).unwrap();
+        let memory = rig.runtime.stats().memory;
+        assert!(memory.write_buffers < 28 * MIB, "{memory:?}");
+    }
+    assert!(databases.iter().all(|(_, table)| table.iter().count() == 2500));
+}
+
+#[test]
+fn large_batches_do_not_wait_for_the_write_memory_of_a_stuck_disk() {
+    let rig = Rig::new(16);
+    let disk = rig.sim.mount("stuck");
+    let stuck: Vec<_> = (0..8).map(|number| rig.open(&format!("stuck/{number}"), Options::new())).collect();
+    let (db, table) = rig.open("healthy", Options::new());
+    stuck.iter().for_each(|(db, _)| db.flush().unwrap());
+    rig.runtime.set_background_rate(Some(1)).unwrap();
+    let mut filling = join_all(stuck.iter().map(|(db, table)| db.write_async(batch_of(table, 0..2500))));
+    let waited = rig.sim.block_on(select(&mut filling, Box::pin(rig.sim.sleep(Duration::from_secs(1)))));
+    assert!(matches!(waited, Either::Right(_)), "the last of them wait for memory");
+    disk.set_stuck(true);
+    rig.runtime.set_background_rate(None).unwrap();
+    assert!(rig.runtime.stats().memory.write_buffers > 9 * MIB, "{:?}", rig.runtime.stats().memory);
+
+    for first in [0, 2500, 5000] {
+        db.write(batch_of(&table, first..first + 2500)).unwrap();
+    }
+    disk.set_stuck(false);
+    assert!(rig.sim.block_on(filling).iter().all(Result::is_ok));
+}
+
+#[test]
+fn ingestions_share_one_generation_of_memory_which_is_counted() {
+    let rig = Rig::new(256);
+    let databases: Vec<_> = (0..16).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    let mut ingestions: Vec<_> = databases.iter().map(|(_, table)| table.ingestion().unwrap()).collect();
+    let mut most = 0;
+    for row in 0..1000u32 {
+        ingestions.iter_mut().for_each(|rows| rows.put(row.to_be_bytes(), [7; 8000]).unwrap());
+        most = most.max(rig.runtime.stats().memory.batches);
+    }
+    assert!((16 * MIB..=48 * MIB).contains(&most), "{most} bytes");
+    ingestions.into_iter().for_each(|rows| _ = rows.finish().unwrap());
+    assert_eq!(rig.runtime.stats().memory.batches, 0);
+    assert!(databases.iter().all(|(_, table)| table.iter().count() == 1000));
+}
+
+#[test]
+fn databases_that_fill_one_disk_can_all_flush() {
+    let rig = Rig::new(1024);
+    rig.sim.set_capacity(128 * MIB);
+    let mut databases: Vec<_> = (0..8).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    let mut full = Vec::new();
+    for first in (0..).step_by(64) {
+        let is_refused = |(db, table): &mut (Db, Table)| {
+            db.write(batch_of(table, first..first + 64))
+                .is_err_and(|error| error.kind() == ErrorKind::NoSpace)
+        };
+        full.extend(databases.extract_if(.., is_refused));
+        if databases.is_empty() {
+            break;
+        }
+    }
+    let flushed = rig.sim.block_on(join_all(full.iter().map(|(db, _)| db.flush_async())));
+    assert!(flushed.iter().all(Result::is_ok), "{flushed:?}");
+    let rows: usize = full.iter().map(|(_, table)| table.iter().count()).sum();
+    assert!(rows > 64 << 10, "only {rows} rows fitted");
 }
 
 #[test]

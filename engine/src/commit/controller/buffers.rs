@@ -4,10 +4,10 @@ use crate::{
     base::{Error, Result, Seq},
     commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
     format::frame::Position,
-    io::Bell,
+    io::{Bell, Disks},
     memory::{Budget, MemoryUse},
     memtable::{Generation, Level, SecuredMemory, SpareArena},
-    resources::{Crowding, WriteShare},
+    resources::{Crowding, WriteShare, Writer},
     run::Store,
     version::ReadStates,
 };
@@ -34,6 +34,13 @@ pub(crate) enum MemoryLimit {
     Budget,
     /// No flush is coming.
     None,
+}
+
+/// A database's place in its runtime.
+#[derive(Clone, Copy)]
+pub(crate) struct Tenancy {
+    pub memory_cap: Option<usize>,
+    pub disks: Disks,
 }
 
 /// What a generation holds.
@@ -98,11 +105,13 @@ impl WriteBuffers {
     /// `frozen` is rung when a generation is ready to be flushed.
     pub(super) fn new(
         store: Arc<Store>,
-        cap: Option<usize>,
+        tenancy: Tenancy,
         read_states: Arc<ReadStates>,
         room_made: Arc<Bell>,
         frozen: Arc<Bell>,
     ) -> Self {
+        let writer =
+            Writer { disks: tenancy.disks, flush_wanted: frozen.clone(), room_made: room_made.clone() };
         Self {
             generations: VecDeque::new(),
             spares: (0..store.budget.shards).map(|_| SpareArena::new(&store.memory)).collect(),
@@ -110,8 +119,8 @@ impl WriteBuffers {
             flush_progress: 0,
             bytes_over_budget: 0,
             budget: store.budget,
-            cap,
-            share: Some(store.resources.write_memory.join(frozen.clone())),
+            cap: tenancy.memory_cap,
+            share: Some(store.resources.write_memory.join(writer)),
             store,
             read_states,
             room_made,
@@ -144,10 +153,14 @@ impl WriteBuffers {
     fn make_room_in_new_generation(&mut self, charge: usize, limit: MemoryLimit) -> Result<bool> {
         let is_limited = limit == MemoryLimit::Budget;
         self.largest_waiting = self.largest_waiting.max(charge);
-        if is_limited && (self.generations.len() >= MOST_GENERATIONS || !self.may_take(charge)) {
+        if is_limited && (self.generations.len() >= MOST_GENERATIONS || !self.take_for_first_batch(charge)) {
             return Ok(false);
         }
         let Err(error) = self.begin_generation(charge, limit) else { return Ok(true) };
+        if let Some(share) = self.share.as_ref().filter(|_| is_limited) {
+            share.note_frozen();
+            share.note_flushed(charge);
+        }
         self.spares.iter().for_each(|spare| spare.release());
         let flush_will_free_memory = error.may_pass() && is_limited && !self.generations.is_empty();
         if flush_will_free_memory { Ok(false) } else { Err(error) }
@@ -162,22 +175,27 @@ impl WriteBuffers {
             return true;
         }
         let step = newest.step_for(missing);
-        let is_granted = limit == MemoryLimit::None || self.may_take(step);
+        let is_granted = limit == MemoryLimit::None
+            || self.share.as_ref().is_some_and(|share| share.try_take(newest.granted, step));
         if is_granted {
-            self.take(step, limit);
+            self.note_granted(step, limit);
         }
         is_granted
     }
 
-    fn may_take(&self, bytes: usize) -> bool {
-        self.share.as_ref().is_some_and(|share| share.may_take(bytes))
+    fn take_for_first_batch(&self, charge: usize) -> bool {
+        let Some(share) = &self.share else { return false };
+        if self.generations.is_empty() {
+            share.try_take_or_overdraw(charge)
+        } else {
+            share.try_take(0, charge)
+        }
     }
 
     #[cold]
-    fn take(&mut self, bytes: usize, limit: MemoryLimit) {
+    fn note_granted(&mut self, bytes: usize, limit: MemoryLimit) {
         let newest = self.generations.back_mut().expect("there is a generation");
-        if let Some(share) = self.share.as_ref().filter(|_| limit == MemoryLimit::Budget) {
-            share.take(bytes);
+        if limit == MemoryLimit::Budget {
             newest.shared += bytes;
         }
         newest.granted += bytes;
@@ -258,6 +276,9 @@ impl WriteBuffers {
     }
 
     pub fn abandon_flush(&mut self) {
+        if let Some(share) = &self.share {
+            share.note_flush_failed();
+        }
         self.flush_progress = 0;
     }
 
@@ -340,9 +361,8 @@ impl WriteBuffers {
         };
         newest.secure(charge, &self.read_states)?;
         self.read_states.add_generation(&newest.buffer.generation);
-        let step = newest.step_for(charge);
         self.generations.push_back(newest);
-        self.take(step, limit);
+        self.note_granted(charge, limit);
         Ok(())
     }
 }

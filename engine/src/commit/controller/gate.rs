@@ -2,7 +2,7 @@
 
 use super::{
     attempt::{Attempt, Condition, Outcome, Verdict},
-    buffers::{MemoryLimit, WriteBuffers},
+    buffers::{MemoryLimit, Tenancy, WriteBuffers},
     clock_requests::ClockRequests,
     decision::{Admission, Needs, Pressure, decide},
     pacer::Pacer,
@@ -94,7 +94,7 @@ impl From<Verdict> for Step {
 impl AdmissionGate {
     pub fn new(
         store: Arc<Store>,
-        memory_cap: Option<usize>,
+        tenancy: Tenancy,
         pipeline: Arc<CommitPipeline>,
         disk: Arc<DiskSpace>,
         lifecycle: Arc<Lifecycle>,
@@ -105,7 +105,7 @@ impl AdmissionGate {
         let state = State {
             buffers: WriteBuffers::new(
                 store,
-                memory_cap,
+                tenancy,
                 read_states.clone(),
                 room_made.clone(),
                 frozen.clone(),

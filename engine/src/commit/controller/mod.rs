@@ -15,7 +15,7 @@ mod waiters;
 
 pub(crate) use attempt::{Attempt, Verdict};
 pub(super) use attempt::{Condition, Outcome};
-pub(crate) use buffers::{GenerationStatus, MemoryLimit};
+pub(crate) use buffers::{GenerationStatus, MemoryLimit, Tenancy};
 pub(crate) use gate::{AdmissionGate, Ingested};
 pub(super) use submission::Watched;
 pub(crate) use submission::WriteController;
