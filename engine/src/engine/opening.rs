@@ -102,11 +102,7 @@ pub(crate) fn open(host: &Arc<Host>, config: Config) -> Result<Engine> {
 /// The sizes of a database that has its runtime to itself, up to any cap.
 fn budget_within(host: &Host, config: &Config) -> Budget {
     let runtime = host.resources.budget();
-    Budget::of(
-        runtime.scale,
-        config.memory_cap.map_or(runtime.total, |cap| cap.min(runtime.total)),
-        config.shards,
-    )
+    Budget { shards: config.shards, ..runtime }.capped(runtime.total, config.memory_cap)
 }
 
 /// Makes the owners of the manifest's version, each from those below it.

@@ -70,6 +70,11 @@ impl Budget {
         Self::of(self.scale, total.max(MIN_MEMORY), self.shards)
     }
 
+    /// As [`resized`](Self::resized), for a database that may have a `cap`.
+    pub fn capped(&self, total: usize, cap: Option<usize>) -> Self {
+        self.resized(cap.map_or(total, |cap| cap.min(total)))
+    }
+
     pub fn new(total: usize, shards: usize) -> Self {
         // The cap bounds what a recovery has to replay, and so its time.
         let generation = (total / 16 * 3).min(128 * MIB);

@@ -333,10 +333,9 @@ impl WriteBuffers {
     fn begin_generation(&mut self, charge: usize, limit: MemoryLimit) -> Result<()> {
         let version = self.read_states.current()?.version.clone();
         let Crowding { budget, room, .. } = self.crowding().ok_or_else(Error::closed)?;
-        let within_cap = |total: usize| self.budget.resized(self.cap.map_or(total, |cap| cap.min(total)));
-        let roomy_as = within_cap(room);
+        let roomy_as = self.budget.capped(room, self.cap);
         self.spares.iter().for_each(|spare| spare.adapt_to(&roomy_as));
-        self.budget = within_cap(budget.total);
+        self.budget = self.budget.capped(budget.total, self.cap);
 
         let is_spread = version.vnodes.len() >= self.spares.len();
         let full_at = self.budget.generation / if is_spread { 1 } else { FIRST_GENERATION_DIVISOR };

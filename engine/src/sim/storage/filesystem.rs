@@ -156,7 +156,7 @@ impl Storage {
 
     pub fn perform(&mut self, request: &mut Request) -> io::Result<Reply> {
         let kind = kind_of(request);
-        let creates = matches!(request, Request::Open { mode: Mode::Create, .. });
+        let creates = matches!(request, Request::Open { mode: Mode::Create, .. } | Request::Allocate { .. });
         let is_change = creates || kind.is_write() || kind == RequestKind::Naming;
         self.changes += u64::from(is_change && !self.is_apart(request));
         match request {
@@ -170,7 +170,6 @@ impl Storage {
             Request::Allocate { file, len } => {
                 let end = inode(file).contents.lock().bytes().len();
                 let written = self.bytes_written;
-                self.changes += 1;
                 let allocated = self.write(file, end, &vec![0; (*len as usize).saturating_sub(end)], false);
                 self.bytes_written = written;
                 allocated?;
