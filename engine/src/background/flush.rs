@@ -48,7 +48,7 @@ impl Flusher {
             }
         }
         disk.note(DiskEvent::FlushSucceeded);
-        disk.claim(self.owners.unflushed_bytes());
+        self.owners.claim_room_for_flushes();
         store.forget_demand();
         segments.release_flushed().await
     }

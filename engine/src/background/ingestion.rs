@@ -20,7 +20,7 @@ pub(crate) async fn write_piece(
     sorted: &SortedRows,
     total: u64,
 ) -> Result<Flushed> {
-    let _permit = owners.store.permit_job(lane, JobKind::Flush { bytes: sorted.rows.len() }).await;
+    let _permit = owners.store.permit_job(lane, JobKind::Ingestion).await;
     if owners.disk.spare(lane, &owners.read_states, owners.unflushed_bytes()).await? < sorted.rows.len() {
         return Err(owners.disk.full());
     }

@@ -5,7 +5,7 @@ use crate::{
     base::{Result, Seq},
     commit::GenerationStatus,
     io::Time,
-    memory::BLOCK,
+    memory::{BLOCK, Forecast},
     scheduler::{Goal, Load, Unflushed},
 };
 use std::time::Duration;
@@ -22,6 +22,7 @@ const BUSY_CROWD_BYTES: u64 = 256 << 10;
 
 /// The cache leaves room for this many periods of writes like the last.
 const TICKS_FORECAST: u64 = 16;
+const FORECAST_STEP: usize = 2 << 20;
 
 /// The oldest generation, told from the others by the last commit before it.
 struct Watched {
@@ -48,9 +49,8 @@ pub(crate) async fn run(owners: &Owners) {
         let total = counts.bytes + counts.group_sizes.len() * BLOCK as u64;
         let [two_ticks_ago, one_tick_ago] = totals;
         totals = [one_tick_ago, total];
-        forecast.set(
-            ((counts.bytes - std::mem::replace(&mut row_bytes, counts.bytes)) * TICKS_FORECAST) as usize,
-        );
+        let written = counts.bytes - std::mem::replace(&mut row_bytes, counts.bytes);
+        set_forecast(owners, &mut forecast, (written * TICKS_FORECAST) as usize).await;
         let Some(crowding) = owners.gate.buffers().crowding() else { return };
         let is_crowd_busy = crowding.is_crowd() && crowding.taken - all_taken[0] >= BUSY_CROWD_BYTES;
         all_taken = [all_taken[1], crowding.taken];
@@ -68,6 +68,17 @@ pub(crate) async fn run(owners: &Owners) {
             return;
         }
     }
+}
+
+/// The cache gives way here and in steps, or else a writer would trim it all under the admission lock.
+async fn set_forecast(owners: &Owners, forecast: &mut Forecast, bytes: usize) {
+    let bytes = bytes.min(owners.store.budget.lendable);
+    while forecast.bytes() < bytes {
+        forecast.set(bytes.min(forecast.bytes() + FORECAST_STEP));
+        owners.store.cache.trim();
+        owners.housekeeping_lane().yield_now().await;
+    }
+    forecast.set(bytes);
 }
 
 async fn flush_early(owners: &Owners, load: Load, watched: &mut Option<Watched>) {

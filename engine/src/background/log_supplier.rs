@@ -160,6 +160,7 @@ pub(crate) async fn run(owners: &Owners) {
                 Err(Refusal { puts: limit, deletes: supply_deletes(owners, lane, demand).await, cause })
             }
         };
+        owners.claim_room_for_flushes();
         disk.log_requests.answer(answer);
         if versions.log().ranges.len() > MOST_LOG_RANGES {
             owners.gate.buffers().freeze_oldest();
@@ -204,6 +205,9 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<u
         match plan(supply, &owners.store.budget) {
             Plan::Enough { low_water } => return Ok(low_water),
             Plan::AddSegment { size } => {
+                // All that is missing is claimed at once, or several large batches could each get half of their room.
+                let missing = wanted.saturating_sub(usage.available).max(size);
+                owners.disk.claim(owners.unflushed_bytes() + COPIES * missing);
                 let order = SegmentOrder { size, is_zeroed };
                 owners.segments.add_segment(lane, order, ReserveUse::Forbidden).await?
             }

@@ -45,7 +45,7 @@ async fn replace_log(owners: &Owners) -> Result<()> {
     let paused = owners.controller.pause().await;
     let first_new_segment = segments.restart_log().await?;
     drop(paused);
-    disk.claim(owners.unflushed_bytes());
+    owners.claim_room_for_flushes();
     owners.goals.reach(Goal::Flushed(owners.pipeline.last())).await?;
     let names_old_segments =
         |log: Arc<LogRecord>| log.ranges.iter().any(|range| range.start.segment < first_new_segment);

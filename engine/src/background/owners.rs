@@ -8,7 +8,7 @@ use crate::{
     log::LogDir,
     run::Store,
     segment_pool::SegmentPool,
-    space::DiskSpace,
+    space::{DiskSpace, DiskState},
     version::ReadStates,
     version_set::VersionSet,
 };
@@ -53,6 +53,13 @@ impl Owners {
     pub fn unflushed_bytes(&self) -> usize {
         let in_memtables = self.gate.buffers().charge();
         in_memtables + self.pipeline.log_usage().available
+    }
+
+    /// Has the other databases on the disk leave room for its flushes. Once it has been refused, its log may hold
+    /// segments for a batch that will never come, so those do not count.
+    pub fn claim_room_for_flushes(&self) {
+        let is_roomy = self.disk.state() == DiskState::Roomy;
+        self.disk.claim(if is_roomy { self.unflushed_bytes() } else { self.gate.buffers().charge() });
     }
 
     pub fn housekeeping_lane(&self) -> &Lane {

@@ -8,40 +8,44 @@ use crate::{
     format::row::Row,
     jobs::SortedRows,
     memory::{Charge, MemoryUse},
-    resources::IngestionShare,
+    resources::Claim,
     version::Flushed,
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use std::{collections::VecDeque, fmt, time::SystemTime};
 
-/// An ingestion's memory is divided into this many pieces: those being written, one being filled, and one that has just been sent.
-const PIECES: usize = MOST_WRITING + 2;
-const MOST_WRITING: usize = 2;
-/// Each piece becomes a file, so among many ingestions each has fewer pieces rather than smaller ones than this.
+/// With the piece that is being filled, those being written come to at most a generation.
+const PIECES_WRITING: usize = 3;
+/// Each piece becomes a file, so one that is short of memory has fewer pieces rather than smaller ones than this.
 const SMALLEST_PIECE: usize = 256 << 10;
+/// Its memory is counted, and its pieces are sized again, each time that it has taken this much.
+const RECKONING_STEP: usize = 64 << 10;
 
 /// How an ingestion divides its memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Pieces {
     size: usize,
-    /// How many may be being written while another is filled.
+    /// How many may be being written while it takes more rows.
     most_writing: usize,
 }
 
 impl Pieces {
-    /// They keep within `room`, which is its share of a `generation`. They begin small, so that the shards soon have work.
+    /// They keep within the `room` that others leave of a `generation`, and begin small, so that the shards soon have work.
     fn after(bytes_sent: usize, room: usize, generation: usize) -> Self {
-        let alone = generation / PIECES;
-        let largest = (room / PIECES).max(SMALLEST_PIECE).min(alone);
+        let alone = generation / (PIECES_WRITING + 1);
+        let largest = (room / (PIECES_WRITING + 1)).max(SMALLEST_PIECE).min(alone);
         Self {
             size: (bytes_sent / 2).max(alone / 8).min(largest),
-            most_writing: (room / largest).saturating_sub(1).min(MOST_WRITING),
+            most_writing: (room / largest).clamp(1, PIECES_WRITING) - 1,
         }
     }
 }
 
-/// Gives a piece's run, and its memory back.
-type Writing = BoxFuture<'static, Result<(Flushed, Vec<u8>)>>;
+struct Writing {
+    bytes: usize,
+    /// Gives the piece's run, and its memory back.
+    job: BoxFuture<'static, Result<(Flushed, Vec<u8>)>>,
+}
 
 /// Rows on their way into a table, which all appear at once when it is finished. Dropping it discards them.
 ///
@@ -72,13 +76,12 @@ pub struct Ingestion {
     keys: KeyRange,
     bytes: u64,
     pieces_sent: usize,
-    /// As of the beginning of `piece`.
     pieces: Pieces,
-    share: IngestionShare,
-    /// For the pieces that are being written.
-    in_transit: VecDeque<Charge>,
-    /// For `piece`.
-    at_hand: Charge,
+    /// How much of the memory of `piece` has been touched for an earlier one.
+    reused: usize,
+    next_reckoning: usize,
+    claim: Claim,
+    charge: Charge,
     failure: Option<Error>,
     table: Table,
 }
@@ -119,10 +122,11 @@ impl Table {
             keys: KeyRange::default(),
             bytes: 0,
             pieces_sent: 0,
-            pieces: Pieces { size: 0, most_writing: 0 },
-            share: store.resources.ingestions.join(),
-            in_transit: VecDeque::new(),
-            at_hand: store.memory.charge(MemoryUse::Batches, 0),
+            pieces: Pieces::default(),
+            reused: 0,
+            next_reckoning: 0,
+            claim: store.resources.ingested.join(),
+            charge: store.memory.charge(MemoryUse::Batches, 0),
             failure: None,
             table: self.clone(),
         })
@@ -209,21 +213,37 @@ impl Ingestion {
         }
         self.keys.end.clear();
         self.keys.end.extend_from_slice(stored);
-        if rows.len() >= self.pieces.size { self.send_piece() } else { Ok(()) }
+        let filled = rows.len();
+        if filled >= self.next_reckoning {
+            self.reckon(filled)?;
+        }
+        if filled >= self.pieces.size { self.send_piece() } else { Ok(()) }
     }
 
     fn begin_piece(&mut self) {
-        let store = &self.table.db().engine().store;
-        let generation = store.budget.generation;
-        let room = self.share.of(store.resources.budget().generation).min(generation);
-        self.pieces = Pieces::after(self.bytes as usize, room, generation);
-        self.at_hand.resize(self.pieces.size);
-        store.cache.trim();
         let mut buffer = std::mem::take(&mut self.spare);
-        buffer.clear();
-        // A buffer doubles as it grows, so it is cut back only if the pieces have shrunk.
-        buffer.shrink_to(2 * self.pieces.size);
+        if buffer.len() > self.pieces.size + self.pieces.size / 4 {
+            buffer = Vec::new();
+        }
+        (self.reused, self.next_reckoning) = (buffer.len(), 0);
         self.piece = Batch::in_buffer(buffer);
+    }
+
+    /// Counts its memory, and sizes its pieces by what the runtime's other ingestions leave.
+    #[cold]
+    fn reckon(&mut self, filled: usize) -> Result<()> {
+        let engine = self.table.db().engine();
+        engine.lifecycle.check_process()?;
+        self.next_reckoning = filled + RECKONING_STEP;
+        let writing: usize = self.writing.iter().map(|piece| piece.bytes).sum();
+        let held = writing + self.next_reckoning.max(self.reused);
+        self.claim.set(held);
+        self.charge.resize(held);
+        engine.store.cache.trim();
+        let generation = engine.store.budget.generation;
+        let room = engine.store.resources.budget().generation.saturating_sub(self.claim.others());
+        self.pieces = Pieces::after(self.bytes as usize, room, generation);
+        Ok(())
     }
 
     fn send_piece(&mut self) -> Result<()> {
@@ -232,8 +252,7 @@ impl Ingestion {
         if !rows.is_empty() {
             self.bytes += rows.len() as u64;
             self.pieces_sent += 1;
-            self.in_transit.push_back(db.engine().store.memory.charge(MemoryUse::Batches, rows.len()));
-            self.at_hand.resize(0);
+            let bytes = rows.len();
             let sorted = SortedRows {
                 rows,
                 range: KeyRange { start: self.keys.start.clone(), end: after(&self.keys.end) },
@@ -242,7 +261,7 @@ impl Ingestion {
             let job = shards[self.pieces_sent % shards.len()].jobs.run(async move |lane| {
                 Ok((ingestion::write_piece(&owners, &lane, &sorted, total).await?, sorted.rows))
             });
-            self.writing.push_back(job.boxed());
+            self.writing.push_back(Writing { bytes, job: job.boxed() });
         }
         Ok(())
     }
@@ -250,9 +269,8 @@ impl Ingestion {
     /// Waits until no more than `most` pieces are being written.
     async fn wait_for_pieces(&mut self, most: usize) -> Result<()> {
         while self.writing.len() > most {
-            let written = (&mut self.writing[0]).await;
+            let written = (&mut self.writing[0].job).await;
             self.writing.pop_front();
-            self.in_transit.pop_front();
             let (run, spare) = written.inspect_err(|error| self.failure = Some(error.clone()))?;
             self.written.push(run);
             self.spare = spare;

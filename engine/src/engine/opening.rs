@@ -142,7 +142,7 @@ fn assemble(
         budget,
         directory.reserves.clone(),
         manifest_size,
-        host.resources.disk_claims.join(directory.disks.data),
+        host.resources.claim_on_disk(directory.disks.data),
         room_made.clone(),
     ));
     let pipeline_config = PipelineConfig {

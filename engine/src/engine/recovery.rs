@@ -8,6 +8,7 @@ use crate::{
     format::{Damage, Locate, frame::Position, log_record::LogRange},
     io::Lane,
     log::{LogReader, room_for},
+    resources::JobKind,
     version_set::Adoption,
 };
 
@@ -40,6 +41,16 @@ pub(super) async fn recover(
 
 /// Returns where the range's last whole group ends.
 async fn replay(owners: &Owners, lane: &Lane, range: LogRange, limit: MemoryLimit) -> Result<Position> {
+    // Each replay holds a few groups outside the write buffers. A short one does not queue behind long ones.
+    let is_short = range.end.is_some_and(|end| {
+        end.segment == range.start.segment
+            && end.offset <= range.start.offset + owners.store.budget.smallest_segment as u64
+    });
+    let _permit = if is_short {
+        None
+    } else {
+        Some(owners.store.permit_job(owners.housekeeping_lane(), JobKind::Replay).await)
+    };
     let mut reader = LogReader::new(lane, &owners.log, range).syncing();
     let mut has_more = true;
     while has_more {

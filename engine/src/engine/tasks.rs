@@ -76,7 +76,10 @@ pub(super) fn start(owners: &Arc<Owners>, launch: Launch) {
 pub(super) fn start_after_recovery(owners: &Arc<Owners>) {
     let measured = owners.clone();
     let endless = owners.housekeeper().run(async move |_| {
+        measured.claim_room_for_flushes();
         load::run(&measured).await;
+        // Writes have stopped, and so no flush is coming.
+        measured.disk.claim(0);
         Ok(())
     });
     drop(endless);

@@ -6,7 +6,7 @@ use std::{iter, sync::Arc};
 
 /// A semaphore that databases share by the rules of a [`FairQueue`].
 ///
-/// As with [`Permits`](super::Permits), a future that a caller polls must not wait for it.
+/// As with [`Permits`](super::Permits), a future that a caller polls must not wait for it. A blocking call may.
 pub(crate) struct FairPermits(Mutex<FairQueue<oneshot::Sender<FairPermit>>>);
 
 pub(crate) struct FairPermit {
@@ -48,7 +48,7 @@ impl FairPermits {
         let result = change(&mut queue);
         let admitted: SmallVec<[_; 2]> = iter::from_fn(|| queue.admit()).collect();
         for (tenant, waiter) in admitted {
-            // Only shards' tasks wait here, so waking one runs no caller's code.
+            // Only shards' tasks and blocked threads wait here, so waking one runs no caller's code.
             let sent = waiter.send(FairPermit { permits: self.clone(), tenant });
             assert!(
                 sent.map_err(std::mem::forget).is_ok(),

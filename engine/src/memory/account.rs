@@ -126,6 +126,10 @@ impl Charge {
 }
 
 impl Forecast {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn set(&mut self, bytes: usize) {
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
         for account in [&self.account].into_iter().chain(&self.account.runtime) {

@@ -7,7 +7,7 @@ mod growth;
 mod map;
 mod region;
 
-pub(crate) use account::{Charge, MemoryAccount, MemoryUse};
+pub(crate) use account::{Charge, Forecast, MemoryAccount, MemoryUse};
 pub(crate) use budget::{Budget, CACHE_HEADROOM, MEMTABLE_HEADROOM, Scale};
 pub(crate) use buffer::{Buffer, BufferPool};
 pub(crate) use growth::Growth;

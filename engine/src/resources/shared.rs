@@ -1,13 +1,21 @@
-use super::{disk_claims::DiskClaims, ingestions::Ingestions, throttle::Throttle, write_memory::WriteMemory};
+use super::{
+    claims::{Claim, Claims},
+    throttle::Throttle,
+    write_memory::WriteMemory,
+};
 use crate::{
     base::Result,
     cache::Cache,
     io::{FairPermit, FairPermits, Machine, PLACES_PER_SHARE, Pools, Tenant},
     memory::Budget,
 };
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use parking_lot::Mutex;
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 /// The most reads that shards have in flight for one database.
@@ -24,8 +32,13 @@ const SHORT_FLUSH: usize = 1 << 20;
 /// Work that needs one of the runtime's permits.
 #[derive(Clone, Copy)]
 pub(crate) enum JobKind {
-    Flush { bytes: usize },
+    Flush {
+        bytes: usize,
+    },
     Compaction,
+    Ingestion,
+    /// Of a log that may be long.
+    Replay,
     Closing,
 }
 
@@ -33,8 +46,10 @@ pub(crate) struct Resources {
     pub pools: Arc<Pools>,
     pub cache: Arc<Cache>,
     pub write_memory: Arc<WriteMemory>,
-    pub ingestions: Ingestions,
-    pub disk_claims: DiskClaims,
+    /// The rows that ingestions have in transit.
+    pub ingested: Claims,
+    /// The room for flushes on each device.
+    disk_claims: Mutex<BTreeMap<u64, Claims>>,
     pub throttle: Throttle,
     pub reads: Arc<FairPermits>,
     /// One for each piece of a flush. A job keeps its permit while it is throttled, so short ones have their own, and
@@ -42,6 +57,8 @@ pub(crate) struct Resources {
     flushes: Arc<FairPermits>,
     short_flushes: Arc<FairPermits>,
     compactions: Arc<FairPermits>,
+    ingestions: Arc<FairPermits>,
+    replays: Arc<FairPermits>,
     closing_jobs: Arc<FairPermits>,
     pub machine_memory: u64,
     /// As in the budget, without its lock.
@@ -56,13 +73,15 @@ impl Resources {
         let resources = Self {
             cache: Cache::new((budget.cache + budget.lendable).max(room_to_grow), pools.memory.clone())?,
             write_memory: WriteMemory::new(budget),
-            ingestions: Ingestions::default(),
-            disk_claims: DiskClaims::default(),
+            ingested: Claims::default(),
+            disk_claims: Mutex::default(),
             throttle: Throttle::default(),
             reads: FairPermits::new(0),
             flushes: jobs(FEWEST_FLUSHES),
             short_flushes: jobs(FEWEST_FLUSHES),
             compactions: jobs(FEWEST_COMPACTIONS),
+            ingestions: jobs(FEWEST_FLUSHES),
+            replays: jobs(FEWEST_COMPACTIONS),
             closing_jobs: jobs(FEWEST_COMPACTIONS),
             pools,
             machine_memory: machine.memory,
@@ -77,9 +96,15 @@ impl Resources {
             JobKind::Flush { bytes } if bytes <= SHORT_FLUSH => &self.short_flushes,
             JobKind::Flush { .. } => &self.flushes,
             JobKind::Compaction => &self.compactions,
+            JobKind::Ingestion => &self.ingestions,
+            JobKind::Replay => &self.replays,
             JobKind::Closing => &self.closing_jobs,
         };
         permits.acquire(tenant).await
+    }
+
+    pub fn claim_on_disk(&self, device: u64) -> Claim {
+        self.disk_claims.lock().entry(device).or_default().join()
     }
 
     pub fn budget(&self) -> Budget {

@@ -15,7 +15,7 @@ pub(crate) struct Throttled {
     pub is_express: bool,
 }
 
-/// Writers are served in the order that they ask, a chunk at a time, so a long job does not hold up a short one.
+/// Writers take turns a chunk at a time, so a long job does not hold up a short one.
 #[derive(Default)]
 pub(crate) struct Throttle {
     state: Mutex<State>,

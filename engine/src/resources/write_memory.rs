@@ -1,7 +1,7 @@
 //! Sharing a runtime's memory among the write buffers of its databases.
 //!
 //! A database that is refused memory flushes what it has, and waits only for that. One that has nothing to flush gets an
-//! *overdraft*, for which it waits only behind others on its own disks. So none waits for another disk, which may be stuck.
+//! *overdraft*, for which it waits only behind others of its size on its own disks. So none waits for another disk, which may be stuck.
 
 use crate::{
     io::{Bell, Disks},
@@ -19,8 +19,11 @@ const MOST_FILLING: usize = 7;
 const MOST_FOR_ANYONE: usize = 9;
 /// Past this much in all, only a generation within [`ALLOWANCE`] gets more.
 const MOST_HELD: usize = 12;
-/// Past this much in overdrafts on the same disks, the next one waits.
+/// An overdraft waits while those of its kind come to this much, or to so many of its own size.
 const MOST_OVERDRAWN: usize = 1;
+const MOST_OVERDRAFTS: usize = 16;
+/// Overdrafts of one kind differ in size by less than this factor.
+const KIND_FACTOR: usize = 4;
 
 /// Any generation may have this many bytes, or this fraction of a sixteenth if that is less. So a quiet database
 /// keeps going beside busy ones, and while its own flush is throttled.
@@ -38,15 +41,22 @@ struct State {
     writers: usize,
     /// All that has ever been taken.
     taken: u64,
-    overdrafts: BTreeMap<Disks, Overdrafts>,
+    overdrafts: BTreeMap<OverdraftKind, usize>,
+    /// The holders that have been refused an overdraft.
+    waiting: Vec<usize>,
 }
 
-/// Those of the databases on the same disks.
-#[derive(Default)]
-struct Overdrafts {
-    bytes: usize,
-    /// The holders that have been refused one, in order.
-    waiting: Vec<usize>,
+/// An overdraft waits only for its own kind, so never for another disk or for a far larger batch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct OverdraftKind {
+    disks: Disks,
+    magnitude: u32,
+}
+
+impl OverdraftKind {
+    fn of(disks: Disks, bytes: usize) -> Self {
+        Self { disks, magnitude: bytes.max(1).ilog(KIND_FACTOR) }
+    }
 }
 
 struct Holder {
@@ -98,7 +108,7 @@ impl Crowding {
 
 /// What decides whether a database gets more.
 #[derive(Clone, Copy, Debug)]
-struct Claim {
+struct Demand {
     wanted: usize,
     /// What is held by the generation that it is for, by its database, and by all.
     generation: usize,
@@ -107,7 +117,7 @@ struct Claim {
     writers: usize,
 }
 
-impl Claim {
+impl Demand {
     fn is_granted(self, sixteenth: usize) -> bool {
         let (own, total) = (self.own + self.wanted, self.total + self.wanted);
         let equal_share = (MOST_HELD - MOST_FOR_ANYONE) * sixteenth / self.writers.max(1);
@@ -127,6 +137,7 @@ impl WriteMemory {
             writers: 0,
             taken: 0,
             overdrafts: BTreeMap::new(),
+            waiting: Vec::new(),
         })))
     }
 
@@ -138,6 +149,7 @@ impl WriteMemory {
         let mut state = self.0.lock();
         state.budget = budget;
         state.ask_for_flushes();
+        state.wake_waiting();
     }
 
     pub fn join(self: &Arc<Self>, writer: Writer) -> WriteShare {
@@ -178,8 +190,8 @@ impl State {
 
     fn try_take(&mut self, holder: usize, generation: usize, wanted: usize) -> bool {
         let own = self.holders[holder].held;
-        let claim = Claim { wanted, generation, own, total: self.held, writers: self.writers };
-        let is_granted = claim.is_granted(self.budget.sixteenth);
+        let demand = Demand { wanted, generation, own, total: self.held, writers: self.writers };
+        let is_granted = demand.is_granted(self.budget.sixteenth);
         if is_granted {
             self.take(holder, wanted);
         }
@@ -197,30 +209,33 @@ impl State {
 
     fn try_overdraw(&mut self, id: usize, bytes: usize) -> bool {
         let holder = &mut self.holders[id];
-        let overdrafts = self.overdrafts.entry(holder.writer.disks).or_default();
-        if overdrafts.bytes >= MOST_OVERDRAWN * self.budget.sixteenth {
+        let overdrawn = self.overdrafts.entry(OverdraftKind::of(holder.writer.disks, bytes)).or_default();
+        if *overdrawn > 0
+            && *overdrawn >= (MOST_OVERDRAWN * self.budget.sixteenth).min(MOST_OVERDRAFTS * bytes)
+        {
             if !std::mem::replace(&mut holder.is_waiting, true) {
-                overdrafts.waiting.push(id);
+                self.waiting.push(id);
             }
             return false;
         }
-        overdrafts.bytes += bytes;
-        holder.overdraft += bytes;
+        *overdrawn += bytes;
+        holder.overdraft = bytes;
         self.ask_to_flush(id);
         self.take(id, bytes);
         true
     }
 
-    /// Nobody is to wait for this holder's overdraft any more, and those who wait on its disks ask again.
+    /// Nobody is to wait for this holder's overdraft any more, if it has one.
     fn end_overdraft(&mut self, holder: usize) {
         let holder = &mut self.holders[holder];
-        let Some(mut overdrafts) = self.overdrafts.remove(&holder.writer.disks) else { return };
-        overdrafts.bytes -= std::mem::take(&mut holder.overdraft);
-        let waiting = std::mem::take(&mut overdrafts.waiting);
-        if overdrafts.bytes > 0 {
-            self.overdrafts.insert(holder.writer.disks, overdrafts);
-        }
-        for waiter in waiting {
+        let bytes = std::mem::take(&mut holder.overdraft);
+        let kind = OverdraftKind::of(holder.writer.disks, bytes);
+        self.overdrafts.entry(kind).and_modify(|overdrawn| *overdrawn -= bytes);
+        self.wake_waiting();
+    }
+
+    fn wake_waiting(&mut self) {
+        for waiter in std::mem::take(&mut self.waiting) {
             self.holders[waiter].is_waiting = false;
             self.holders[waiter].writer.room_made.ring();
         }
@@ -255,6 +270,17 @@ impl WriteShare {
         let mut state = self.memory.0.lock();
         state.change(self.holder, |holder| holder.held -= bytes);
         state.end_overdraft(self.holder);
+    }
+
+    /// Undoes the taking of `bytes` for a generation that could not be begun.
+    pub fn give_back(&self, bytes: usize) {
+        let mut state = self.memory.0.lock();
+        state.change(self.holder, |holder| {
+            (holder.held, holder.filling, holder.is_asked) = (holder.held - bytes, 0, false);
+        });
+        if state.holders[self.holder].held == 0 {
+            state.end_overdraft(self.holder);
+        }
     }
 
     pub fn note_flush_failed(&self) {
@@ -295,7 +321,7 @@ mod tests {
     }
 
     #[test]
-    fn an_overdraft_waits_only_for_a_flush_that_is_coming_on_its_own_disk() {
+    fn an_overdraft_waits_only_for_a_flush_that_is_coming_of_its_size_on_its_own_disk() {
         let endings: [fn(WriteShare) -> Option<WriteShare>; 3] = [
             |share| {
                 share.note_flushed(2000);
@@ -312,11 +338,21 @@ mod tests {
             let [(first, _), (second, room_made), (elsewhere, _)] = [1, 1, 2].map(|disk| join(&memory, disk));
             assert!(first.try_take_or_overdraw(2000) && first.is_asked_to_flush());
             assert!(!second.try_take_or_overdraw(2000));
-            assert!(elsewhere.try_take_or_overdraw(2000));
+            assert!(elsewhere.try_take_or_overdraw(2000) && join(&memory, 1).0.try_take_or_overdraw(50));
+            assert!(room_made.rung().now_or_never().is_some() && !second.try_take_or_overdraw(2000));
             assert!(room_made.rung().now_or_never().is_none());
             let _first = end(first);
             assert!(room_made.rung().now_or_never().is_some() && second.try_take_or_overdraw(2000));
         }
+    }
+
+    #[test]
+    fn a_higher_budget_wakes_those_who_wait_for_an_overdraft() {
+        let memory = WriteMemory::new(Budget { sixteenth: 100, ..Budget::tiny(1) });
+        let [(first, _), (second, room_made)] = [1, 1].map(|disk| join(&memory, disk));
+        assert!(first.try_take_or_overdraw(2000) && !second.try_take_or_overdraw(2000));
+        memory.set_budget(Budget { sixteenth: 1000, ..Budget::tiny(1) });
+        assert!(room_made.rung().now_or_never().is_some() && second.try_take_or_overdraw(2000));
     }
 
     #[test]
@@ -332,10 +368,10 @@ mod tests {
             (0, 5000, 300, false),
         ];
         for (own, total, writers, is_granted) in cases {
-            let claim = Claim { wanted: 10, generation: own, own, total, writers };
-            assert_eq!(claim.is_granted(100), is_granted, "{claim:?}");
+            let demand = Demand { wanted: 10, generation: own, own, total, writers };
+            assert_eq!(demand.is_granted(100), is_granted, "{demand:?}");
         }
-        let within_allowance = Claim { wanted: 3, generation: 3, own: 300, total: 5000, writers: 300 };
+        let within_allowance = Demand { wanted: 3, generation: 3, own: 300, total: 5000, writers: 300 };
         assert!(within_allowance.is_granted(100));
     }
 

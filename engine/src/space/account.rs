@@ -7,7 +7,7 @@ use crate::{
     base::{Error, ErrorKind, Result},
     io::{Bell, Event, FairMutex, Lane, Location},
     memory::Budget,
-    resources::DiskClaim,
+    resources::Claim,
     version::{ReadStates, Usage, Version},
 };
 use std::sync::{
@@ -43,7 +43,7 @@ pub(crate) struct DiskSpace {
     changed: Event,
     pub log_requests: LogRequests,
     reserves: FairMutex<Reserves>,
-    claim: DiskClaim,
+    claim: Claim,
     room_made: Arc<Bell>,
     dir: Location,
     budget: Budget,
@@ -63,7 +63,7 @@ impl DiskSpace {
         budget: Budget,
         reserves: Vec<Reserve>,
         manifest_size: u64,
-        claim: DiskClaim,
+        claim: Claim,
         room_made: Arc<Bell>,
     ) -> Self {
         Self {
@@ -104,16 +104,18 @@ impl DiskSpace {
         self.changed.listen()
     }
 
-    /// Has the other databases on the disk leave room to flush this many bytes.
-    pub fn claim(&self, unflushed: usize) {
-        self.claim.set(unflushed);
+    /// Has the other databases on the disk leave this many bytes free.
+    pub fn claim(&self, bytes: usize) {
+        self.claim.set(bytes);
     }
 
-    /// The free space beyond what it takes to flush `unflushed` bytes, which it [claims](Self::claim), to flush what the
-    /// others have claimed, and to compact the current version.
+    /// The free space beyond what it takes to flush `unflushed` bytes and what the other databases have claimed, and
+    /// to compact the current version.
     pub async fn spare(&self, lane: &Lane, read_states: &ReadStates, unflushed: usize) -> Result<usize> {
-        let claimed = self.claim.set(unflushed);
+        let claimed_before = self.claim.others();
         let free = lane.free_space(&self.dir).await? as usize;
+        // The answer may be from before or after another turned its claim into files.
+        let claimed = unflushed + claimed_before.max(self.claim.others());
         let version = read_states.current()?.version.clone();
         let for_flushes = claimed + SEGMENTS_OF_SLACK * self.budget.smallest_segment;
         let is_roomy = free

@@ -30,12 +30,15 @@ impl Rig {
     }
 }
 
+fn noise(seed: u32) -> [u8; 16] {
+    xxhash_rust::xxh3::xxh3_128(&seed.to_be_bytes()).to_le_bytes()
+}
+
 /// Rows of 1 KiB that do not compress.
 fn batch_of(table: &Table, rows: Range<u32>) -> Batch {
     let mut batch = Batch::new();
     for row in rows {
-        let word = |at: u32| xxhash_rust::xxh3::xxh3_128(&(row * 64 + at).to_be_bytes()).to_le_bytes();
-        batch.put(table, row.to_be_bytes(), (0..64).flat_map(word).collect::<Vec<_>>());
+        batch.put(table, row.to_be_bytes(), (0..64).flat_map(|at| noise(row * 64 + at)).collect::<Vec<_>>());
     }
     batch
 }
@@ -253,10 +256,67 @@ fn ingestions_share_one_generation_of_memory_which_is_counted() {
         ingestions.iter_mut().for_each(|rows| rows.put(row.to_be_bytes(), [7; 8000]).unwrap());
         most = most.max(rig.runtime.stats().memory.batches);
     }
-    assert!((16 * MIB..=48 * MIB).contains(&most), "{most} bytes");
+    assert!((16 * MIB..48 * MIB + 16 * (320 << 10)).contains(&most), "{most} bytes");
     ingestions.into_iter().for_each(|rows| _ = rows.finish().unwrap());
     assert_eq!(rig.runtime.stats().memory.batches, 0);
     assert!(databases.iter().all(|(_, table)| table.iter().count() == 1000));
+}
+
+#[test]
+fn ingestions_that_pause_keep_to_their_generation_and_those_without_rows_take_none_of_it() {
+    let rig = Rig::new(64);
+    let (db, table) = rig.open("data", Options::new());
+    let begin = |rows: u32| {
+        let mut ingestion = table.ingestion().unwrap();
+        (0..rows).for_each(|row| ingestion.put(row.to_be_bytes(), [7; 8000]).unwrap());
+        ingestion
+    };
+    let runs = || rig.sim.files().iter().filter(|(path, _)| path.extension() == Some("run".as_ref())).count();
+    let _unused: Vec<_> = (0..50).map(|_| begin(0)).collect();
+    let mut paused = vec![begin(3000)];
+    assert!(runs() < 20, "{} runs", runs());
+    paused.extend((0..15).map(|_| begin(1500)));
+    assert!(db.stats().memory.batches < 12 * MIB + 16 * (320 << 10), "{:?}", db.stats().memory);
+}
+
+#[test]
+fn throttled_ingestions_and_a_throttled_huge_batch_hold_up_no_modest_writer() {
+    let rig = Rig::new(16);
+    let loaders: Vec<_> = (0..17).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+    let modest = rig.open("modest", Options::new());
+    loaders.iter().chain([&modest]).for_each(|(db, _)| db.flush().unwrap());
+    rig.runtime.set_background_rate(Some(MIB)).unwrap();
+    let (db, table) = &loaders[0];
+    db.write(batch_of(table, 0..13_000)).unwrap();
+    let mut ingesting = join_all(loaders[1..].iter().map(async |(_, table)| {
+        let mut ingestion = table.ingestion().unwrap();
+        for row in 0..100u32 {
+            let value: Vec<_> = (0..512).flat_map(|at| noise(row * 512 + at)).collect();
+            ingestion.put_async(row.to_be_bytes(), value).await.unwrap();
+        }
+    }));
+    let waited = rig.sim.block_on(select(&mut ingesting, Box::pin(rig.sim.sleep(Duration::from_secs(1)))));
+    assert!(matches!(waited, Either::Right(_)));
+
+    let began = rig.sim.elapsed();
+    modest.1.put("small", "").unwrap();
+    modest.0.flush().unwrap();
+    modest.0.write(batch_of(&modest.1, 0..100)).unwrap();
+    assert!(rig.sim.elapsed() - began < Duration::from_millis(100), "{:?}", rig.sim.elapsed() - began);
+    rig.runtime.set_background_rate(None).unwrap();
+}
+
+#[test]
+fn large_batches_that_race_for_one_disk_get_all_their_room_or_keep_none() {
+    for (rows, fewest_stored) in [(10_000, 5), (30_000, 1)] {
+        let rig = Rig::new(1024);
+        rig.sim.set_capacity(128 * MIB);
+        let databases: Vec<_> = (0..8).map(|number| rig.open(&number.to_string(), Options::new())).collect();
+        let writes = databases.iter().map(|(db, table)| db.write_async(batch_of(table, 0..rows)));
+        let stored = rig.sim.block_on(join_all(writes)).iter().flatten().count();
+        assert!(stored >= fewest_stored, "{stored} batches of {rows} rows were stored");
+        databases.iter().for_each(|(_, table)| _ = table.put("small", "").unwrap());
+    }
 }
 
 #[test]

@@ -8,12 +8,6 @@ use std::{
     time::Duration,
 };
 
-/// The most memory that the process has had resident, less the program's own code.
-fn peak_memory() -> usize {
-    let status = Status::of_this_thread();
-    status.bytes("VmHWM").saturating_sub(status.bytes("RssFile"))
-}
-
 /// The context switches of every other thread, or `None` if one is not asleep.
 fn switches_of_sleepers() -> Option<Vec<[String; 2]>> {
     let this = Status::of_this_thread();

@@ -29,11 +29,12 @@ fn a_child_gets_errors_and_leaves_the_parent_alone() {
         rows.next().unwrap().unwrap();
         let (inherited_db, inherited) = (db.clone(), table.clone());
 
-        let runtime = db.runtime().unwrap();
+        let (runtime, mut ingestion) = (db.runtime().unwrap(), table.ingestion().unwrap());
         let child = fork(move || {
             let (db, table) = (inherited_db, inherited);
             assert_fails(table.get(key(1)), ErrorKind::Closed);
             assert_fails(table.put("key", ""), ErrorKind::Closed);
+            assert_fails(ingestion.put("key", ""), ErrorKind::Closed);
             assert_fails(table.add("count", 1), ErrorKind::Closed);
             assert_fails(block_on(table.put_async("key", "")), ErrorKind::Closed);
             assert_fails(snapshot.get(&table, key(1)), ErrorKind::Closed);
@@ -47,7 +48,7 @@ fn a_child_gets_errors_and_leaves_the_parent_alone() {
             assert_fails(runtime.set_memory(64 * MIB), ErrorKind::Closed);
             assert_fails(Options::new().runtime(&runtime).open(dir.join("other")), ErrorKind::Closed);
             assert_eq!(runtime.stats().databases, 0);
-            drop((db, table, rows, snapshot, runtime));
+            drop((db, table, rows, snapshot, runtime, ingestion));
             assert_fails(cramped().open(dir), ErrorKind::Locked);
             round_trip(&cramped(), &dir.join("its own"), 100);
         });

@@ -7,6 +7,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Barrier,
     thread,
     time::Instant,
 };
@@ -75,8 +76,7 @@ fn only_equal_options_share_a_runtime_and_its_budget_follows_their_caps() {
 fn databases_that_all_load_keep_to_one_budget() {
     const BUDGET: usize = 48 * MIB;
     isolated(|dir| {
-        let peak = || Status::of_this_thread().bytes("VmHWM") - Status::of_this_thread().bytes("RssFile");
-        let before = peak();
+        let before = peak_memory();
         let runtime = RuntimeOptions::new().memory(BUDGET).shards(2).start().unwrap();
         let databases = open_many(&Options::new().runtime(&runtime), dir, 20);
         let rounds = sized(12, 60);
@@ -92,8 +92,38 @@ fn databases_that_all_load_keep_to_one_budget() {
             }
         });
         databases.iter().for_each(|(_, table)| assert_loaded(table, 0..rounds * 500, 900));
-        let grown = peak() - before;
+        let grown = peak_memory() - before;
         assert!(grown <= BUDGET / 100 * 115, "it took {grown} bytes with a budget of {BUDGET}");
+    });
+}
+
+#[test]
+fn long_logs_that_are_replayed_at_once_keep_to_one_budget() {
+    const BUDGET: usize = 32 * MIB;
+    let dir = scratch();
+    let original = dir.path().join("original");
+    let (db, table) = open(&Options::new().memory(1024 * MIB).shards(2), &original);
+    load(&db, &table, 0..1500, 900);
+    db.close().unwrap();
+    let copies: Vec<_> = (0..40).map(|number| dir.path().join(number.to_string())).collect();
+    copies.iter().for_each(|copy| _ = run(Command::new("cp").arg("-a").args([&original, copy])));
+
+    let runtime = RuntimeOptions::new().memory(BUDGET).shards(2).start().unwrap();
+    let (options, start) = (&Options::new().runtime(&runtime), &Barrier::new(copies.len()));
+    thread::scope(|scope| {
+        let reopen = |copy| {
+            scope.spawn(move || {
+                start.wait();
+                open(options, copy)
+            })
+        };
+        let (openings, mut most) = (copies.iter().map(PathBuf::as_path).map(reopen).collect::<Vec<_>>(), 0);
+        while !openings.iter().all(|opening| opening.is_finished()) {
+            most = most.max(runtime.stats().memory.io_buffers as usize);
+            thread::yield_now();
+        }
+        assert!(most < BUDGET / 2, "buffers took {most} bytes");
+        openings.into_iter().for_each(|opening| assert_loaded(&opening.join().unwrap().1, 0..1500, 900));
     });
 }
 

@@ -231,3 +231,9 @@ impl Status {
         self.field(name).trim_end_matches(" kB").parse::<usize>().unwrap() * KIB
     }
 }
+
+/// The most memory that the process has had resident, less the program's own code.
+pub fn peak_memory() -> usize {
+    let status = Status::of_this_thread();
+    status.bytes("VmHWM").saturating_sub(status.bytes("RssFile"))
+}

@@ -158,8 +158,7 @@ impl WriteBuffers {
         }
         let Err(error) = self.begin_generation(charge, limit) else { return Ok(true) };
         if let Some(share) = self.share.as_ref().filter(|_| is_limited) {
-            share.note_frozen();
-            share.note_flushed(charge);
+            share.give_back(charge);
         }
         self.spares.iter().for_each(|spare| spare.release());
         let flush_will_free_memory = error.may_pass() && is_limited && !self.generations.is_empty();
