@@ -13,6 +13,7 @@ mod machine;
 mod names;
 mod ownership;
 mod reactor;
+mod recent_writers;
 mod time_slices;
 mod uring;
 

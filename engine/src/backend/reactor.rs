@@ -2,7 +2,7 @@
 
 use super::{
     courtesy::Courtesy, cpus::Seat, engine_thread::IS_ENGINE_THREAD, helpers::Helpers,
-    time_slices::TimeSlices, uring::Uring,
+    recent_writers::RecentWriters, time_slices::TimeSlices, uring::Uring,
 };
 use crate::io::{IoPath, Mailbox, Operation, Request, Turn, Worker, shield};
 use arrayvec::ArrayVec;
@@ -47,6 +47,7 @@ struct Reactor {
     courtesy: Arc<Courtesy>,
     has_lost_io_uring: Arc<AtomicBool>,
     is_crowded: bool,
+    recent_writers: RecentWriters,
 }
 
 pub(super) fn spawn(setup: Setup, mailbox: Arc<Mailbox>, mut worker: Box<dyn Worker>) -> io::Result<IoPath> {
@@ -84,7 +85,16 @@ impl Reactor {
         if uring.is_none() {
             helpers.take_over_transfers();
         }
-        Self { uring, helpers, doorbell, seat, courtesy, has_lost_io_uring, is_crowded: false }
+        Self {
+            uring,
+            helpers,
+            doorbell,
+            seat,
+            courtesy,
+            has_lost_io_uring,
+            is_crowded: false,
+            recent_writers: RecentWriters::default(),
+        }
     }
 
     fn run(&mut self, mailbox: &Mailbox, worker: &mut dyn Worker) {
@@ -118,8 +128,11 @@ impl Reactor {
             // Submitting it can wait for the server, as when FUSE asks for a file's attributes.
             Request::Read { file, .. } | Request::Write { file, .. } if file.is_remote => true,
             // The kernel finishes a ring's write on a thread of its own, which waits out a busy thread's time
-            // slice. A helper finishes the write itself.
-            Request::Write { .. } => self.is_crowded,
+            // slice. A helper finishes the write itself. The writes of many databases would queue for the helpers.
+            Request::Write { .. } => {
+                self.recent_writers.note_write(operation.reply.tenant.id);
+                self.is_crowded && !self.recent_writers.are_many()
+            }
             _ => false,
         };
         match &mut self.uring {
