@@ -2,10 +2,15 @@
 
 use super::dice::Dice;
 use crate::plan::{Bytes, Edits, NeighbourCall, NeighbourStep, Neighbourhood, Plan, Step};
+use rand::Rng;
 use ringwood::{limits::MIN_MEMORY, sim::Latency};
 use std::time::Duration;
 
 const KEYS: usize = 200;
+
+/// With tiny sizes, this is more than the least budget gives to all write buffers.
+const HOARDED_BYTES: usize = 80 << 10;
+const LOW_RATE: u64 = 1 << 20;
 
 pub(super) fn add_to(mut plan: Plan, dice: &mut Dice) -> Plan {
     let neighbourhood = dice.neighbourhood();
@@ -54,9 +59,33 @@ impl Dice {
             1 => steps.extend(self.jam(disk, (disk..databases).step_by(disks))),
             2 => steps.push(NeighbourStep::Fill { disk, room: self.pick(&[0, 4, 32]) * 4096 }),
             3..6 => steps.push(NeighbourStep::Free { disk }),
+            6 if disks > 1 && self.has_tiny_sizes() && self.one_in(4) => {
+                steps.extend(self.hoard(disk, (disk + 1) % disks))
+            }
             _ => {}
         }
         steps
+    }
+
+    /// A disk sticks while its database holds all the write memory, and one on another disk then wants as much.
+    /// The first neighbour on each disk has that disk's number.
+    fn hoard(&mut self, hoarder: usize, rival: usize) -> Vec<NeighbourStep> {
+        use NeighbourCall::{Flush, SetBackgroundRate, SetMemory, Write};
+        let mut noise = vec![0; HOARDED_BYTES];
+        self.rng().fill_bytes(&mut noise);
+        let put = Write(vec![vec![(key(0), Some(Bytes::of(noise)))]]);
+        // At the low rate, the flush is still under way when the disk sticks.
+        let hoarding = vec![Flush, SetMemory(MIN_MEMORY), SetBackgroundRate(Some(LOW_RATE)), put.clone()];
+        vec![
+            NeighbourStep::Free { disk: hoarder },
+            NeighbourStep::Free { disk: rival },
+            NeighbourStep::Wait,
+            NeighbourStep::Calls { neighbour: hoarder, calls: hoarding },
+            NeighbourStep::Wait,
+            NeighbourStep::Stick { disk: hoarder },
+            NeighbourStep::Calls { neighbour: rival, calls: vec![put] },
+            NeighbourStep::Wait,
+        ]
     }
 
     /// A disk sticks just as its databases ask for all that they can of what the runtime shares out.
@@ -93,7 +122,7 @@ impl Dice {
             // The longest lets the database go idle.
             82..90 => NeighbourCall::Pause(Duration::from_millis(self.pick(&[1, 1, 20, 4000]))),
             90..93 => NeighbourCall::SetMemory(self.budget()),
-            93..96 => NeighbourCall::SetBackgroundRate(self.pick(&[None, Some(1 << 20), Some(16 << 20)])),
+            93..96 => NeighbourCall::SetBackgroundRate(self.pick(&[None, Some(LOW_RATE), Some(16 << 20)])),
             96..98 => NeighbourCall::Panic { shard: self.below(4) },
             _ => NeighbourCall::Close,
         }
