@@ -176,3 +176,23 @@ fn a_prepared_directory_never_opens_as_an_empty_database() {
     assert!(sim.open(Options::new(), "/backup").unwrap_err().to_string().contains("never finished"));
     assert_eq!(sim.examiner().inspect("/backup/UNFINISHED", |_| Ok::<_, ringwood::Error>(())).unwrap(), []);
 }
+
+#[test]
+fn a_copy_that_has_returned_or_been_opened_for_writing_is_not_flagged_as_unfinished() {
+    for (seed, step) in (0..8).flat_map(|seed| (0..80).map(move |step| (seed, step))) {
+        let (sim, db) = tiny(seed);
+        let has = |name: &str| sim.files().iter().any(|(path, _)| path.ends_with(format!("backup/{name}")));
+        db.table("t").unwrap().put("key", "value").unwrap();
+        db.flush().unwrap();
+        sim.schedule(Fault::Kill, step);
+        let outcome = db.checkpoint("/backup");
+        assert!(outcome.is_ok() || step < 79, "the last steps come after the checkpoint's end");
+        sim.cancel();
+        let reopened =
+            (outcome.is_err() && has("MANIFEST")).then(|| sim.open(Options::new(), "/backup").unwrap());
+        sim.inject(Fault::PowerCut);
+        if outcome.is_ok() || reopened.is_some() {
+            assert!(has("MANIFEST") && !has("UNFINISHED"), "seed {seed}, step {step}");
+        }
+    }
+}

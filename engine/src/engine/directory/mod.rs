@@ -117,6 +117,7 @@ impl Directory {
     /// Takes the directory for writing, once every file is known to be of a format that this release reads.
     pub async fn claim(&mut self, lane: &Lane) -> Result<()> {
         self.locks[0].complete(lane, &self.location).await?;
+        unfinished::clear_stale_flag(lane, &self.location).await?;
         // These only hold space, and are removed again before their names are used.
         let _ = lane.remove(&self.log.location.join(NEW_SEGMENT)).await;
         for reserve in &self.reserves {

@@ -19,6 +19,17 @@ pub(crate) async fn is_flagged(lane: &Lane, dir: &Location) -> Result<bool> {
     Ok(lane.try_open(&dir.join(UNFINISHED), Mode::Read).await?.is_some())
 }
 
+/// Durably, or a whole copy that later lost its manifest would pass for leftovers that may be deleted.
 pub(crate) async fn unflag(lane: &Lane, dir: &Location) -> Result<()> {
-    lane.remove(&dir.join(UNFINISHED)).await
+    lane.remove(&dir.join(UNFINISHED)).await?;
+    lane.sync_dir(dir).await
+}
+
+/// For a directory with a manifest, whose copier may have crashed just after naming it.
+pub(super) async fn clear_stale_flag(lane: &Lane, dir: &Location) -> Result<()> {
+    if is_flagged(lane, dir).await? {
+        lane.sync_dir(dir).await?;
+        unflag(lane, dir).await?;
+    }
+    Ok(())
 }
