@@ -34,8 +34,8 @@ impl Driver<'_> {
         let disk = self.log_disk.as_ref().filter(|_| log_disk).unwrap_or(&self.data_disk);
         disk.set_capacity(disk.used() + room);
         let whole = 8 * smallest_segment(self.sim);
-        let reserves =
-            self.sim.files().into_iter().filter(|(path, len)| path.ends_with(RESERVE) && *len >= whole);
+        let own_files = self.sim.files().into_iter().filter(|(path, _)| is_in_database(path));
+        let reserves = own_files.filter(|(path, len)| path.ends_with(RESERVE) && *len >= whole);
         let has_reserves = reserves.count() == 1 + self.log_disk.iter().len();
         self.oracle.borrow_mut().conditions.disk_filled(has_reserves && !self.is_damaged());
         self.count(FULL_DISK);
