@@ -106,7 +106,9 @@ fn long_logs_that_are_replayed_at_once_keep_to_one_budget() {
     load(&db, &table, 0..1500, 900);
     db.close().unwrap();
     let copies: Vec<_> = (0..40).map(|number| dir.path().join(number.to_string())).collect();
-    copies.iter().for_each(|copy| _ = run(Command::new("cp").arg("-a").args([&original, copy])));
+    for copy in &copies {
+        run(Command::new("cp").arg("-a").args([&original, copy]));
+    }
 
     let runtime = RuntimeOptions::new().memory(BUDGET).shards(2).start().unwrap();
     let (options, start) = (&Options::new().runtime(&runtime), &Barrier::new(copies.len()));
