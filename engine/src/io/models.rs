@@ -143,7 +143,7 @@ fn a_shard_sees_a_closed_port_drain_and_no_request_begins_afterwards() {
         port.close();
         run_shard(&mailbox, &doorbell, 1, || {
             let is_woken = mailbox.take_has_woken();
-            (is_woken && !port.has_unfinished_requests()).into()
+            (is_woken && port.has_drained()).into()
         });
         has_ended.store(true, Relaxed);
         sender.join().unwrap();

@@ -1,11 +1,13 @@
 //! One database's way into one shard.
 
 use super::{Mailbox, Tenant};
-use crate::base::sync::{AtomicBool, AtomicU32, AtomicU64};
+use crate::base::sync::{AtomicU32, AtomicU64};
 use std::{
     sync::{Arc, atomic::Ordering::SeqCst},
     task::{Wake, Waker},
 };
+
+const CLOSED: u64 = 1 << 63;
 
 /// Says which of the database's tasks are ready, and counts its requests so that closing can wait for them.
 pub(crate) struct Port {
@@ -13,9 +15,9 @@ pub(crate) struct Port {
     pub tenant: Tenant,
     /// One bit for each task.
     ready: AtomicU32,
+    /// The number of unfinished requests, and [`CLOSED`]. They share a word so that a sender sees the
+    /// close, or the closer its request.
     requests: AtomicU64,
-    /// Needs `SeqCst`: a sender must see the close, or the closer its request.
-    closed: AtomicBool,
 }
 
 /// Counts a request as unfinished until it is dropped.
@@ -23,19 +25,15 @@ pub(super) struct Unfinished(Arc<Port>);
 
 impl Port {
     pub fn new(mailbox: Arc<Mailbox>, tenant: Tenant) -> Arc<Self> {
-        Arc::new(Self {
-            mailbox,
-            tenant,
-            ready: AtomicU32::new(0),
-            requests: AtomicU64::new(0),
-            closed: AtomicBool::new(false),
-        })
+        Arc::new(Self { mailbox, tenant, ready: AtomicU32::new(0), requests: AtomicU64::new(0) })
     }
 
     /// `None` once it has been closed.
     pub(super) fn begin_request(self: &Arc<Self>) -> Option<Unfinished> {
-        self.requests.fetch_add(1, SeqCst);
-        Some(Unfinished(self.clone())).filter(|_| !self.is_closed())
+        let was_open = self.requests.fetch_add(1, SeqCst) & CLOSED == 0;
+        // Made in either case, since dropping it undoes the count.
+        let request = Unfinished(self.clone());
+        was_open.then_some(request)
     }
 
     /// A waker that sets bit `task` of [`take_ready`](Self::take_ready).
@@ -49,23 +47,24 @@ impl Port {
 
     /// Refuses every request from now on. The shard is woken when the last earlier one is done.
     pub fn close(&self) {
-        self.closed.store(true, SeqCst);
+        self.requests.fetch_or(CLOSED, SeqCst);
         self.mailbox.wake(self.tenant.id);
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closed.load(SeqCst)
+        self.requests.load(SeqCst) & CLOSED != 0
     }
 
-    pub fn has_unfinished_requests(&self) -> bool {
-        self.requests.load(SeqCst) > 0
+    /// Whether it is closed, and every request is done.
+    pub fn has_drained(&self) -> bool {
+        self.requests.load(SeqCst) == CLOSED
     }
 }
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
         let port = &self.0;
-        if port.requests.fetch_sub(1, SeqCst) == 1 && port.is_closed() {
+        if port.requests.fetch_sub(1, SeqCst) == CLOSED + 1 {
             port.mailbox.wake(port.tenant.id);
         }
     }

@@ -55,7 +55,7 @@ impl Executor {
 
     /// Whether it has been shut down, and no request of its tasks is left in flight.
     pub(super) fn has_ended(&self) -> bool {
-        self.port.is_closed() && !self.port.has_unfinished_requests()
+        self.port.has_drained()
     }
 
     pub(super) fn has_ready(&self, urgency: Urgency) -> bool {
