@@ -6,7 +6,7 @@ use crate::{
     restrictions::*,
     support::*,
 };
-use ringwood::{ErrorKind, Options, PageCache};
+use ringwood::{Db, ErrorKind, Options, PageCache};
 use rustix::process::Resource;
 use std::{fs, path::Path, process::Command};
 
@@ -92,30 +92,26 @@ fn the_default_budget_fits_a_limit_on_address_space() {
     });
 }
 
-/// The budget shows in the address space that an opening reserves.
-fn reserved_by_default(dir: &Path) -> usize {
-    // The allocator reserves some for each new thread, and uses that again.
-    drop(open(&Options::new().shards(1), dir));
-    let before = used("VmSize");
-    let _db = Options::new().shards(1).open(dir).unwrap();
-    used("VmSize") - before
+fn default_budget(dir: &Path) -> usize {
+    let db = Db::open(dir).unwrap();
+    db.runtime().unwrap().stats().memory_budget as usize
 }
 
 #[test]
 #[ignore = "needs root"]
 fn the_default_budget_needs_no_meminfo_and_keeps_below_memory_high() {
     let test = |dir: &Path, _| {
-        let usual = reserved_by_default(dir);
+        let usual = default_budget(dir);
         run(Command::new("mount").args(["-t", "proc", "-o", "subset=pid", "proc", "/proc"]));
         assert!(!Path::new("/proc/meminfo").exists());
-        assert!(reserved_by_default(dir) >= usual / 4 * 3);
+        assert_eq!(default_budget(dir), usual);
 
         // Plain files take the place of the kernel's, at the top of version 2's hierarchy.
         let unified = Path::new("/sys/fs/cgroup/unified");
         let top = if unified.exists() { unified } else { Path::new("/sys/fs/cgroup") };
         mount_in_memory("tmpfs", top);
         fs::write(top.join("memory.high"), (256 * MIB).to_string()).unwrap();
-        assert!(reserved_by_default(dir) <= 256 * MIB);
+        assert_eq!(default_budget(dir), 64 * MIB);
     };
     Program::new(test).with_private_mounts().run();
 }
