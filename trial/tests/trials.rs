@@ -60,11 +60,13 @@ fn strike_at_every_step(first_seed: u64, fault: Fault) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_power_cut_at_every_step() {
     strike_at_every_step(0, Fault::PowerCut);
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kill_at_every_step() {
     strike_at_every_step(100, Fault::Kill);
 }

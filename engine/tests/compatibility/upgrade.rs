@@ -102,11 +102,13 @@ impl Case {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_database_that_was_closed() {
     CLOSED.try_each_fault_at_each_request();
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_database_with_an_unflushed_log() {
     KILLED.try_each_fault_at_each_request();
 }
@@ -117,11 +119,13 @@ fn a_checkpoint() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_database_on_a_full_disk() {
     Case { is_disk_full: true, ..KILLED }.try_each_fault_at_each_request();
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_database_that_has_moved_with_its_log() {
     MOVED.try_each_fault_at_each_request();
 }

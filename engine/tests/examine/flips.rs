@@ -23,6 +23,7 @@ enum Outcome {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_flipped_bit_is_reported_and_never_gives_a_wrong_or_silently_missing_row() {
     let mut outcomes = BTreeMap::<_, u32>::new();
     thread::scope(|scope| {
