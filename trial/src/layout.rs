@@ -10,6 +10,7 @@ pub(super) const OTHER_DISK: &str = "/far";
 pub(super) const SEPARATE_LOG_DIR: &str = "/log/db";
 
 pub(super) const MANIFEST: &str = "MANIFEST";
+pub(super) const DEFERRED: &str = "DEFERRED";
 pub(super) const RESERVE: &str = "RESERVE";
 pub(super) const LOG_OWNER: &str = "OWNER";
 /// Files are written in whole blocks of this size.

@@ -20,6 +20,7 @@ fn long_runs_keep_every_guarantee_and_reach_the_rare_paths() {
     }
     for check in [
         "failed swaps checked",
+        "kills of deferred writes checked",
         "futures parked",
         "futures dropped",
         "async changes to tables",

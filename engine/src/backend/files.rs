@@ -1,6 +1,6 @@
 //! Requests as plain, blocking system calls.
 
-use super::{descriptor::descriptor, names};
+use super::{descriptor::descriptor, file_map::FileMap, names};
 use crate::{
     base::Result,
     io::{File, Mode, Reply, Request},
@@ -11,7 +11,7 @@ use rustix::{
     io::{Errno, ReadWriteFlags, retry_on_intr},
 };
 use std::{
-    io::{self, ErrorKind, IoSliceMut},
+    io::{self, ErrorKind, IoSlice, IoSliceMut},
     num::NonZero,
     ops::Range,
     os::unix::fs::FileExt,
@@ -81,6 +81,17 @@ pub(super) fn read_resident(file: &File, wanted: Range<u64>, around: Option<Rang
         Err(_) => {}
     }
     None
+}
+
+/// Where the file could not be mapped, this takes a system call.
+#[inline]
+pub(super) fn write_mapped(file: &File, offset: usize, pieces: [&[u8]; 2]) -> bool {
+    if let Some(map) = file.handle.downcast_ref::<FileMap>() {
+        return map.write(offset, pieces);
+    }
+    let written =
+        retry_on_intr(|| rustix::io::pwritev(descriptor(file), &pieces.map(IoSlice::new), offset as u64));
+    written == Ok(pieces[0].len() + pieces[1].len())
 }
 
 fn allocate(file: &File, len: u64) -> io::Result<Reply> {

@@ -5,6 +5,7 @@ mod courtesy;
 mod cpus;
 mod descriptor;
 mod engine_thread;
+mod file_map;
 mod files;
 mod filesystems;
 mod helpers;
@@ -81,6 +82,10 @@ impl Platform for Linux {
         if self.on_shard() { None } else { files::read_resident(file, wanted, around) }
     }
 
+    fn write_mapped(&self, file: &File, offset: usize, pieces: [&[u8]; 2]) -> bool {
+        files::write_mapped(file, offset, pieces)
+    }
+
     fn now(&self) -> Time {
         self.courtesy.now()
     }
@@ -119,8 +124,8 @@ impl Platform for Linux {
         let _ = futex::wait(word, futex::Flags::PRIVATE, expected, None);
     }
 
-    fn wake_all(&self, word: &AtomicU32) {
-        let _ = futex::wake(word, futex::Flags::PRIVATE, i32::MAX as u32);
+    fn wake(&self, word: &AtomicU32, most: u32) -> u32 {
+        futex::wake(word, futex::Flags::PRIVATE, most).map_or(0, |woken| woken as u32)
     }
 
     fn spawn(&self, mailbox: Arc<Mailbox>, worker: Box<dyn Worker>) -> Result<IoPath> {

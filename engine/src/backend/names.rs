@@ -2,6 +2,7 @@
 
 use super::{
     descriptor::anchor_descriptor,
+    file_map::FileMap,
     filesystems::Filesystem,
     locks::{Kind, Lock},
     ownership,
@@ -67,19 +68,25 @@ pub(super) fn open(location: &Location, mode: Mode) -> io::Result<File> {
         // O_DIRECT skips the page cache, but not the device's. rustix's own `DSYNC` is really O_SYNC,
         // which also waits for the journal whenever the modification time has changed.
         Mode::WriteThrough => OFlags::WRONLY | OFlags::from_bits_retain(libc::O_DSYNC as u32),
+        Mode::Map => OFlags::RDWR,
         Mode::Directory => return directory(READ_DIRECTORY),
         Mode::Anchor => return directory(OFlags::PATH | OFlags::DIRECTORY),
     };
     let file = open_with(location, flags)?;
-    let is_direct = mode != Mode::ReadCached && bypass_page_cache(&file)?;
-    if mode != Mode::ReadCached && !is_direct {
+    let is_cached = matches!(mode, Mode::ReadCached | Mode::Map);
+    let is_direct = !is_cached && bypass_page_cache(&file)?;
+    if !is_cached && !is_direct {
         static HAS_WARNED: AtomicBool = AtomicBool::new(false);
         if !HAS_WARNED.swap(true, Relaxed) {
             tracing::warn!(path = %location.display(), "O_DIRECT is not supported here; using the page cache");
         }
     }
     let (metadata, filesystem) = (file.metadata()?, Filesystem::of(&file));
-    let mut opened = OpenFile::new(location.path(), file);
+    let may_map = mode == Mode::Map && !filesystem.is_remote() && !filesystem.copies_on_write();
+    let mut opened = match may_map.then(|| FileMap::new(&file, metadata.len() as usize)).flatten() {
+        Some(map) => OpenFile::new(location.path(), map),
+        None => OpenFile::new(location.path(), file),
+    };
     opened.len = metadata.len();
     opened.identity = identity_of(&metadata);
     opened.identity.created.take_if(|_| filesystem.may_renumber());

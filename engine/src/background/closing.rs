@@ -1,6 +1,6 @@
 //! What `close` does.
 
-use super::{counters::Counters, load::flush_if_worthwhile, owners::Owners};
+use super::{counters::Counters, deferring, load::flush_if_worthwhile, owners::Owners};
 use crate::{
     base::{ErrorKind, Result},
     format::names::LOG_OWNER,
@@ -17,6 +17,7 @@ pub(crate) async fn close(owners: &Owners) -> Result<()> {
     let has_logged = segments.close().await;
     drop(lifecycle.delay_closing().await);
     if check_present(owners).await.is_ok() {
+        go_on("remove the deferred file", deferring::remove_file(owners).await);
         go_on("flush", flush_if_worthwhile(owners, Load::Silent, Duration::ZERO).await);
         if has_logged {
             // Otherwise a program that only ever opens the database for a moment would add layers without end.

@@ -1,6 +1,6 @@
 //! Giving back what a database holds only for its writers, once they have stayed away.
 
-use super::{maintenance, owners::Owners};
+use super::{deferring, maintenance, owners::Owners};
 use crate::{
     base::{Result, Seq},
     space::DiskState,
@@ -57,6 +57,8 @@ async fn go_idle(owners: &Owners) {
             tracing::debug!(%error, "an idle database could not be flushed");
         }
     }
+    // A failure has stopped writes, or leaves the file until next time.
+    let _ = deferring::remove_file(owners).await;
     pipeline.close_segments();
     gate.forget_recent_writes();
 }

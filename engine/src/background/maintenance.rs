@@ -1,6 +1,6 @@
 //! What `flush` and `compact` do.
 
-use super::owners::Owners;
+use super::{deferring, owners::Owners};
 use crate::{
     base::Result, format::log_record::LogRecord, scheduler::Goal, space::ReserveUse, version_set::VersionEdit,
 };
@@ -29,6 +29,7 @@ pub(crate) async fn compact(owners: &Owners) -> Result<()> {
 /// Leaves no log until the next commit.
 pub(super) async fn flush_and_replace_log(owners: &Owners) -> Result<()> {
     replace_log(owners).await?;
+    deferring::remove_file(owners).await?;
     delete_unneeded_files(owners).await
 }
 

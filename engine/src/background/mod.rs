@@ -12,6 +12,7 @@
 pub(crate) mod closing;
 mod compaction;
 mod counters;
+pub(crate) mod deferring;
 mod flush;
 mod goals;
 mod idle;

@@ -97,15 +97,22 @@ impl EncodedBatch {
     pub fn drop_tables(&mut self, tables: Vec<TableId>, dropped_at: Arc<AtomicU64>) {
         tables.iter().for_each(|table| self.delete_range(&table.range()));
         // The note that it leaves for the change feed must not get it refused on a full disk.
-        self.deletes += std::mem::take(&mut self.puts);
+        self.allow_on_full_disk();
         self.dropped = Some(Box::new(DroppedTables { ids: tables, dropped_at }));
     }
 
-    /// Ends the batch.
+    /// Has its puts admitted as deletes are, which may use the reserve.
+    pub fn allow_on_full_disk(&mut self) {
+        self.deletes += std::mem::take(&mut self.puts);
+    }
+
+    /// Ends the batch, unless it was read back whole.
     #[inline]
     pub(super) fn end(&mut self) {
-        Row::COMMIT.encode(&mut self.rows);
-        self.count(Kind::Commit);
+        if self.commits == 0 {
+            Row::COMMIT.encode(&mut self.rows);
+            self.count(Kind::Commit);
+        }
     }
 
     #[inline]
@@ -161,6 +168,12 @@ impl EncodedBatch {
 
     pub(super) fn range_deletes(&self) -> usize {
         self.range_deletes
+    }
+
+    /// Whether admitting it takes no more than counting it.
+    #[inline]
+    pub(super) fn is_ordinary(&self) -> bool {
+        self.range_deletes == 0 && self.dropped.is_none() && self.fillers.is_empty()
     }
 
     pub(super) fn has_fillers(&self) -> bool {

@@ -15,6 +15,7 @@
 //! | [`Contenders`](conflicts::Contenders) | the leases of transactions that keep losing, and who waits for each |
 //! | [`CommitPipeline`] | the groups, the log's writer, and the rows on their way to the shards |
 
+mod allowance;
 mod conflicts;
 mod controller;
 mod encoded;

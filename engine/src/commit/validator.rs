@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 const MOST_KEYS_UNDER_THE_LOCK: usize = 16;
 
-/// A few keys are looked up under the admission lock. Anything more is checked outside it, up to a commit
-/// from which a watch takes over.
+/// A few keys are looked up among the recent writes, under the admission lock. Anything more is checked outside it,
+/// up to a commit from which a watch takes over.
 pub(crate) struct Validator {
     controller: Arc<WriteController>,
     read_states: Arc<ReadStates>,

@@ -278,6 +278,6 @@ impl Catalog {
 
     async fn commit(&self, encoded: EncodedBatch, mode: WriteMode) -> Result<()> {
         let _running = self.owners.lifecycle.delay_closing().await;
-        self.owners.controller.submit(encoded, mode).await?.latch.outcome().await
+        self.owners.controller.submit(encoded, mode).await?.outcome().await
     }
 }

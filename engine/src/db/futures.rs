@@ -28,7 +28,7 @@ use std::{
 /// ```
 pub struct Commit {
     seq: Seq,
-    latch: Arc<Latch>,
+    latch: Option<Arc<Latch>>,
     slot: Option<usize>,
     process: ProcessId,
 }
@@ -42,12 +42,12 @@ impl Commit {
     /// Blocks until it is durable and visible, and with it every earlier commit.
     pub fn wait(&self) -> Result<Seq> {
         self.process.check()?;
-        self.latch.wait().map(|()| self.seq)
+        self.latch.as_ref().map_or(Ok(()), |latch| latch.wait()).map(|()| self.seq)
     }
 }
 
 impl From<Admitted> for Commit {
-    fn from(Admitted { seq, latch }: Admitted) -> Self {
+    fn from(Admitted { seq, latch, .. }: Admitted) -> Self {
         Self { seq, latch, slot: None, process: ProcessId::current() }
     }
 }
@@ -58,7 +58,7 @@ impl Future for Commit {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Seq>> {
         let Self { seq, latch, slot, process } = self.get_mut();
         process.check()?;
-        latch.poll(slot, context).map_ok(|()| *seq)
+        latch.as_ref().map_or(Poll::Ready(Ok(())), |latch| latch.poll(slot, context)).map_ok(|()| *seq)
     }
 }
 

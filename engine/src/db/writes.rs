@@ -85,11 +85,11 @@ impl Db {
         Pending::new(async move { db.admit(batch, WriteMode::NonBlocking).await.map(Commit::from) })
     }
 
-    /// Commits a batch, which is visible on return and durable about a millisecond later.
+    /// Commits a batch, which on return is visible and would survive a kill of this process. It is durable about a
+    /// millisecond later.
     ///
-    /// This is for programs that can write again what a crash takes back, such as from a log of their own.
-    /// What survives is still a prefix of the commit order. Readers see this commit and all before it, so
-    /// they too can see what a crash takes back.
+    /// Until then, a power cut or a failed disk can take it back. What survives is still a prefix of the commit order.
+    /// Readers see this commit and all before it, so they too can see what is taken back.
     ///
     /// ```
     /// # let dir = tempfile::tempdir().unwrap();
@@ -104,13 +104,25 @@ impl Db {
     /// # Ok::<(), ringwood::Error>(())
     /// ```
     pub fn write_deferred(&self, batch: Batch) -> Result<Seq> {
-        self.admit_blocking(batch, WriteMode::Deferred).map(|admitted| admitted.seq)
+        let controller = &self.engine().controller;
+        if controller.lacks_deferred_file() {
+            self.engine().block_on(controller.wait_for_deferred_file())?;
+        }
+        let admitted = self.admit_blocking(batch, WriteMode::Deferred)?;
+        Commit::from(controller.finish_deferred(admitted, WriteMode::Blocking)?).wait()
     }
 
     /// [`write_deferred`](Self::write_deferred) for async code: waits out backpressure without blocking.
     pub fn write_deferred_async(&self, batch: Batch) -> Pending<Seq> {
         let db = self.clone();
-        Pending::new(async move { db.admit(batch, WriteMode::Deferred).await.map(|admitted| admitted.seq) })
+        Pending::new(async move {
+            let controller = &db.engine().controller;
+            if controller.lacks_deferred_file() {
+                controller.wait_for_deferred_file().await?;
+            }
+            let admitted = db.admit(batch, WriteMode::Deferred).await?;
+            Commit::from(controller.finish_deferred(admitted, WriteMode::NonBlocking)?).await
+        })
     }
 
     /// The last commit that would survive a crash, as would all before it.
@@ -220,6 +232,29 @@ impl Table {
         self.db().write_async(self.batch(|batch| batch.put(self, key, value)))
     }
 
+    /// Sets a key's value without waiting for the disk, as [`Db::write_deferred`] does.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let db = ringwood::Db::open(dir.path())?;
+    /// let readings = db.table("readings")?;
+    /// for second in 0..1000u32 {
+    ///     readings.put_deferred(second.to_be_bytes(), "21.5")?;
+    /// }
+    /// readings.delete_deferred(0u32.to_be_bytes())?;
+    /// assert_eq!(readings.iter().count(), 999);
+    /// db.sync()?; // now they survive a power cut too
+    /// # Ok::<(), ringwood::Error>(())
+    /// ```
+    pub fn put_deferred(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<Seq> {
+        self.db().write_deferred(self.batch(|batch| batch.put(self, key, value)))
+    }
+
+    /// [`put_deferred`](Self::put_deferred) for async code.
+    pub fn put_deferred_async(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Pending<Seq> {
+        self.db().write_deferred_async(self.batch(|batch| batch.put(self, key, value)))
+    }
+
     /// Sets a key's value for `ttl` from now, as [`Batch::put_with_ttl`] does.
     ///
     /// ```
@@ -252,5 +287,15 @@ impl Table {
     /// [`delete`](Self::delete) for async code, as [`Db::write_async`] describes.
     pub fn delete_async(&self, key: impl AsRef<[u8]>) -> Pending<Seq> {
         self.db().write_async(self.batch(|batch| batch.delete(self, key)))
+    }
+
+    /// Removes a key without waiting for the disk, as [`Db::write_deferred`] does.
+    pub fn delete_deferred(&self, key: impl AsRef<[u8]>) -> Result<Seq> {
+        self.db().write_deferred(self.batch(|batch| batch.delete(self, key)))
+    }
+
+    /// [`delete_deferred`](Self::delete_deferred) for async code.
+    pub fn delete_deferred_async(&self, key: impl AsRef<[u8]>) -> Pending<Seq> {
+        self.db().write_deferred_async(self.batch(|batch| batch.delete(self, key)))
     }
 }

@@ -2,6 +2,7 @@ use super::checkpoint;
 use crate::{
     background::{Counters, Owners, maintenance},
     base::{Result, Seq},
+    format::deferred::Unlogged,
     io::{IoPath, Lane, Latch, SharedJobs, at_once, block_on},
     runtime::Host,
 };
@@ -38,6 +39,8 @@ pub(crate) struct Engine {
     pub io_path: IoPath,
     pub direct_io: bool,
     pub last_writer: Option<Counters>,
+    /// In a database that is only read, the last commits if they are in no log.
+    pub unlogged: Option<Unlogged>,
     /// Set when its tasks have ended and the directory is free.
     pub closed: Arc<Latch>,
     pub(super) checkpoint_source: checkpoint::Source,

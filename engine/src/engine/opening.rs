@@ -16,6 +16,7 @@ use crate::{
     format::{Origin, manifest::ManifestEdit, names::MANIFEST},
     io::{Bell, Lane, Latch, SharedJobs, at_once},
     lifecycle::{Lifecycle, State},
+    log::DeferredFile,
     memory::Budget,
     run::{PageCache, Store, StoreConfig},
     runtime::Host,
@@ -64,7 +65,8 @@ pub(crate) fn open(host: &Arc<Host>, config: Config) -> Result<Engine> {
             closed: closed.clone(),
         },
     );
-    let engine = Engine {
+    let mut engine = Engine {
+        unlogged: None,
         no_io: caller.without_io(),
         lanes: owners.shards.iter().map(|shard| shard.jobs.lane_for_callers()).collect(),
         host: Arc::downgrade(host),
@@ -85,12 +87,11 @@ pub(crate) fn open(host: &Arc<Host>, config: Config) -> Result<Engine> {
         change_retention: config.change_retention,
     });
     let recovery = recovery::recover(&engine.owners, &engine.caller, &directory, adoption);
-    if let Err(error) = engine.block_on(recovery) {
+    engine.unlogged = engine.block_on(recovery).inspect_err(|error| {
         // Failing first keeps closing from changing any file.
-        engine.lifecycle.fail(&error);
+        engine.lifecycle.fail(error);
         let _ = engine.begin_close().and_then(|()| engine.closed.wait());
-        return Err(error);
-    }
+    })?;
     if is_writer {
         tasks::start_after_recovery(&engine.owners);
     }
@@ -145,11 +146,13 @@ fn assemble(
         host.resources.claim_on_disk(directory.disks.data),
         room_made.clone(),
     ));
+    let deferred = Arc::new(DeferredFile::new(dir, log.database, &budget));
     let pipeline_config = PipelineConfig {
         database: log.database,
         manifest: dir.join(MANIFEST),
         budget,
         sync_window: config.sync_window,
+        deferred: deferred.clone(),
     };
     let pipeline = Arc::new(CommitPipeline::new(
         pipeline_config,
@@ -212,6 +215,7 @@ fn assemble(
         validator: Validator::new(controller.clone(), read_states.clone()),
         errors: ErrorHandler::new(lifecycle.clone(), disk.clone()),
         progress: ProgressFile::new(dir, log.database, directory.progress.as_ref()),
+        deferred,
         lifecycle,
         read_states,
         controller,

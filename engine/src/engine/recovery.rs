@@ -1,11 +1,11 @@
-//! Bringing back the commits that are only in the log.
+//! Bringing back the commits that are only in the log, or only in the deferred file.
 
 use super::directory::{Directory, outdated};
 use crate::{
     background::Owners,
     base::Result,
-    commit::{EncodedBatch, MemoryLimit},
-    format::{Damage, Locate, frame::Position, log_record::LogRange},
+    commit::{EncodedBatch, MemoryLimit, WriteMode},
+    format::{Damage, Locate, deferred::Unlogged, frame::Position, log_record::LogRange},
     io::Lane,
     log::{LogReader, room_for},
     resources::JobKind,
@@ -14,12 +14,13 @@ use crate::{
 
 /// Feeds the unflushed log through the shards, which apply and flush it as they would new commits.
 /// The cut at a torn tail becomes durable with the next edit. A writer gives `adoption`.
+/// Returns the commits that a reader has found in the deferred file.
 pub(super) async fn recover(
     owners: &Owners,
     lane: &Lane,
     directory: &Directory,
     adoption: Option<Adoption<'_>>,
-) -> Result<()> {
+) -> Result<Option<Unlogged>> {
     let Owners { pipeline, versions, .. } = owners;
     let is_writer = adoption.is_some();
     let limit = if is_writer && !versions.is_pristine() { MemoryLimit::Budget } else { MemoryLimit::None };
@@ -36,7 +37,46 @@ pub(super) async fn recover(
     versions.end_log_at(end, directory.next_segment()).await;
     versions.note_recovered(last, adoption).await;
     tracing::info!(flushed = %directory.manifest.version.flushed, %last, "replayed the log");
-    Ok(())
+    if is_writer {
+        log_deferred(owners, lane).await.map(|()| None)
+    } else {
+        replay_deferred(owners, lane, end).await
+    }
+}
+
+/// Commits again what a killed process had deferred. Each gets the number that it had, so this can be cut short and
+/// done again. The file must be gone for good before any other commit is made, or its rest could follow that one.
+async fn log_deferred(owners: &Owners, lane: &Lane) -> Result<()> {
+    let Owners { deferred, controller, pipeline, .. } = owners;
+    let Some(unlogged) = deferred.read(lane, pipeline.last()).await? else { return Ok(()) };
+    for rows in &unlogged.commits {
+        let mut batch = EncodedBatch::default();
+        batch.extend_from_log(rows.clone()).at(deferred.path(), 0)?;
+        batch.allow_on_full_disk();
+        controller.submit(batch, WriteMode::NonBlocking).await?;
+    }
+    pipeline.request_sync(pipeline.last(), WriteMode::NonBlocking)?.outcome().await?;
+    tracing::info!(
+        commits = unlogged.commits.len(),
+        "logged the deferred writes of an opening that was never closed"
+    );
+    deferred.remove_durably(lane).await
+}
+
+/// A reader can change no file, so it makes that one durable and holds its commits in memory.
+async fn replay_deferred(
+    owners: &Owners,
+    lane: &Lane,
+    log_end: Option<Position>,
+) -> Result<Option<Unlogged>> {
+    let Owners { deferred, controller, pipeline, .. } = owners;
+    deferred.sync(lane).await?;
+    let unlogged = deferred.read(lane, pipeline.last()).await?;
+    let Some(unlogged) = unlogged.filter(|unlogged| !unlogged.commits.is_empty()) else { return Ok(None) };
+    let mut batches = EncodedBatch::default();
+    batches.extend_from_log(unlogged.commits.concat()).at(deferred.path(), 0)?;
+    controller.replay(batches, 0, log_end.unwrap_or_default(), MemoryLimit::None).await?;
+    pipeline.wait_until_durable(pipeline.last()).await.map(|()| Some(unlogged))
 }
 
 /// Returns where the range's last whole group ends.

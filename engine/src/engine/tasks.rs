@@ -2,7 +2,9 @@
 
 use super::directory::DirLock;
 use crate::{
-    background::{Owners, Requests, ShardQueues, closing, load, log_supplier, progress, scheduling},
+    background::{
+        Owners, Requests, ShardQueues, closing, deferring, load, log_supplier, progress, scheduling,
+    },
     io::{JobQueue, Jobs, Lane, Latch, Port, shield},
     ring::ShardId,
     runtime::{Attachment, Executor, Membership},
@@ -116,6 +118,7 @@ fn add_writer_tasks(
         owners.gate.contenders.run_timer(owners.housekeeping_lane()).await
     });
     executor.add_background(owners, |owners| scheduling::run(owners, requests));
+    executor.add_background(owners, async |owners| deferring::run(&owners).await);
     executor.add_background(owners, async |owners| progress::run(&owners).await);
     executor.add_background(owners, async |owners| owners.cleaner.run(owners.housekeeping_lane()).await);
     executor.add_background(owners, async move |owners| {
@@ -137,6 +140,7 @@ fn release(owners: &Owners) {
     owners.lifecycle.end_closing();
     owners.controller.stop();
     owners.log.location.release();
+    owners.deferred.unmap();
     owners.disk.claim(0);
     owners.store.close();
     owners.controller.release_memory();

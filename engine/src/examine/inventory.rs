@@ -10,10 +10,11 @@ use crate::{
     format::{
         Damage, DatabaseId,
         clock::ClockRecord,
+        deferred::Records,
         document::LogOwner,
         frame::SegmentHeader,
         manifest::{Manifest, Reading},
-        names::{DURABLE, LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        names::{DEFERRED, DURABLE, LOG_DIR, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
         progress::Progress,
     },
     log::LogDir,
@@ -32,6 +33,7 @@ pub(super) struct Inventory {
     pub blob_files: BTreeMap<u64, DataFile>,
     pub log: LogDir,
     segments: Vec<u64>,
+    has_deferred: bool,
     _locks: Vec<DirLock>,
 }
 
@@ -87,7 +89,8 @@ impl Inventory {
         let progress = if has(DURABLE) { read_progress(survey, &dir.join(DURABLE))? } else { None };
         let progress = progress.filter(|progress| progress.database == database);
         let log = LogDir { location: path.as_path().into(), database };
-        Ok(Self { dir, manifest, progress, runs, blob_files, log, segments, _locks: locks })
+        let has_deferred = has(DEFERRED);
+        Ok(Self { dir, manifest, progress, runs, blob_files, log, segments, has_deferred, _locks: locks })
     }
 
     pub fn clock(&self) -> ClockRecord {
@@ -124,8 +127,20 @@ impl Inventory {
         if let Some(progress) = &self.progress {
             walk.expect(progress.durable, &self.dir.join(MANIFEST));
         }
+        if let Some(last) = walk.last.filter(|_| self.has_deferred) {
+            let found = read_deferred(survey, &self.dir.join(DEFERRED))?;
+            let records = found.iter().filter(|found| found.header.database == self.log.database);
+            for rows in records.flat_map(|records| records.after(last).commits) {
+                walk.add_commit(&rows, &mut visit)?;
+            }
+        }
         Ok(walk)
     }
+}
+
+/// A power cut may leave anything in this file, so nothing in it counts as damage.
+pub(super) fn read_deferred(survey: &Survey, path: &Path) -> Result<Option<Records>> {
+    Records::read(Reader::open(survey, path, 0)?.bytes(0..u64::MAX)?, path)
 }
 
 /// Reports every flaw. A state whose parts do not agree with each other counts as lost.

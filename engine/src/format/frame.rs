@@ -95,8 +95,14 @@ impl<'a> Frame<'a> {
         self.after == last || (self.payload.is_empty() && self.after < last)
     }
 
+    #[cfg(test)]
     pub fn encode(&self, place: Place, out: &mut [u8]) {
-        let out = &mut out[..self.len()];
+        out[self.payload_start()..self.len()].copy_from_slice(self.payload);
+        self.encode_around(place, &mut out[..self.len()]);
+    }
+
+    /// Makes a frame of all of `out`, which has the payload in it already. This frame's own is not used.
+    pub fn encode_around(&self, place: Place, out: &mut [u8]) {
         let length = (out.len() - HEADER) as u32;
         let mut flags = if self.begins_group { FIRST } else { 0 } | if self.ends_group { LAST } else { 0 };
         if !self.optional_fields.is_empty() {
@@ -107,7 +113,6 @@ impl<'a> Frame<'a> {
         out[LENGTH_AT..SEQ_AT].copy_from_slice(&length.to_le_bytes());
         out[SEQ_AT..FLAGS_AT].copy_from_slice(&u64::from(self.after).to_le_bytes());
         out[FLAGS_AT] = flags;
-        out[self.payload_start()..].copy_from_slice(self.payload);
         let checksum = place.checksum(&[&out[LENGTH_AT..]]);
         out[..LENGTH_AT].copy_from_slice(&checksum.to_le_bytes());
     }

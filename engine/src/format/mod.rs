@@ -6,6 +6,7 @@
 pub(crate) mod block;
 pub(crate) mod catalog;
 pub(crate) mod clock;
+pub(crate) mod deferred;
 pub(crate) mod document;
 pub(crate) mod envelope;
 mod extensions;

@@ -4,6 +4,8 @@ pub(crate) const MANIFEST: &str = "MANIFEST";
 pub(crate) const RESERVE: &str = "RESERVE";
 /// How far a database that is being written has got.
 pub(crate) const DURABLE: &str = "DURABLE";
+/// Commits that deferred writes have made visible ahead of the log.
+pub(crate) const DEFERRED: &str = "DEFERRED";
 /// An empty file, which openings lock.
 pub(crate) const LOCK: &str = "LOCK";
 /// In a checkpoint that has no manifest yet.
@@ -17,7 +19,7 @@ pub(crate) const NEW_SEGMENT: &str = "segment.new";
 
 /// Whether a file of this name is a database's, and begins with a document that opening need not read.
 pub(crate) fn begins_with_header(name: &str) -> bool {
-    [RESERVE, UNFINISHED].contains(&name)
+    [RESERVE, UNFINISHED, DEFERRED].contains(&name)
         || [Numbered::Segment, Numbered::Run, Numbered::Blobs].iter().any(|kind| kind.parse(name).is_some())
 }
 

@@ -72,13 +72,7 @@ impl Lane {
         let replaced = async {
             // One that a crash left may have other names, so it is not written over.
             self.remove(temp).await?;
-            let file = self.open(temp, Mode::Create).await?;
-            let written_len = match padding {
-                Padding::None => 0,
-                Padding::Allocated(len) if self.allocate(&file, len).await? => 0,
-                Padding::Allocated(len) | Padding::Written(len) => len,
-            };
-            self.write_padded(&file, bytes, written_len).await?;
+            let file = self.create_with_permit(temp, bytes, padding).await?;
             self.sync(&file).await?;
             self.rename_with_permit(temp, path).await.map(|()| file)
         };
@@ -87,6 +81,22 @@ impl Lane {
             let _ = self.remove(temp).await;
         }
         replaced
+    }
+
+    /// Makes a file of `bytes` and zeros under a free name. Neither the file nor its name is durable.
+    pub async fn create(&self, path: &Location, bytes: &[u8], padding: Padding) -> Result<File> {
+        let _permit = self.permit_file_change().await;
+        self.create_with_permit(path, bytes, padding).await
+    }
+
+    async fn create_with_permit(&self, path: &Location, bytes: &[u8], padding: Padding) -> Result<File> {
+        let file = self.open(path, Mode::Create).await?;
+        let written_len = match padding {
+            Padding::None => 0,
+            Padding::Allocated(len) if self.allocate(&file, len).await? => 0,
+            Padding::Allocated(len) | Padding::Written(len) => len,
+        };
+        self.write_padded(&file, bytes, written_len).await.map(|()| file)
     }
 
     async fn allocate(&self, file: &File, len: u64) -> Result<bool> {

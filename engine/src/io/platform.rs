@@ -52,6 +52,12 @@ pub(crate) trait Platform: Send + Sync {
         None
     }
 
+    /// Puts bytes in a file that was opened with [`Mode::Map`](super::Mode::Map), where they outlive this process.
+    /// Says whether it could. Threads may write different parts at once.
+    fn write_mapped(&self, _: &File, _offset: usize, _pieces: [&[u8]; 2]) -> bool {
+        false
+    }
+
     fn now(&self) -> Time;
 
     /// As [`now`](Self::now), but it also counts the time for which the machine was suspended.
@@ -69,10 +75,11 @@ pub(crate) trait Platform: Send + Sync {
     /// Stays awake until `is_over`, but no longer than `patience`, and only while the CPU is not wanted.
     fn linger(&self, patience: Duration, is_over: &dyn Fn() -> bool);
 
-    /// Blocks while `word` holds `expected`, until [`wake_all`](Self::wake_all). May return early.
+    /// Blocks while `word` holds `expected`, until [`wake`](Self::wake). May return early.
     fn wait(&self, word: &AtomicU32, expected: u32);
 
-    fn wake_all(&self, word: &AtomicU32);
+    /// Wakes up to `most` of the threads that are blocked on `word`, and returns how many.
+    fn wake(&self, word: &AtomicU32, most: u32) -> u32;
 
     /// Starts a shard, which carries out the mailbox's operations and gives the worker turns until it is
     /// done. The worker is dropped last, when no operation is in flight.

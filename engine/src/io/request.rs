@@ -15,6 +15,8 @@ pub(crate) enum Mode {
     Overwrite,
     /// Opens a file to overwrite. Each write is durable when it completes.
     WriteThrough,
+    /// Opens all of a file for [`write_mapped`](super::Platform::write_mapped).
+    Map,
     /// Opens a directory to sync it. One that this process cannot have changed counts as absent.
     Directory,
     /// Opens a directory to reach its files from.

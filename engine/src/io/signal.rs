@@ -5,12 +5,14 @@ use crate::base::{
     Result,
     sync::{AtomicBool, AtomicU32, AtomicWaker, Mutex, OnceLock, futex},
 };
+use arrayvec::ArrayVec;
 use std::{
+    collections::VecDeque,
     future::poll_fn,
     pin::pin,
     sync::{
         Arc,
-        atomic::Ordering::{AcqRel, Acquire, Release},
+        atomic::Ordering::{AcqRel, Acquire, Relaxed, Release},
     },
     task::{Context, Poll, Wake, Waker},
     time::Duration,
@@ -21,26 +23,49 @@ const PENDING: u32 = 0;
 const WATCHED: u32 = 1;
 const READY: u32 = 2;
 
-/// A flag that threads can block on, and that one system call raises for all of them.
+/// Nobody wakes more threads than this. Those that are woken wake the rest.
+const THREADS_PER_WAKER: u32 = if cfg!(loom) { 1 } else { 32 };
+/// Whoever wakes a latch's tasks takes this many at a time.
+const TASKS_AT_A_TIME: usize = if cfg!(loom) { 1 } else { 64 };
+
+/// A flag that threads can block on.
 struct Flag {
     word: AtomicU32,
+    has_woken_all: AtomicBool,
     platform: Arc<dyn Platform>,
 }
 
 impl Flag {
     fn new(platform: &Arc<dyn Platform>) -> Self {
-        Self { word: AtomicU32::new(PENDING), platform: platform.clone() }
+        Self {
+            word: AtomicU32::new(PENDING),
+            has_woken_all: AtomicBool::new(false),
+            platform: platform.clone(),
+        }
     }
 
     fn raise(&self) {
         if self.word.swap(READY, AcqRel) == WATCHED {
-            self.platform.wake_all(futex(&self.word));
+            self.wake_some();
         }
     }
 
+    /// No thread blocks once the flag is raised, so a call that finds too few has found the last.
+    fn wake_some(&self) {
+        if self.platform.wake(futex(&self.word), THREADS_PER_WAKER) < THREADS_PER_WAKER {
+            self.has_woken_all.store(true, Relaxed);
+        }
+    }
+
+    /// Only one thread may wait on a flag that is lowered again.
     fn wait(&self) {
+        let mut has_blocked = false;
         while self.word.compare_exchange(PENDING, WATCHED, Acquire, Acquire) != Err(READY) {
             self.platform.wait(futex(&self.word), WATCHED);
+            has_blocked = true;
+        }
+        if has_blocked && !self.has_woken_all.load(Relaxed) {
+            self.wake_some();
         }
     }
 }
@@ -69,7 +94,7 @@ pub(crate) fn block_on<T>(platform: &Arc<dyn Platform>, future: impl Future<Outp
 pub(crate) struct Latch {
     outcome: OnceLock<Result<()>>,
     flag: Flag,
-    wakers: Mutex<Vec<Waker>>,
+    wakers: Mutex<VecDeque<Waker>>,
     patience: Duration,
 }
 
@@ -86,11 +111,29 @@ impl Latch {
 
     /// Only the first outcome counts.
     pub fn set(&self, outcome: Result<()>) {
+        self.release_threads(outcome);
+        self.wake_tasks();
+    }
+
+    /// The first half of [`set`](Self::set). Returns how many tasks are waiting.
+    pub fn release_threads(&self, outcome: Result<()>) -> usize {
         let _ = self.outcome.set(outcome);
         self.flag.raise();
-        let wakers = std::mem::take(&mut *self.wakers.lock());
-        for waker in wakers {
-            shield(|| waker.wake());
+        self.wakers.lock().len()
+    }
+
+    /// The second half, which several threads may share.
+    pub fn wake_tasks(&self) {
+        loop {
+            let mut wakers = self.wakers.lock();
+            let taken: ArrayVec<Waker, TASKS_AT_A_TIME> =
+                std::iter::from_fn(|| wakers.pop_front()).take(TASKS_AT_A_TIME).collect();
+            drop(wakers);
+            let is_last = !taken.is_full();
+            taken.into_iter().for_each(|waker| shield(|| waker.wake()));
+            if is_last {
+                return;
+            }
         }
     }
 
@@ -121,7 +164,7 @@ impl Latch {
                     Some(slot) => std::mem::swap(&mut wakers[slot], &mut waker),
                     None => {
                         *slot = Some(wakers.len());
-                        wakers.push(waker);
+                        wakers.push_back(waker);
                     }
                 }
                 return Poll::Pending;

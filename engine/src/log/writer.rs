@@ -128,8 +128,8 @@ impl LogWriter {
     }
 
     /// Begins to append the group that follows commit `after`, and returns with its last frame in flight.
-    /// Room must have been reserved for it. An empty group is a seal.
-    pub async fn append(&mut self, lane: &Lane, after: Seq, group: &[u8]) -> Result<Appending> {
+    /// Room must have been reserved for it. It comes in pieces, and an empty one is a seal.
+    pub async fn append(&mut self, lane: &Lane, after: Seq, group: &[&[u8]]) -> Result<Appending> {
         let mut frame = match self.ahead.take() {
             Some(ahead) => ahead?,
             None => self.encode(lane, after, group, 0).await?,
@@ -140,7 +140,7 @@ impl LogWriter {
             self.device = frame.file.identity.device;
             lane.give_way(&frame.file, frame.buffer.len()).await;
             let write = lane.write(&frame.file, frame.offset, frame.buffer);
-            if frame.covered == group.len() {
+            if frame.covered == len_of(group) {
                 return Ok(Appending { write, taken, end: frame.end });
             }
             lane.yield_now().await;
@@ -159,34 +159,48 @@ impl LogWriter {
     }
 
     /// Copies and checksums the start of the group that is to be appended next, while the device is busy.
-    pub async fn look_ahead(&mut self, lane: &Lane, after: Seq, group: &[u8]) {
+    pub async fn look_ahead(&mut self, lane: &Lane, after: Seq, group: &[&[u8]]) {
         self.ahead = Some(self.encode(lane, after, group, 0).await);
     }
 
     /// The next frame, which takes the group on from `start`.
-    async fn encode(&mut self, lane: &Lane, after: Seq, group: &[u8], start: usize) -> Result<Encoded> {
+    async fn encode(&mut self, lane: &Lane, after: Seq, group: &[&[u8]], start: usize) -> Result<Encoded> {
         let file = self.open_segment(lane).await?;
         let &mut Segment { id, size, .. } = self.segment();
         let position = *self.position.get_or_insert(Position::start_of(id));
         assert_eq!(position.segment, id, "segments are prepared in order");
         let room = self.longest_frame.min((size - position.offset) as usize) - frame::HEADER;
-        let covered = group.len().min(start + room);
-        let payload = &group[start..covered];
+        let covered = len_of(group).min(start + room);
         let frame = Frame {
             after,
             begins_group: start == 0,
-            ends_group: covered == group.len(),
+            ends_group: covered == len_of(group),
             optional_fields: &[],
-            payload,
+            payload: &[],
         };
+        let len = frame.len() + covered - start;
+        let mut buffer = lane.buffer(len.next_multiple_of(BLOCK))?;
+        copy_from_pieces(group, start, &mut buffer[frame.len()..len]);
+        frame.encode_around(position.place(self.database), &mut buffer[..len]);
+        buffer.pad_from(len);
 
-        let mut buffer = lane.buffer(frame.len().next_multiple_of(BLOCK))?;
-        frame.encode(position.place(self.database), &mut buffer);
-        buffer.pad_from(frame.len());
-
-        let end = position.after_frame(frame.len(), size);
+        let end = position.after_frame(len, size);
         self.position = Some(end);
         self.segments.pop_front_if(|segment| segment.id != end.segment);
         Ok(Encoded { file, offset: position.offset, buffer, covered, end })
+    }
+}
+
+fn len_of(pieces: &[&[u8]]) -> usize {
+    pieces.iter().map(|piece| piece.len()).sum()
+}
+
+/// Fills `out` with what follows the first `skipped` bytes of the pieces.
+fn copy_from_pieces(pieces: &[&[u8]], mut skipped: usize, mut out: &mut [u8]) {
+    for piece in pieces {
+        let rest = piece.get(skipped..).unwrap_or_default();
+        skipped -= piece.len() - rest.len();
+        let len = rest.len().min(out.len());
+        out.split_off_mut(..len).expect("it is no longer").copy_from_slice(&rest[..len]);
     }
 }

@@ -1,4 +1,4 @@
-use super::{Memtable, MemtableCursor, RangeTombstone, RangeTombstones, SpareArena};
+use super::{Memtable, MemtableCursor, RangeTombstones, SpareArena};
 use crate::{
     base::{Direction, KeyRange, Result, Seq},
     format::row::{Kind, Row},
@@ -76,13 +76,6 @@ impl Generation {
     #[inline]
     pub fn range_tombstones(&self) -> &Arc<RangeTombstones> {
         &self.range_tombstones
-    }
-
-    /// Groups are applied one after another, so calls cannot race.
-    pub fn delete_range(&self, more: Vec<RangeTombstone>) {
-        for tombstone in more {
-            self.range_tombstones.push(tombstone);
-        }
     }
 
     /// The vnodes of `ring` in which it puts or deletes any key, ascending. The others take no time.

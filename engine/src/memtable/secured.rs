@@ -26,8 +26,8 @@ pub(crate) struct Level {
 
 impl SecuredMemory {
     #[inline]
-    pub fn holds(&self, charge: usize) -> bool {
-        charge <= self.secured
+    pub fn charge(&self) -> usize {
+        self.secured
     }
 
     /// Gets the memory for `more` charge beyond what is `admitted`.

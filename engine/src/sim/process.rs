@@ -4,8 +4,8 @@ use super::{observer::WriterId, world::World};
 use crate::{
     base::{Error, Result},
     io::{
-        Activity, IoPath, Machine, Mailbox, Operation, Platform, QueueEvent, Replier, Reply, Request, Time,
-        Worker,
+        Activity, File, IoPath, Machine, Mailbox, Operation, Platform, QueueEvent, Replier, Reply, Request,
+        Time, Worker,
     },
 };
 use rand::RngExt;
@@ -49,6 +49,11 @@ impl Platform for Process {
         }
     }
 
+    fn write_mapped(&self, file: &File, offset: usize, pieces: [&[u8]; 2]) -> bool {
+        let state = &mut *self.world.state();
+        self.life == state.life && state.storage.write_mapped(file, offset, &pieces.concat())
+    }
+
     fn now(&self) -> Time {
         self.world.clock.now()
     }
@@ -79,7 +84,9 @@ impl Platform for Process {
         }
     }
 
-    fn wake_all(&self, _: &AtomicU32) {}
+    fn wake(&self, _: &AtomicU32, _: u32) -> u32 {
+        0
+    }
 
     fn spawn(&self, mailbox: Arc<Mailbox>, worker: Box<dyn Worker>) -> Result<IoPath> {
         self.world.state().add_shard(mailbox, Some(worker), self.life);

@@ -2,7 +2,7 @@
 
 use crate::{
     child::{Program, killed_before_any_flush, say},
-    journal::{Journal, Progress},
+    journal::{Journal, Progress, Threat},
     support::*,
 };
 use ringwood::{Db, Options};
@@ -15,7 +15,7 @@ use std::{
 fn a_kill_under_load_leaves_a_prefix_of_whole_batches_with_all_that_were_acknowledged() {
     let program = Program::new(|dir, round| {
         let options = cramped().shards(1 + round % 4).io_path(IO_PATHS[round % 2]);
-        Journal::new(options.open(dir).unwrap()).write_forever();
+        Journal::new(options.open(dir).unwrap()).write_forever(Threat::Kill);
     });
     let (dir, mut acknowledged) = (scratch(), Progress::default());
     for round in 0..9 {

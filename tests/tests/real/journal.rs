@@ -9,9 +9,26 @@ use std::{
     thread,
 };
 
-/// How many commits each writer keeps in flight. With one, it makes the blocking call.
-const WINDOWS: [usize; 4] = [1, 1, 4, 16];
-const WRITERS: usize = WINDOWS.len();
+#[derive(Clone, Copy)]
+enum Style {
+    Blocking,
+    /// With so many commits in flight.
+    Submitting(usize),
+    Deferring,
+}
+
+const STYLES: [Style; 5] =
+    [Style::Blocking, Style::Deferring, Style::Submitting(4), Style::Submitting(16), Style::Deferring];
+const WRITERS: usize = STYLES.len();
+
+/// What a writer's reports promise that its batches will survive.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Threat {
+    Kill,
+    #[cfg_attr(not(feature = "power-cuts"), expect(dead_code))]
+    PowerCut,
+}
+
 /// How many keys of a table each writer overwrites and deletes.
 const SLOTS: usize = 400;
 
@@ -108,29 +125,43 @@ impl Journal {
     }
 
     /// Runs every writer. Each reports to the parent where it starts, and then every acknowledgement.
-    pub fn write_forever(&self) {
+    pub fn write_forever(&self, threat: Threat) {
         thread::scope(|scope| {
             for writer in 0..WRITERS {
-                scope.spawn(move || self.write_as(writer));
+                scope.spawn(move || self.write_as(writer, threat));
             }
         });
     }
 
-    fn write_as(&self, writer: usize) {
+    fn write_as(&self, writer: usize, threat: Threat) {
+        const DEFERRED_PER_SYNC: usize = 50;
         let acknowledge = |count: usize| say(&report(writer, count));
         let (stored, mut in_flight) = (self.count(writer), VecDeque::<(usize, Commit)>::new());
         acknowledge(stored);
         for index in stored.. {
-            if WINDOWS[writer] == 1 {
-                self.db.write(self.batch(writer, index)).unwrap();
-                acknowledge(index + 1);
-                continue;
-            }
-            in_flight.push_back((index, self.db.submit(self.batch(writer, index)).unwrap()));
-            if in_flight.len() == WINDOWS[writer] {
-                let (oldest, commit) = in_flight.pop_front().unwrap();
-                commit.wait().unwrap();
-                acknowledge(oldest + 1);
+            let batch = self.batch(writer, index);
+            match STYLES[writer] {
+                Style::Blocking => {
+                    self.db.write(batch).unwrap();
+                    acknowledge(index + 1);
+                }
+                Style::Submitting(window) => {
+                    in_flight.push_back((index, self.db.submit(batch).unwrap()));
+                    if in_flight.len() == window {
+                        let (oldest, commit) = in_flight.pop_front().unwrap();
+                        commit.wait().unwrap();
+                        acknowledge(oldest + 1);
+                    }
+                }
+                Style::Deferring => {
+                    self.db.write_deferred(batch).unwrap();
+                    if threat == Threat::Kill {
+                        acknowledge(index + 1);
+                    } else if index % DEFERRED_PER_SYNC == 0 {
+                        self.db.sync().unwrap();
+                        acknowledge(index + 1);
+                    }
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ mod concurrency;
 mod confinement;
 mod crashes;
 mod damage;
+mod deferred;
 mod directories;
 mod filesystems;
 mod footprint;

@@ -88,6 +88,7 @@ impl<'a> Driver<'a> {
             self.oracle.borrow_mut().failed(attempt, &error)?;
             match error.kind() {
                 ErrorKind::NoSpace if !self.oracle.borrow().has_durable_commits() => return Ok(None),
+                ErrorKind::NoSpace if self.oracle.borrow().conditions.is_full() => self.free(),
                 ErrorKind::Corrupt | ErrorKind::InvalidInput => {
                     let is_damaged = Hooks::of(self.sim).is_damaged();
                     ensure!(is_damaged, Guarantee::Damage, "with no damage left, opening gave {error:?}");

@@ -86,6 +86,8 @@ fn is_loud(strike: &Strike) -> bool {
 /// What the rest of the oracle knows that bears on an error.
 pub(super) struct Circumstances {
     pub has_durable_commits: bool,
+    /// Opening must find room in the log for what is in it.
+    pub has_deferred_file: bool,
     /// The driver uses a table's handle until it has been shown the drop.
     pub has_unseen_drop: bool,
 }
@@ -153,6 +155,10 @@ impl<'a> Conditions<'a> {
 
     pub(super) fn begin_closing(&mut self, now: SystemTime) {
         self.closing_since.get_or_insert(now);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     pub fn is_closing(&self) -> bool {
@@ -233,11 +239,9 @@ impl<'a> Conditions<'a> {
             ErrorKind::Corrupt => {
                 (Guarantee::Damage, "errors: Corrupt", self.explains_damage(attempt, error))
             }
-            ErrorKind::NoSpace => (
-                Guarantee::FullDisk,
-                "errors: NoSpace",
-                self.explains_no_space(attempt, known.has_durable_commits),
-            ),
+            ErrorKind::NoSpace => {
+                (Guarantee::FullDisk, "errors: NoSpace", self.explains_no_space(attempt, &known))
+            }
             ErrorKind::Io => (Guarantee::Failure, "errors: Io", self.explains_io(attempt)),
             ErrorKind::OutcomeUnknown => {
                 (Guarantee::Failure, "errors: OutcomeUnknown", self.explains_stop(attempt))
@@ -283,13 +287,15 @@ impl<'a> Conditions<'a> {
             && Hooks::of(self.sim).damaged_names().iter().any(is_manifest)
     }
 
-    fn explains_no_space(&self, attempt: Attempt, has_durable_commits: bool) -> bool {
+    fn explains_no_space(&self, attempt: Attempt, known: &Circumstances) -> bool {
         let Self { is_full, was_full, deletes_owed, strikes_before, .. } = *self;
         let was_refused_room = self.has_struck(strikes_before, |strike| strike.fault == Fault::ShortWrite);
         was_refused_room
             || match attempt.purpose {
                 Purpose::Read => false,
-                Purpose::Open => is_full && !has_durable_commits,
+                Purpose::Open => {
+                    is_full && (!known.has_durable_commits || (known.has_deferred_file && deletes_owed == 0))
+                }
                 Purpose::Write | Purpose::Update => is_full,
                 Purpose::Delete => is_full && deletes_owed == 0,
                 Purpose::Maintenance => was_full,

@@ -11,12 +11,16 @@ use super::{
 };
 use crate::{
     counts::Counts,
+    layout::DEFERRED,
     plan::{Backup, Retention},
     violation::{Guarantee, Verdict, ensure},
 };
 use ringwood::{
     Error, Seq,
-    sim::{Simulation, hooks::Hooks},
+    sim::{
+        Fault, RequestKind, Simulation,
+        hooks::{Hooks, Strike},
+    },
 };
 use std::{
     ops::{Bound::Included, RangeInclusive},
@@ -38,6 +42,8 @@ pub(crate) struct Oracle<'a> {
     vouched: u64,
     /// The last deferred write. Reads may see up to it without that being durable.
     deferred: u64,
+    /// How many faults had struck by the last recovery.
+    strikes_at_recovery: usize,
     pub clock: Clock<'a>,
     pub history: History,
     /// Whether reads are of a writer, which must remember what it has shown to have expired.
@@ -64,6 +70,7 @@ impl<'a> Oracle<'a> {
             acknowledged: 0,
             vouched: 0,
             deferred: 0,
+            strikes_at_recovery: 0,
             clock: Clock::new(sim),
             history: History::NONE,
             records_expiry: false,
@@ -190,8 +197,7 @@ impl<'a> Oracle<'a> {
         };
         let intact = self.place(intact).unwrap_or(self.durable);
         // One misdirected write can ruin both a group and the seal that vouches for it.
-        let vouched =
-            if self.sim.strikes(ringwood::sim::Fault::MisdirectedWrite) > 0 { 0 } else { self.vouched };
+        let vouched = if self.sim.strikes(Fault::MisdirectedWrite) > 0 { 0 } else { self.vouched };
         if intact.max(vouched) < self.durable {
             self.durable = intact.max(vouched);
             self.count("damaged last groups excused");
@@ -212,6 +218,16 @@ impl<'a> Oracle<'a> {
             "commit {durable} was shown, but recovery ends at {seq}"
         );
         ensure!(seq <= last, Guarantee::Order, "recovery ends at commit {seq}, but only {last} can exist");
+        if self.shown > durable && self.has_page_cache_survived() {
+            let shown = self.shown;
+            ensure!(
+                seq >= shown,
+                Guarantee::Durability,
+                "deferred commit {shown} was lost: recovery ends at {seq}"
+            );
+            self.count("kills of deferred writes checked");
+        }
+        self.strikes_at_recovery = Hooks::of(self.sim).counts().strikes;
         self.count("recoveries checked");
         self.model.cut(seq);
         self.shown = seq;
@@ -224,6 +240,16 @@ impl<'a> Oracle<'a> {
             self.vouched = 0;
         }
         Ok(())
+    }
+
+    /// Whether the files have kept, since the last recovery, even what was never synced.
+    fn has_page_cache_survived(&mut self) -> bool {
+        let drops_pages = |strike: &Strike| {
+            strike.fault == Fault::PowerCut
+                || (strike.fault == Fault::IoError && strike.kind == Some(RequestKind::Sync))
+        };
+        !self.note_damage()
+            && !Hooks::of(self.sim).strikes_after(self.strikes_at_recovery).iter().any(drops_pages)
     }
 
     fn recover_time(&mut self) {
@@ -284,6 +310,7 @@ impl Oracle<'_> {
     pub fn failed(&mut self, attempt: Attempt, error: &Error) -> Verdict {
         let known = Circumstances {
             has_durable_commits: self.has_durable_commits(),
+            has_deferred_file: self.sim.files().iter().any(|(path, _)| path.ends_with(DEFERRED)),
             has_unseen_drop: self.model.has_drop_after(self.shown_before_step),
         };
         self.conditions.failed(attempt, error, known, &mut self.counts)

@@ -28,6 +28,15 @@ pub(crate) fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static
     });
 }
 
+pub(crate) fn wait_until<T>(mut poll: impl FnMut() -> Option<T>) -> T {
+    loop {
+        match poll() {
+            Some(value) => return value,
+            None => loom::thread::yield_now(),
+        }
+    }
+}
+
 /// Runs `work` on a thread of the model.
 pub(crate) fn spawn<S: 'static, T: 'static>(
     shared: &Arc<S>,

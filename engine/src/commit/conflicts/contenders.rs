@@ -87,6 +87,11 @@ impl Contenders {
             && self.state.lock().leases.older_on(keys, Ticket::YOUNGEST).next().is_some()
     }
 
+    #[inline]
+    pub(in crate::commit) fn has_leases(&self) -> bool {
+        self.has_leases.load(Relaxed)
+    }
+
     pub(in crate::commit) fn is_held_by(&self, ticket: Ticket) -> bool {
         self.state.lock().leases.is_held_by(ticket)
     }

@@ -41,6 +41,10 @@ impl RecentWrites {
         }
     }
 
+    pub fn is_recording(&self) -> bool {
+        self.since.is_some()
+    }
+
     pub fn forget(&mut self) {
         self.since = None;
     }

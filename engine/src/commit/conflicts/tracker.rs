@@ -65,6 +65,11 @@ impl ConflictTracker {
         self.touched.remove(&watch);
     }
 
+    /// Whether [`record_batch`](Self::record_batch) has anything to do.
+    pub fn is_recording(&self) -> bool {
+        self.recent.is_recording() || !self.untouched.is_empty()
+    }
+
     #[inline]
     pub fn record_batch(&mut self, batch: &EncodedBatch, seq: Seq) {
         self.recent.add(batch, seq);
@@ -78,11 +83,13 @@ impl ConflictTracker {
         written.ranges().iter().for_each(|range| self.touch(range));
     }
 
-    /// In doubt if it takes a look at memtables that have caught up. The last commit is `last`.
-    pub fn check_quickly(&mut self, check: &Check, last: Seq) -> Finding {
+    /// In doubt if it takes a look at memtables that have caught up. The last commit is `last`, and such a look
+    /// has cleared those up to `cleared`.
+    pub fn check_quickly(&mut self, check: &Check, cleared: Seq, last: Seq) -> Finding {
         match check {
             Check::Unchanged { keys, since } => {
-                let is_unchanged = *since == last || self.recent.rule_out(keys, *since, last);
+                let since = cleared.max(*since);
+                let is_unchanged = since == last || self.recent.rule_out(keys, since, last);
                 if is_unchanged { Finding::Holds } else { Finding::InDoubt }
             }
             Check::Untouched(watch) if self.untouched.contains(*watch) => Finding::Holds,

@@ -90,6 +90,6 @@ pub(crate) enum Verdict {
 
 pub(in crate::commit) enum Outcome {
     Decided(Verdict),
-    /// Commits after the read point have been flushed, so its keys cannot be checked under the lock.
+    /// Its keys need a watch: commits after the read point have been flushed, or keep putting them in doubt.
     Unchecked,
 }

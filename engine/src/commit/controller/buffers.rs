@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Error, Result, Seq},
-    commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
+    commit::{allowance::Used, encoded::EncodedBatch, write_buffer::WriteBuffer},
     format::frame::Position,
     io::{Bell, Disks},
     memory::{Budget, MemoryUse},
@@ -224,6 +224,21 @@ impl WriteBuffers {
         &newest.buffer
     }
 
+    /// How much more charge the newest generation can take with no more room being made.
+    pub(super) fn room_left(&self) -> usize {
+        let newest = self.generations.back().expect("room was made");
+        let limit = newest.full_at.min(newest.granted).min(newest.secured.charge());
+        limit.min(self.limit_of_flush()).saturating_sub(newest.admitted.charge)
+    }
+
+    /// Counts batches that end at commit `last`, and were admitted within [`room_left`](Self::room_left).
+    pub(super) fn add_allowed(&mut self, used: Used, last: Seq) {
+        let newest = self.generations.back_mut().expect("room was left");
+        newest.admitted = Level { last, charge: newest.admitted.charge + used.charge as usize };
+        newest.rows += used.rows as usize;
+        newest.has_deadlines |= used.has_deadlines;
+    }
+
     /// As [`make_room`](Self::make_room), while flushes are blocked.
     pub(super) fn make_room_over_budget(&mut self, charge: usize) -> Result<()> {
         self.make_room(charge, MemoryLimit::None)?;
@@ -315,16 +330,20 @@ impl WriteBuffers {
         self.share = None;
     }
 
-    /// The newest generation fills only as fast as the oldest empties, so writers slow down smoothly
-    /// instead of running at full speed into a wall.
     #[inline]
     fn is_ahead_of_flush(&self) -> bool {
-        let (Some(oldest), Some(newer)) = (self.generations.front(), self.generations.get(1)) else {
-            return false;
+        self.generations.get(1).is_some_and(|newer| newer.admitted.charge >= self.limit_of_flush())
+    }
+
+    /// The newest generation fills only as fast as the oldest empties, so writers slow down smoothly
+    /// instead of running at full speed into a wall.
+    fn limit_of_flush(&self) -> usize {
+        let Some(oldest) = self.generations.front().filter(|_| self.generations.len() > 1) else {
+            return usize::MAX;
         };
         let progress = self.flush_progress as f64 / oldest.admitted.charge as f64;
         let allowed = FILL_AT_FLUSH_START + (FILL_AT_FLUSH_END - FILL_AT_FLUSH_START) * progress;
-        newer.admitted.charge as f64 >= self.budget.generation as f64 * allowed
+        (self.budget.generation as f64 * allowed) as usize
     }
 
     /// Adds a generation with the memory for a first batch of `charge`, or else adds none.
@@ -375,7 +394,7 @@ impl Filling {
     /// Gets the memory for `more` charge.
     #[inline]
     fn secure(&mut self, more: usize, read_states: &ReadStates) -> Result<()> {
-        if self.secured.holds(self.admitted.charge + more) {
+        if self.admitted.charge + more <= self.secured.charge() {
             return Ok(());
         }
         self.secured.secure(&self.buffer.generation, self.admitted, more, read_states.visible())

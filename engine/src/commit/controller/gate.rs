@@ -11,14 +11,16 @@ use super::{
 use crate::{
     base::{Result, Seq},
     commit::{
-        conflicts::{Conflict, ConflictTracker, Contenders, Finding},
+        allowance::Allowance,
+        conflicts::{Conflict, ConflictTracker, Contenders, Finding, WatchId},
         encoded::EncodedBatch,
-        pipeline::{Admitted, CommitPipeline, Intake, Unlocked, WriteMode},
+        pipeline::{Backlog, CommitPipeline, Intake, Place, Work},
     },
     format::frame::Position,
     io::{Bell, Lane, Time},
     lifecycle::Lifecycle,
     log::room_for,
+    memory::BLOCK,
     run::Store,
     space::{DiskSpace, DiskState},
     version::{RangeSet, ReadPoint, ReadStates, Version},
@@ -26,6 +28,9 @@ use crate::{
 use crossbeam_utils::CachePadded;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use std::sync::Arc;
+
+/// A transaction whose keys stay in doubt after this many looks at the memtables is checked by a watch.
+const MOST_LOOKS: usize = 3;
 
 pub(crate) struct AdmissionGate {
     state: CachePadded<Mutex<State>>,
@@ -57,11 +62,11 @@ pub(super) enum Step {
     Wait(Option<Time>),
 }
 
-/// The last commit that has been admitted, and whether the memtables have caught up with it.
-#[derive(Clone, Copy)]
-pub(super) enum Head {
-    Applied(Seq),
-    Unapplied(Seq),
+/// The last commit that has been admitted, and what must be applied for the memtables to have it.
+pub(super) struct Head {
+    pub last: Seq,
+    /// `None` if that is best left to the shards.
+    pub backlog: Option<Backlog>,
 }
 
 /// What an ingestion has committed.
@@ -73,16 +78,12 @@ pub(crate) struct Ingested<'a> {
 /// No batch is admitted until it is dropped.
 pub(crate) struct Paused<'a>(&'a AdmissionGate);
 
-/// One hold of the admission lock: its step, or `None` to try again, and what is left to do without the lock.
-struct Pass<'a> {
-    step: Option<Step>,
-    then: Option<Unlocked<'a>>,
-}
-
-impl From<Step> for Pass<'_> {
-    fn from(step: Step) -> Self {
-        Self { step: Some(step), then: None }
-    }
+/// What one hold of the admission lock has come to.
+enum Pass {
+    Numbered(Place, Work),
+    /// Only memtables that have these commits can show whether the condition holds.
+    InDoubt(Backlog),
+    NotAdmitted(Step),
 }
 
 impl From<Verdict> for Step {
@@ -131,16 +132,16 @@ impl AdmissionGate {
 
     /// Admission waits while the guard is held.
     pub fn buffers(&self) -> MappedMutexGuard<'_, WriteBuffers> {
-        MutexGuard::map(self.state.lock(), |state| &mut state.buffers)
+        MutexGuard::map(self.lock().1, |state| &mut state.buffers)
     }
 
     /// Admission waits while the guard is held.
     pub fn tables(&self) -> MappedMutexGuard<'_, WritableTables> {
-        MutexGuard::map(self.state.lock(), |state| &mut state.tables)
+        MutexGuard::map(self.lock().1, |state| &mut state.tables)
     }
 
     pub(super) fn conflicts(&self) -> MappedMutexGuard<'_, ConflictTracker> {
-        MutexGuard::map(self.state.lock(), |state| &mut state.conflicts)
+        MutexGuard::map(self.lock().1, |state| &mut state.conflicts)
     }
 
     /// Frees what is kept only to make the next commits quicker.
@@ -154,13 +155,13 @@ impl AdmissionGate {
     }
 
     pub(super) fn pause(&self) -> Paused<'_> {
-        self.state.lock().pauses += 1;
+        self.lock().1.pauses += 1;
         Paused(self)
     }
 
     /// The deepest vnode now has this many layers.
     pub fn set_depth(&self, depth: usize) {
-        let mut state = self.state.lock();
+        let (_, mut state) = self.lock();
         let was_pacing = state.pacer.is_pacing();
         state.pacer.set_depth(depth);
         let is_pacing = state.pacer.is_pacing();
@@ -193,7 +194,7 @@ impl AdmissionGate {
         self.read_states.step_to(version)?;
         let announcement = intake.skip_to(version.flushed, ingested.map(|ingested| ingested.bytes));
         drop(state);
-        announcement.run();
+        self.pipeline.run(announcement);
         Ok(())
     }
 
@@ -201,16 +202,27 @@ impl AdmissionGate {
     #[inline]
     pub(super) fn try_admit(&self, attempt: &mut Attempt, condition: Option<&Condition>) -> Result<Step> {
         self.lifecycle.check_process()?;
+        let blocks_since = attempt.mode.blocks_since(&self.caller);
         self.pipeline.contain_panic(|| {
-            loop {
-                let Pass { step, then } = self.pass(attempt, condition)?;
-                if let Some(work) = then {
-                    work.run();
-                }
-                if let Some(step) = step {
-                    return Ok(step);
+            let mut cleared = Seq::default();
+            for _ in 0..=MOST_LOOKS {
+                let backlog = match self.pass(attempt, condition.map(|it| (it, cleared)), blocks_since)? {
+                    Pass::Numbered(place, work) => {
+                        return Ok(Verdict::Admitted(self.pipeline.fill(place, &attempt.batch, work)).into());
+                    }
+                    Pass::NotAdmitted(step) => return Ok(step),
+                    Pass::InDoubt(backlog) => backlog,
+                };
+                cleared = backlog.last;
+                self.pipeline.catch_up(backlog)?;
+                let check = &condition.expect("only a condition is in doubt").check;
+                match ConflictTracker::check_in_memtables(check, &*self.read_states.current()?) {
+                    Finding::Holds => {}
+                    Finding::Fails(conflict) => return Ok(Verdict::Conflict(conflict).into()),
+                    Finding::InDoubt => break,
                 }
             }
+            Ok(Step::Done(Outcome::Unchecked))
         })
     }
 
@@ -231,88 +243,116 @@ impl AdmissionGate {
         buffer.note_logged(log_bytes, end);
         let routing = intake.replay(batches, buffer);
         drop(state);
-        routing.run();
+        self.pipeline.run(routing);
         Ok(true)
     }
 
-    /// Puts every admitted row in its memtable, unless there is a huge batch, and runs `look` under the lock.
-    pub(super) fn at_head<T>(&self, look: impl FnOnce(&mut ConflictTracker, Head) -> T) -> Result<T> {
-        loop {
-            self.lifecycle.check_writable()?;
-            let (intake, mut state) = self.lock();
-            if intake.has_huge_batch() {
-                return Ok(look(&mut state.conflicts, Head::Unapplied(intake.last())));
-            }
-            match intake.catch_up() {
-                Ok(intake) => return Ok(look(&mut state.conflicts, Head::Applied(intake.last()))),
-                Err(applying) => {
-                    drop(state);
-                    applying.run();
-                }
-            }
-        }
+    /// Holds every commit that has been admitted, which may be read once it has been applied.
+    pub(super) fn read_point_at_head(&self) -> Result<(ReadPoint, Head)> {
+        self.lifecycle.check_process()?;
+        let intake = self.pipeline.intake();
+        let head = self.head(&intake)?;
+        Ok((self.read_states.read_point(Some(head.last), &self.caller), head))
+    }
+
+    /// Watches `ranges` for every commit that has not been admitted yet.
+    pub(super) fn watch(&self, ranges: RangeSet) -> Result<(WatchId, Head)> {
+        self.lifecycle.check_process()?;
+        let (intake, mut state) = self.lock();
+        let head = self.head(&intake)?;
+        Ok((state.conflicts.watch(ranges), head))
+    }
+
+    fn head(&self, intake: &Intake<'_>) -> Result<Head> {
+        self.lifecycle.check_writable()?;
+        Ok(Head { last: intake.last(), backlog: intake.backlog(self.pipeline.applied()) })
     }
 
     /// The two together are the *admission lock*. The pipeline's comes first, because the log's writer contends for
     /// it too: a thread that gave up its CPU waiting for it must not be holding the other.
-    #[inline]
     fn lock(&self) -> (Intake<'_>, MutexGuard<'_, State>) {
-        let intake = self.pipeline.intake();
-        (intake, self.state.lock())
+        let mut intake = self.pipeline.intake();
+        let state = self.lock_state(&mut intake);
+        (intake, state)
     }
 
+    /// Takes back the allowance, so that the state is up to date and stays so while it is held.
     #[inline]
-    fn pass(&self, attempt: &mut Attempt, condition: Option<&Condition>) -> Result<Pass<'_>> {
-        let (mut intake, mut state) = self.lock();
-        self.lifecycle.check_writable()?;
-        state.tables.check(attempt.batch.tables())?;
-        // This comes before catching up, which with a huge batch would take too long.
-        if intake.is_full() {
-            return Ok(Step::Wait(None).into());
+    fn lock_state(&self, intake: &mut Intake<'_>) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        if let Some(used) = intake.allowance().revoke() {
+            state.buffers.add_allowed(used, intake.last());
         }
-        let scanned = condition.map_or(&[][..], |condition| &condition.scanned);
-        if let Some(blocker) = self.contenders.blocker(&attempt.batch, scanned, attempt.ticket) {
-            return Ok(Step::from(Verdict::Blocked(blocker)).into());
-        }
-
-        let mut finding = match condition {
-            Some(condition) => self.check_quickly(&mut state, attempt, condition, intake.last()),
-            None => Finding::Holds,
-        };
-        if matches!(finding, Finding::InDoubt) || attempt.mode == WriteMode::Deferred {
-            intake = match intake.catch_up() {
-                Ok(intake) => intake,
-                Err(applying) => return Ok(Pass { step: None, then: Some(applying) }),
-            };
-        }
-        if let (Finding::InDoubt, Some(condition)) = (&finding, condition) {
-            finding = ConflictTracker::check_in_memtables(&condition.check, &*self.read_states.current()?);
-        }
-        match finding {
-            Finding::Holds => {}
-            Finding::Fails(conflict) => return Ok(Step::from(Verdict::Conflict(conflict)).into()),
-            Finding::InDoubt => return Ok(Step::Done(Outcome::Unchecked).into()),
-        }
-
-        if let Some(wait) = self.make_room(&mut state, &intake, attempt)? {
-            return Ok(wait.into());
-        }
-        let admitted = self.admit(&mut state, &mut intake, attempt);
-        Ok(Pass { step: Some(Verdict::Admitted(admitted).into()), then: Some(intake.dispatch(attempt.mode)) })
+        state
     }
 
-    fn check_quickly(
+    /// A condition comes with the last commit that is known not to have broken it.
+    #[inline]
+    fn pass(
         &self,
-        state: &mut State,
-        attempt: &Attempt,
-        condition: &Condition,
-        last: Seq,
-    ) -> Finding {
-        let has_expired = condition.deadline.is_some_and(|deadline| deadline <= self.caller.timeline().now());
-        if has_expired && !(attempt.has_lease_on_everything && self.contenders.is_held_by(attempt.ticket)) {
-            return Finding::Fails(Conflict::Expired);
+        attempt: &mut Attempt,
+        condition: Option<(&Condition, Seq)>,
+        blocks_since: Option<Time>,
+    ) -> Result<Pass> {
+        let is_ordinary = condition.is_none() && self.is_ordinary(&attempt.batch);
+        let mut intake = self.pipeline.intake();
+        self.lifecycle.check_writable()?;
+        if is_ordinary
+            && !self.contenders.has_leases()
+            && let Some(place) = intake.push_allowed(&attempt.batch, attempt.mode)
+        {
+            return Ok(Pass::Numbered(place, intake.dispatch(blocks_since)));
         }
-        state.conflicts.check_quickly(&condition.check, last)
+        self.pass_in_full(intake, attempt, condition, blocks_since)
+    }
+
+    /// Whether nothing that the allowance leaves out could hold the batch back.
+    #[inline]
+    fn is_ordinary(&self, batch: &EncodedBatch) -> bool {
+        let needs_clock_record = batch.has_deadlines() && self.caller.timeline().has_unrecorded_step();
+        batch.is_ordinary() && !needs_clock_record && self.disk.state() == DiskState::Roomy
+    }
+
+    fn pass_in_full(
+        &self,
+        mut intake: Intake<'_>,
+        attempt: &mut Attempt,
+        condition: Option<(&Condition, Seq)>,
+        blocks_since: Option<Time>,
+    ) -> Result<Pass> {
+        let state = &mut *self.lock_state(&mut intake);
+        state.tables.check(attempt.batch.tables())?;
+        if intake.is_full() {
+            return Ok(Pass::NotAdmitted(Step::Wait(None)));
+        }
+        let scanned = condition.map_or(&[][..], |(condition, _)| &condition.scanned);
+        if let Some(blocker) = self.contenders.blocker(&attempt.batch, scanned, attempt.ticket) {
+            return Ok(Pass::NotAdmitted(Verdict::Blocked(blocker).into()));
+        }
+        if let Some((condition, cleared)) = condition {
+            if self.has_expired(attempt, condition) {
+                return Ok(Pass::NotAdmitted(Verdict::Conflict(Conflict::Expired).into()));
+            }
+            match state.conflicts.check_quickly(&condition.check, cleared, intake.last()) {
+                Finding::Holds => {}
+                Finding::Fails(conflict) => return Ok(Pass::NotAdmitted(Verdict::Conflict(conflict).into())),
+                Finding::InDoubt => {
+                    let backlog =
+                        intake.backlog(self.pipeline.applied()).expect("the queue is not even full");
+                    return Ok(Pass::InDoubt(backlog));
+                }
+            }
+        }
+        if let Some(wait) = self.make_room(state, &intake, attempt)? {
+            return Ok(Pass::NotAdmitted(wait));
+        }
+        let place = self.admit(state, &mut intake, attempt);
+        Ok(Pass::Numbered(place, intake.dispatch(blocks_since)))
+    }
+
+    fn has_expired(&self, attempt: &Attempt, condition: &Condition) -> bool {
+        let has_expired = condition.deadline.is_some_and(|deadline| deadline <= self.caller.timeline().now());
+        has_expired && !(attempt.has_lease_on_everything && self.contenders.is_held_by(attempt.ticket))
     }
 
     /// Makes room for the batch, or says how it must wait, or refuses it.
@@ -361,22 +401,28 @@ impl AdmissionGate {
     }
 
     #[inline]
-    fn admit(&self, state: &mut State, intake: &mut Intake<'_>, attempt: &mut Attempt) -> Admitted {
+    fn admit(&self, state: &mut State, intake: &mut Intake<'_>, attempt: &mut Attempt) -> Place {
         let (batch, seq) = (&mut attempt.batch, intake.last().plus(1));
         batch.note_seq(seq);
         batch.dropped_tables().iter().for_each(|&table| state.tables.forbid(table));
         state.conflicts.record_batch(batch, seq);
         state.pacer.charge(batch.charge());
         let buffer = state.buffers.add(batch, seq);
-        let admitted = intake.push(batch, buffer, attempt.mode);
-        self.disk.log_requests.note_room_left(intake.log_room());
-        admitted
+        let place = intake.push(batch, buffer, attempt.mode);
+        let log_room = intake.log_room();
+        self.disk.log_requests.note_room_left(log_room);
+        if !(state.pacer.is_pacing() || state.conflicts.is_recording()) {
+            // A batch's charge is at least its length, and what it adds to a group in the log is under twice that.
+            let charge = state.buffers.room_left().min(log_room.saturating_sub(BLOCK) / 2);
+            *intake.allowance() = Allowance::new(state.tables.ids(), charge);
+        }
+        place
     }
 }
 
 impl Drop for Paused<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().pauses -= 1;
+        self.0.lock().1.pauses -= 1;
         self.0.room_made.ring();
     }
 }

@@ -16,9 +16,10 @@ use crate::{
     format::frame::Position,
     io::{Activity, Lane, Seniority, block_on, boxed},
     lifecycle::Lifecycle,
-    space::DiskSpace,
+    space::{DiskSpace, DiskState},
     version::{RangeSet, ReadPoint, ReadState, ReadStates},
 };
+use futures_util::future::select;
 use std::{
     sync::{
         Arc,
@@ -84,7 +85,7 @@ impl WriteController {
 
     pub fn submit_blocking(&self, batch: EncodedBatch, mode: WriteMode) -> Result<Admitted> {
         let mut attempt = Attempt::new(batch, mode);
-        if mode == WriteMode::Blocking {
+        if mode != WriteMode::NonBlocking {
             self.caller.platform().check_may_block()?;
         }
         match self.arrive(&mut attempt, None)? {
@@ -94,6 +95,38 @@ impl WriteController {
                 block_on(self.caller.platform(), boxed(|| self.submit_slowly(attempt, first_step)))
             }
         }
+    }
+
+    /// Whether a deferred write should first [wait for its file](Self::wait_for_deferred_file).
+    #[inline]
+    pub fn lacks_deferred_file(&self) -> bool {
+        !self.pipeline.deferred_file().is_mapped() && self.may_defer()
+    }
+
+    /// That is quicker than waiting for the log, since making the file takes no sync. It may not get made.
+    pub async fn wait_for_deferred_file(&self) -> Result<()> {
+        self.lifecycle.check_process()?;
+        let changed = self.lifecycle.changed();
+        self.lifecycle.check_writable()?;
+        select(changed, self.pipeline.deferred_file().ask()).await;
+        Ok(())
+    }
+
+    /// The next opening needs room to log what it finds in the deferred file.
+    #[inline]
+    fn may_defer(&self) -> bool {
+        self.disk.state() == DiskState::Roomy
+    }
+
+    /// Makes a deferred commit visible, and sure to survive a kill. Where only the log can do that, the writer is left
+    /// to wait for it in the given mode.
+    #[inline]
+    pub fn finish_deferred(&self, admitted: Admitted, mode: WriteMode) -> Result<Admitted> {
+        let seq = admitted.seq;
+        if self.may_defer() && self.pipeline.publish_deferred(admitted)? {
+            return Ok(Admitted::new(seq, None));
+        }
+        self.pipeline.request_sync(seq, mode)
     }
 
     /// Gives a batch its number, unless the condition does not hold at that very point in the order.
@@ -135,25 +168,15 @@ impl WriteController {
     /// A read point with all that had been admitted at the call, durable or not.
     /// Nothing that is read there may reach the caller until it is durable.
     pub async fn read_point_at_head(&self) -> Result<ReadPoint> {
-        let read_point = |seq| self.read_states.read_point(seq, &self.caller);
-        let caught_up = self.gate.at_head(|_, head| match head {
-            Head::Applied(last) => Ok(read_point(Some(last))),
-            Head::Unapplied(last) => Err(last),
-        });
-        match caught_up? {
-            Ok(read_point) => Ok(read_point),
-            Err(last) => self.wait_until_applied(last).await.map(|()| read_point(None)),
-        }
+        let (read_point, head) = self.gate.read_point_at_head()?;
+        self.catch_up(head).await.map(|()| read_point)
     }
 
     /// Watches `ranges` from the last admitted commit on.
     pub(in crate::commit) async fn watch(&self, ranges: &RangeSet) -> Result<Watched<'_>> {
-        let (id, head) = self.gate.at_head(|conflicts, head| (conflicts.watch(ranges.clone()), head))?;
-        let watch = Watch { controller: self, id };
-        let after = match head {
-            Head::Applied(last) => last,
-            Head::Unapplied(last) => self.wait_until_applied(last).await.map(|()| last)?,
-        };
+        let (id, head) = self.gate.watch(ranges.clone())?;
+        let (watch, after) = (Watch { controller: self, id }, head.last);
+        self.catch_up(head).await?;
         Ok(Watched { watch, after, read_state: self.read_states.current()?.clone() })
     }
 
@@ -254,10 +277,12 @@ impl WriteController {
         (outcome, stalled)
     }
 
-    /// Leaves the work to the shards.
-    async fn wait_until_applied(&self, seq: Seq) -> Result<()> {
-        let published =
-            async { self.pipeline.request_sync(seq, WriteMode::NonBlocking)?.latch.outcome().await };
+    /// Returns once the memtables have every commit up to the head.
+    async fn catch_up(&self, Head { last, backlog }: Head) -> Result<()> {
+        if let Some(backlog) = backlog {
+            return self.pipeline.catch_up(backlog);
+        }
+        let published = async { self.pipeline.request_sync(last, WriteMode::NonBlocking)?.outcome().await };
         // The commit is another's, so a failure means only that this caller cannot write.
         published.await.map_err(|_| self.lifecycle.refusal())
     }

@@ -1,24 +1,29 @@
 use crate::base::{Error, ErrorKind, Result, TableId};
+use std::sync::Arc;
 
 /// The tables that batches may write to.
 #[derive(Default)]
 pub(crate) struct WritableTables {
     /// Ascending.
-    ids: Vec<TableId>,
+    ids: Arc<Vec<TableId>>,
 }
 
 impl WritableTables {
     pub fn allow(&mut self, table: TableId) {
         if let Err(at) = self.ids.binary_search(&table) {
-            self.ids.insert(at, table);
+            Arc::make_mut(&mut self.ids).insert(at, table);
         }
     }
 
     /// Refuses batches that name the table, as if it had been dropped.
     pub fn forbid(&mut self, table: TableId) {
         if let Ok(at) = self.ids.binary_search(&table) {
-            self.ids.remove(at);
+            Arc::make_mut(&mut self.ids).remove(at);
         }
+    }
+
+    pub(super) fn ids(&self) -> Arc<Vec<TableId>> {
+        self.ids.clone()
     }
 
     #[inline]

@@ -152,7 +152,7 @@ impl Waiters {
             Some((position, queue.get_mut(position)?.take().expect("one task serves the queue")))
         });
         let Some((position, mut waiter)) = first else { return Served::Nobody };
-        let outcome = match self.gate.try_admit(&mut waiter.attempt, waiter.condition.as_ref()) {
+        let mut outcome = match self.gate.try_admit(&mut waiter.attempt, waiter.condition.as_ref()) {
             Ok(Step::Done(outcome)) => Ok(outcome),
             Ok(Step::Wait(until)) => match self.queue.lock().get_mut(position) {
                 Some(entry) => {
@@ -165,7 +165,8 @@ impl Waiters {
             Err(error) => Err(error),
         };
         self.change(|queue| queue.leave(position));
-        if matches!(outcome, Ok(Outcome::Decided(Verdict::Admitted(_)))) {
+        if let Ok(Outcome::Decided(Verdict::Admitted(admitted))) = &mut outcome {
+            admitted.detach();
             lane.platform().note_queue_event(QueueEvent::Admitted(position));
         }
         Served::Decided(waiter, outcome)

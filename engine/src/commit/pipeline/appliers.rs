@@ -1,72 +1,93 @@
-//! Getting a group's rows into the memtables of the shards that own them.
+//! Getting rows into the memtables of the shards that own them.
+//!
+//! Each shard's rows go in in commit order, under that shard's own lock. Anyone may put them there.
 
-use super::group::{Group, GroupInFlight, Prefix};
+use super::{
+    backlog::Backlog,
+    barging_mutex::BargingMutex,
+    chunk::Part,
+    group::GroupInFlight,
+    slab::{Routed, Target},
+};
 use crate::{
-    base::KeyRange,
-    format::row::{Kind, Row},
-    io::Bell,
+    base::{KeyRange, Seq},
+    io::{Bell, Latch},
     memtable::{RangeTombstone, WriteOrder},
     ring::ShardId,
 };
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::{Mutex, MutexGuard};
+use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
 use std::sync::{
     Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
+    atomic::{
+        AtomicU64,
+        Ordering::{Acquire, Relaxed, Release},
+    },
 };
+
+/// One more shard helps to wake a group's tasks for each so many.
+const TASKS_PER_SHARD: usize = 256;
 
 /// A group for each share that has been applied. The caller must count each as a finished part, which may wake
 /// writers: that runs their code, and so comes after the memtables have been let go.
 pub(super) type AppliedShares = SmallVec<[Arc<GroupInFlight>; 2]>;
 
-/// Where a row is in its group.
-#[derive(Clone, Copy)]
-struct RowAddress {
-    offset: u32,
-    /// The first commit of the group is 1.
-    commit: u32,
-}
-
-type RowAddresses = SmallVec<[RowAddress; 2]>;
-
-/// The rows of a group that one shard owns.
-struct Share {
-    in_flight: Arc<GroupInFlight>,
-    rows: RowAddresses,
-}
-
-/// The shares that wait for one shard, in commit order. `Budget::queue` bounds them.
-struct Inbox {
-    sender: Sender<Share>,
-    /// Holding this is the right to write the shard's memtables. It can be borrowed from an idle shard.
-    receiver: Mutex<Receiver<Share>>,
-    filled: Bell,
+struct Applier {
+    /// The last commit whose rows it has. Holding this is the right to write its memtables.
+    applied: BargingMutex<Seq>,
     rows_applied: AtomicU64,
+    /// The groups in flight that it has a share of, in commit order. `Budget::queue` bounds them.
+    sender: Sender<Arc<GroupInFlight>>,
+    shares: Receiver<Arc<GroupInFlight>>,
+    has_work: Bell,
 }
 
 pub(super) struct Appliers {
-    inboxes: Vec<Inbox>,
+    /// One for each shard, and then one for range deletes.
+    appliers: Vec<CachePadded<Applier>>,
+    /// The last commit that a transaction has caught up with.
+    caught_up: CachePadded<AtomicU64>,
+    /// A latch for each shard that has been asked to help wake its tasks.
+    to_wake: (Sender<Arc<Latch>>, Receiver<Arc<Latch>>),
 }
 
 impl Appliers {
     pub fn new(shards: usize) -> Self {
-        let inbox = |_| {
-            let (sender, receiver) = crossbeam_channel::unbounded();
-            Inbox { sender, receiver: Mutex::new(receiver), filled: Bell::default(), rows_applied: 0.into() }
+        let applier = |_| {
+            let (sender, shares) = crossbeam_channel::unbounded();
+            let applied = BargingMutex::new(Seq::default());
+            Applier { applied, rows_applied: 0.into(), sender, shares, has_work: Bell::default() }.into()
         };
-        Self { inboxes: (0..shards).map(inbox).collect() }
+        let appliers = (0..=shards).map(applier).collect();
+        Self { appliers, caught_up: CachePadded::default(), to_wake: crossbeam_channel::bounded(shards) }
     }
 
-    /// Sends each shard its share. Those of a group of up to `most_kept` operations are applied here.
-    pub fn route(&self, in_flight: &Arc<GroupInFlight>, most_kept: usize) -> AppliedShares {
-        self.send_shares(in_flight);
-        let is_kept = in_flight.group.operations <= most_kept;
-        let mut applied = AppliedShares::new();
-        for (shard, inbox) in self.inboxes.iter().enumerate().filter(|(_, inbox)| !inbox.sender.is_empty()) {
-            match is_kept.then(|| inbox.receiver.try_lock()).flatten() {
-                Some(receiver) => self.apply(shard, receiver, &mut applied),
-                None => inbox.filled.ring(),
+    fn of_shards(&self) -> &[CachePadded<Applier>] {
+        &self.appliers[..self.appliers.len() - 1]
+    }
+
+    /// Gives a share to each shard that owns any of the group's rows after commit `applied`. Those of a group of up
+    /// to `most_kept` rows are applied here. Groups must come in commit order.
+    pub fn hand_out(&self, in_flight: &Arc<GroupInFlight>, applied: Seq, most_kept: usize) -> AppliedShares {
+        let mut owners = SmallVec::<[ShardId; 8]>::new();
+        for part in in_flight.group.chunks().map(|chunk| Part::of_chunk(chunk, applied)) {
+            for target in part.filled.targets(self.appliers.len()) {
+                if target == self.of_shards().len() {
+                    self.insert(&part, target, &mut self.appliers[target].applied.lock());
+                } else if let Err(at) = owners.binary_search(&target) {
+                    owners.insert(at, target);
+                }
+            }
+        }
+        let (is_kept, mut applied) = (in_flight.group.rows() <= most_kept, AppliedShares::new());
+        for shard in owners {
+            let applier = &self.appliers[shard];
+            in_flight.add_share();
+            applier.sender.send(in_flight.clone()).expect("an applier has both ends");
+            match is_kept.then(|| applier.applied.try_lock()).flatten() {
+                Some(mut last) => self.apply_shares(shard, &mut last, &mut applied),
+                None => applier.has_work.ring(),
             }
         }
         applied
@@ -75,102 +96,105 @@ impl Appliers {
     /// Applies the shares that their owners have not got to, and leaves those that they are at.
     pub fn help(&self, in_flight: &GroupInFlight) -> AppliedShares {
         let mut applied = AppliedShares::new();
-        for (shard, inbox) in self.inboxes.iter().enumerate() {
-            if !in_flight.is_applied()
-                && let Some(receiver) = inbox.receiver.try_lock()
+        for (shard, applier) in self.of_shards().iter().enumerate() {
+            if in_flight.has_unapplied_shares()
+                && let Some(mut last) = applier.applied.try_lock()
             {
-                self.apply(shard, receiver, &mut applied);
+                self.apply_shares(shard, &mut last, &mut applied);
             }
         }
         applied
     }
 
-    /// Returns once all of the group's rows are in the memtables. Every earlier group's must be.
-    pub fn complete(&self, in_flight: &Arc<GroupInFlight>) -> AppliedShares {
-        self.send_shares(in_flight);
-        let mut applied = AppliedShares::new();
-        for (shard, inbox) in self.inboxes.iter().enumerate() {
-            if !in_flight.is_applied() {
-                self.apply(shard, inbox.receiver.lock(), &mut applied);
-            }
-        }
-        applied
-    }
-
-    /// Waits for shares to be sent to a shard, and applies them.
+    /// Waits for shares to be given to a shard, and applies them.
     pub async fn serve(&self, shard: ShardId) -> AppliedShares {
-        self.inboxes[shard].filled.rung().await;
+        self.appliers[shard].has_work.rung().await;
         let mut applied = AppliedShares::new();
-        self.apply(shard, self.inboxes[shard].receiver.lock(), &mut applied);
+        self.apply_shares(shard, &mut self.appliers[shard].applied.lock(), &mut applied);
         applied
     }
 
-    /// Applies a group that is still in the queue. Every earlier group must have been applied.
-    pub fn apply_ahead(&self, group: &mut Group) {
-        if group.applied.bytes < group.rows.len() {
-            for (shard, rows) in shares_of(group) {
-                self.insert(group, shard, &rows);
+    /// Returns once all of these rows are in the memtables. Every earlier one must be.
+    #[inline]
+    pub fn apply_ahead(&self, part: &Part<'_>) {
+        // A shard that is busy may be busy with these very rows, so the others come first.
+        let mut busy = SmallVec::<[Target; 4]>::new();
+        for target in part.filled.targets(self.appliers.len()) {
+            match self.appliers[target].applied.try_lock() {
+                Some(mut last) => self.insert(part, target, &mut last),
+                None => busy.push(target),
             }
-            group.applied = Prefix { bytes: group.rows.len(), commits: group.commits as u32 };
+        }
+        for target in busy {
+            self.insert(part, target, &mut self.appliers[target].applied.lock());
+        }
+    }
+
+    pub fn catch_up(&self, backlog: &Backlog) {
+        if backlog.after < backlog.last {
+            backlog.parts().for_each(|part| self.apply_ahead(&part));
+            self.caught_up.fetch_max(backlog.last.into(), Release);
+        }
+    }
+
+    #[inline]
+    pub fn caught_up(&self) -> Seq {
+        self.caught_up.load(Acquire).into()
+    }
+
+    /// Asks shards to help wake so many tasks. The caller must still wake all that they leave.
+    pub fn ask_to_wake(&self, latch: &Arc<Latch>, tasks: usize) {
+        // The first shard has the log.
+        for applier in self.of_shards().iter().skip(1).take(tasks / TASKS_PER_SHARD) {
+            if self.to_wake.0.try_send(latch.clone()).is_ok() {
+                applier.has_work.ring();
+            }
+        }
+    }
+
+    pub fn help_to_wake(&self) {
+        if let Ok(latch) = self.to_wake.1.try_recv() {
+            latch.wake_tasks();
         }
     }
 
     pub fn rows_applied(&self) -> Vec<u64> {
-        self.inboxes.iter().map(|inbox| inbox.rows_applied.load(Relaxed)).collect()
+        self.of_shards().iter().map(|applier| applier.rows_applied.load(Relaxed)).collect()
     }
 
-    /// The log's holder does this before it lets go, so shares are sent in commit order.
-    fn send_shares(&self, in_flight: &Arc<GroupInFlight>) {
-        in_flight.route_once(|| {
-            for (shard, rows) in shares_of(&in_flight.group) {
-                in_flight.add_share();
-                let share = Share { in_flight: in_flight.clone(), rows };
-                self.inboxes[shard].sender.send(share).expect("an inbox has both ends");
+    fn apply_shares(&self, shard: ShardId, last: &mut Seq, applied: &mut AppliedShares) {
+        let shares = &self.appliers[shard].shares;
+        for in_flight in shares.try_iter().take(shares.len()) {
+            for chunk in in_flight.group.chunks() {
+                self.insert(&Part::of_chunk(chunk, *last), shard, last);
             }
-        });
-    }
-
-    fn apply(&self, shard: ShardId, receiver: MutexGuard<'_, Receiver<Share>>, applied: &mut AppliedShares) {
-        for Share { in_flight, rows } in receiver.try_iter().take(receiver.len()) {
-            self.insert(&in_flight.group, shard, &rows);
-            in_flight.note_share_applied();
             applied.push(in_flight);
         }
     }
 
-    fn insert(&self, group: &Group, shard: ShardId, rows: &[RowAddress]) {
-        let row =
-            |&address: &RowAddress| (Row::at(&group.rows, address.offset as usize), order(group, address));
-        group.buffer.generation.memtable(shard).insert(rows.iter().map(row));
-        self.inboxes[shard].rows_applied.fetch_add(rows.len() as u64, Relaxed);
-    }
-}
-
-/// Sorts the rows that have not been applied by owner. Range deletes have no one owner, and are applied here.
-fn shares_of(group: &Group) -> impl Iterator<Item = (ShardId, RowAddresses)> + use<> {
-    let generation = &group.buffer.generation;
-    let mut shares = SmallVec::<[RowAddresses; 4]>::from_elem(RowAddresses::new(), generation.shards());
-    let mut range_tombstones = Vec::new();
-    let mut rest = &group.rows[group.applied.bytes..];
-    let mut commit = group.applied.commits + 1;
-    while !rest.is_empty() {
-        let address = RowAddress { offset: (group.rows.len() - rest.len()) as u32, commit };
-        let row = Row::take(&mut rest).expect("rows are checked when they are read from disk");
-        match row.kind {
-            Kind::Commit => commit += 1,
-            Kind::RangeDelete => range_tombstones.push(RangeTombstone {
-                range: KeyRange::new(row.key, row.value),
-                order: order(group, address),
-            }),
-            _ => shares[generation.owner(row.key)].push(address),
+    /// Adds the target's rows that come after commit `last`, and moves that on.
+    #[inline]
+    fn insert(&self, part: &Part<'_>, target: Target, last: &mut Seq) {
+        let had = std::mem::replace(last, part.last.max(*last));
+        let in_order = |Routed { row, commit, offset }| {
+            (row, WriteOrder { seq: part.context.after.plus(commit.into()), step: offset })
+        };
+        let mut rows =
+            part.filled.rows_for(target).map(in_order).filter(|(_, order)| order.seq > had).peekable();
+        if rows.peek().is_none() {
+            return;
+        }
+        let generation = &part.context.buffer.generation;
+        if target == generation.shards() {
+            let tombstones = generation.range_tombstones();
+            for (row, order) in rows {
+                tombstones.push(RangeTombstone { range: KeyRange::new(row.key, row.value), order });
+            }
+        } else {
+            let rows_applied = &self.appliers[target].rows_applied;
+            let mut count = rows_applied.load(Relaxed);
+            generation.memtable(target).insert(rows.inspect(|_| count += 1));
+            rows_applied.store(count, Relaxed);
         }
     }
-    if !range_tombstones.is_empty() {
-        generation.delete_range(range_tombstones);
-    }
-    shares.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty())
-}
-
-fn order(group: &Group, address: RowAddress) -> WriteOrder {
-    WriteOrder { seq: group.after.plus(address.commit.into()), step: address.offset }
 }

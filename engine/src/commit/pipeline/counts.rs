@@ -18,9 +18,8 @@ impl Counts {
         Self { commits: 0, bytes: 0, group_sizes: histogram(), sync_micros: histogram() }
     }
 
-    #[inline]
-    pub(super) fn add_commit(&mut self, bytes: u64) {
-        self.commits += 1;
+    pub(super) fn add_commits(&mut self, commits: u64, bytes: u64) {
+        self.commits += commits;
         self.bytes += bytes;
     }
 

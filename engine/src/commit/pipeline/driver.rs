@@ -2,20 +2,23 @@
 
 use super::{
     appliers::{AppliedShares, Appliers},
+    backlog::Backlog,
     barging_mutex::BargingMutex,
+    chunk::ChunkContext,
     counts::Counts,
-    group::{Admitted, Group, GroupInFlight, WriteMode},
+    group::GroupInFlight,
+    intake::{Admitted, Intake, Place, Task, Work, WriteMode},
     log_room::LogUsage,
     queue::{GroupQueue, LogWrite, NextWrite, Written},
     window::GroupCommitWindow,
 };
 use crate::{
     base::{Error, ErrorKind, Result, Seq},
-    commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
+    commit::encoded::EncodedBatch,
     format::{DatabaseId, frame::Position},
     io::{Bell, Event, Lane, Latch, Location, at_once, shield},
     lifecycle::Lifecycle,
-    log::{Appending, LogWriter, Segment},
+    log::{Appending, DeferredFile, LogWriter, Segment},
     memory::{Budget, MemoryUse},
     ring::ShardId,
     version::ReadStates,
@@ -23,17 +26,14 @@ use crate::{
 use crossbeam_channel::Sender;
 use crossbeam_utils::CachePadded;
 use futures_util::future::join;
+use smallvec::smallvec;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, MutexGuard},
+    sync::Arc,
     time::Duration,
 };
 
-/// How long a group of deferred writes waits for more before it is written.
-const DEFERRAL: Duration = Duration::from_millis(1);
-/// A blocking writer writes a group of up to this many operations itself.
-const WRITTEN_BY_A_CALLER: usize = 256;
-/// Whoever writes a group applies it too if it has no more operations than this. A shard does that
+/// Whoever writes a group applies it too if it has no more rows than this. A shard does that
 /// while its write is in flight, but a caller's write blocks, and waits for whatever it does first.
 const APPLIED_BY_A_SHARD: usize = 192;
 const APPLIED_BY_A_CALLER: usize = 8;
@@ -45,6 +45,7 @@ pub(crate) struct PipelineConfig {
     pub manifest: Location,
     pub budget: Budget,
     pub sync_window: Option<Duration>,
+    pub deferred: Arc<DeferredFile>,
 }
 
 /// Numbers, logs, applies and publishes commits. Who may make one is the write controller's affair.
@@ -53,8 +54,7 @@ pub(crate) struct CommitPipeline {
     appliers: Appliers,
     segments: Sender<Segment>,
     largest_group: usize,
-    /// Stands for any commit that is durable already.
-    already_durable: Arc<Latch>,
+    deferred: Arc<DeferredFile>,
     /// Rung for the log's task when a group is due, or a time that it keeps has moved.
     write_due: Bell,
     /// Notified when commits are published, when a seal is done, and when writes stop.
@@ -63,27 +63,6 @@ pub(crate) struct CommitPipeline {
     lifecycle: Arc<Lifecycle>,
     read_states: Arc<ReadStates>,
     caller: Lane,
-}
-
-/// The pipeline, locked so that a batch can be given the next number.
-pub(in crate::commit) struct Intake<'a> {
-    pipeline: &'a CommitPipeline,
-    queue: MutexGuard<'a, GroupQueue>,
-}
-
-/// What is left to do once the caller has let go of its own locks, since it may run other writers' code.
-#[must_use]
-pub(in crate::commit) struct Unlocked<'a> {
-    pipeline: &'a CommitPipeline,
-    work: Option<Work>,
-}
-
-enum Work {
-    WakeLog,
-    Write(LogWrite),
-    Apply(Arc<GroupInFlight>),
-    Replay(Arc<GroupInFlight>),
-    Announce,
 }
 
 pub(crate) fn outcome_unknown(cause: &Error) -> Error {
@@ -103,8 +82,6 @@ impl CommitPipeline {
         let (segments, supply) = crossbeam_channel::unbounded();
         let writer = LogWriter::new(config.database, config.manifest, &config.budget, supply);
         let window = GroupCommitWindow::new(config.sync_window);
-        let already_durable = Latch::new(caller.platform(), Duration::ZERO);
-        already_durable.set(Ok(()));
         Self {
             queue: CachePadded::new(BargingMutex::new(GroupQueue::new(
                 read_states.visible(),
@@ -116,7 +93,7 @@ impl CommitPipeline {
             appliers: Appliers::new(config.budget.shards),
             segments,
             largest_group: config.budget.group,
-            already_durable,
+            deferred: config.deferred,
             write_due: Bell::default(),
             progressed: Event::default(),
             room_made,
@@ -129,7 +106,89 @@ impl CommitPipeline {
     /// If the database is writable while this is held, a batch that is pushed will get its answer.
     #[inline]
     pub(in crate::commit) fn intake(&self) -> Intake<'_> {
-        Intake { pipeline: self, queue: self.queue.lock() }
+        Intake::new(self.queue.lock(), &self.caller)
+    }
+
+    /// Does a writer's part once it has let go of the lock.
+    #[inline]
+    pub(in crate::commit) fn fill(
+        &self,
+        place: Place,
+        batch: &EncodedBatch,
+        Work(mut task): Work,
+    ) -> Admitted {
+        // The log can write rows that were adopted while they are routed.
+        let wakes_early =
+            batch.rows().is_empty() && task.take_if(|task| matches!(task, Task::WakeLog)).is_some();
+        if wakes_early || place.sets_timer {
+            self.write_due.ring();
+        }
+        let admitted = place.fill(batch);
+        self.run(Work(task));
+        admitted
+    }
+
+    #[inline]
+    pub(in crate::commit) fn run(&self, Work(task): Work) {
+        match task {
+            None => {}
+            Some(Task::WakeLog) => self.write_due.ring(),
+            Some(Task::Write(write)) => at_once(self.write(&self.caller, write)),
+            Some(Task::Replay(in_flight, reservation)) => {
+                reservation.fill(&[], ChunkContext::route);
+                self.hand_out(&in_flight, &self.caller);
+                self.finish_part(&in_flight);
+            }
+            Some(Task::Announce) => self.progressed.notify(),
+        }
+    }
+
+    #[inline]
+    pub(in crate::commit) fn deferred_file(&self) -> &DeferredFile {
+        &self.deferred
+    }
+
+    /// Every commit up to this one is in the memtables.
+    #[inline]
+    pub(in crate::commit) fn applied(&self) -> Seq {
+        self.read_states.visible().max(self.appliers.caught_up())
+    }
+
+    /// Puts the commits in the memtables, and shows them to nobody.
+    pub(in crate::commit) fn catch_up(&self, backlog: Backlog) -> Result<()> {
+        self.contain_panic(|| {
+            self.appliers.catch_up(&backlog);
+            Ok(())
+        })
+    }
+
+    /// Makes a deferred commit and all before it visible, if they can be made to survive a kill without the log.
+    /// Says whether it is visible.
+    #[inline]
+    pub(in crate::commit) fn publish_deferred(&self, admitted: Admitted) -> Result<bool> {
+        let (after, last) = (self.read_states.visible(), admitted.seq);
+        self.contain_panic(|| {
+            let backlog = match admitted.prefix {
+                _ if last <= after => return Ok(true),
+                Some(own) if own.slab.context.after <= after => {
+                    Backlog { after, last, chunks: smallvec![own] }
+                }
+                _ => self.queue.lock().backlog(after, last),
+            };
+            // A failure empties the queue, and leaves the file to the next opening.
+            let is_healthy = || self.lifecycle.check_health().is_ok();
+            if !(is_healthy() && backlog.take_extents(&self.deferred)) {
+                return Ok(false);
+            }
+            for part in backlog.parts() {
+                if !part.save() {
+                    return Ok(false);
+                }
+                self.appliers.apply_ahead(&part);
+            }
+            self.read_states.publish_early(last);
+            Ok(is_healthy())
+        })
     }
 
     pub(in crate::commit) fn room_made(&self) -> Arc<Bell> {
@@ -149,7 +208,7 @@ impl CommitPipeline {
     pub fn stats(&self) -> PipelineStats {
         let queue = self.queue.lock();
         PipelineStats {
-            counts: queue.counts.clone(),
+            counts: queue.counts(),
             sync_window: queue.window.length(),
             shard_rows: self.appliers.rows_applied(),
         }
@@ -158,19 +217,20 @@ impl CommitPipeline {
     /// Joins the waiters of a commit that has been admitted, so that it is written without delay.
     pub fn request_sync(&self, seq: Seq, mode: WriteMode) -> Result<Admitted> {
         self.lifecycle.check_process()?;
-        let already_durable = || Ok(Admitted { seq, latch: self.already_durable.clone() });
+        let already_durable = || Ok(Admitted::new(seq, None));
         if seq <= self.read_states.durable() {
             return already_durable();
         }
+        let blocks_since = mode.blocks_since(&self.caller);
         self.contain_panic(|| {
             let mut intake = self.intake();
             if seq <= self.read_states.durable() {
                 return already_durable();
             }
             self.lifecycle.check_health().map_err(|cause| outcome_unknown(&cause))?;
-            let latch = intake.queue.add_waiter(seq);
-            intake.dispatch(mode).run();
-            Ok(Admitted { seq, latch })
+            let latch = intake.add_waiter(seq);
+            self.run(intake.dispatch(blocks_since));
+            Ok(Admitted::new(seq, Some(latch)))
         })
     }
 
@@ -195,7 +255,7 @@ impl CommitPipeline {
     }
 
     pub fn log_usage(&self) -> LogUsage {
-        self.queue.lock().room.usage()
+        self.queue.lock().log_usage()
     }
 
     /// Hands the log its next segment.
@@ -203,7 +263,7 @@ impl CommitPipeline {
         let size = segment.size as usize;
         // A log that has failed takes no more.
         if self.segments.send(segment).is_ok() {
-            self.queue.lock().room.add_segment(size);
+            self.queue.lock().add_segment(size);
             self.room_made.ring();
         }
     }
@@ -219,8 +279,7 @@ impl CommitPipeline {
         self.hurry();
         self.wait_for(|queue| {
             let has_failed = self.lifecycle.check_health().is_err();
-            let is_drained =
-                if has_failed { queue.waiting_groups().next().is_none() } else { queue.is_empty() };
+            let is_drained = if has_failed { !queue.has_waiting_groups() } else { queue.is_empty() };
             (is_drained && !queue.is_log_borrowed()).then(|| queue.abandon_segments())
         })
         .await
@@ -268,6 +327,7 @@ impl CommitPipeline {
     pub async fn run_applier(&self, shard: ShardId, lane: &Lane) {
         loop {
             self.finish_shares(self.appliers.serve(shard).await);
+            self.appliers.help_to_wake();
             lane.yield_now().await;
         }
     }
@@ -341,22 +401,22 @@ impl CommitPipeline {
     ) -> Result<Written> {
         let began = lane.now();
         write.writer.check_presence(lane, began).await?;
-        let rows = in_flight.map_or(&[][..], |in_flight| &in_flight.group.rows);
-        let routing = async {
+        let rows = in_flight.map(|in_flight| in_flight.group.pieces()).unwrap_or_default();
+        let handing_out = async {
             // A shard starts the write while this yields. Either way, it overlaps the work on the rows.
             lane.yield_now().await;
             if let Some(in_flight) = in_flight {
-                self.route(in_flight, lane);
+                self.hand_out(in_flight, lane);
             }
         };
-        let ((), appending) = join(routing, write.writer.append(lane, write.after, rows)).await;
+        let ((), appending) = join(handing_out, write.writer.append(lane, write.after, &rows)).await;
         let Appending { write: last_frame, taken, end } = appending?;
         if !lane.is_caller()
-            && rows.len() >= self.largest_group / 2
+            && taken >= self.largest_group / 2
             && let Some(next) = { self.queue.lock().launch_full_group() }
         {
             write.after = next.group.after;
-            write.writer.look_ahead(lane, write.after, &next.group.rows).await;
+            write.writer.look_ahead(lane, write.after, &next.group.pieces()).await;
             write.group = Some(next);
         }
         last_frame.await?;
@@ -367,9 +427,9 @@ impl CommitPipeline {
         Ok(Written { bytes: taken, end, at, latency: at - began })
     }
 
-    fn route(&self, in_flight: &Arc<GroupInFlight>, lane: &Lane) {
+    fn hand_out(&self, in_flight: &Arc<GroupInFlight>, lane: &Lane) {
         let most_kept = if lane.is_caller() { APPLIED_BY_A_CALLER } else { APPLIED_BY_A_SHARD };
-        self.finish_shares(self.appliers.route(in_flight, most_kept));
+        self.finish_shares(self.appliers.hand_out(in_flight, self.applied(), most_kept));
     }
 
     fn finish_shares(&self, shares: AppliedShares) {
@@ -389,7 +449,13 @@ impl CommitPipeline {
         drop(queue);
         self.room_made.ring();
         self.progressed.notify();
-        finished.iter().for_each(|in_flight| in_flight.group.latch.set(Ok(())));
+        finished.iter().for_each(|in_flight| self.release(in_flight.group.latch()));
+    }
+
+    fn release(&self, latch: &Arc<Latch>) {
+        let tasks = latch.release_threads(Ok(()));
+        self.appliers.ask_to_wake(latch, tasks);
+        latch.wake_tasks();
     }
 }
 
@@ -398,109 +464,4 @@ pub(crate) struct PipelineStats {
     pub sync_window: Duration,
     /// The puts and deletes that have gone into each shard's memtables.
     pub shard_rows: Vec<u64>,
-}
-
-impl<'a> Intake<'a> {
-    #[inline]
-    pub fn last(&self) -> Seq {
-        self.queue.last()
-    }
-
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.queue.is_full()
-    }
-
-    /// Catching up with one would block the caller for too long.
-    pub fn has_huge_batch(&self) -> bool {
-        self.queue.has_huge_batch()
-    }
-
-    #[inline]
-    pub fn log_room(&self) -> usize {
-        self.queue.room.available()
-    }
-
-    /// Puts every admitted row in its memtable. If a group in flight is in the way, the lock is given up, and
-    /// the error is the work to do before trying again.
-    pub fn catch_up(mut self) -> Result<Self, Unlocked<'a>> {
-        if let Some(in_flight) = self.queue.first_unapplied() {
-            return Err(Unlocked { pipeline: self.pipeline, work: Some(Work::Apply(in_flight)) });
-        }
-        self.queue.waiting_groups().for_each(|group| self.pipeline.appliers.apply_ahead(group));
-        Ok(self)
-    }
-
-    /// Gives a batch the next number. The log must have room for it, and a deferred one must have caught up.
-    #[inline]
-    pub fn push(&mut self, batch: &mut EncodedBatch, buffer: &Arc<WriteBuffer>, mode: WriteMode) -> Admitted {
-        let pipeline = self.pipeline;
-        let group = self.queue.push(batch, buffer, pipeline.caller.platform());
-        if mode == WriteMode::Deferred {
-            pipeline.appliers.apply_ahead(group);
-            pipeline.read_states.publish_early(group.last());
-            if group.commits == 1 {
-                group.deferred_until = Some(pipeline.caller.now() + DEFERRAL);
-                pipeline.write_due.ring();
-            }
-        } else {
-            group.add_waiter();
-        }
-        Admitted { seq: group.last(), latch: group.latch.clone() }
-    }
-
-    /// Sees to it that a group which has come due is written: by this caller, or by the log's task.
-    #[inline]
-    pub fn dispatch(self, mode: WriteMode) -> Unlocked<'a> {
-        let Self { pipeline, mut queue } = self;
-        let is_blocking = mode == WriteMode::Blocking;
-        if is_blocking && queue.window.closes_at().is_some() && queue.is_log_idle() {
-            // Beside busy threads, the shard that keeps the time may be milliseconds late.
-            queue.window.close_if_due(pipeline.caller.now());
-        }
-        let work = match queue.due_group() {
-            Some(due) if is_blocking && due.operations <= WRITTEN_BY_A_CALLER => {
-                Some(Work::Write(queue.borrow_log()))
-            }
-            Some(_) => Some(Work::WakeLog),
-            None => None,
-        };
-        Unlocked { pipeline, work }
-    }
-
-    /// Adds commits that recovery has read from the log.
-    pub fn replay(mut self, batches: &mut EncodedBatch, buffer: &Arc<WriteBuffer>) -> Unlocked<'a> {
-        let latch = Latch::new(self.pipeline.caller.platform(), Duration::ZERO);
-        let group = Group::new(batches, self.last(), buffer, latch);
-        Unlocked { pipeline: self.pipeline, work: Some(Work::Replay(self.queue.push_replayed(group))) }
-    }
-
-    /// Goes on from a commit that is in a version and not in the log. It had this many bytes, unless it is a jump.
-    /// It must have been published, since whoever finds it the last commit may wait for it.
-    pub fn skip_to(mut self, seq: Seq, ingested_bytes: Option<u64>) -> Unlocked<'a> {
-        assert_eq!(self.pipeline.read_states.durable(), seq);
-        self.queue.skip_to(seq);
-        if let Some(bytes) = ingested_bytes {
-            self.queue.counts.add_commit(bytes);
-        }
-        Unlocked { pipeline: self.pipeline, work: Some(Work::Announce) }
-    }
-}
-
-impl Unlocked<'_> {
-    #[inline]
-    pub fn run(self) {
-        let Self { pipeline, work } = self;
-        match work {
-            None => {}
-            Some(Work::WakeLog) => pipeline.write_due.ring(),
-            Some(Work::Write(write)) => at_once(pipeline.write(&pipeline.caller, write)),
-            Some(Work::Apply(in_flight)) => pipeline.finish_shares(pipeline.appliers.complete(&in_flight)),
-            Some(Work::Replay(in_flight)) => {
-                pipeline.route(&in_flight, &pipeline.caller);
-                pipeline.finish_part(&in_flight);
-            }
-            Some(Work::Announce) => pipeline.progressed.notify(),
-        }
-    }
 }

@@ -1,11 +1,12 @@
 //! Batches that share one write to the log.
 
+use super::chunk::{self, Chunk, ChunkContext, Reservation};
 use crate::{
     base::Seq,
     commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
     io::{Latch, Time},
 };
-use parking_lot::Once;
+use smallvec::SmallVec;
 use std::sync::{
     Arc,
     atomic::{
@@ -14,79 +15,101 @@ use std::sync::{
     },
 };
 
-/// What a writer does once its batch is admitted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum WriteMode {
-    /// It blocks until the commit is done. So if the log is idle it writes the group itself: two hand-offs
-    /// between threads cost a third of a sync.
-    Blocking,
-    /// It waits later, or without blocking.
-    NonBlocking,
-    /// It does not wait, and wants its rows visible at once.
-    Deferred,
-}
-
-/// A commit that has its place in the order.
-pub(crate) struct Admitted {
-    pub seq: Seq,
-    /// Set when it is durable and visible.
-    pub latch: Arc<Latch>,
-}
-
+/// Its first two fields are all that change when a batch joins its last chunk.
+#[repr(C)]
 pub(super) struct Group {
-    pub rows: Vec<u8>,
-    /// The last commit before the group.
-    pub after: Seq,
-    pub commits: u64,
-    pub operations: usize,
+    last_chunk: Chunk,
     /// How many callers wait for it to be durable.
-    pub waiters: u64,
+    pub waiters: u32,
     /// While nobody does, it is not written before this time.
     pub deferred_until: Option<Time>,
-    /// What has been put in the memtables ahead of the log.
-    pub applied: Prefix,
-    pub buffer: Arc<WriteBuffer>,
-    pub latch: Arc<Latch>,
-}
-
-/// The first batches of a group.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Prefix {
-    pub bytes: usize,
-    pub commits: u32,
+    /// The last commit before the group.
+    pub after: Seq,
+    earlier_chunks: Vec<Chunk>,
+    earlier_len: usize,
+    earlier_rows: usize,
 }
 
 impl Group {
-    /// Takes the rows out of `first`.
-    pub fn new(first: &mut EncodedBatch, after: Seq, buffer: &Arc<WriteBuffer>, latch: Arc<Latch>) -> Self {
-        Self {
-            operations: first.operations(),
-            commits: first.commits(),
-            rows: first.take_rows(),
-            after,
+    /// `expected` is how many batches like the first there may be in all.
+    pub fn new(first: &mut EncodedBatch, context: ChunkContext, expected: Expected) -> (Self, Reservation) {
+        let after = context.after;
+        let (last_chunk, reservation) = chunk::begin(first, context, expected.batches, expected.most_bytes);
+        let group = Self {
+            last_chunk,
             waiters: 0,
             deferred_until: None,
-            applied: Prefix::default(),
-            buffer: buffer.clone(),
-            latch,
-        }
+            after,
+            earlier_chunks: Vec::new(),
+            earlier_len: 0,
+            earlier_rows: 0,
+        };
+        (group, reservation)
+    }
+
+    /// A place in its last chunk, if that has one.
+    #[inline]
+    pub fn reserve(&mut self, batch: &EncodedBatch) -> Option<Reservation> {
+        self.last_chunk.reserve(chunk::size_of(batch))
+    }
+
+    /// Begins another chunk with the batch. A group that outgrows what was expected of it doubles.
+    pub fn add_chunk(&mut self, batch: &mut EncodedBatch, expected: Expected) -> Reservation {
+        let context = ChunkContext::new(self.last(), self.buffer().clone(), self.latch().clone());
+        let so_far = self.commits() as usize;
+        let batches = expected.batches.saturating_sub(so_far).max(so_far);
+        (self.earlier_len, self.earlier_rows) = (self.len(), self.rows());
+        let (chunk, reservation) =
+            chunk::begin(batch, context, batches, expected.most_bytes - self.earlier_len);
+        self.earlier_chunks.push(std::mem::replace(&mut self.last_chunk, chunk));
+        reservation
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = &Chunk> {
+        self.earlier_chunks.iter().chain([&self.last_chunk])
+    }
+
+    /// Waits for any writer that is still copying.
+    pub fn pieces(&self) -> SmallVec<[&[u8]; 2]> {
+        self.chunks().map(Chunk::bytes).collect()
+    }
+
+    pub fn buffer(&self) -> &Arc<WriteBuffer> {
+        &self.last_chunk.context().buffer
+    }
+
+    pub fn latch(&self) -> &Arc<Latch> {
+        &self.last_chunk.context().latch
     }
 
     #[inline]
-    pub fn append(&mut self, batch: &EncodedBatch) {
-        self.rows.extend_from_slice(batch.rows());
-        self.commits += batch.commits();
-        self.operations += batch.operations();
-    }
-
     pub fn last(&self) -> Seq {
-        self.after.plus(self.commits)
+        chunk::last_of(&self.last_chunk)
     }
 
-    pub fn add_waiter(&mut self) {
-        self.waiters += 1;
-        self.deferred_until = None;
+    pub fn commits(&self) -> u64 {
+        u64::from(self.last()) - u64::from(self.after)
     }
+
+    /// The bytes of its rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.earlier_len + self.last_chunk.end().bytes as usize
+    }
+
+    /// Its puts and deletes.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        let end = self.last_chunk.end();
+        self.earlier_rows + (end.entries - end.commits) as usize
+    }
+}
+
+/// How large a group may get.
+#[derive(Clone, Copy)]
+pub(super) struct Expected {
+    pub batches: usize,
+    pub most_bytes: usize,
 }
 
 /// A group that takes no more batches, and has not been published.
@@ -94,35 +117,20 @@ pub(super) struct GroupInFlight {
     pub group: Group,
     /// Its write, and each shard's share of its rows that has not been applied.
     unfinished: AtomicUsize,
-    /// Its routing, and each share that has not been applied.
-    unapplied: AtomicUsize,
-    routing: Once,
 }
 
 impl GroupInFlight {
     pub fn new(group: Group) -> Arc<Self> {
-        Arc::new(Self { group, unfinished: 1.into(), unapplied: 1.into(), routing: Once::new() })
-    }
-
-    /// Runs `route` unless it has been run, and waits for it if another thread is running it.
-    pub fn route_once(&self, route: impl FnOnce()) {
-        self.routing.call_once(|| {
-            route();
-            self.unapplied.fetch_sub(1, AcqRel);
-        });
+        Arc::new(Self { group, unfinished: 1.into() })
     }
 
     pub fn add_share(&self) {
         self.unfinished.fetch_add(1, AcqRel);
-        self.unapplied.fetch_add(1, AcqRel);
     }
 
-    pub fn note_share_applied(&self) {
-        self.unapplied.fetch_sub(1, AcqRel);
-    }
-
-    pub fn is_applied(&self) -> bool {
-        self.unapplied.load(Acquire) == 0
+    /// Until its write is counted as done.
+    pub fn has_unapplied_shares(&self) -> bool {
+        self.unfinished.load(Acquire) > 1
     }
 
     /// Counts its write or an applied share as done, and says whether that was the last.

@@ -25,15 +25,12 @@ pub(crate) struct LogUsage {
 }
 
 impl LogRoom {
-    #[inline]
-    pub fn available(&self) -> usize {
+    /// The open group needs `claimed` beyond what has been reserved.
+    pub fn usage(&self, claimed: usize) -> LogUsage {
         // One block is always left, so that a segment is filled only once its successor exists.
         // Recovery can then tell a missing segment from the end of the log.
-        self.unwritten.saturating_sub(self.reserved + BLOCK)
-    }
-
-    pub fn usage(&self) -> LogUsage {
-        LogUsage { available: self.available(), written: self.written, mean_write: self.mean_write }
+        let available = self.unwritten.saturating_sub(self.reserved + claimed + BLOCK);
+        LogUsage { available, written: self.written, mean_write: self.mean_write }
     }
 
     /// The first block of a segment is its header.

@@ -1,14 +1,16 @@
 //! The admitted commits that have not been published, and whose turn it is at the log. Nothing here does I/O.
 
 use super::{
+    backlog::Backlog,
+    chunk::{self, ChunkContext, Reservation},
     counts::Counts,
-    group::{Group, GroupInFlight},
-    log_room::LogRoom,
+    group::{Expected, Group, GroupInFlight},
+    log_room::{LogRoom, LogUsage},
     window::{GroupCommitWindow, LONG_GROUP},
 };
 use crate::{
     base::Seq,
-    commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
+    commit::{allowance::Allowance, encoded::EncodedBatch, write_buffer::WriteBuffer},
     format::frame::Position,
     io::{Latch, Platform, Time},
     log::{LogWriter, room_for},
@@ -20,13 +22,17 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 /// A seal vouches for the last group. It is written when the log has been idle for this long.
 const SEAL_AFTER: Duration = Duration::from_millis(10);
 
+/// Admitting a batch under the allowance changes only the start of this, which is on the cache line of its lock.
+#[repr(C)]
 pub(super) struct GroupQueue {
-    last: Seq,
-    /// Not yet written. The newest may still grow.
-    waiting: VecDeque<Group>,
+    pub allowance: Allowance,
+    /// The group that takes batches. The fields below count it only once it is closed.
+    open: Option<Group>,
+    /// Closed, and not yet written.
+    full: VecDeque<Group>,
     /// Being written or applied, in commit order.
     in_flight: VecDeque<Arc<GroupInFlight>>,
-    /// The bytes of both.
+    last: Seq,
     bytes: usize,
     /// Follows that group by group, so that single commits do not touch the runtime's account.
     charge: Charge,
@@ -35,9 +41,11 @@ pub(super) struct GroupQueue {
     log_end: Option<Position>,
     /// When the last group was written, unless a seal has followed it.
     unsealed_since: Option<Time>,
-    pub room: LogRoom,
+    room: LogRoom,
     pub window: GroupCommitWindow,
-    pub counts: Counts,
+    counts: Counts,
+    /// How many commits the last group had.
+    usual_commits: usize,
     largest_group: usize,
     most_bytes: usize,
 }
@@ -83,8 +91,10 @@ impl GroupQueue {
         charge: Charge,
     ) -> Self {
         Self {
+            allowance: Allowance::default(),
+            open: None,
+            full: VecDeque::new(),
             last,
-            waiting: VecDeque::new(),
             in_flight: VecDeque::new(),
             bytes: 0,
             charge,
@@ -94,6 +104,7 @@ impl GroupQueue {
             room: LogRoom::default(),
             window,
             counts: Counts::new(),
+            usual_commits: 1,
             largest_group: budget.group,
             most_bytes: budget.queue,
         }
@@ -101,88 +112,150 @@ impl GroupQueue {
 
     #[inline]
     pub fn last(&self) -> Seq {
-        self.last
+        self.open.as_ref().map_or(self.last, Group::last)
     }
 
     pub fn log_end(&self) -> Option<Position> {
         self.log_end
     }
 
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.bytes >= self.most_bytes
+    pub fn log_usage(&self) -> LogUsage {
+        self.room.usage(self.open.as_ref().map_or(0, |open| room_for(open.len())))
     }
 
-    /// Only one batch can be admitted past the limit, so this much means that it is a huge one.
+    pub fn add_segment(&mut self, size: usize) {
+        self.room.add_segment(size);
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = self.counts.clone();
+        if let Some(open) = &self.open {
+            counts.add_commits(open.commits(), open.len() as u64);
+        }
+        counts
+    }
+
+    /// Those that have been admitted and not published.
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.bytes + self.open.as_ref().map_or(0, Group::len)
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.bytes() >= self.most_bytes
+    }
+
+    /// Only one batch or chunk can be admitted past the limit, so this much means that it is a huge batch.
     pub fn has_huge_batch(&self) -> bool {
-        self.bytes >= 2 * self.most_bytes
+        self.bytes() >= 2 * self.most_bytes
+    }
+
+    pub fn has_waiting_groups(&self) -> bool {
+        self.oldest().is_some()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.in_flight.is_empty()
+        !self.has_waiting_groups() && self.in_flight.is_empty()
     }
 
-    /// Gives a batch the next number, and returns the group that it is now the last of.
+    /// The next group to be written.
     #[inline]
+    fn oldest(&self) -> Option<&Group> {
+        self.full.front().or(self.open.as_ref())
+    }
+
+    fn waiting_groups(&mut self) -> impl Iterator<Item = &mut Group> {
+        self.full.iter_mut().chain(&mut self.open)
+    }
+
+    /// The group of the batch that has just been pushed.
+    #[inline]
+    pub fn newest(&mut self) -> &mut Group {
+        self.open.as_mut().expect("the batch is in a group")
+    }
+
+    /// Gives a batch the next number, if the allowance covers it and the newest chunk has a place for it.
+    #[inline]
+    pub fn push_allowed(&mut self, batch: &EncodedBatch) -> Option<Reservation> {
+        let reservation = self.open.as_mut().filter(|_| self.allowance.covers(batch))?.reserve(batch)?;
+        self.allowance.spend(batch);
+        Some(reservation)
+    }
+
+    /// Gives a batch the next number.
     pub fn push(
         &mut self,
         batch: &mut EncodedBatch,
         buffer: &Arc<WriteBuffer>,
         platform: &Arc<dyn Platform>,
-    ) -> &mut Group {
-        let (after, len) = (self.last, batch.rows().len());
-        self.last = after.plus(1);
-        self.bytes += len;
-        self.counts.add_commit(len as u64);
+    ) -> Reservation {
+        let batches = self.window.expected_writers().max(self.usual_commits);
+        let expected = Expected { batches, most_bytes: self.largest_group };
         let has_room = |group: &&mut Group| {
-            group.rows.len() + len <= self.largest_group && Arc::ptr_eq(&group.buffer, buffer)
+            group.len() + batch.rows().len() <= expected.most_bytes && Arc::ptr_eq(group.buffer(), buffer)
         };
-        if let Some(group) = self.waiting.back_mut().filter(has_room) {
-            self.room.reserve(room_for(group.rows.len() + len) - room_for(group.rows.len()));
-            group.append(batch);
-        } else {
-            self.room.reserve(room_for(len));
-            let mut group = Group::new(batch, after, buffer, Latch::new(platform, self.window.spin_time()));
-            // Growing it step by step would keep the other writers waiting for the lock.
-            let expected_len = (self.window.expected_writers() * len).min(self.largest_group);
-            group.rows.reserve(expected_len.saturating_sub(len));
-            self.waiting.push_back(group);
-            self.charge.resize(self.bytes);
+        if let Some(group) = self.open.as_mut().filter(has_room) {
+            return group.reserve(batch).unwrap_or_else(|| group.add_chunk(batch, expected));
         }
-        self.waiting.back_mut().expect("the batch is in a group")
+        self.close_group();
+        let latch = Latch::new(platform, self.window.spin_time());
+        let (group, reservation) =
+            Group::new(batch, ChunkContext::new(self.last, buffer.clone(), latch), expected);
+        self.open = Some(group);
+        self.charge.resize(self.bytes());
+        reservation
     }
 
-    /// Adds a group that is in the log already.
-    pub fn push_replayed(&mut self, group: Group) -> Arc<GroupInFlight> {
-        assert!(self.waiting.is_empty() && group.after == self.last, "recovery comes before any new commit");
+    fn close_group(&mut self) {
+        let Some(group) = self.open.take() else { return };
         self.last = group.last();
-        self.bytes += group.rows.len();
-        self.launch(group)
+        self.bytes += group.len();
+        self.room.reserve(room_for(group.len()));
+        self.counts.add_commits(group.commits(), group.len() as u64);
+        self.usual_commits = group.commits() as usize;
+        self.full.push_back(group);
     }
 
-    /// Goes on from a commit that did not come through the log.
-    pub fn skip_to(&mut self, seq: Seq) {
+    /// Adds commits that are in the log already.
+    pub fn push_replayed(
+        &mut self,
+        batches: &mut EncodedBatch,
+        context: ChunkContext,
+    ) -> (Arc<GroupInFlight>, Reservation) {
+        assert!(!self.has_waiting_groups(), "recovery comes before any new commit");
+        let (group, reservation) = Group::new(batches, context, Expected { batches: 1, most_bytes: 0 });
+        self.last = group.last();
+        self.bytes += group.len();
+        (self.launch(group), reservation)
+    }
+
+    /// Goes on from a commit that did not come through the log. It had this many bytes, unless it is a jump.
+    pub fn skip_to(&mut self, seq: Seq, ingested_bytes: Option<u64>) {
         assert!(self.last < seq && self.is_empty(), "nothing is admitted meanwhile");
         self.last = seq;
+        if let Some(bytes) = ingested_bytes {
+            self.counts.add_commits(1, bytes);
+        }
     }
 
     /// Counts another waiter of an unpublished commit, and returns what to wait on.
     pub fn add_waiter(&mut self, seq: Seq) -> Arc<Latch> {
         if let Some(in_flight) = self.in_flight.iter().find(|in_flight| seq <= in_flight.group.last()) {
-            return in_flight.group.latch.clone();
+            return in_flight.group.latch().clone();
         }
-        let group = self.waiting.iter_mut().find(|group| seq <= group.last()).expect("it has been admitted");
-        group.add_waiter();
-        group.latch.clone()
+        let group = self.waiting_groups().find(|group| seq <= group.last()).expect("it has been admitted");
+        group.waiters += 1;
+        group.latch().clone()
     }
 
-    /// The oldest group in flight that has rows on their way to the memtables.
-    pub fn first_unapplied(&self) -> Option<Arc<GroupInFlight>> {
-        self.in_flight.iter().find(|in_flight| !in_flight.is_applied()).cloned()
-    }
-
-    pub fn waiting_groups(&mut self) -> impl Iterator<Item = &mut Group> {
-        self.waiting.iter_mut()
+    /// The chunks that hold the commits from the one after `after` to `last`.
+    pub fn backlog(&self, after: Seq, last: Seq) -> Backlog {
+        let in_flight = self.in_flight.iter().map(|in_flight| &in_flight.group);
+        let groups = in_flight.chain(&self.full).chain(&self.open).filter(|group| after < group.last());
+        let chunks = groups.flat_map(Group::chunks).filter(|chunk| after < chunk::last_of(chunk));
+        let chunks = chunks.take_while(|chunk| chunk.context().after < last).map(|chunk| chunk.prefix());
+        Backlog { after, last, chunks: chunks.collect() }
     }
 
     #[inline]
@@ -193,21 +266,21 @@ impl GroupQueue {
     /// The oldest group, if the log is idle and the group has waited for enough writers.
     #[inline]
     pub fn due_group(&self) -> Option<&Group> {
-        let oldest = self.waiting.front().filter(|_| self.is_log_idle())?;
-        let is_full = self.waiting.len() > 1 || oldest.rows.len() >= LONG_GROUP;
-        let has_its_writers = oldest.deferred_until.is_none() && self.window.is_satisfied(oldest.waiters);
-        (is_full || has_its_writers).then_some(oldest)
+        let oldest = self.oldest().filter(|_| self.is_log_idle())?;
+        let is_full = !self.full.is_empty() || oldest.len() >= LONG_GROUP;
+        let is_wanted = oldest.waiters > 0 || oldest.deferred_until.is_none();
+        (is_full || (is_wanted && self.window.is_satisfied(oldest.waiters))).then_some(oldest)
     }
 
     pub fn next_write(&mut self, now: Time) -> NextWrite {
         self.window.close_if_due(now);
-        let deferred_until = self.waiting.front_mut().and_then(|oldest| {
+        let deferred_until = self.waiting_groups().next().and_then(|oldest| {
             oldest.deferred_until.take_if(|time| *time <= now);
             oldest.deferred_until
         });
         let seal_time = self.unsealed_since.map(|written| written + SEAL_AFTER);
         let is_seal_due =
-            self.is_log_idle() && self.waiting.is_empty() && seal_time.is_some_and(|time| time <= now);
+            self.is_log_idle() && !self.has_waiting_groups() && seal_time.is_some_and(|time| time <= now);
         if is_seal_due || self.due_group().is_some() {
             return NextWrite::Now(self.borrow_log());
         }
@@ -222,7 +295,10 @@ impl GroupQueue {
             unreachable!("only an idle log is borrowed");
         };
         self.window.close();
-        match self.waiting.pop_front() {
+        if self.full.is_empty() {
+            self.close_group();
+        }
+        match self.full.pop_front() {
             Some(group) => LogWrite { writer, after: group.after, group: Some(self.launch(group)) },
             None => {
                 self.room.reserve(BLOCK);
@@ -233,12 +309,11 @@ impl GroupQueue {
 
     /// The oldest group if it can take no more, for the log's holder to write next.
     pub fn launch_full_group(&mut self) -> Option<Arc<GroupInFlight>> {
-        let is_full = self.waiting.len() > 1;
-        self.waiting.pop_front_if(|_| is_full).map(|group| self.launch(group))
+        self.full.pop_front().map(|group| self.launch(group))
     }
 
     fn launch(&mut self, group: Group) -> Arc<GroupInFlight> {
-        self.charge.resize(self.bytes);
+        self.charge.resize(self.bytes());
         let in_flight = GroupInFlight::new(group);
         self.in_flight.push_back(in_flight.clone());
         in_flight
@@ -246,17 +321,17 @@ impl GroupQueue {
 
     /// Says whether the log's task has something new to do or to time.
     pub fn note_group_written(&mut self, group: &Group, written: Written, expects_more: bool) -> bool {
-        self.room.spend(room_for(group.rows.len()), written.bytes);
+        self.room.spend(room_for(group.len()), written.bytes);
         self.log_end = Some(written.end);
-        group.buffer.note_logged(written.bytes, written.end);
-        self.counts.add_group(group.commits, written.latency);
+        group.buffer().note_logged(written.bytes, written.end);
+        self.counts.add_group(group.commits(), written.latency);
         self.window.measure(written.bytes, written.latency);
         if expects_more {
-            let already_waiting = self.waiting.front().map_or(0, |next| next.waiters);
+            let already_waiting = self.oldest().map_or(0, |next| next.waiters);
             self.window.open(group.waiters + already_waiting, written.at);
         }
         let was_sealed = self.unsealed_since.replace(written.at).is_none();
-        was_sealed || self.window.closes_at().is_some() || !self.waiting.is_empty()
+        was_sealed || self.window.closes_at().is_some() || self.has_waiting_groups()
     }
 
     pub fn note_seal_written(&mut self, written: Written) {
@@ -273,24 +348,25 @@ impl GroupQueue {
     pub fn pop_finished(&mut self) -> SmallVec<[Arc<GroupInFlight>; 2]> {
         let mut finished = SmallVec::new();
         while let Some(in_flight) = self.in_flight.pop_front_if(|in_flight| in_flight.is_finished()) {
-            self.bytes -= in_flight.group.rows.len();
+            self.bytes -= in_flight.group.len();
             finished.push(in_flight);
         }
-        self.charge.resize(self.bytes);
+        self.charge.resize(self.bytes());
         finished
     }
 
     /// Makes every waiting group due.
     pub fn hurry(&mut self) {
         self.window.close();
-        self.waiting.iter_mut().for_each(|group| group.deferred_until = None);
+        self.waiting_groups().for_each(|group| group.deferred_until = None);
     }
 
     /// Gives up all that has not been written, and returns what the unpublished commits' writers wait on.
     pub fn abort(&mut self) -> Vec<Arc<Latch>> {
         self.unsealed_since = None;
-        let in_flight = self.in_flight.iter().map(|in_flight| in_flight.group.latch.clone());
-        in_flight.chain(self.waiting.drain(..).map(|group| group.latch)).collect()
+        self.close_group();
+        let in_flight = self.in_flight.iter().map(|in_flight| in_flight.group.latch().clone());
+        in_flight.chain(self.full.drain(..).map(|group| group.latch().clone())).collect()
     }
 
     pub fn is_log_borrowed(&self) -> bool {
@@ -299,7 +375,7 @@ impl GroupQueue {
 
     /// Has the log let go of its segments, and returns where it had got to. It must not be borrowed.
     pub fn abandon_segments(&mut self) -> Option<Position> {
-        assert!(!self.is_log_borrowed() && self.waiting.is_empty(), "nothing is left to write");
+        assert!(!self.is_log_borrowed() && !self.has_waiting_groups(), "nothing is left to write");
         self.room = LogRoom::default();
         self.unsealed_since = None;
         let Log::Idle(writer) = &mut self.log else { return None };

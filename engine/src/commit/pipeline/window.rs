@@ -28,7 +28,7 @@ pub(super) struct GroupCommitWindow {
 /// How many waiters the next group should have, and when to stop waiting for them.
 #[derive(Clone, Copy)]
 struct Expected {
-    writers: u64,
+    writers: u32,
     until: Time,
 }
 
@@ -57,7 +57,7 @@ impl GroupCommitWindow {
     }
 
     /// A sync ended at `now`, and its writers together with those already waiting are this many.
-    pub fn open(&mut self, writers: u64, now: Time) {
+    pub fn open(&mut self, writers: u32, now: Time) {
         self.expected = (writers > 1).then(|| Expected { writers, until: now.saturating_add(self.length()) });
     }
 
@@ -77,7 +77,7 @@ impl GroupCommitWindow {
         self.expected = None;
     }
 
-    pub fn is_satisfied(&self, waiters: u64) -> bool {
+    pub fn is_satisfied(&self, waiters: u32) -> bool {
         self.expected.is_none_or(|expected| waiters >= expected.writers)
     }
 }

@@ -190,6 +190,11 @@ impl ChangeFeed {
             self.ready.push_back(decoder.finish(next));
             return Ok(());
         }
+        if let Some(rows) = engine.unlogged.as_ref().and_then(|unlogged| unlogged.commit(next)) {
+            let batches = decode(rows.into(), &mut self.after.clone(), self.after, &mut decoder);
+            self.ready.extend(batches.at(engine.deferred.path(), 0)?);
+            return Ok(());
+        }
         let missing =
             || Error::corrupt(engine.log.location.path(), 0, format!("commit {next} is not in the log"));
         let log_range =

@@ -118,6 +118,13 @@ impl<'a> LogWalk<'a> {
         Ok(())
     }
 
+    /// Takes the rows of the next commit from elsewhere than the log. They must have been checked.
+    pub fn add_commit(&mut self, rows: &[u8], visit: Visit<'_>) -> Result<()> {
+        self.commits += 1;
+        self.last = Some(self.plus(1));
+        visit(rows)
+    }
+
     pub fn lost(&self) -> Vec<LostCommits> {
         let end = self.is_in_gap.then(|| LostCommits { first: self.plus(1), last: None });
         self.lost.iter().copied().chain(end).collect()

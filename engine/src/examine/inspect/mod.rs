@@ -5,18 +5,19 @@ mod spelling;
 
 use super::{
     files::{DataFile, Frames, Piece, Reader},
-    inventory::{read_manifest, read_progress},
+    inventory::{read_deferred, read_manifest, read_progress},
     survey::Survey,
 };
 use crate::{
     base::{Error, Key, Result, Seq},
     format::{
         Damage,
+        deferred::{DeferredHeader, Records},
         document::{DataHeader, Document, LogOwner, ReserveHeader, Unfinished},
         envelope::Content,
         frame::{Position, SegmentHeader},
         manifest::MANIFEST_MAGIC,
-        names::{DURABLE, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
+        names::{DEFERRED, DURABLE, LOG_OWNER, MANIFEST, Numbered, RESERVE, UNFINISHED},
         progress::Progress,
         row::{Kind, check_group, rows_in},
         tail::Tail,
@@ -45,6 +46,7 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
         (LogOwner::MAGIC, name == LOG_OWNER),
         (ReserveHeader::MAGIC, name == RESERVE),
         (Progress::MAGIC, name == DURABLE),
+        (DeferredHeader::MAGIC, name == DEFERRED),
         (Unfinished::MAGIC, name == UNFINISHED),
     ];
     // The name counts only if the first bytes say nothing.
@@ -74,12 +76,28 @@ pub(super) fn inspect<E: From<Error>>(survey: &Survey, path: &Path, print: Print
                 print(&format!("database {} is durable through commit {durable}", hex::encode(database.0)))
             })
         }
+        Some(DeferredHeader::MAGIC) => deferred(read_deferred(survey, path)?, print),
         Some(ReserveHeader::MAGIC) => reader
             .document(0..BLOCK as u64)?
             .map_or(Ok(()), |ReserveHeader| print(&format!("reserve of {} bytes", reader.len))),
         Some(_) => reader.document(all)?.map_or(Ok(()), |Unfinished| print("flag of an unfinished copy")),
         None => Err(Error::invalid(format!("{} is not a Ringwood file", path.display())).into()),
     }
+}
+
+fn deferred<E>(records: Option<Records>, print: Print<'_, E>) -> Result<(), E> {
+    let Some(Records { header, commits }) = records else { return print("deferred writes, with no header") };
+    print(&format!(
+        "deferred writes of database {}, which may be in its log too",
+        hex::encode(header.database.0)
+    ))?;
+    for (seq, rows) in commits {
+        rows_in(&rows).try_for_each(|saved| match saved.kind {
+            Kind::Commit => print(&format!("  commit {seq}")),
+            _ => print(&format!("  {}", row(saved))),
+        })?;
+    }
+    Ok(())
 }
 
 fn data_file<E: From<Error>>(

@@ -22,22 +22,27 @@ use std::{
 /// The kernel's side of a futex: it compares the word and queues the thread under one lock.
 #[derive(Default)]
 struct Futexes {
-    lock: Mutex<()>,
+    /// How many threads are blocked and have not been woken.
+    blocked: Mutex<u32>,
     sleepers: Condvar,
 }
 
 #[rustfmt::skip]
 impl Platform for Futexes {
     fn wait(&self, word: &atomic::AtomicU32, expected: u32) {
-        let lock = self.lock.lock();
+        let mut blocked = self.blocked.lock();
         if AtomicU32::behind(word).load(Relaxed) == expected {
-            drop(self.sleepers.wait(lock));
+            *blocked += 1;
+            drop(self.sleepers.wait(blocked));
         }
     }
 
-    fn wake_all(&self, _: &atomic::AtomicU32) {
-        let _lock = self.lock.lock();
-        self.sleepers.notify_all();
+    fn wake(&self, _: &atomic::AtomicU32, most: u32) -> u32 {
+        let mut blocked = self.blocked.lock();
+        let woken = most.min(*blocked);
+        *blocked -= woken;
+        (0..woken).for_each(|_| self.sleepers.notify_one());
+        woken
     }
 
     fn machine(&self) -> Machine { unreachable!() }

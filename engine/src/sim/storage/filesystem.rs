@@ -249,6 +249,16 @@ impl Storage {
         if excess == 0 { Ok(()) } else { Err(ErrorKind::StorageFull.into()) }
     }
 
+    /// It fails on a full disk, as it would on a copy-on-write filesystem.
+    pub fn write_mapped(&mut self, file: &File, offset: usize, bytes: &[u8]) -> bool {
+        assert!(offset + bytes.len() <= file.len as usize, "a map does not grow");
+        let has_room = self.free_space(inode(file).device) > 0;
+        if has_room {
+            inode(file).contents.lock().write(offset, bytes);
+        }
+        has_room
+    }
+
     fn find(&self, location: &Location) -> io::Result<Option<&Node>> {
         match self.resolve(location) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -385,7 +395,8 @@ impl Storage {
         let is_apart = self.devices[self.names.device_of(&node)].is_apart;
         let is_file = matches!(node, Node::File(_));
         let descriptor = if is_apart { apart } else { usual };
-        let mut file = OpenFile::new(path, Handle { node, mode, _descriptor: descriptor.clone() });
+        let descriptor = if mode == Mode::Map { Arc::default() } else { descriptor.clone() };
+        let mut file = OpenFile::new(path, Handle { node, mode, _descriptor: descriptor });
         file.len = len;
         file.identity = identity;
         file.is_direct = mode != Mode::Directory;

@@ -10,7 +10,7 @@ mod rig;
 
 use crate::{
     child::{Program, listen, say},
-    journal::{Journal, Progress},
+    journal::{Journal, Progress, Threat},
     support::*,
 };
 use disk::Disk;
@@ -43,7 +43,7 @@ fn live(dir: &Path, round: usize) {
     let journal = Journal::new(db.clone());
     say(OPENED);
     if order == LOAD {
-        journal.write_forever();
+        journal.write_forever(Threat::PowerCut);
     }
     journal.check().iter().for_each(|report| say(report));
     db.table("other").unwrap().put("writes", "work").unwrap();
