@@ -4,7 +4,7 @@
 #     bench/compare.sh commit /mnt/disk
 #     bench/compare.sh data /mnt/disk --json
 #
-# Needs a C++ compiler and libclang. RocksDB comes prebuilt from conda-forge, through micromamba,
+# Needs a C++ compiler, CMake and libclang. RocksDB comes prebuilt from conda-forge, through micromamba,
 # unless ROCKSDB_LIB_DIR names a folder that holds librocksdb.so.
 set -euo pipefail
 

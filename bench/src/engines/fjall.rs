@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use fjall::config::{HashRatioPolicy, PinningPolicy};
 use fjall::{
-    Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, OptimisticTxDatabase,
+    CompressionType, Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, OptimisticTxDatabase,
     OptimisticTxKeyspace, PersistMode, Readable,
 };
 
@@ -24,6 +24,9 @@ pub fn open(dir: &Path, settings: &Settings) -> Result<Box<dyn Engine>> {
     if let Some(bytes) = settings.budget() {
         builder = builder.cache_size(bytes as u64);
     }
+    if settings.tuning == Tuning::Incompressible {
+        builder = builder.journal_compression(CompressionType::None);
+    }
     let db = builder.open()?;
     let keyspace = db.keyspace("rows", || keyspace_options(settings))?;
     let persist = if settings.synced() { PersistMode::SyncData } else { PersistMode::Buffer };
@@ -36,11 +39,15 @@ fn keyspace_options(settings: &Settings) -> KeyspaceCreateOptions {
     if settings.tuning == Tuning::Stock {
         return options;
     }
+    let mut separation = KvSeparationOptions::default();
+    if settings.tuning == Tuning::Incompressible {
+        separation = separation.compression(CompressionType::None);
+    }
     options
         .filter_block_pinning_policy(PinningPolicy::all(true))
         .index_block_pinning_policy(PinningPolicy::all(true))
         .data_block_hash_ratio_policy(HashRatioPolicy::all(1.33))
-        .with_kv_separation(settings.has_large_values().then(KvSeparationOptions::default))
+        .with_kv_separation(settings.has_large_values().then_some(separation))
 }
 
 impl Engine for Fjall {

@@ -14,6 +14,7 @@ use crate::report::RINGWOOD;
 pub enum EngineKind {
     Ringwood,
     Rocksdb,
+    Tidesdb,
     Fjall,
     Surrealkv,
     Redb,
@@ -27,6 +28,7 @@ impl EngineKind {
         match self {
             Self::Ringwood => RINGWOOD,
             Self::Rocksdb => "rocksdb",
+            Self::Tidesdb => "tidesdb",
             Self::Fjall => "fjall",
             Self::Surrealkv => "surrealkv",
             Self::Redb => "redb",
@@ -36,6 +38,11 @@ impl EngineKind {
 
     pub fn is_btree(self) -> bool {
         matches!(self, Self::Redb | Self::Lmdb)
+    }
+
+    /// Whether it has [`Durability::Deferred`](super::Durability::Deferred). A kill undoes redb's unsynced commits.
+    pub fn can_defer(self) -> bool {
+        self != Self::Redb
     }
 
     /// The engines in this build.
@@ -58,6 +65,8 @@ impl EngineKind {
             Self::Ringwood => super::ringwood::open_accounts(dir, settings),
             #[cfg(feature = "rocksdb")]
             Self::Rocksdb => super::rocksdb::open_accounts(dir, settings),
+            #[cfg(feature = "tidesdb")]
+            Self::Tidesdb => super::tidesdb::open_accounts(dir, settings),
             #[cfg(feature = "fjall")]
             Self::Fjall => super::fjall::open_accounts(dir, settings),
             #[cfg(feature = "surrealkv")]
@@ -91,6 +100,8 @@ impl EngineKind {
             (Self::Ringwood, super::ringwood::open),
             #[cfg(feature = "rocksdb")]
             (Self::Rocksdb, super::rocksdb::open),
+            #[cfg(feature = "tidesdb")]
+            (Self::Tidesdb, super::tidesdb::open),
             #[cfg(feature = "fjall")]
             (Self::Fjall, super::fjall::open),
             #[cfg(feature = "surrealkv")]

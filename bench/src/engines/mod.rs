@@ -17,6 +17,8 @@ mod settings;
 mod store;
 #[cfg(feature = "surrealkv")]
 mod surrealkv;
+#[cfg(feature = "tidesdb")]
+mod tidesdb;
 
 pub use self::ringwood::{create_with_log, open_db, open_partitioned};
 pub use accounts::Accounts;

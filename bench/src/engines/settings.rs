@@ -14,13 +14,13 @@ pub struct Settings {
     pub ringwood: RingwoodFlags,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Durability {
     /// A write returns once it would survive power loss.
     Synced,
-    /// Peers keep their log but do not sync it. Ringwood syncs all the same.
+    /// Peers keep their log but do not sync it, and a kill may lose writes. Ringwood syncs all the same.
     Unsynced,
-    /// A write returns once it can be read. Ringwood defers it, and RocksDB keeps it in its log's buffer.
+    /// A write returns once it would survive a kill of the process.
     Deferred,
 }
 
@@ -30,6 +30,8 @@ pub enum Tuning {
     Stock,
     /// Peers on their best settings, Ringwood on its defaults.
     Tuned,
+    /// As `Tuned`, for values that do not compress, so that peers do not try.
+    Incompressible,
     /// As `Tuned`, with this many bytes of memory or cache.
     Budget(usize),
 }
@@ -62,7 +64,7 @@ impl Settings {
     pub fn budget(&self) -> Option<usize> {
         match self.tuning {
             Tuning::Budget(bytes) => Some(bytes),
-            Tuning::Stock | Tuning::Tuned => None,
+            Tuning::Stock | Tuning::Tuned | Tuning::Incompressible => None,
         }
     }
 

@@ -7,7 +7,7 @@ use super::{Run, distinct};
 use crate::report::{DEVICE, Median, Metric, Point, RINGWOOD, Unit};
 
 /// Okabe and Ito's colours, which readers with colour blindness can tell apart. The first is Ringwood's.
-const PALETTE: [RGBColor; 7] = [
+const PALETTE: [RGBColor; 8] = [
     RGBColor(0x00, 0x72, 0xb2),
     RGBColor(0xe6, 0x9f, 0x00),
     RGBColor(0x00, 0x9e, 0x73),
@@ -15,6 +15,7 @@ const PALETTE: [RGBColor; 7] = [
     RGBColor(0xcc, 0x79, 0xa7),
     RGBColor(0x56, 0xb4, 0xe9),
     RGBColor(0x00, 0x00, 0x00),
+    RGBColor(0x78, 0x5e, 0xf0),
 ];
 const DEVICE_COLOR: RGBColor = RGBColor(0x8a, 0x93, 0x9e);
 

@@ -73,7 +73,12 @@ fn options(settings: &Settings) -> Result<(Options, Option<WriteBufferManager>)>
 
 fn tune(options: &mut Options, settings: &Settings) -> Result<Option<WriteBufferManager>> {
     options.increase_parallelism(thread::available_parallelism()?.get().max(2).try_into()?);
-    options.set_compression_type(DBCompressionType::Lz4);
+    let compression = if settings.tuning == Tuning::Incompressible {
+        DBCompressionType::None
+    } else {
+        DBCompressionType::Lz4
+    };
+    options.set_compression_type(compression);
     options.set_max_write_buffer_number(4);
     if settings.synced() {
         // Overwriting an old log spares each sync the filesystem's journal.
@@ -83,10 +88,15 @@ fn tune(options: &mut Options, settings: &Settings) -> Result<Option<WriteBuffer
         options.set_allow_concurrent_memtable_write(false);
         options.set_enable_pipelined_write(true);
     }
-    options.set_manual_wal_flush(settings.durability == Durability::Deferred);
+    if settings.durability == Durability::Deferred {
+        // Writers insert their rows without waiting for their group, and sleep rather than spin for the log.
+        // That is the fastest where writers outnumber cores, and costs a lone writer nothing.
+        options.set_unordered_write(true);
+        options.set_enable_write_thread_adaptive_yield(false);
+    }
     if settings.has_large_values() {
         options.set_enable_blob_files(true);
-        options.set_blob_compression_type(DBCompressionType::Lz4);
+        options.set_blob_compression_type(compression);
     }
 
     let mut table = BlockBasedOptions::default();
