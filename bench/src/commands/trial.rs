@@ -11,7 +11,7 @@ use crate::dataset::{FIRST_WARM_UP_ROW, KEY_LEN, VALUE_LEN};
 use crate::device::{self, Pattern};
 use crate::drivers::{Limit, Plan, Throughput, Written, simulated, writes};
 use crate::engines::{self, Durability, Engine, EngineKind, RingwoodFlags, Settings, Tuning};
-use crate::report::{DEVICE, Report, Sample, Unit};
+use crate::report::{BARE_LOOP, DEVICE, Report, Sample, Unit};
 use crate::system::worker::{self, Job};
 use crate::system::{counters, files};
 
@@ -34,6 +34,10 @@ pub(super) enum Shape {
         worth: u64,
     },
     WakeUps {
+        threads: usize,
+    },
+    /// Threads that only share syncs, each as large as a row from all of them.
+    BareLoop {
         threads: usize,
     },
     Simulated {
@@ -129,15 +133,21 @@ impl Job for Case {
         let Trial { ref metric, engine, shape, value_len, limit, warm_up, ringwood } = self.trial;
         let duration = limit.time().unwrap_or(warm_up);
         let sample = |value: f64| Sample::new(metric, engine.name(), value);
+        let log_dir = self.log_dir.as_ref().unwrap_or(&self.dir);
         match shape {
             Shape::Device { pattern, worth } => {
-                let dir = self.log_dir.as_ref().unwrap_or(&self.dir);
-                let measured = device::Disk::open(dir, pattern.usual_file_bytes(), ringwood.io_path())?
+                let measured = device::Disk::open(log_dir, pattern.usual_file_bytes(), ringwood.io_path())?
                     .run(pattern, duration)?;
                 Ok(measured.sample(metric, worth).note(pattern.to_string()))
             }
             Shape::WakeUps { threads } => {
                 Ok(Sample::new(metric, DEVICE, device::wake_ups(threads, duration)?.per_second()))
+            }
+            Shape::BareLoop { threads } => {
+                let group_bytes = threads * (KEY_LEN + value_len);
+                let (commits, waiting) = device::bare_commits(log_dir, threads, group_bytes, duration)?;
+                Ok(Sample::new(metric, BARE_LOOP, commits.per_second())
+                    .note(format!("{waiting:?}").to_lowercase()))
             }
             Shape::Simulated { writers, seed } => {
                 let run = simulated::group_commit(writers, Duration::from_millis(8), value_len, seed)?;

@@ -17,6 +17,12 @@ const FILE_BYTES: usize = 1 << 20;
 #[repr(align(4096))]
 struct Block([u8; BLOCK]);
 
+/// Opens a file for writes that bypass the page cache, and are durable when they return.
+pub(super) fn open_durable(path: &Path) -> Result<File> {
+    let file = File::options().write(true).custom_flags(libc::O_DIRECT | libc::O_DSYNC).open(path);
+    file.context("cannot open a file with O_DIRECT")
+}
+
 pub struct Files {
     /// Each with the number of blocks that have been overwritten in it.
     files: Vec<(File, AtomicU64)>,
@@ -32,8 +38,7 @@ impl Files {
             let file = File::create_new(&path)?;
             file.write_all_at(&contents, 0)?;
             file.sync_all()?;
-            let direct = File::options().write(true).custom_flags(libc::O_DIRECT | libc::O_DSYNC).open(&path);
-            Ok((direct.context("cannot open a file with O_DIRECT")?, AtomicU64::new(0)))
+            Ok((open_durable(&path)?, AtomicU64::new(0)))
         };
         let files = (0..count).map(create).collect::<Result<_>>()?;
         // Or each first overwrite would have a cached page to drop.

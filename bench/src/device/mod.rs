@@ -4,10 +4,10 @@ mod disk;
 mod files;
 mod fio;
 mod pattern;
-mod wake_ups;
+mod rounds;
 
 pub use disk::{Disk, Measured};
 pub use files::Files;
 pub use fio::Fio;
 pub use pattern::{Access, BLOCK, Pattern};
-pub use wake_ups::wake_ups;
+pub use rounds::{Waiting, bare_commits, wake_ups};

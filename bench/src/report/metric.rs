@@ -16,7 +16,7 @@ pub struct Metric {
     pub is_featured: bool,
     #[serde(skip)]
     pub targets: Vec<Target>,
-    /// Whether to meet one of the targets is enough.
+    /// Whether to meet one of the targets for the value itself is enough.
     #[serde(skip)]
     pub needs_one_target: bool,
     /// The results that the targets apply to.
@@ -129,7 +129,7 @@ impl Metric {
         self.target(Target { statistic: Statistic::Value, bound, baseline: Some(baseline) })
     }
 
-    /// Makes the targets alternatives. If one is met, the others are not shown.
+    /// Makes the targets for the value itself alternatives. If one is met, the others are not shown.
     pub fn any_target(self) -> Self {
         Self { needs_one_target: true, ..self }
     }

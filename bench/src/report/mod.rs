@@ -19,7 +19,7 @@ use crate::system::messages::say;
 pub use document::{Advice, Document};
 pub use latency::{Latencies, Percentiles};
 pub use metric::{Baseline, Bound, Metric, Point, Statistic, Target, Unit};
-pub use sample::{DEVICE, FIO, RINGWOOD, Sample, value_of};
+pub use sample::{BARE_LOOP, DEVICE, FIO, RINGWOOD, Sample, value_of};
 pub use summary::{Median, Summary, median};
 pub use timeline::{Progress, Timeline};
 

@@ -9,6 +9,8 @@ use super::{Percentiles, Timeline};
 pub const RINGWOOD: &str = "ringwood";
 /// The engine name of the bare device, which is not a peer.
 pub const DEVICE: &str = "device";
+/// Threads that only share syncs, with no database. It is not a peer either.
+pub const BARE_LOOP: &str = "bare loop";
 /// The same device, as fio measures it.
 pub const FIO: &str = "fio";
 

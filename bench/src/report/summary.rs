@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, DEVICE, Metric, Percentiles, RINGWOOD, Sample, Statistic, Target, Timeline, Unit};
+use super::{
+    BARE_LOOP, Baseline, DEVICE, Metric, Percentiles, RINGWOOD, Sample, Statistic, Target, Timeline, Unit,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
@@ -107,8 +109,11 @@ impl Summary {
                 .filter_map(|&target| judge(target, subject, metric.unit, &results))
                 .collect();
             let is_met = |verdict: &Verdict| verdict.met == Some(true);
-            if metric.needs_one_target && verdicts.iter().any(is_met) {
-                verdicts.retain(is_met);
+            let is_alternative = |verdict: &Verdict| matches!(verdict.target.statistic, Statistic::Value);
+            if metric.needs_one_target
+                && verdicts.iter().any(|verdict| is_alternative(verdict) && is_met(verdict))
+            {
+                verdicts.retain(|verdict| is_met(verdict) || !is_alternative(verdict));
             }
             targets.extend(verdicts);
         }
@@ -135,7 +140,7 @@ fn judge(target: Target, subject: &str, unit: Unit, ranked: &[Median]) -> Option
         });
     };
     let best = ranked.iter().find(|result| match baseline {
-        Baseline::BestPeer => ![RINGWOOD, DEVICE].contains(&result.engine.as_str()),
+        Baseline::BestPeer => ![RINGWOOD, DEVICE, BARE_LOOP].contains(&result.engine.as_str()),
         Baseline::BestOf(engines) => engines.contains(&result.engine.as_str()),
     });
     let against = best.and_then(|best| {
@@ -197,6 +202,21 @@ mod tests {
             let values = [(RINGWOOD, ours), ("a", 70.0), (DEVICE, 100.0)];
             let samples = values.map(|(engine, value)| Sample::new("m", engine, value));
             let verdicts: Vec<Verdict> = Summary::of(metric, &samples).unwrap().targets;
+            assert_eq!(Vec::from_iter(verdicts.iter().filter_map(|verdict| verdict.met)), expected);
+        }
+    }
+
+    #[test]
+    fn a_target_for_another_statistic_is_no_alternative() {
+        for (least_value, least_worst, expected) in [(1.0, 9.0, [true, false]), (9.0, 1.0, [false, true])] {
+            let worst =
+                Target { statistic: Statistic::Worst, bound: Bound::AtLeast(least_worst), baseline: None };
+            let metric = Metric::new("m", "", Unit::PerSecond)
+                .aim(Bound::AtLeast(least_value))
+                .target(worst)
+                .any_target();
+            let verdicts: Vec<Verdict> =
+                Summary::of(metric, &[Sample::new("m", RINGWOOD, 5.0)]).unwrap().targets;
             assert_eq!(Vec::from_iter(verdicts.iter().filter_map(|verdict| verdict.met)), expected);
         }
     }

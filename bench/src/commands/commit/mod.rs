@@ -6,11 +6,11 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use serde::Serialize;
 
 use super::flags::{self, Contest, Site};
 use super::parse;
+use super::trial::Trial;
 use crate::drivers::Limit;
 use crate::engines::EngineKind;
 use crate::report::Report;
@@ -25,7 +25,8 @@ pub(super) use load::Load;
         on a new database, in a process of its own, syncing every commit. Ringwood has its default \
         options and the peers their best. A sample of the rows is read back and checked.\n\n\
         Beside each load is the device's limit: the rate if every writer's row shared each sync, and \
-        syncs ran back to back.",
+        syncs ran back to back. Beside 16 threads or more is also a bare loop, in which as many threads \
+        do nothing but share one durable write and wait for it.",
     after_help = "Examples:\n  \
         ringwood-bench commit /mnt/disk\n  \
         ringwood-bench commit /mnt/disk --engines ringwood --loads threads-64 --repeats 1\n  \
@@ -35,7 +36,7 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     contest: Contest<Site>,
-    /// The loads to run, separated by commas [default: all]
+    /// The loads to run, separated by commas [default: all but slow-disk]
     #[arg(long, value_delimiter = ',')]
     loads: Vec<Load>,
     /// How long to measure each engine under each load, after a warm-up of a tenth of that
@@ -51,11 +52,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     worker::survive_interrupts()?;
-    let loads: Vec<Load> = Load::value_variants()
-        .iter()
-        .copied()
-        .filter(|load| args.loads.is_empty() || args.loads.contains(load))
-        .collect();
+    let mut loads: Vec<Load> = flags::chosen(&args.loads);
+    loads.retain(|load| *load != Load::SlowDisk || args.loads.contains(load));
     let mut report = Report::new("commit", loads.iter().map(|load| load.metric()).collect());
     for repeat in flags::repeats(args.repeats) {
         let engines = args.contest.engines(repeat, |_| true)?;
@@ -67,6 +65,9 @@ pub fn run(args: &Args) -> Result<()> {
             let engines: &[EngineKind] =
                 if load.involves_peers() { &engines } else { &[EngineKind::Ringwood] };
             trial.compare(engines, &args.contest, &mut report)?;
+            if let Some(shape) = load.bare_loop() {
+                report.record([Trial { shape, ..trial }.run(&args.contest)?]);
+            }
         }
     }
     report.finish(args, args.contest.machine())?.print(args.contest.common.json)

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::commands::parse;
 use crate::commands::trial::{Shape, Trial, Writers};
 use crate::engines::RingwoodFlags;
-use crate::report::{Metric, Unit};
+use crate::report::{Baseline, Bound, Metric, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -93,7 +93,10 @@ impl Setup {
         };
         let name = axis.name();
         let title = format!("{name} {at}{}", if self.rate.is_some() { ", p99" } else { "" });
-        let metric = Metric::new(format!("{name} {at}").replace(' ', "-"), title, unit);
+        let mut metric = Metric::new(format!("{name} {at}").replace(' ', "-"), title, unit);
+        if axis == Axis::Rate {
+            metric = metric.aim_ratio(Bound::AtMost(1.0), Baseline::BestPeer);
+        }
         metric.plotted(&format!("{what}, by {name}"), name, at)
     }
 
