@@ -70,14 +70,18 @@ fn noise(key: &Key, position: usize) -> [u8; 8] {
     (product as u64 ^ (product >> 64) as u64).to_le_bytes()
 }
 
-/// Noise followed by a copy of itself, which compresses to half, like the values of RocksDB's `db_bench`.
-pub fn fill_value(key: &Key, value: &mut [u8]) {
-    let (front, back) = value.split_at_mut(value.len().div_ceil(2));
-    let (words, tail) = front.as_chunks_mut::<8>();
+fn fill_noise(key: &Key, bytes: &mut [u8]) {
+    let (words, tail) = bytes.as_chunks_mut::<8>();
     for (position, word) in words.iter_mut().enumerate() {
         *word = noise(key, position);
     }
     tail.iter_mut().zip(noise(key, words.len())).for_each(|(byte, noise)| *byte = noise);
+}
+
+/// Noise followed by a copy of itself, which compresses to half, like the values of RocksDB's `db_bench`.
+pub fn fill_value(key: &Key, value: &mut [u8]) {
+    let (front, back) = value.split_at_mut(value.len().div_ceil(2));
+    fill_noise(key, front);
     back.copy_from_slice(&front[..back.len()]);
 }
 
@@ -117,6 +121,21 @@ impl Rows {
 
     /// Replaces the contents by the rows with these numbers.
     pub fn fill(&mut self, numbers: impl IntoIterator<Item = u64>) -> &Self {
+        self.fill_with(numbers, fill_value)
+    }
+
+    /// As [`fill`](Self::fill), with values that do not compress, and that differ from one `version` to the next.
+    pub fn fill_incompressible(&mut self, numbers: impl IntoIterator<Item = u64>, version: u64) -> &Self {
+        self.fill_with(numbers, |key, value| {
+            fill_noise(&(u128::from_le_bytes(*key) ^ u128::from(scramble(version))).to_le_bytes(), value);
+        })
+    }
+
+    fn fill_with(
+        &mut self,
+        numbers: impl IntoIterator<Item = u64>,
+        fill_value: impl Fn(&Key, &mut [u8]),
+    ) -> &Self {
         let mut end = 0;
         for number in numbers {
             let start = end;
@@ -195,6 +214,16 @@ mod tests {
                 let mut damaged = value.to_vec();
                 damaged[position] ^= 1;
                 assert!(version_of(&key(7), &damaged, value_len).is_err(), "byte {position} of {value_len}");
+            }
+        }
+    }
+
+    #[test]
+    fn incompressible_values_repeat_no_word_in_any_row_or_version() {
+        let (mut rows, mut words) = (Rows::new(1024), std::collections::HashSet::new());
+        for version in 0..2 {
+            for (_, value) in rows.fill_incompressible(0..16, version).iter() {
+                assert!(value.as_chunks::<8>().0.iter().all(|word| words.insert(*word)));
             }
         }
     }

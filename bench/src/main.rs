@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use ringwood_bench::commands::{
-    commit, completions, data, operations, probe, report, ring, soak, survey, sweep, tenants, workers, ycsb,
+    commit, completions, data, operations, probe, report, ring, soak, survey, sweep, tenants, values,
+    workers, ycsb,
 };
 use ringwood_bench::system::messages::say;
 use ringwood_bench::system::worker;
@@ -21,6 +22,7 @@ enum Command {
     Data(data::Args),
     Ring(ring::Args),
     Operations(operations::Args),
+    Values(values::Args),
     Tenants(tenants::Args),
     Survey(survey::Args),
     Soak(soak::Args),
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
         Command::Data(args) => data::run(&args),
         Command::Ring(args) => ring::run(&args),
         Command::Operations(args) => operations::run(&args),
+        Command::Values(args) => values::run(&args),
         Command::Tenants(args) => tenants::run(&args),
         Command::Survey(args) => survey::run(&args),
         Command::Soak(args) => match soak::run(&args) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use ringwood_bench::dataset::{Rows, VALUE_LEN};
 use ringwood_bench::drivers::reads::{self, Loaded, RandomRead};
+use ringwood_bench::drivers::values::Passes;
 use ringwood_bench::drivers::ycsb::{Operation, Popularity, ScanLengths, Session, Workload};
 use ringwood_bench::drivers::{Limit, Plan, writes};
 use ringwood_bench::engines::{Durability, Engine, EngineKind, Reader, RingwoodFlags, Settings, Tuning};
@@ -66,6 +67,21 @@ fn reads_fail_when_the_data_is_not_what_was_promised() {
         assert!(table.get_many(64, Duration::MAX, 0).is_err());
         assert!(table.random(RandomRead::Present, 1, Duration::ZERO, 0).is_err());
         assert!(table.random(RandomRead::Seek, 1, Duration::ZERO, 0).is_err());
+    }
+}
+
+#[test]
+fn each_pass_replaces_every_large_value() {
+    let passes = Passes { rows: 20, value_len: 16 << 10, threads: 3, batch: 3 };
+    for kind in EngineKind::built() {
+        let dir = tempfile::tempdir().unwrap();
+        let engine = open(kind, dir.path());
+        for version in 0..2 {
+            assert!(passes.verify(&*engine, version).is_err(), "{kind:?}");
+            passes.write(&*engine, version).unwrap();
+            passes.verify(&*engine, version).unwrap();
+        }
+        engine.close().unwrap();
     }
 }
 

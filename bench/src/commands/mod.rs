@@ -3,6 +3,7 @@
 
 pub mod commit;
 pub mod completions;
+mod crash;
 pub mod data;
 mod effort;
 mod flags;
@@ -16,5 +17,6 @@ pub mod survey;
 pub mod sweep;
 pub mod tenants;
 mod trial;
+pub mod values;
 pub mod workers;
 pub mod ycsb;

@@ -10,6 +10,7 @@ pub mod soak;
 mod spread;
 mod throughput;
 pub mod transfers;
+pub mod values;
 pub mod writes;
 pub mod ycsb;
 

@@ -21,6 +21,12 @@ pub fn bytes_written() -> Result<u64> {
     Ok(read::<Io>("/proc/self/io")?.write_bytes)
 }
 
+/// The [`bytes_written`], less those that were deleted from the page cache before they reached storage.
+pub fn bytes_stored() -> Result<u64> {
+    let io: Io = read("/proc/self/io")?;
+    Ok(io.write_bytes.saturating_sub(io.cancelled_write_bytes))
+}
+
 /// The most memory that was ever resident, in bytes. It includes mapped files but not the page cache.
 pub fn peak_resident() -> Result<u64> {
     Ok(status()?.vmhwm.context("the kernel does not report peak memory")? * 1024)

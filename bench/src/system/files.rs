@@ -1,12 +1,12 @@
 //! Scratch folders and the files in them.
 
-use std::fs::{File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use rustix::fs::{Advice, fadvise, statvfs, syncfs};
+use rustix::fs::{Advice, fadvise, major, minor, statvfs, syncfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
@@ -19,8 +19,21 @@ pub fn scratch(parent: &Path) -> Result<TempDir> {
     ensure!(parent.metadata().with_context(context)?.is_dir(), "{} is not a folder", parent.display());
     let dir = TempDir::with_prefix_in("ringwood-bench-", parent).with_context(context)?;
     // The next measurement must not pay for the writes and deletions of the last one.
-    syncfs(File::open(dir.path())?)?;
+    sync_filesystem(dir.path())?;
     Ok(dir)
+}
+
+/// Makes durable all that has been written to the filesystem that holds `dir`.
+pub fn sync_filesystem(dir: &Path) -> Result<()> {
+    Ok(syncfs(File::open(dir)?)?)
+}
+
+/// What all processes have written to the block device that holds `dir`; `None` if there is no one such device.
+pub fn device_bytes_written(dir: &Path) -> Option<u64> {
+    const SECTORS_WRITTEN_FIELD: usize = 6;
+    let device = dir.metadata().ok()?.dev();
+    let stat = fs::read_to_string(format!("/sys/dev/block/{}:{}/stat", major(device), minor(device))).ok()?;
+    Some(stat.split_whitespace().nth(SECTORS_WRITTEN_FIELD)?.parse::<u64>().ok()? * 512)
 }
 
 /// The bytes that an ordinary user may still write to the filesystem that holds `dir`.

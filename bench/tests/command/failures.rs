@@ -36,6 +36,7 @@ fn rows_that_cannot_fit_are_refused() {
         ("data", "--rows 1000000M"),
         ("ring", "--rows 1000000M"),
         ("operations", "--rows 1000000M"),
+        ("values", "--total 1000TiB"),
         ("tenants", "--rows 1000000M"),
         ("commit", "--loads pipelined --rows 1000000M"),
     ] {

@@ -8,14 +8,52 @@ use crate::{document, metrics, names, result_of, run};
 
 #[test]
 fn operations_reports_each_measure() {
-    let metrics =
-        metrics("operations", "--engines ringwood --rows 3k --commits 50 --threads 2,8 --repeats 1");
+    let metrics = metrics(
+        "operations",
+        "--engines ringwood --rows 3k --commits 50 --threads 2,8 --kills 1 --repeats 1",
+    );
     assert_eq!(
         names(&metrics),
-        "transfers contended-2 contended-8 counter deferred flush flush-loaded range-deletes synced-range-deletes \
-         ingest checkpoint"
+        "transfers contended-2 contended-8 counter deferred-1 deferred-8 kills flush flush-loaded range-deletes \
+         synced-range-deletes ingest checkpoint"
     );
-    assert!(metrics.iter().all(|metric| result_of("ringwood", metric)["value"].as_f64().unwrap() > 0.0));
+    let mut speeds = metrics.iter().filter(|metric| metric["name"] != "kills");
+    assert!(speeds.all(|metric| result_of("ringwood", metric)["value"].as_f64().unwrap() > 0.0));
+}
+
+#[test]
+fn the_deferred_puts_of_every_peer_survive_kills() {
+    let metrics = metrics("operations", "--measures kills --kills 3 --repeats 1");
+    for result in metrics[0]["results"].as_array().unwrap() {
+        assert!(result["note"].as_str().unwrap().ends_with("in 3 kills"), "{result}");
+        assert!(result["engine"] == "ringwood" || result["value"] == 0.0, "{result}");
+    }
+}
+
+#[test]
+fn values_reports_each_pass_beside_the_device() {
+    let metrics = metrics("values", "--engines ringwood --sizes 16KiB --modes deferred --total 2MiB");
+    assert_eq!(
+        names(&metrics),
+        "16384-deferred-load 16384-deferred-load-written 16384-deferred-overwrite 16384-deferred-overwrite-written"
+    );
+    for rate in [&metrics[0], &metrics[2]] {
+        assert!(
+            ["ringwood", "device"].iter().all(|name| result_of(name, rate)["value"].as_f64().unwrap() > 0.0)
+        );
+    }
+    assert_eq!(metrics[1]["targets"][0]["bound"]["at_most"], 1.15);
+}
+
+#[test]
+fn threads_are_judged_against_the_bare_loop_and_a_slow_disk_against_its_limit() {
+    let metrics = metrics("commit", "--engines ringwood --loads threads-16,slow-disk --repeats 1");
+    let baselines = |metric: &Value| -> Vec<Value> {
+        let targets = metric["targets"].as_array().unwrap().iter();
+        targets.filter_map(|target| target["against"].get("engine").cloned()).collect()
+    };
+    assert_eq!(baselines(&metrics[0]), ["bare loop"]);
+    assert_eq!(baselines(&metrics[1]), ["device"]);
 }
 
 #[test]
@@ -114,6 +152,7 @@ fn a_sweep_has_the_device_beside_each_point_unless_the_rate_is_fixed() {
     let paced = sweep("--over rate --at 1k");
     assert_eq!(paced[0]["results"].as_array().unwrap().len(), 1);
     assert_eq!(paced[0]["results"][0]["value"], paced[0]["results"][0]["latency"]["p99_us"]);
+    assert_eq!(paced[0]["targets"][0]["bound"]["at_most"], 1.0);
 }
 
 #[test]

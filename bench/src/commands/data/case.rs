@@ -7,12 +7,16 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::args::Measure;
-use super::{crash, metrics};
+use super::metrics;
+use crate::commands::crash;
 use crate::commands::effort::Effort;
 use crate::dataset::KEY_LEN;
 use crate::engines::{Engine, EngineKind, Settings};
 use crate::report::Sample;
 use crate::system::worker::Job;
+
+/// For a writer that will be killed: enough that waiting for the end of each chunk barely lightens the load.
+const CHUNK_ROWS: u64 = 100_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Case {
@@ -60,7 +64,7 @@ impl Job for Case {
             Step::Defaults => self.with_engine(|engine| self.read(engine, &[Measure::Defaults])),
             Step::Cold => self.cold(),
             Step::WriteUntilKilled => self.with_engine(|engine| {
-                crash::write_until_killed(self.rows, |rows| self.write(engine, rows).map(drop))
+                crash::write_until_killed(self.rows, CHUNK_ROWS, |rows| self.write(engine, rows).map(drop))
             }),
             Step::Reopen => self.reopen(),
         }

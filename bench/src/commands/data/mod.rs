@@ -2,7 +2,6 @@
 
 mod args;
 mod case;
-mod crash;
 mod metrics;
 mod reading;
 mod schedule;

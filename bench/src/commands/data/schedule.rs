@@ -5,8 +5,8 @@ use tempfile::TempDir;
 
 use super::args::{Args, Measure};
 use super::case::{Case, Step};
-use super::{crash, metrics};
-use crate::commands::flags;
+use super::metrics;
+use crate::commands::{crash, flags};
 use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::drivers::writes::LOAD_BATCH;
 use crate::engines::{Durability, EngineKind, Settings, Tuning};

@@ -1,5 +1,6 @@
 //! One measure of one engine.
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -9,6 +10,7 @@ use anyhow::{Result, ensure};
 use ringwood::{Access, Batch, Db, Options, Seq, Table};
 use serde::{Deserialize, Serialize};
 
+use super::Victim;
 use super::measure::{Measure, PUTS};
 use crate::dataset::{self, FIRST_WARM_UP_ROW, KEY_LEN, Rows, VALUE_LEN};
 use crate::drivers::{Limit, Plan, Throughput, calls, reads, transfers, writes};
@@ -27,6 +29,7 @@ pub struct Case {
     pub(super) dir: PathBuf,
     pub(super) time: Duration,
     pub(super) threads: usize,
+    pub(super) kills: u32,
     pub(super) commits: u64,
     pub(super) rows: u64,
     pub(super) ringwood: RingwoodFlags,
@@ -44,7 +47,8 @@ impl Job for Case {
                 self.counter()?,
                 Sample { engine: PUTS.into(), ..self.puts(Durability::Synced, self.threads)? },
             ],
-            Measure::Deferred => vec![self.puts(Durability::Deferred, 1)?],
+            Measure::Deferred => vec![self.puts(Durability::Deferred, self.threads)?],
+            Measure::Kills => vec![self.kills()?],
             Measure::Flush => vec![self.flushes(0)?],
             Measure::FlushLoaded => vec![self.flushes(self.rows)?],
             Measure::RangeDeletes => self.range_and_point_deletes(Durability::Deferred)?,
@@ -61,7 +65,9 @@ impl Case {
     }
 
     fn open(&self, durability: Durability) -> Result<Box<dyn Engine>> {
-        self.engine.open(&self.dir.join("rows"), &self.settings(durability))
+        let dir = self.dir.join("rows");
+        fs::create_dir_all(&dir)?;
+        self.engine.open(&dir, &self.settings(durability))
     }
 
     fn sample(&self, value: f64) -> Sample {
@@ -99,6 +105,13 @@ impl Case {
             written.verify(engine)?;
             Ok(self.sample(written.rows().per_second()).latency(written.latency()))
         })
+    }
+
+    fn kills(&self) -> Result<Sample> {
+        let settings = self.settings(Durability::Deferred);
+        let victim = Victim { engine: self.engine, dir: self.dir.join("rows"), settings };
+        let toll = victim.kill(self.kills, self.time / 10)?;
+        Ok(self.sample(toll.lost as f64).note(format!("of {}, in {} kills", toll.acknowledged, self.kills)))
     }
 
     /// The mean time of a put and a flush, after `loaded` rows.

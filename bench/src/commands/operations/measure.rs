@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::engines::EngineKind::{self, Fjall, Ringwood, Rocksdb, Surrealkv};
+use crate::engines::EngineKind::{self, Ringwood, Rocksdb};
 use crate::report::Bound::{AtLeast, AtMost};
 use crate::report::{Baseline, Metric, Statistic, Target, Unit};
 
@@ -21,8 +21,10 @@ pub(super) enum Measure {
     Contended,
     /// Ringwood alone: `add` on one key from 64 threads, beside their puts
     Counter,
-    /// Single puts from one thread that do not wait for the disk
+    /// Single puts from 1 and from 8 threads, which survive a kill but do not wait for the disk
     Deferred,
+    /// How many such puts had returned and are missing after SIGKILL
+    Kills,
     /// One put and then a flush, on a database that begins empty
     Flush,
     /// The same on a database of `--rows` rows, which has many runs
@@ -39,16 +41,18 @@ pub(super) enum Measure {
 }
 
 impl Measure {
-    pub fn engines(self) -> &'static [EngineKind] {
+    pub fn suits(self, engine: EngineKind) -> bool {
         match self {
-            Self::Transfers | Self::Contended => &[Ringwood, Rocksdb, Fjall, Surrealkv],
-            Self::Deferred
-            | Self::Flush
+            Self::Transfers | Self::Contended => !engine.is_btree(),
+            Self::Deferred | Self::Kills => engine.can_defer(),
+            Self::Flush
             | Self::FlushLoaded
             | Self::RangeDeletes
             | Self::SyncedRangeDeletes
-            | Self::Ingest => &[Ringwood, Rocksdb],
-            Self::Counter | Self::Checkpoint => &[Ringwood],
+            | Self::Ingest => {
+                matches!(engine, Ringwood | Rocksdb)
+            }
+            Self::Counter | Self::Checkpoint => engine == Ringwood,
         }
     }
 
@@ -61,7 +65,7 @@ impl Measure {
         };
         let points = Baseline::BestOf(&[POINT_DELETES]);
         match self {
-            Self::Transfers => rate("transfers", "transfers, 100,000 accounts", 3.0, Baseline::BestPeer),
+            Self::Transfers => rate("transfers", "transfers, 100,000 accounts", 2.5, Baseline::BestPeer),
             Self::Contended => {
                 let title = format!("transfers, 10 accounts, {threads} threads");
                 rate(&format!("contended-{threads}"), &title, 1.0, Baseline::BestPeer).target(Target {
@@ -71,14 +75,22 @@ impl Measure {
                 })
             }
             Self::Counter => rate("counter", "add on one key", 0.7, Baseline::BestOf(&[PUTS])),
-            Self::Deferred => rate("deferred", "deferred puts, 1 thread", 2.0, Baseline::BestPeer),
+            Self::Deferred => {
+                let title = format!("deferred puts, {threads} thread{}", if threads == 1 { "" } else { "s" });
+                rate(&format!("deferred-{threads}"), &title, 4.0, Baseline::BestPeer)
+            }
+            Self::Kills => Metric::new("kills", "deferred puts lost to kills", Unit::Count).target(Target {
+                statistic: Statistic::Worst,
+                bound: AtMost(0.0),
+                baseline: None,
+            }),
             Self::Flush => time("flush", "a put and a flush", 1.0, Baseline::BestPeer),
             Self::FlushLoaded => {
                 time("flush-loaded", "a put and a flush, many runs", 1.0, Baseline::BestPeer)
             }
             Self::RangeDeletes => time("range-deletes", "range deletes, deferred", 3.0, points),
             Self::SyncedRangeDeletes => time("synced-range-deletes", "range deletes, durable", 3.0, points),
-            Self::Ingest => rate("ingest", "sorted ingestion", 2.0, Baseline::BestPeer),
+            Self::Ingest => rate("ingest", "sorted ingestion", 3.0, Baseline::BestPeer),
             Self::Checkpoint => {
                 Metric::new("checkpoint", "checkpoint under load", Unit::Microseconds).aim(AtMost(1e6))
             }

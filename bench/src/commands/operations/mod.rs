@@ -2,9 +2,10 @@
 //! checkpoints.
 
 mod case;
+mod kills;
 mod measure;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,10 +17,13 @@ use crate::dataset::{KEY_LEN, VALUE_LEN};
 use crate::report::Report;
 use crate::system::{files, worker};
 pub use case::Case;
+pub use kills::Victim;
 use measure::Measure;
 
-/// For the measures that have many threads, but for `contended`.
+/// For the measures that have many threads, but for `contended` and `deferred`.
 const THREADS: usize = 64;
+const DEFERRING_THREADS: [usize; 2] = [1, 8];
+
 #[derive(Debug, Serialize, clap::Args)]
 #[command(
     about = "Transactions, counters, deferred writes, flushes, range deletes, ingestion and checkpoints",
@@ -44,6 +48,9 @@ pub struct Args {
     /// The numbers of threads for `contended`, separated by commas
     #[arg(long, value_delimiter = ',', default_value = "64")]
     threads: Vec<NonZeroUsize>,
+    /// How often `kills` kills each engine; the longest life is a tenth of `--seconds`
+    #[arg(long, default_value = "20")]
+    kills: NonZeroU32,
     /// The commits of `range-deletes`
     #[arg(long, default_value = "60k", value_parser = parse::count)]
     commits: u64,
@@ -59,6 +66,7 @@ impl Args {
     fn thread_counts(&self, measure: Measure) -> Vec<usize> {
         match measure {
             Measure::Contended => self.threads.iter().map(|threads| threads.get()).collect(),
+            Measure::Deferred => DEFERRING_THREADS.into(),
             _ => vec![THREADS],
         }
     }
@@ -79,7 +87,7 @@ pub fn run(args: &Args) -> Result<()> {
         for &measure in &measures {
             for threads in args.thread_counts(measure) {
                 report.declare(measure.metric(threads));
-                for &engine in engines.iter().filter(|engine| measure.engines().contains(engine)) {
+                for &engine in engines.iter().filter(|engine| measure.suits(**engine)) {
                     let scratch = files::scratch(&args.contest.dir)?;
                     report.record(worker::run(&Case {
                         measure,
@@ -87,6 +95,7 @@ pub fn run(args: &Args) -> Result<()> {
                         dir: scratch.path().into(),
                         time: args.seconds,
                         threads,
+                        kills: args.kills.get(),
                         commits: args.commits,
                         rows: args.rows,
                         ringwood: args.contest.ringwood,
