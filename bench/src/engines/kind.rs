@@ -40,9 +40,10 @@ impl EngineKind {
         matches!(self, Self::Redb | Self::Lmdb)
     }
 
-    /// Whether it has [`Durability::Deferred`](super::Durability::Deferred). A kill undoes redb's unsynced commits.
+    /// Whether its default write is [`Deferred`](super::Durability::Deferred), or it has a mode as safe.
+    /// A kill undoes redb's unsynced commits, and a power cut can corrupt a database that has LMDB's.
     pub fn can_defer(self) -> bool {
-        self != Self::Redb
+        !self.is_btree()
     }
 
     /// The engines in this build.
