@@ -2,8 +2,9 @@
 //! either, so this is the one place that could keep one for longer.
 
 use crate::{
-    base::Result,
+    base::{Result, Seq},
     error_handler::retry_delay,
+    format::names::Numbered,
     io::{FairMutex, Lane, Location},
     log::{LogDir, Segment},
     run::Store,
@@ -48,6 +49,24 @@ impl Cleaner {
     pub fn discard(&self, file: Location) {
         self.state.lock().obsolete.push(file);
         self.store.file_released.ring();
+    }
+
+    /// Has a run or blob file that no version names deleted, as soon as the log does not need it either.
+    pub fn discard_orphan(&self, file: (u64, Numbered)) {
+        if let Some(location) = self.unless_logged(file) {
+            self.discard(location);
+        }
+    }
+
+    fn unless_logged(&self, (id, kind): (u64, Numbered)) -> Option<Location> {
+        (!self.store.logged_files.keeps(id)).then(|| self.store.dir.join(kind.name(id)))
+    }
+
+    /// No commit up to this one will be read from the log again.
+    pub fn release_logged_files(&self, through: Seq) {
+        for id in self.store.logged_files.release(through) {
+            self.discard(self.store.dir.join(Numbered::Blobs.name(id)));
+        }
     }
 
     pub fn discard_segment(&self, id: u64) {
@@ -109,7 +128,7 @@ impl Cleaner {
         let _alone = self.sweeping.lock().await;
         let mut obsolete = std::mem::take(&mut self.state.lock().obsolete);
         while let Some(file) = self.store.evict_released(lane).await {
-            obsolete.push(file);
+            obsolete.extend(self.unless_logged(file));
         }
         let mut outcome = Ok(());
         for file in obsolete {

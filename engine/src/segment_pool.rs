@@ -111,11 +111,14 @@ impl SegmentPool {
         Ok(())
     }
 
-    /// Hands the segments that the manifest no longer needs to the cleaner.
+    /// Hands the segments and value files that the manifest no longer needs to the cleaner.
     pub async fn release_flushed(&self) -> Result<()> {
         let mut state = self.state.lock().await;
         self.lifecycle.check_health()?;
+        // It is no later than that of the log's record, which is read after it.
+        let flushed = self.versions.current().flushed;
         let Some(log) = self.versions.durable_log() else { return Ok(()) };
+        self.cleaner.release_logged_files(log.feed.as_ref().map_or(flushed, |feed| feed.floor.min(flushed)));
         for segment in state.segments.extract_if(.., |segment| !log.needs(segment.id)) {
             match segment.recyclable {
                 Some(size) => self.cleaner.keep_segment(segment.id, size),

@@ -15,7 +15,13 @@ fn passed(trial: &Trial) -> Report {
 fn long_runs_keep_every_guarantee_and_reach_the_rare_paths() {
     let reports: Vec<Report> = (0..100).map(|seed| passed(&Trial::new(seed))).collect();
     let reaches = |is_it: &dyn Fn(&Report) -> bool| reports.iter().any(is_it);
-    for activity in [Activity::SegmentRecycling, Activity::Precedence, Activity::RangeExpansion] {
+    for activity in [
+        Activity::SegmentRecycling,
+        Activity::Precedence,
+        Activity::RangeExpansion,
+        Activity::ValuesWrittenOnce,
+        Activity::LogOverlap,
+    ] {
         assert!(reaches(&|report| report.activities[&activity] > 0), "{activity:?}");
     }
     for check in [

@@ -22,11 +22,11 @@ fn operations_reports_each_measure() {
 }
 
 #[test]
-fn the_deferred_puts_of_every_peer_survive_kills() {
+fn the_deferred_puts_of_every_engine_survive_kills() {
     let metrics = metrics("operations", "--measures kills --kills 3 --repeats 1");
     for result in metrics[0]["results"].as_array().unwrap() {
         assert!(result["note"].as_str().unwrap().ends_with("in 3 kills"), "{result}");
-        assert!(result["engine"] == "ringwood" || result["value"] == 0.0, "{result}");
+        assert_eq!(result["value"], 0.0, "{result}");
     }
 }
 

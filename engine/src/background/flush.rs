@@ -62,7 +62,8 @@ impl Flusher {
         let logical_bytes = status.charge as u64 / LOGICAL_BYTES_DIVISOR;
         let job = FlushJob {
             store: store.clone(),
-            generation: status.generation.clone(),
+            generation: status.buffer.generation.clone(),
+            values: status.buffer.stored_values(),
             readers: [last].into_iter().chain(inside).collect(),
             sample_spacing: version.sample_spacing(logical_bytes, shards.len(), store.budget.smallest_vnode),
             deleted_later: read_states.deleted_for_all(last)?.ranges,
@@ -72,9 +73,8 @@ impl Flusher {
         drop(version);
         let runs = self.write_runs(job).await?;
         let slices = runs.len();
-        versions
-            .apply(lane, VersionEdit::Flush(FlushedGeneration { status, runs, pins }), ReserveUse::Forbidden)
-            .await?;
+        let flushed = FlushedGeneration { status, runs, pins, logged_files: store.logged_files.list() };
+        versions.apply(lane, VersionEdit::Flush(flushed), ReserveUse::Forbidden).await?;
         lane.note(Activity::Flush);
         tracing::debug!(through = %last, rows, slices, "flushed");
         Ok(())

@@ -126,7 +126,7 @@ async fn is_worth_flushing(owners: &Owners, status: &GenerationStatus, load: Loa
     let freed_bytes = if status.range_deletes > MOST_RANGE_DELETES_ESTIMATED {
         unflushed.memory_bytes
     } else {
-        owners.versions.current().bytes_freed_by(&status.generation, owners.housekeeping_lane()).await
+        owners.versions.current().bytes_freed_by(&status.buffer.generation, owners.housekeeping_lane()).await
     };
     Unflushed { freed_bytes, ..unflushed }.is_worth_flushing(load)
 }

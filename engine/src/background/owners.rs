@@ -1,7 +1,7 @@
 use super::{goals::Goals, progress_file::ProgressFile};
 use crate::{
     cleaner::Cleaner,
-    commit::{AdmissionGate, CommitPipeline, Validator, WriteController},
+    commit::{AdmissionGate, CommitPipeline, Validator, ValueWriters, WriteController},
     error_handler::ErrorHandler,
     io::{JobQueue, Lane},
     lifecycle::Lifecycle,
@@ -22,6 +22,7 @@ pub(crate) struct Owners {
     pub controller: Arc<WriteController>,
     pub gate: Arc<AdmissionGate>,
     pub pipeline: Arc<CommitPipeline>,
+    pub values: Arc<ValueWriters>,
     pub disk: Arc<DiskSpace>,
     pub segments: SegmentPool,
     pub versions: Arc<VersionSet>,

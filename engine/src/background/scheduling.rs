@@ -184,7 +184,7 @@ impl Driver {
         let owners = &self.owners;
         let oldest_generation = owners.gate.buffers().oldest().map(|oldest| {
             let slows_scans =
-                oldest.generation.skipped.load(Relaxed) >= SKIPS_WORTH_A_FLUSH.max(oldest.rows as u64);
+                oldest.buffer.generation.skipped.load(Relaxed) >= SKIPS_WORTH_A_FLUSH.max(oldest.rows as u64);
             if oldest.is_frozen || oldest.is_asked_to_flush || slows_scans {
                 OldestGeneration::Due
             } else {

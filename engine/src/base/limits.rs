@@ -16,3 +16,5 @@ pub const MAX_TABLE_NAME: usize = 255;
 pub const MAX_SHARDS: usize = 256;
 /// The smallest memory budget, in bytes.
 pub const MIN_MEMORY: usize = 16 << 20;
+/// The most writes that a log has in flight.
+pub const MAX_LOG_WRITES: usize = 4;

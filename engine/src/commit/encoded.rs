@@ -2,7 +2,7 @@ use crate::{
     base::{KeyRange, Seq, TableId, Timestamp},
     format::{
         Damage,
-        row::{Kind, Row, check_group, rows_in},
+        row::{Kind, LARGE_VALUE, Row, check_group, rows_in},
     },
     memtable::{RANGE_TOMBSTONE_OVERHEAD, ROW_OVERHEAD},
 };
@@ -22,6 +22,8 @@ pub(crate) struct EncodedBatch {
     expiring: usize,
     deletes: usize,
     range_deletes: usize,
+    /// The bytes of the values that belong in blob files.
+    large_bytes: usize,
     /// The tables that must exist, ascending.
     tables: SmallVec<[TableId; 2]>,
     dropped: Option<Box<DroppedTables>>,
@@ -49,6 +51,9 @@ impl EncodedBatch {
     pub fn push(&mut self, kind: Kind, key: [&[u8]; 2], value: &[u8]) {
         Row::encode_parts(kind, key, [&[], value], &mut self.rows);
         self.count(kind);
+        if kind == Kind::Put {
+            self.count_value(value);
+        }
     }
 
     /// Adds a put that may expire.
@@ -57,6 +62,12 @@ impl EncodedBatch {
         let Some(deadline) = deadline else { return self.push(Kind::Put, key, value) };
         Row::encode_parts(Kind::Expiring, key, [&deadline.to_bytes(), value], &mut self.rows);
         self.count(Kind::Expiring);
+        self.count_value(value);
+    }
+
+    #[inline]
+    fn count_value(&mut self, value: &[u8]) {
+        self.large_bytes += if value.len() >= LARGE_VALUE { value.len() } else { 0 };
     }
 
     /// Adds the operations of a batch that is made of nothing else.
@@ -64,6 +75,7 @@ impl EncodedBatch {
         self.rows.extend(&other.rows);
         self.puts += other.puts;
         self.expiring += other.expiring;
+        self.large_bytes += other.large_bytes;
         self.deletes += other.deletes;
         self.range_deletes += other.range_deletes;
         other.tables.iter().for_each(|&table| self.require_table(table));
@@ -126,11 +138,13 @@ impl EncodedBatch {
             Kind::Delete => self.deletes += 1,
             Kind::RangeDelete => self.range_deletes += 1,
             Kind::Commit => self.commits += 1,
-            Kind::Blob | Kind::ExpiringBlob | Kind::SnapshotRows => unreachable!("only runs hold these"),
+            Kind::Blob | Kind::ExpiringBlob | Kind::SnapshotRows => {
+                unreachable!("a batch has its values in place")
+            }
         }
     }
 
-    /// Checks and adds a group that was read from the log.
+    /// Checks and adds a group that was read from the log, and names no values.
     pub fn extend_from_log(&mut self, group: Vec<u8>) -> Result<(), Damage> {
         check_group(&group, |kind| self.count(kind))?;
         if self.rows.is_empty() {
@@ -158,6 +172,10 @@ impl EncodedBatch {
             + RANGE_TOMBSTONE_OVERHEAD * self.range_deletes
     }
 
+    pub(super) fn large_bytes(&self) -> usize {
+        self.large_bytes
+    }
+
     pub(super) fn has_puts(&self) -> bool {
         self.puts > 0
     }
@@ -173,7 +191,7 @@ impl EncodedBatch {
     /// Whether admitting it takes no more than counting it.
     #[inline]
     pub(super) fn is_ordinary(&self) -> bool {
-        self.range_deletes == 0 && self.dropped.is_none() && self.fillers.is_empty()
+        self.range_deletes == 0 && self.large_bytes == 0 && self.dropped.is_none() && self.fillers.is_empty()
     }
 
     pub(super) fn has_fillers(&self) -> bool {

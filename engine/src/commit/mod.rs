@@ -28,5 +28,7 @@ pub(crate) use controller::{
     AdmissionGate, Attempt, GenerationStatus, Ingested, MemoryLimit, Tenancy, Verdict, WriteController,
 };
 pub(crate) use encoded::EncodedBatch;
-pub(crate) use pipeline::{Admitted, CommitPipeline, LogUsage, PipelineConfig, WriteMode, outcome_unknown};
+pub(crate) use pipeline::{
+    Admitted, CommitPipeline, LogUsage, PipelineConfig, ValueWriters, WriteMode, outcome_unknown,
+};
 pub(crate) use validator::Validator;

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     backend::Pinning,
-    base::{Error, Result},
+    base::{Error, Result, limits::MAX_LOG_WRITES},
     engine::{self, Access, Config, Paths},
     io::IoPath,
     run::PageCache,
@@ -34,6 +34,7 @@ pub struct Options {
     pub(crate) memory: Option<usize>,
     log_dir: Option<PathBuf>,
     sync_window: Option<Duration>,
+    log_writes: Option<usize>,
     change_retention: Option<u64>,
     page_cache: PageCache,
     access: Access,
@@ -83,6 +84,7 @@ impl Options {
             memory: None,
             log_dir: None,
             sync_window: None,
+            log_writes: None,
             change_retention: None,
             page_cache: PageCache::default(),
             access: Access::Create,
@@ -119,6 +121,12 @@ impl Options {
     /// The default is 100 µs, or 5 ms if syncs are measured to take 2 ms or more.
     pub fn sync_window(self, window: Duration) -> Self {
         Self { sync_window: Some(window), ..self }
+    }
+
+    /// How many writes the log may have in flight, from 1 to 4. By default it has one, or four for as long as the device
+    /// is measured to gain by that. Damage just before a crash can pass for so many torn writes.
+    pub fn log_writes(self, in_flight: usize) -> Self {
+        Self { log_writes: Some(in_flight), ..self }
     }
 
     /// Keeps the last `bytes` of the log for the [change feed](Db::changes), and at times a little more.
@@ -182,6 +190,11 @@ impl Options {
         if self.sync_window.is_some_and(|window| window > LONGEST_SYNC_WINDOW) {
             return Err(Error::invalid(format!("the sync window must be at most {LONGEST_SYNC_WINDOW:?}")));
         }
+        if self.log_writes.is_some_and(|in_flight| !(1..=MAX_LOG_WRITES).contains(&in_flight)) {
+            return Err(Error::invalid(format!(
+                "the log can have from 1 to {MAX_LOG_WRITES} writes in flight"
+            )));
+        }
         let paths = Paths {
             data: directory(absolute, dir)?,
             log: self.log_dir.as_deref().map(|log| directory(absolute, log)).transpose()?,
@@ -195,8 +208,9 @@ impl Options {
         let shards = memory_cap
             .filter(is_bound_by_cap)
             .map_or(host.shards(), |cap| most_shards_for(cap).min(host.shards()));
-        let Self { page_cache, sync_window, change_retention, .. } = *self;
-        let config = Config { paths, shards, memory_cap, page_cache, sync_window, change_retention };
+        let Self { page_cache, sync_window, log_writes, change_retention, .. } = *self;
+        let config =
+            Config { paths, shards, memory_cap, page_cache, sync_window, log_writes, change_retention };
         Db::start(engine::open(&host, config)?, absolute)
     }
 

@@ -11,7 +11,9 @@ use crate::{
     background::{Counters, Goals, Owners, ProgressFile, ShardQueues},
     base::Result,
     cleaner::Cleaner,
-    commit::{AdmissionGate, CommitPipeline, PipelineConfig, Tenancy, Validator, WriteController},
+    commit::{
+        AdmissionGate, CommitPipeline, PipelineConfig, Tenancy, Validator, ValueWriters, WriteController,
+    },
     error_handler::ErrorHandler,
     format::{Origin, manifest::ManifestEdit, names::MANIFEST},
     io::{Bell, Lane, Latch, SharedJobs, at_once},
@@ -34,6 +36,7 @@ pub(crate) struct Config {
     pub memory_cap: Option<usize>,
     pub page_cache: PageCache,
     pub sync_window: Option<Duration>,
+    pub log_writes: Option<usize>,
     /// `None` keeps what the database remembers.
     pub change_retention: Option<u64>,
 }
@@ -147,12 +150,22 @@ fn assemble(
         room_made.clone(),
     ));
     let deferred = Arc::new(DeferredFile::new(dir, log.database, &budget));
+    let is_log_apart = directory.disks.log != directory.disks.data;
+    let values = Arc::new(ValueWriters::new(
+        store.clone(),
+        is_log_apart,
+        disk.clone(),
+        read_states.clone(),
+        lifecycle.clone(),
+    ));
     let pipeline_config = PipelineConfig {
         database: log.database,
         manifest: dir.join(MANIFEST),
         budget,
         sync_window: config.sync_window,
+        log_writes: config.log_writes,
         deferred: deferred.clone(),
+        values: values.clone(),
     };
     let pipeline = Arc::new(CommitPipeline::new(
         pipeline_config,
@@ -216,6 +229,7 @@ fn assemble(
         errors: ErrorHandler::new(lifecycle.clone(), disk.clone()),
         progress: ProgressFile::new(dir, log.database, directory.progress.as_ref()),
         deferred,
+        values,
         lifecycle,
         read_states,
         controller,

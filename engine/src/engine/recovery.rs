@@ -5,9 +5,9 @@ use crate::{
     background::Owners,
     base::Result,
     commit::{EncodedBatch, MemoryLimit, WriteMode},
-    format::{Damage, Locate, deferred::Unlogged, frame::Position, log_record::LogRange},
+    format::{Damage, Locate, deferred::Unlogged, frame::Position, log_record::LogRange, row::count_commits},
     io::Lane,
-    log::{LogReader, room_for},
+    log::{LogReader, fetch_values, room_for},
     resources::JobKind,
     version_set::Adoption,
 };
@@ -24,6 +24,9 @@ pub(super) async fn recover(
     let Owners { pipeline, versions, .. } = owners;
     let is_writer = adoption.is_some();
     let limit = if is_writer && !versions.is_pristine() { MemoryLimit::Budget } else { MemoryLimit::None };
+    for file in &directory.manifest.head.log.feed_files {
+        owners.store.logged_files.note(file.id, file.last);
+    }
     let mut end = None;
     for &range in &directory.manifest.head.log.ranges {
         end = Some(replay(owners, lane, range, limit).await?);
@@ -92,13 +95,17 @@ async fn replay(owners: &Owners, lane: &Lane, range: LogRange, limit: MemoryLimi
         Some(owners.store.permit_job(owners.housekeeping_lane(), JobKind::Replay).await)
     };
     let mut reader = LogReader::new(lane, &owners.log, range).syncing();
-    let mut has_more = true;
+    let (store, mut has_more) = (&owners.store, true);
     while has_more {
         // Small groups are replayed together.
         let (mut batches, mut log_bytes) = (EncodedBatch::default(), 0);
         while has_more && log_bytes < owners.store.budget.group {
             let (start, mut rows) = (reader.position(), Vec::new());
-            has_more = reader.read_group(owners.pipeline.last().plus(batches.commits()), &mut rows).await?;
+            let after = owners.pipeline.last().plus(batches.commits());
+            has_more = reader.read_group(after, &mut rows).await?;
+            let last = after.plus(count_commits(&rows).or_else(|damage| reader.damaged(start, damage))?);
+            let rows =
+                fetch_values(lane, &store.dir, rows, |file| store.logged_files.note(file, last)).await?;
             log_bytes += room_for(rows.len());
             batches.extend_from_log(rows).or_else(|damage| reader.damaged(start, damage))?;
         }

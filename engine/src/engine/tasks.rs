@@ -97,6 +97,9 @@ fn add_shard_tasks(executor: &mut Executor, owners: &Arc<Owners>, shard: ShardId
     executor.add_foreground(owners, async move |owners| {
         owners.pipeline.run_applier(shard, &owners.shards[shard].jobs.lane).await
     });
+    executor.add_foreground(owners, async move |owners| {
+        owners.values.run(shard, &owners.shards[shard].jobs.lane).await
+    });
     executor.add_background(owners, async |_| inbox.jobs.for_each_concurrent(None, |job| job).await);
     executor.add_background(owners, async |_| inbox.flushes.for_each(|job| job).await);
     executor.add_background(owners, async |_| inbox.compactions.for_each(|job| job).await);

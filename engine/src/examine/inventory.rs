@@ -103,7 +103,7 @@ impl Inventory {
 
     /// A walk of the log that begins after commit `last`.
     pub fn log_walk<'a>(&'a self, survey: &'a Survey, last: Option<Seq>) -> LogWalk<'a> {
-        LogWalk::new(survey, &self.log, &self.segments, last)
+        LogWalk::new(survey, &self.dir, &self.log, &self.segments, last)
     }
 
     /// Gives `visit` the rows of each group that is not in the runs, or with no manifest may not be.

@@ -14,7 +14,7 @@ use super::{
     DatabaseId, agrees,
     document::Document,
     field,
-    row::{Kind, check_group},
+    row::{count_commits, rows_in},
 };
 use crate::{
     base::{Result, Seq},
@@ -74,9 +74,9 @@ fn checksum(salted: u64, rows: &[u8]) -> u32 {
     xxh3_64_with_seed(rows, salted) as u32
 }
 
+/// Only the log names values.
 fn is_one_commit(rows: &[u8]) -> bool {
-    let mut commits = 0;
-    check_group(rows, |kind| commits += usize::from(kind == Kind::Commit)).is_ok() && commits == 1
+    count_commits(rows) == Ok(1) && rows_in(rows).all(|row| row.blob().is_none())
 }
 
 /// All the intact records of a file.
@@ -127,7 +127,10 @@ impl Unlogged {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::row::Row, *};
+    use super::{
+        super::row::{Kind, Row},
+        *,
+    };
 
     fn header() -> DeferredHeader {
         DeferredHeader { database: DatabaseId([7; 16]), salt: 0x1234_5678_9abc_def0, after: Seq::default() }

@@ -10,7 +10,7 @@
 //! The engine knows where each envelope is. The label is for reading a file whose indexes are lost: its own
 //! checksum lets a length be trusted before the body is read, and lets the next envelope be searched for.
 
-use super::{Damage, Place, agrees, field};
+use super::{Damage, Place, agrees, field, row::BlobRef};
 use arrayvec::ArrayVec;
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
@@ -45,7 +45,7 @@ impl Compression {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Content {
-    /// What an optional field of a run's tail points to, such as a dictionary. Other readers pass over it.
+    /// What an optional field of a run's tail points to, such as a dictionary, or padding. Other readers pass over it.
     Auxiliary = 0,
     Rows = 1,
     Index = 2,
@@ -166,6 +166,15 @@ impl<'a> Envelope<'a> {
             return Err(Damage::MALFORMED);
         }
         Ok(Self { stored, compression, plain_len })
+    }
+
+    /// The value that `blob` refers to, from its envelope.
+    pub fn value_of(bytes: &'a [u8], blob: BlobRef, place: Place) -> Result<Vec<u8>, Damage> {
+        let envelope = Self::check(bytes, place)?;
+        if envelope.plain_len != blob.plain_len as usize {
+            return Err(Damage("the value is not of the length that its row gives"));
+        }
+        envelope.to_vec()
     }
 
     pub fn plain_len(&self) -> usize {

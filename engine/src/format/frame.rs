@@ -10,8 +10,8 @@
 //! The payloads from a `FIRST` frame to a `LAST` frame are one group: rows, with a commit row after each
 //! batch. `seq` is the last commit before the group. A group with no rows is a seal.
 //!
-//! A frame is written only once the frame before it is durable, so any intact frame vouches for all
-//! earlier ones. That is how rot is told from a torn tail.
+//! A frame is written once all before it are durable, and so vouches for them. That is how rot is told from a torn
+//! tail. One that is written sooner has a field with the last commit that was durable, and vouches only up to there.
 
 use super::{Damage, DatabaseId, Origin, Place, agrees, document::Document, field};
 use crate::{base::Seq, memory::BLOCK};
@@ -29,6 +29,18 @@ const FIRST: u8 = 1;
 const LAST: u8 = 2;
 const HAS_FIELDS: u8 = 4;
 
+const DURABLE_TAG: u8 = 1;
+const DURABLE_FIELD: usize = 2 + size_of::<u64>();
+/// With the fields that this release writes.
+pub(crate) const LONGEST_HEADER: usize = HEADER + 1 + DURABLE_FIELD;
+
+/// The field of a frame that is written while only the commits up to `durable` are.
+pub(crate) fn durable_field(durable: Seq) -> [u8; DURABLE_FIELD] {
+    let mut field = [DURABLE_TAG, size_of::<u64>() as u8, 0, 0, 0, 0, 0, 0, 0, 0];
+    field[2..].copy_from_slice(&u64::from(durable).to_le_bytes());
+    field
+}
+
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SegmentHeader {
     pub database: DatabaseId,
@@ -45,6 +57,8 @@ impl SegmentHeader {
 
 impl Document for SegmentHeader {
     const MAGIC: &[u8; 8] = b"RINGWSEG";
+    /// Its rows may name values in blob files.
+    const WRITTEN_AS: u32 = 2;
 }
 
 /// A place in the log. Later places compare greater.
@@ -75,7 +89,7 @@ pub(crate) struct Frame<'a> {
     pub after: Seq,
     pub begins_group: bool,
     pub ends_group: bool,
-    /// Each is a tag, one byte of length, and its bytes. This release writes none, and passes over any.
+    /// Each is a tag, one byte of length, and its bytes. Those with an unknown tag are passed over.
     pub optional_fields: &'a [u8],
     pub payload: &'a [u8],
 }
@@ -93,6 +107,24 @@ impl<'a> Frame<'a> {
     pub fn follows(&self, last: Seq) -> bool {
         // A commit that bypassed the log may have come since a seal was written.
         self.after == last || (self.payload.is_empty() && self.after < last)
+    }
+
+    /// Whether it was written only once the frame that follows commit `last` was durable, given that it comes later.
+    pub fn vouches_for_frame_after(&self, last: Seq) -> bool {
+        self.durable().is_none_or(|durable| durable > last)
+    }
+
+    /// If earlier frames were still in flight when it was written, the last commit before them.
+    pub fn durable(&self) -> Option<Seq> {
+        let mut fields = self.optional_fields;
+        while let Some((&[tag, len], rest)) = fields.split_first_chunk() {
+            let (bytes, rest) = rest.split_at_checked(len.into())?;
+            if tag == DURABLE_TAG {
+                return Some(u64::from_le_bytes(bytes.try_into().ok()?).into());
+            }
+            fields = rest;
+        }
+        None
     }
 
     #[cfg(test)]

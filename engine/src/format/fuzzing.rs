@@ -62,7 +62,8 @@ pub fn manifest(pieces: &[&[u8]]) {
 
 /// Any bytes as an envelope, and as a log frame.
 pub fn wrapper(bytes: &[u8]) {
-    let _ = Frame::decode(bytes, PLACE).map(|frame| check_group(frame?.payload, drop));
+    let _ = Frame::decode(bytes, PLACE)
+        .map(|frame| check_group(frame?.payload, drop).and(frame.map(|it| it.durable())));
     let stored = Label::read(bytes, PLACE).and_then(|label| bytes.get(..label.stored_len())).unwrap_or(bytes);
     if let Ok(plain) = Envelope::check(stored, PLACE).and_then(|envelope| envelope.to_vec()) {
         assert!(plain.len() <= 256 * stored.len());

@@ -18,6 +18,15 @@ pub(crate) struct LogRecord {
     pub next_segment: u64,
     pub feed: Option<FeedRecord>,
     pub numbering: Numbering,
+    /// The blob files that the feed's commits name values in. Those of unflushed commits are found by recovery.
+    pub feed_files: Vec<LoggedFile>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LoggedFile {
+    pub id: u64,
+    /// The last commit that names it.
+    pub last: Seq,
 }
 
 /// Whether another database may have given out this one's commit numbers.
@@ -76,6 +85,12 @@ impl LogRecord {
         for log_range in &mut self.ranges {
             log_range.start = log_range.start.max(floor);
         }
+    }
+
+    /// Of all the files that the log names, records those that the feed may need.
+    pub fn keep_for_feed(&mut self, files: &[LoggedFile]) {
+        let floor = self.feed.as_ref().map_or(Seq::MAX, |feed| feed.floor);
+        self.feed_files = files.iter().copied().filter(|file| file.last > floor).collect();
     }
 
     /// Notes that commit `seq`, which follows all that is in the log, went straight into runs.

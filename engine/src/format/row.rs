@@ -10,7 +10,10 @@
 use super::{Damage, field};
 use crate::base::{KeyRange, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
+/// Values of this many bytes or more go to blob files.
+pub(crate) const LARGE_VALUE: usize = 2048;
 /// The length of a deadline.
 pub(crate) const DEADLINE: usize = 8;
 
@@ -33,13 +36,13 @@ pub(crate) enum Kind {
     RangeDelete = 2,
     /// In the log: ends a batch.
     Commit = 3,
-    /// In a run: the value is a [`BlobRef`].
+    /// The value is a [`BlobRef`].
     Blob = 4,
     /// In a run: the value is rows, newest first, each keyed by the first [`Seq`] that reads it.
     SnapshotRows = 5,
     /// A put whose value follows a deadline.
     Expiring = 6,
-    /// In a run: a [`BlobRef`] follows a deadline.
+    /// A [`BlobRef`] follows a deadline.
     ExpiringBlob = 7,
 }
 
@@ -144,12 +147,12 @@ impl<'a> Row<'a> {
     /// Checks that a row read from the log can be used without further checks.
     fn check_logged(&self) -> Result<(), Damage> {
         let is_sound = match self.kind {
-            Kind::Put | Kind::Delete | Kind::Expiring => {
+            Kind::Put | Kind::Delete | Kind::Expiring | Kind::Blob | Kind::ExpiringBlob => {
                 !self.key.is_empty() && self.key < KeyRange::END && self.check_stored().is_ok()
             }
             Kind::RangeDelete => self.key < self.value,
             Kind::Commit => true,
-            Kind::Blob | Kind::SnapshotRows | Kind::ExpiringBlob => false,
+            Kind::SnapshotRows => false,
         };
         if is_sound { Ok(()) } else { Err(Damage::MALFORMED) }
     }
@@ -192,6 +195,14 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn is_dead(&self, now: impl FnOnce() -> Timestamp) -> bool {
         self.kind == Kind::Delete || self.deadline().is_some_and(|deadline| deadline <= now())
+    }
+
+    /// Whether it is a put whose value belongs in a blob file.
+    #[inline]
+    pub fn has_large_value(&self) -> bool {
+        self.value.len() >= LARGE_VALUE
+            && self.plain().kind == Kind::Put
+            && self.plain().value.len() >= LARGE_VALUE
     }
 
     /// Where the value is, if that is in a blob file.
@@ -238,6 +249,25 @@ pub(crate) fn check_group(mut group: &[u8], mut visit: impl FnMut(Kind)) -> Resu
         last = row.kind;
     }
     if last == Kind::Commit { Ok(()) } else { Err(Damage::MALFORMED) }
+}
+
+/// Checks a group from the log, and counts its commits.
+pub(crate) fn count_commits(group: &[u8]) -> Result<u64, Damage> {
+    let mut commits = 0;
+    check_group(group, |kind| commits += u64::from(kind == Kind::Commit)).map(|()| commits)
+}
+
+/// A group that has been checked, with the next of `values` in the place of each reference.
+pub(crate) fn inline_values(group: &[u8], values: Vec<Vec<u8>>) -> Vec<u8> {
+    let mut inlined = Vec::with_capacity(group.len() + values.iter().map(Vec::len).sum::<usize>());
+    let (mut values, mut buffer) = (values.into_iter(), Vec::new());
+    for row in rows_in(group) {
+        match row.blob().and_then(|_| values.next()) {
+            Some(value) => row.with_value(Kind::Put, &value, &mut buffer).encode(&mut inlined),
+            None => row.encode(&mut inlined),
+        }
+    }
+    inlined
 }
 
 /// The code of a row's kind, and the length of its value.
@@ -292,6 +322,10 @@ pub(crate) struct BlobRef {
 }
 
 impl BlobRef {
+    pub fn extent(&self) -> Range<u64> {
+        self.offset..self.offset.saturating_add(self.len.into())
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_allocvec(self).expect("integers serialize")
     }

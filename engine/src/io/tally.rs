@@ -39,6 +39,10 @@ activities! {
     VnodeJoin = "vnode join",
     /// A vnode went to another shard.
     VnodeMove = "vnode move",
+    /// A write to the log began while another was in flight.
+    LogOverlap = "log overlap",
+    /// A group's large values went straight to a blob file, and the log only named them.
+    ValuesWrittenOnce = "values written once",
     /// A compaction copied a large value out of a blob file that was partly dead.
     BlobMove = "blob move",
     /// A compaction dropped rows whose time to live was over.

@@ -5,7 +5,7 @@ use crate::{
     io::Lane,
     memtable::{Entry, Generation, MemtableCursor, ROW_OVERHEAD},
     ring::ShardId,
-    run::{RunWriter, Store},
+    run::{RunWriter, Store, StoredValues},
     version::{Flushed, RangeSet, Slice},
 };
 use smallvec::SmallVec;
@@ -23,6 +23,8 @@ type SnapshotRows<'a> = SmallVec<[(Seq, Row<'a>); 1]>;
 pub(crate) struct FlushJob {
     pub store: Arc<Store>,
     pub generation: Arc<Generation>,
+    /// Those of its large values that are in blob files already.
+    pub values: Arc<StoredValues>,
     /// The generation's last commit, then each snapshot inside the generation, newest first.
     pub readers: Vec<Seq>,
     pub sample_spacing: u64,
@@ -90,7 +92,7 @@ impl FlushJob {
                         writer.add(row).await?;
                     } else {
                         stale +=
-                            snapshot_rows[1..].iter().map(|(_, row)| 1 + row.value.len() as u64).sum::<u64>();
+                            snapshot_rows[1..].iter().map(|(_, row)| 1 + row.value_len() as u64).sum::<u64>();
                         Box::pin(writer.add_snapshot_rows(row.key, &snapshot_rows)).await?;
                     }
                 }
@@ -110,7 +112,7 @@ impl FlushJob {
             }
         }
         let Some(writer) = writer else { return Ok(Vec::new()) };
-        let run = Arc::new(writer.finish(|_| None).await?);
+        let run = Arc::new(writer.finish(|id| self.values.file(id)).await?);
         Ok(parts
             .into_iter()
             .map(|(part, stale)| Flushed { slice: Slice { run: run.clone(), part }, stale })
@@ -119,7 +121,7 @@ impl FlushJob {
 
     /// Empty if the key need not be written.
     #[inline]
-    fn snapshot_rows<'a>(&self, newest: Entry<'a>) -> SnapshotRows<'a> {
+    fn snapshot_rows<'a>(&'a self, newest: Entry<'a>) -> SnapshotRows<'a> {
         let key = newest.row.key;
         let mut snapshot_rows = SnapshotRows::new();
         let (mut entry, mut readers) = (newest, &*self.readers);
@@ -135,7 +137,7 @@ impl FlushJob {
                 // A range tombstone goes into the version as well, so only other rows make the key needed.
                 _ => {
                     is_needed = true;
-                    (entry.row, entry.order.seq)
+                    (self.values.named(entry.row, entry.order), entry.order.seq)
                 }
             };
             // Every reader back to the commit that made it so sees the same, and `reader` is one of them.

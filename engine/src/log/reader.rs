@@ -123,7 +123,8 @@ impl<'a> LogReader<'a> {
             !expected.begins_group || Frame::is_begun(self.bytes_from(position), expected.after);
         let is_before_recorded_end = self.end.is_some();
         // The search reads all the rest of the log, so it is made only if it can matter.
-        let has_later_frame = !is_before_recorded_end && self.holds_frame_from(position).await?;
+        let has_later_frame =
+            !is_before_recorded_end && self.holds_frame_from(position, expected.after).await?;
         match judge_gap(Gap { is_before_recorded_end, has_later_frame, is_write_begun }) {
             GapVerdict::End => Ok(()),
             GapVerdict::TornTail => {
@@ -137,13 +138,16 @@ impl<'a> LogReader<'a> {
         }
     }
 
-    /// Whether any segment has an intact frame at or after `from`.
-    pub async fn holds_frame_from(&mut self, from: Position) -> Result<bool> {
+    /// Whether any segment has an intact frame at or after `from` that vouches for the one after commit `last`.
+    pub async fn holds_frame_from(&mut self, from: Position, last: Seq) -> Result<bool> {
         for id in self.dir.list(self.lane).await?.into_iter().filter(|&id| id >= from.segment) {
             let mut position = from.max(Position::start_of(id));
             while position.segment == id {
                 let size = self.load(position).await?;
-                if Frame::decode(self.bytes_from(position), position.place(self.dir.database)).is_some() {
+                let frame = Frame::decode(self.bytes_from(position), position.place(self.dir.database));
+                if frame
+                    .is_some_and(|frame| frame.ok().is_none_or(|frame| frame.vouches_for_frame_after(last)))
+                {
                     return Ok(true);
                 }
                 position = position.after_frame(BLOCK, size);

@@ -5,7 +5,7 @@ use crate::{
         DatabaseId,
         frame::{self, Frame, Position},
     },
-    io::{CommitTime, File, InFlight, LONG_WRITE, Lane, Location, Time},
+    io::{File, InFlight, Lane, Location, Time},
     memory::{BLOCK, Budget, Buffer},
 };
 use crossbeam_channel::Receiver;
@@ -21,7 +21,7 @@ const REOPEN_PATIENCE: Duration = Duration::from_secs(10);
 /// The most log that a group of `len` bytes can take, with the seal that may follow it.
 pub(crate) fn room_for(len: usize) -> usize {
     // Only a group's last frame is padded, and no frame but that is shorter than a block.
-    len + (len / (BLOCK - frame::HEADER) + 1) * frame::HEADER + 2 * BLOCK
+    len + (len / (BLOCK - frame::LONGEST_HEADER) + 1) * frame::LONGEST_HEADER + 2 * BLOCK
 }
 
 /// The right to append to the log. Whoever holds it writes: a shard, or a caller who has borrowed it.
@@ -36,9 +36,6 @@ pub(crate) struct LogWriter {
     /// Where the next frame goes, once there has been a segment.
     position: Option<Position>,
     ahead: Option<Result<Encoded>>,
-    /// That of the last write.
-    device: u64,
-    quickest_commit: Duration,
 }
 
 /// A frame that is ready to be written.
@@ -51,12 +48,23 @@ struct Encoded {
     end: Position,
 }
 
-/// A group that is durable once `write` is done. Nothing else may be written until then.
+/// A group to be written, or with no rows a seal.
+#[derive(Clone, Copy)]
+pub(crate) struct LogGroup<'a> {
+    /// The last commit before it.
+    pub after: Seq,
+    /// If earlier groups are still in flight, the last commit before them.
+    pub durable: Option<Seq>,
+    pub pieces: &'a [&'a [u8]],
+}
+
+/// A group that is durable once `write` is done.
 pub(crate) struct Appending {
     pub write: InFlight,
     /// How much log it takes.
     pub taken: usize,
     pub end: Position,
+    pub device: u64,
 }
 
 impl LogWriter {
@@ -75,8 +83,6 @@ impl LogWriter {
             segments: VecDeque::new(),
             position: None,
             ahead: None,
-            device: 0,
-            quickest_commit: Duration::MAX,
         }
     }
 
@@ -127,60 +133,52 @@ impl LogWriter {
         }
     }
 
-    /// Begins to append the group that follows commit `after`, and returns with its last frame in flight.
-    /// Room must have been reserved for it. It comes in pieces, and an empty one is a seal.
-    pub async fn append(&mut self, lane: &Lane, after: Seq, group: &[&[u8]]) -> Result<Appending> {
+    /// Begins to append a group, and returns with its last frame in flight. Room must have been reserved for it.
+    pub async fn append(&mut self, lane: &Lane, group: LogGroup<'_>) -> Result<Appending> {
         let mut frame = match self.ahead.take() {
             Some(ahead) => ahead?,
-            None => self.encode(lane, after, group, 0).await?,
+            None => self.encode(lane, group, 0).await?,
         };
         let mut taken = 0;
         loop {
             taken += frame.buffer.len();
-            self.device = frame.file.identity.device;
             lane.give_way(&frame.file, frame.buffer.len()).await;
             let write = lane.write(&frame.file, frame.offset, frame.buffer);
-            if frame.covered == len_of(group) {
-                return Ok(Appending { write, taken, end: frame.end });
+            if frame.covered == len_of(group.pieces) {
+                return Ok(Appending { write, taken, end: frame.end, device: frame.file.identity.device });
             }
             lane.yield_now().await;
-            let next = self.encode(lane, after, group, frame.covered).await;
+            let next = self.encode(lane, group, frame.covered).await;
             write.await?;
             frame = next?;
         }
     }
 
-    /// The last group, of `len` bytes, was durable after this long.
-    pub fn note_latency(&mut self, lane: &Lane, len: usize, taken: Duration) {
-        if len < LONG_WRITE {
-            self.quickest_commit = self.quickest_commit.min(taken);
-            lane.note_short_commit(CommitTime { device: self.device, taken, quickest: self.quickest_commit });
-        }
-    }
-
     /// Copies and checksums the start of the group that is to be appended next, while the device is busy.
-    pub async fn look_ahead(&mut self, lane: &Lane, after: Seq, group: &[&[u8]]) {
-        self.ahead = Some(self.encode(lane, after, group, 0).await);
+    pub async fn look_ahead(&mut self, lane: &Lane, group: LogGroup<'_>) {
+        self.ahead = Some(self.encode(lane, group, 0).await);
     }
 
     /// The next frame, which takes the group on from `start`.
-    async fn encode(&mut self, lane: &Lane, after: Seq, group: &[&[u8]], start: usize) -> Result<Encoded> {
+    async fn encode(&mut self, lane: &Lane, group: LogGroup<'_>, start: usize) -> Result<Encoded> {
         let file = self.open_segment(lane).await?;
         let &mut Segment { id, size, .. } = self.segment();
         let position = *self.position.get_or_insert(Position::start_of(id));
         assert_eq!(position.segment, id, "segments are prepared in order");
-        let room = self.longest_frame.min((size - position.offset) as usize) - frame::HEADER;
-        let covered = len_of(group).min(start + room);
-        let frame = Frame {
-            after,
+        let field = group.durable.map(frame::durable_field);
+        let mut frame = Frame {
+            after: group.after,
             begins_group: start == 0,
-            ends_group: covered == len_of(group),
-            optional_fields: &[],
+            ends_group: false,
+            optional_fields: field.as_ref().map_or(&[], |field| field),
             payload: &[],
         };
+        let room = self.longest_frame.min((size - position.offset) as usize) - frame.len();
+        let covered = len_of(group.pieces).min(start + room);
+        frame.ends_group = covered == len_of(group.pieces);
         let len = frame.len() + covered - start;
         let mut buffer = lane.buffer(len.next_multiple_of(BLOCK))?;
-        copy_from_pieces(group, start, &mut buffer[frame.len()..len]);
+        copy_from_pieces(group.pieces, start, &mut buffer[frame.len()..len]);
         frame.encode_around(position.place(self.database), &mut buffer[..len]);
         buffer.pad_from(len);
 

@@ -37,6 +37,8 @@ pub(crate) struct Budget {
     pub group: usize,
     /// Writers wait while this much is admitted but not yet visible.
     pub queue: usize,
+    /// A group with this many bytes of large values has them written to a blob file, and not to the log.
+    pub least_values_apart: usize,
     /// The size of a flush's or compaction's reads and writes.
     pub chunk: usize,
     pub spare_buffers: usize,
@@ -96,6 +98,7 @@ impl Budget {
             memtable_paging: if generation / shards >= 8 * MIB { Paging::Huge } else { Paging::Small },
             group,
             queue: 4 * group,
+            least_values_apart: 64 * KIB,
             chunk,
             spare_buffers,
             cache: total - beside_cache,
@@ -122,6 +125,7 @@ impl Budget {
             keeps_arenas: true,
             group: 2 * BLOCK,
             queue: 8 * BLOCK,
+            least_values_apart: 3 * KIB,
             chunk: BLOCK,
             spare_buffers: MIB,
             cache: factor * 256 * KIB,

@@ -1,17 +1,23 @@
 use super::{file::StoredFile, store::Store};
 use crate::{
     base::Result,
-    format::document::{DataHeader, Document},
+    format::document::Document,
     io::{File, InFlight, Lane, Mode},
     memory::{BLOCK, Buffer},
     resources::Throttled,
 };
 use std::sync::Arc;
 
+/// Whether writes count towards the limit on background work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    Background,
+    Commit,
+}
+
 /// Writes a new file from start to end, filling one chunk while the one before is written.
 pub(super) struct Appender {
-    store: Arc<Store>,
-    file: File,
+    target: Target,
     chunk: Buffer,
     chunk_offset: u64,
     filled: usize,
@@ -22,10 +28,15 @@ impl Appender {
     pub async fn create(lane: &Lane, stored: &StoredFile) -> Result<Self> {
         let chunk = lane.buffer(stored.store.chunk())?;
         let file = lane.open(&stored.location(), Mode::Create).await?;
-        let mut appender =
-            Self { store: stored.store.clone(), file, chunk, chunk_offset: 0, filled: 0, writing: None };
-        appender.append(lane, &DataHeader { origin: stored.origin, file: stored.id }.encode()).await?;
+        let mut appender = Self::at(&stored.store, file, 0, chunk, Pace::Background);
+        appender.append(lane, &stored.header().encode()).await?;
         Ok(appender)
+    }
+
+    /// Goes on from a block boundary, in chunks as long as this one.
+    pub fn at(store: &Arc<Store>, file: File, offset: u64, chunk: Buffer, pace: Pace) -> Self {
+        let target = Target { store: store.clone(), file, pace };
+        Self { target, chunk, chunk_offset: offset, filled: 0, writing: None }
     }
 
     pub fn offset(&self) -> u64 {
@@ -41,22 +52,13 @@ impl Appender {
                 return Ok(());
             }
             bytes = later;
-            self.write_chunk(lane).await?;
+            self.wait_for_write().await?;
+            let next = lane.buffer(self.chunk.len())?;
+            let chunk = std::mem::replace(&mut self.chunk, next);
+            let len = std::mem::take(&mut self.filled);
+            self.writing = Some(self.target.start_write(lane, self.chunk_offset, chunk, len).await);
+            self.chunk_offset += len as u64;
         }
-    }
-
-    async fn write_chunk(&mut self, lane: &Lane) -> Result<()> {
-        self.wait_for_write().await?;
-        let is_express = self.chunk_offset == 0 && self.filled < self.chunk.len();
-        self.store.throttle(lane, Throttled { bytes: self.filled.next_multiple_of(BLOCK), is_express }).await;
-        lane.give_way(&self.file, self.filled).await;
-        let next = lane.buffer(self.chunk.len())?;
-        let mut chunk = std::mem::replace(&mut self.chunk, next);
-        chunk.pad_from(std::mem::take(&mut self.filled));
-        let offset = self.chunk_offset;
-        self.chunk_offset += chunk.len() as u64;
-        self.writing = Some(lane.write(&self.file, offset, chunk));
-        Ok(())
     }
 
     async fn wait_for_write(&mut self) -> Result<()> {
@@ -66,11 +68,37 @@ impl Appender {
         }
     }
 
-    /// Makes the contents durable, and returns the file's size.
-    pub async fn finish(mut self, lane: &Lane) -> Result<u64> {
-        self.write_chunk(lane).await?;
+    /// Writes what is left, and returns the file's size.
+    pub async fn write_rest(mut self, lane: &Lane) -> Result<u64> {
         self.wait_for_write().await?;
-        lane.sync(&self.file).await?;
-        Ok(self.chunk_offset)
+        let writing = self.target.start_write(lane, self.chunk_offset, self.chunk, self.filled).await;
+        writing.await?;
+        Ok(self.chunk_offset + self.filled.next_multiple_of(BLOCK) as u64)
+    }
+
+    /// Makes the contents durable, and returns the file's size.
+    pub async fn finish(self, lane: &Lane) -> Result<u64> {
+        let file = self.target.file.clone();
+        let size = self.write_rest(lane).await?;
+        lane.sync(&file).await.map(|()| size)
+    }
+}
+
+struct Target {
+    store: Arc<Store>,
+    file: File,
+    pace: Pace,
+}
+
+impl Target {
+    /// Waits for its turn, and begins to write the first `len` bytes of the chunk.
+    async fn start_write(&self, lane: &Lane, offset: u64, mut chunk: Buffer, len: usize) -> InFlight {
+        if self.pace == Pace::Background {
+            let is_express = offset == 0 && len < chunk.len();
+            self.store.throttle(lane, Throttled { bytes: len.next_multiple_of(BLOCK), is_express }).await;
+        }
+        lane.give_way(&self.file, len).await;
+        chunk.pad_from(len);
+        lane.write(&self.file, offset, chunk)
     }
 }

@@ -16,8 +16,6 @@ use crate::{
 };
 use std::{ops::Range, sync::Arc};
 
-/// Values of this many bytes or more go to blob files.
-pub(super) const LARGE_VALUE: usize = 2048;
 /// From this length a value is cached whole. A shorter one is not worth a map of its own.
 const LONG_VALUE: usize = 64 << 10;
 
@@ -31,13 +29,13 @@ impl BlobFile {
         Self::new(StoredFile::new(store, Numbered::Blobs, record.id, record.origin), record)
     }
 
-    fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
+    pub(super) fn new(mut file: StoredFile, record: BlobFileRecord) -> Self {
         file.finish(record.size, record.size.div_ceil(PAGE as u64) as u32);
         Self { record, file: Arc::new(file) }
     }
 
     pub async fn read(&self, lane: &Lane, blob: BlobRef, priority: Priority) -> Result<Value> {
-        let extent = blob.offset..blob.offset.saturating_add(blob.len.into());
+        let extent = blob.extent();
         if priority == Priority::None || extent.end > self.record.size {
             let window = Box::pin(self.file.read(lane, extent.clone(), Priority::None)).await?;
             self.unpack(window.part(&extent), extent.start)
@@ -128,18 +126,9 @@ impl BlobWriter {
     }
 
     pub async fn add(&mut self, lane: &Lane, packer: &mut Packer, value: &[u8]) -> Result<BlobRef> {
-        // Compressing is one uninterrupted step, during which the shard cannot see to commits.
-        const LARGEST_COMPRESSED: usize = 1 << 20;
-        let compression =
-            if value.len() <= LARGEST_COMPRESSED { Compression::Lz4 } else { Compression::None };
-        let offset = self.out.offset();
-        let (header, body) = packer.pack(value, Content::Value, compression, self.file.place(offset));
-        self.out.append(lane, &header).await?;
-        self.out.append(lane, body).await?;
-        let len = self.out.offset() - offset;
-        self.blob_bytes += len;
-        lane.yield_now().await;
-        Ok(BlobRef { file: self.file.id, offset, len: len as u32, plain_len: value.len() as u32 })
+        let blob = append_value(&mut self.out, lane, &self.file, packer, value).await?;
+        self.blob_bytes += u64::from(blob.len);
+        Ok(blob)
     }
 
     pub async fn finish(self, lane: &Lane) -> Result<BlobFile> {
@@ -148,4 +137,23 @@ impl BlobWriter {
             BlobFileRecord { id: self.file.id, origin: self.file.origin, blob_bytes: self.blob_bytes, size };
         Ok(BlobFile::new(self.file, record))
     }
+}
+
+/// Adds a value's envelope to `file`, which `out` is writing.
+pub(super) async fn append_value(
+    out: &mut Appender,
+    lane: &Lane,
+    file: &StoredFile,
+    packer: &mut Packer,
+    value: &[u8],
+) -> Result<BlobRef> {
+    // Compressing is one uninterrupted step, during which the shard cannot see to commits.
+    const LARGEST_COMPRESSED: usize = 1 << 20;
+    let compression = if value.len() <= LARGEST_COMPRESSED { Compression::Lz4 } else { Compression::None };
+    let offset = out.offset();
+    let (header, body) = packer.pack(value, Content::Value, compression, file.place(offset));
+    out.append(lane, &header).await?;
+    out.append(lane, body).await?;
+    lane.yield_now().await;
+    Ok(BlobRef { file: file.id, offset, len: (out.offset() - offset) as u32, plain_len: value.len() as u32 })
 }

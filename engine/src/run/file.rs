@@ -4,7 +4,7 @@ use super::{Store, store::Released};
 use crate::{
     base::{Error, Result},
     cache::{CacheShare, PageId, Priority},
-    format::{Origin, Place, names::Numbered},
+    format::{Origin, Place, document::DataHeader, names::Numbered},
     io::{File, FileId, Lane, Location, Mode},
     memory::Buffer,
 };
@@ -63,6 +63,10 @@ impl StoredFile {
     #[inline]
     pub fn page(&self, number: u32) -> PageId {
         PageId::new(self.shared_id.0, number)
+    }
+
+    pub fn header(&self) -> DataHeader {
+        DataHeader { origin: self.origin, file: self.id }
     }
 
     pub fn place(&self, offset: u64) -> Place {

@@ -1,3 +1,4 @@
+use super::logged_files::LoggedFiles;
 use crate::{
     base::{Result, Timestamp},
     cache::CacheShare,
@@ -42,6 +43,7 @@ pub(crate) struct Store {
     pub resources: Arc<Resources>,
     pub cache: CacheShare,
     pub memory: Arc<MemoryAccount>,
+    pub logged_files: LoggedFiles,
     /// Rung for the cleaner when there is a file to delete.
     pub file_released: Bell,
     /// How much of the kernel's page cache to count on, or `None` to bypass it.
@@ -92,6 +94,7 @@ impl Store {
             resources: resources.clone(),
             cache: CacheShare::new(resources.cache.clone(), memory.clone()),
             memory: memory.clone(),
+            logged_files: LoggedFiles::default(),
             file_released: Bell::default(),
             page_cache: (page_cache == PageCache::Use).then_some(resources.machine_memory / 2),
             stored_bytes: AtomicU64::new(0),
@@ -145,7 +148,7 @@ impl Store {
     }
 
     /// Closes a file that has been released and takes it out of the caches. Returns it, for the cleaner to delete.
-    pub async fn evict_released(&self, lane: &Lane) -> Option<Location> {
+    pub async fn evict_released(&self, lane: &Lane) -> Option<(u64, Numbered)> {
         const PAGES_PER_YIELD: u32 = 256;
         let Released { id, shared_id, kind, pages } = self.released.lock().pop()?;
         // Closing first leaves freeing the blocks, which can be slow, to the removal.
@@ -162,7 +165,7 @@ impl Store {
                 lane.yield_now().await;
             }
         }
-        Some(self.dir.join(kind.name(id)))
+        Some((id, kind))
     }
 
     /// The size of a job's reads and writes, which follows a budget that has been lowered.

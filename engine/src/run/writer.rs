@@ -1,17 +1,11 @@
-use super::{
-    BlobFile, Run,
-    appender::Appender,
-    blobs::{BlobWriter, LARGE_VALUE},
-    file::StoredFile,
-    store::Store,
-};
+use super::{BlobFile, Run, appender::Appender, blobs::BlobWriter, file::StoredFile, store::Store};
 use crate::{
     base::{Key, KeyRange, Result, Seq, after, key_hash, separator},
     cache::Priority,
     format::{
         Damage,
         block::{self, Lookup, PAGE},
-        document::{DataHeader, Document},
+        document::Document,
         envelope::{self, Compression, Content, Packer},
         manifest::{Expiry, Part, RunRecord},
         names::Numbered,
@@ -64,7 +58,7 @@ impl<'a> RunWriter<'a> {
         let file = StoredFile::create(store, Numbered::Run);
         let out = Appender::create(lane, &file).await?;
         let id = file.id;
-        let header = DataHeader { origin: file.origin, file: id };
+        let header = file.header();
         Ok(Self {
             lane,
             section_start: out.offset(),
@@ -123,7 +117,7 @@ impl<'a> RunWriter<'a> {
     }
 
     fn involves_blob(row: Row<'_>) -> bool {
-        matches!(row.kind, Kind::Blob | Kind::ExpiringBlob) || row.plain().value.len() >= LARGE_VALUE
+        matches!(row.kind, Kind::Blob | Kind::ExpiringBlob) || row.has_large_value()
     }
 
     /// Moves a large value to the blob file and returns the row that refers to it. Counts the bytes referred to.

@@ -211,7 +211,16 @@ impl FrameDecoder {
 
     /// If an intact frame begins at `offset`, the last commit before its group.
     pub fn commit_before(&self, segment: &[u8], offset: usize) -> Option<Seq> {
+        self.frame(segment, offset).map(|frame| frame.after)
+    }
+
+    /// Whether an intact frame begins at `offset`, and shows that the one after commit `last` was durable.
+    pub fn vouches(&self, segment: &[u8], offset: usize, last: Seq) -> bool {
+        self.frame(segment, offset).is_some_and(|frame| frame.vouches_for_frame_after(last))
+    }
+
+    fn frame<'a>(&self, segment: &'a [u8], offset: usize) -> Option<Frame<'a>> {
         let place = Position { segment: self.0.segment, offset: offset as u64 }.place(self.0.database);
-        Some(Frame::decode(segment.get(offset..)?, place)?.ok()?.after)
+        Frame::decode(segment.get(offset..)?, place)?.ok()
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     commit::GenerationStatus,
     format::{
         frame::Position,
-        log_record::{LogRange, LogRecord, Numbering},
+        log_record::{LogRange, LogRecord, LoggedFile, Numbering},
     },
     io::Lane,
     version::{CompactionPlan, Flushed, RangeSet, Slice, SnapshotPin, Version, Vnode},
@@ -54,6 +54,7 @@ pub(crate) struct FlushedGeneration {
     pub runs: Vec<Flushed>,
     /// The snapshots from the last flushed commit up to, but not at, the generation's last.
     pub pins: Vec<Arc<SnapshotPin>>,
+    pub logged_files: Vec<LoggedFile>,
 }
 
 /// A version that has yet to be reshaped.
@@ -75,11 +76,12 @@ impl VersionEdit {
     /// Changes `log`, and returns what becomes of `version` unless it stays as it is.
     pub(super) async fn apply(&self, version: &Version, log: &mut LogRecord, lane: &Lane) -> Option<Edited> {
         match self {
-            Self::Flush(FlushedGeneration { status, runs, .. }) => {
+            Self::Flush(FlushedGeneration { status, runs, logged_files, .. }) => {
                 assert!(version.flushed < status.last, "generations are flushed once, and in order");
                 log.trim(status.last, status.log_end, status.log_bytes as u64);
-                let deleted = status.generation.range_tombstones().deleted(status.last).collect();
-                let vnodes = version.shadowed_by(&status.generation, lane).await;
+                log.keep_for_feed(logged_files);
+                let deleted = status.buffer.generation.range_tombstones().deleted(status.last).collect();
+                let vnodes = version.shadowed_by(&status.buffer.generation, lane).await;
                 let vnodes = version.add_generation(vnodes, status.last, &deleted, runs);
                 Some(Edited { flushed: status.last, vnodes })
             }

@@ -10,8 +10,9 @@ use crate::{
         clock::EarlyExpiry,
         frame::Position,
         log_record::{LogRecord, Numbering},
+        names::Numbered,
     },
-    io::{Activity, Bell, FairGuard, FairMutex, Lane, Location},
+    io::{Activity, Bell, FairGuard, FairMutex, Lane},
     ring::Ring,
     space::ReserveUse,
     version::{RangeSet, ReadState, ReadStates, Version},
@@ -276,7 +277,7 @@ impl VersionSet {
 pub(crate) struct Adoption<'a> {
     pub lane: &'a Lane,
     /// The runs and blob files that it does not name.
-    pub orphans: Vec<Location>,
+    pub orphans: Vec<(u64, Numbered)>,
     /// How much flushed log to keep for the change feed. `None` keeps what the manifest says.
     pub change_retention: Option<u64>,
 }
@@ -293,12 +294,12 @@ impl LockedVersion<'_> {
 
 /// The snapshots of a generation read its memtables, which are about to go.
 fn give_snapshots_their_versions(lane: &Lane, flushed: &FlushedGeneration, before: &Arc<Version>) {
-    let FlushedGeneration { status, runs, pins } = flushed;
+    let FlushedGeneration { status, runs, pins, .. } = flushed;
     let (just_before, inside) = pins.split_at(pins.partition_point(|pin| pin.seq == before.flushed));
     just_before.iter().for_each(|pin| pin.keep(ReadState::of(before.clone())));
     if let Some(newest) = inside.last() {
         let read_state = ReadState::of(before.for_snapshots(
-            &status.generation,
+            &status.buffer.generation,
             status.last,
             runs,
             newest.seq,

@@ -6,8 +6,9 @@ use crate::{
         document::FORMAT_VERSION,
         log_record::LogRecord,
         manifest::{Manifest, ManifestEdit, ManifestHead},
+        names::Numbered,
     },
-    io::{Lane, Location},
+    io::Lane,
     lifecycle::Lifecycle,
     manifest::{Appended, ManifestFile, Room},
     run::Store,
@@ -31,7 +32,7 @@ pub(crate) struct ManifestWriter {
     /// What the next write will say of the log. Recovery's cut waits here for the first.
     pub(super) log: LogRecord,
     /// Files that the manifest does not name, kept until it is certain that it never will.
-    orphans: Vec<Location>,
+    orphans: Vec<(u64, Numbered)>,
     cleaner: Arc<Cleaner>,
     store: Arc<Store>,
     disk: Arc<DiskSpace>,
@@ -102,7 +103,7 @@ impl ManifestWriter {
     }
 
     /// Makes the manifest certain, and has the orphans deleted. After a shortage, the next write does both.
-    pub(super) async fn adopt(&mut self, lane: &Lane, mut orphans: Vec<Location>) {
+    pub(super) async fn adopt(&mut self, lane: &Lane, mut orphans: Vec<(u64, Numbered)>) {
         if let Some(file) = self.file.as_mut().filter(|_| !self.is_certain) {
             let manifest = Manifest::new(self.head.clone(), self.version.to_record());
             // They may be what has filled the disk.
@@ -116,7 +117,7 @@ impl ManifestWriter {
                         && !orphans.is_empty()
                         && self.errors.handle(file.has_settled(lane).await).unwrap_or(false) =>
                 {
-                    orphans.drain(..).for_each(|orphan| self.cleaner.discard(orphan));
+                    orphans.drain(..).for_each(|orphan| self.cleaner.discard_orphan(orphan));
                     self.cleaner.sweep_or_retry_later(lane).await;
                     // Once the file has been replaced, an append that comes later still can do no harm.
                     let _ = self.errors.handle(file.rewrite(lane, &manifest, Room::None).await);
@@ -131,7 +132,7 @@ impl ManifestWriter {
 
     fn discard_orphans(&mut self) {
         if self.is_certain && self.lifecycle.check_health().is_ok() {
-            self.orphans.drain(..).for_each(|orphan| self.cleaner.discard(orphan));
+            self.orphans.drain(..).for_each(|orphan| self.cleaner.discard_orphan(orphan));
         }
     }
 

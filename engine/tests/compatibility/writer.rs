@@ -46,6 +46,9 @@ fn write_everything(sim: &Simulation) -> Result<()> {
     db.close()?;
 
     let db = sim.open(options, "/everything")?;
+    // With so little room, the log takes large values itself, and so has a group of several frames.
+    let disk = sim.mount("/");
+    disk.set_capacity(disk.used() + (1 << 20));
     write_log(&db)?;
     sim.block_on(sim.sleep(Duration::from_millis(20)));
     sim.inject(Fault::Kill);

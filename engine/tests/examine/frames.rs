@@ -8,6 +8,7 @@ use ringwood::{
 const DIR: &str = "/data";
 const BLOCK: usize = 4096;
 const FRAME_HEADER: usize = 17;
+const DATABASE_AT: usize = 18;
 const FLAGS_AT: usize = 16;
 const UNKNOWN_FLAG: u8 = 8;
 const COMPLAINT: &str = "the frame has an unknown flag";
@@ -16,7 +17,7 @@ const COMPLAINT: &str = "the frame has an unknown flag";
 fn flag_last_frame(segment: &mut [u8]) {
     let last_used = segment.iter().rposition(|&byte| byte != 0).unwrap();
     let offset = last_used - last_used % BLOCK;
-    let database = segment[16..32].to_vec();
+    let database = segment[DATABASE_AT..][..16].to_vec();
     let frame = &mut segment[offset..];
     frame[FLAGS_AT] |= UNKNOWN_FLAG;
     let len = FRAME_HEADER + u32::from_le_bytes(*frame[4..].first_chunk().unwrap()) as usize;

@@ -68,7 +68,8 @@ impl Specimen {
         }
         specimen.model = specimen.model_without(|_| false);
         fs::create_dir_all(specimen.dir().join("log")).unwrap();
-        for (path, _) in specimen.sim.files() {
+        // A compaction that closing gave up may have left an empty file.
+        for (path, _) in specimen.sim.files().into_iter().filter(|(_, len)| *len > 0) {
             let name = path.strip_prefix(DIR).unwrap();
             specimen.sim.damage(&path, |bytes| drop(specimen.files.insert(name.into(), bytes.clone())));
             specimen.restore(name);

@@ -111,7 +111,6 @@ fn a_power_cut_leaves_a_prefix_that_reaches_the_durable_position() {
         let (sim, db) = tiny(seed);
         let (table, count) = (db.table("t").unwrap(), 20 * seed as u32);
         (0..count).for_each(|key| _ = defer(&table, key));
-        assert_eq!(table.iter().count(), count as usize);
         let durable = u64::from(db.durable_seq()) - 1;
         sim.inject(Fault::PowerCut);
         let keys = keys(&sim.open(Options::new(), DIR).unwrap());

@@ -9,6 +9,7 @@ mod expiry;
 mod feed;
 mod history;
 mod ingestion;
+mod large_values;
 mod liveness;
 mod maintenance;
 mod runtimes;

@@ -14,7 +14,7 @@ use std::{
 #[test]
 fn a_kill_under_load_leaves_a_prefix_of_whole_batches_with_all_that_were_acknowledged() {
     let program = Program::new(|dir, round| {
-        let options = cramped().shards(1 + round % 4).io_path(IO_PATHS[round % 2]);
+        let options = cramped().shards(1 + round % 4).io_path(IO_PATHS[round % 2]).log_writes(1 + round % 3);
         Journal::new(options.open(dir).unwrap()).write_forever(Threat::Kill);
     });
     let (dir, mut acknowledged) = (scratch(), Progress::default());

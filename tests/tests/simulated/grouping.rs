@@ -1,8 +1,11 @@
 //! How writers share syncs, on the simulated clock.
 
 use crate::support::DIR;
-use futures_util::{FutureExt, future::join_all};
-use ringwood::{Options, sim::Simulation};
+use futures_util::{FutureExt, StreamExt, future::join_all, stream::FuturesUnordered};
+use ringwood::{
+    Activity, Options,
+    sim::{Latency, Simulation},
+};
 use std::{
     sync::{Arc, Mutex},
     task::{Context, Wake},
@@ -78,4 +81,31 @@ fn a_waker_may_drop_the_write_that_it_wakes() {
     table.put("key", vec![0; 1 << 20]).unwrap();
     // It was woken by being admitted, which dropping it does not undo.
     assert_eq!(table.get("abandoned").unwrap().unwrap().len(), 4 << 20);
+}
+
+/// The mean time to commit, and how many writes overlapped, when a write arrives every 300 µs.
+fn under_steady_arrivals(latency: Latency, options: Options) -> (Duration, u64) {
+    const WRITES: u32 = 4000;
+    let sim = Simulation::new(1);
+    sim.mount("/").set_latency(latency);
+    let table = sim.open(options, "/data").unwrap().table("t").unwrap();
+    let timed_put = async |number: u32| {
+        sim.sleep(number * Duration::from_micros(300)).await;
+        let began = sim.elapsed();
+        table.put_async(number.to_be_bytes(), "value").await.unwrap();
+        sim.elapsed() - began
+    };
+    let mut puts: FuturesUnordered<_> = (0..WRITES).map(timed_put).collect();
+    let total: Duration = std::iter::from_fn(|| sim.block_on(puts.next())).sum();
+    (total / WRITES, sim.count(Activity::LogOverlap))
+}
+
+#[test]
+fn log_writes_overlap_on_a_device_that_gains_by_it_and_not_on_one_that_does_not() {
+    let volume = Latency::Flash { sync: Duration::from_millis(8) };
+    let (serial, none) = under_steady_arrivals(volume, Options::new().log_writes(1));
+    let (measured, many) = under_steady_arrivals(volume, Options::new());
+    assert!(none == 0 && many > 300 && measured < serial.mul_f64(0.85), "{measured:?} {serial:?} {many}");
+    assert!(under_steady_arrivals(Latency::Spinning, Options::new()).1 < 10);
+    assert_eq!(under_steady_arrivals(Latency::default(), Options::new()).1, 0);
 }

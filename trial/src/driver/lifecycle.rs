@@ -25,7 +25,7 @@ impl<'a> Driver<'a> {
     }
 
     pub(super) fn options(&self, is_read_only: bool) -> Options {
-        let Opening { shards, memory, sync_window, .. } = self.opening;
+        let Opening { shards, memory, sync_window, log_writes, .. } = self.opening;
         let access = if is_read_only { Access::Read } else { Access::Create };
         let mut options = Options::new().log_dir(self.log_dir()).access(access);
         if let Some(feed) = self.machine.feed.filter(|_| !is_read_only) {
@@ -41,6 +41,9 @@ impl<'a> Driver<'a> {
         }
         if let Some(bytes) = memory {
             options = options.memory(bytes);
+        }
+        if let Some(in_flight) = log_writes {
+            options = options.log_writes(in_flight);
         }
         if let Some(window) = sync_window {
             options = options.sync_window(window);

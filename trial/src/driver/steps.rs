@@ -17,6 +17,7 @@ use ringwood::{
 use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
+    ffi::OsStr,
     time::Duration,
 };
 
@@ -128,9 +129,9 @@ impl Driver<'_> {
             session.maintain_blocking(Db::compact).map(drop)
         })?;
         let mut files = self.sim.files();
-        files.retain(|(path, _)| {
-            is_in_database(path) && path.extension().is_some_and(|kind| kind == "run" || kind == "blob")
-        });
+        // The feed keeps the blob files that its commits name.
+        let is_data = |kind: &OsStr| kind == "run" || (kind == "blob" && self.machine.feed.is_none());
+        files.retain(|(path, _)| is_in_database(path) && path.extension().is_some_and(is_data));
         // One run has the next table's number.
         let is_drained = files.iter().map(|(_, len)| len).eq(&[BLOCK as u64]);
         ensure!(is_drained, Guarantee::Bounds, "a database with no tables keeps {files:?}");

@@ -98,6 +98,7 @@ impl Dice {
         Opening {
             shards: Some(self.pick(&[1, 2, 2, 2, 3, 3, 4])),
             memory: Some(self.pick(&[1, 1, 1, 1, 2, 16]) * MIN_MEMORY),
+            log_writes: self.one_in(2).then(|| self.pick(&[2, 4])),
             sync_window: self.one_in(4).then(|| Duration::from_micros(self.pick(&[0, 2000, 30_000]))),
             is_read_only: false,
             stays_cold: self.one_in(3),

@@ -1,7 +1,7 @@
 //! The one case in which damage may lose commits without an error.
 //!
-//! A damaged frame with no intact frame after it cannot be told from one that a crash tore. So recovery
-//! may drop the groups of exactly those frames, and no group before them.
+//! A damaged frame that no later frame vouches for cannot be told from one that a crash tore. So recovery
+//! may drop its group and the later ones, and no group before it.
 
 use crate::layout::BLOCK;
 use ringwood::{
@@ -13,12 +13,12 @@ use ringwood::{
 };
 use std::path::Path;
 
-/// If the log's last frames are damaged, the last commit before their groups.
+/// If there is such a frame, the last commit before the first one's group.
 pub(super) fn intact_through(sim: &Simulation, log_dir: &Path) -> Option<Seq> {
     if !Hooks::of(sim).is_damaged() {
         return None;
     }
-    let mut intact_through = None;
+    let mut unvouched: Vec<Seq> = Vec::new();
     for (path, _) in sim.files() {
         if path.parent() != Some(log_dir) || path.extension().is_none_or(|kind| kind != "seg") {
             continue;
@@ -26,13 +26,12 @@ pub(super) fn intact_through(sim: &Simulation, log_dir: &Path) -> Option<Seq> {
         Hooks::of(sim).read_file(&path, |stored, intended| {
             let Some(frames) = FrameDecoder::new(intended, &path) else { return };
             for offset in (BLOCK..intended.len()).step_by(BLOCK) {
-                if frames.commit_before(stored, offset).is_some() {
-                    intact_through = None;
-                } else if intact_through.is_none() {
-                    intact_through = frames.commit_before(intended, offset);
+                unvouched.retain(|&last| !frames.vouches(stored, offset, last));
+                if frames.commit_before(stored, offset).is_none() {
+                    unvouched.extend(frames.commit_before(intended, offset));
                 }
             }
         });
     }
-    intact_through
+    unvouched.first().copied()
 }

@@ -113,6 +113,7 @@ pub(crate) struct Opening {
     pub shards: Option<usize>,
     pub memory: Option<usize>,
     pub sync_window: Option<Duration>,
+    pub log_writes: Option<usize>,
     pub is_read_only: bool,
     /// Whether the caches stay cold, because the rows are not all checked at once.
     pub stays_cold: bool,

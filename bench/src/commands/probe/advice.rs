@@ -145,7 +145,7 @@ impl<'a> Adviser<'a> {
         let bandwidth = Unit::BytesPerSecond.format(self.result(BANDWIDTH, DEVICE)?.value);
         let mut text = format!(
             "Durable writes of 100-byte values: {}. Large values are limited by the data disk's {bandwidth} of \
-             synced writes, and each is written twice: to the log, and by a flush.",
+             synced writes.",
             phrases.join(", ")
         );
         if self.document.metric(LOG_DISK).is_some() {

@@ -108,7 +108,8 @@ impl Ringwood {
 impl Engine for Ringwood {
     fn write(&self, rows: &Rows) -> Result<()> {
         match rows.single() {
-            _ if self.defers => self.db.write_deferred(self.batch(rows))?,
+            Some((key, value)) if self.defers => self.table.put_deferred(key, value)?,
+            None if self.defers => self.db.write_deferred(self.batch(rows))?,
             Some((key, value)) => self.table.put(key, value)?,
             None => self.db.write(self.batch(rows))?,
         };

@@ -46,7 +46,7 @@ pub(crate) struct Tenancy {
 /// What a generation holds.
 #[derive(Clone)]
 pub(crate) struct GenerationStatus {
-    pub generation: Arc<Generation>,
+    pub buffer: Arc<WriteBuffer>,
     pub last: Seq,
     /// The memory that its commits take.
     pub charge: usize,
@@ -254,7 +254,7 @@ impl WriteBuffers {
 
     pub fn oldest(&self) -> Option<GenerationStatus> {
         self.generations.front().map(|oldest| GenerationStatus {
-            generation: oldest.buffer.generation.clone(),
+            buffer: oldest.buffer.clone(),
             last: oldest.admitted.last,
             charge: oldest.admitted.charge,
             rows: oldest.rows,

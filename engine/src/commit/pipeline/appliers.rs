@@ -2,17 +2,11 @@
 //!
 //! Each shard's rows go in in commit order, under that shard's own lock. Anyone may put them there.
 
-use super::{
-    backlog::Backlog,
-    barging_mutex::BargingMutex,
-    chunk::Part,
-    group::GroupInFlight,
-    slab::{Routed, Target},
-};
+use super::{backlog::Backlog, barging_mutex::BargingMutex, chunk::Part, group::GroupInFlight, slab::Target};
 use crate::{
     base::{KeyRange, Seq},
     io::{Bell, Latch},
-    memtable::{RangeTombstone, WriteOrder},
+    memtable::RangeTombstone,
     ring::ShardId,
 };
 use crossbeam_channel::{Receiver, Sender};
@@ -176,11 +170,8 @@ impl Appliers {
     #[inline]
     fn insert(&self, part: &Part<'_>, target: Target, last: &mut Seq) {
         let had = std::mem::replace(last, part.last.max(*last));
-        let in_order = |Routed { row, commit, offset }| {
-            (row, WriteOrder { seq: part.context.after.plus(commit.into()), step: offset })
-        };
-        let mut rows =
-            part.filled.rows_for(target).map(in_order).filter(|(_, order)| order.seq > had).peekable();
+        let rows = part.filled.rows_for(target).map(|routed| (routed.row, part.context.order_of(&routed)));
+        let mut rows = rows.filter(|(_, order)| order.seq > had).peekable();
         if rows.peek().is_none() {
             return;
         }

@@ -1,12 +1,13 @@
 //! A slab of consecutive commits of one group.
 
-use super::slab::{self, Filled, Mark, Owner, Target};
+use super::slab::{self, Filled, Mark, Owner, Routed, Target};
 use crate::{
     base::Seq,
     commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
     format::row::{Kind, Row},
     io::Latch,
     log::Extent,
+    memtable::WriteOrder,
 };
 use std::sync::{Arc, OnceLock};
 
@@ -41,6 +42,11 @@ impl ChunkContext {
     #[inline]
     pub fn commits_through(&self, seq: Seq) -> u32 {
         u64::from(seq).saturating_sub(self.after.into()).try_into().unwrap_or(u32::MAX)
+    }
+
+    #[inline]
+    pub fn order_of(&self, routed: &Routed<'_>) -> WriteOrder {
+        WriteOrder { seq: self.after.plus(routed.commit.into()), step: routed.offset }
     }
 
     /// The shard that owns a row. Range deletes have no one owner, and go to the target after the last shard.

@@ -9,23 +9,25 @@ use super::{
     group::GroupInFlight,
     intake::{Admitted, Intake, Place, Task, Work, WriteMode},
     log_room::LogUsage,
-    queue::{GroupQueue, LogWrite, NextWrite, Written},
+    overlap::Overlap,
+    queue::{GroupQueue, LogWrite, NextWrite, Turn, Written},
+    values::ValueWriters,
     window::GroupCommitWindow,
 };
 use crate::{
     base::{Error, ErrorKind, Result, Seq},
     commit::encoded::EncodedBatch,
     format::{DatabaseId, frame::Position},
-    io::{Bell, Event, Lane, Latch, Location, at_once, shield},
+    io::{Activity, Bell, CommitTime, Event, LONG_WRITE, Lane, Latch, Location, Time, at_once, shield},
     lifecycle::Lifecycle,
-    log::{Appending, DeferredFile, LogWriter, Segment},
+    log::{Appending, DeferredFile, LogGroup, LogWriter, Segment},
     memory::{Budget, MemoryUse},
     ring::ShardId,
     version::ReadStates,
 };
 use crossbeam_channel::Sender;
 use crossbeam_utils::CachePadded;
-use futures_util::future::join;
+use futures_util::{StreamExt, future::join};
 use smallvec::smallvec;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -45,7 +47,9 @@ pub(crate) struct PipelineConfig {
     pub manifest: Location,
     pub budget: Budget,
     pub sync_window: Option<Duration>,
+    pub log_writes: Option<usize>,
     pub deferred: Arc<DeferredFile>,
+    pub values: Arc<ValueWriters>,
 }
 
 /// Numbers, logs, applies and publishes commits. Who may make one is the write controller's affair.
@@ -53,7 +57,6 @@ pub(crate) struct CommitPipeline {
     queue: CachePadded<BargingMutex<GroupQueue>>,
     appliers: Appliers,
     segments: Sender<Segment>,
-    largest_group: usize,
     deferred: Arc<DeferredFile>,
     /// Rung for the log's task when a group is due, or a time that it keeps has moved.
     write_due: Bell,
@@ -63,6 +66,16 @@ pub(crate) struct CommitPipeline {
     lifecycle: Arc<Lifecycle>,
     read_states: Arc<ReadStates>,
     caller: Lane,
+}
+
+/// A write whose last frame is in flight.
+struct Begun {
+    /// `None` for a seal.
+    group: Option<Arc<GroupInFlight>>,
+    appending: Appending,
+    value_bytes: usize,
+    began: Time,
+    turn: Turn,
 }
 
 pub(crate) fn outcome_unknown(cause: &Error) -> Error {
@@ -87,12 +100,13 @@ impl CommitPipeline {
                 read_states.visible(),
                 writer,
                 window,
+                Overlap::new(config.log_writes),
                 &config.budget,
                 caller.memory().charge(MemoryUse::Batches, 0),
+                config.values,
             ))),
             appliers: Appliers::new(config.budget.shards),
             segments,
-            largest_group: config.budget.group,
             deferred: config.deferred,
             write_due: Bell::default(),
             progressed: Event::default(),
@@ -133,7 +147,11 @@ impl CommitPipeline {
         match task {
             None => {}
             Some(Task::WakeLog) => self.write_due.ring(),
-            Some(Task::Write(write)) => at_once(self.write(&self.caller, write)),
+            Some(Task::Write(write)) => at_once(async {
+                if let Some(begun) = self.begin_write(&self.caller, write).await {
+                    self.end_write(&self.caller, begun).await;
+                }
+            }),
             Some(Task::Replay(in_flight, reservation)) => {
                 reservation.fill(&[], ChunkContext::route);
                 self.hand_out(&in_flight, &self.caller);
@@ -280,7 +298,7 @@ impl CommitPipeline {
         self.wait_for(|queue| {
             let has_failed = self.lifecycle.check_health().is_err();
             let is_drained = if has_failed { !queue.has_waiting_groups() } else { queue.is_empty() };
-            (is_drained && !queue.is_log_borrowed()).then(|| queue.abandon_segments())
+            (is_drained && !queue.is_being_written()).then(|| queue.abandon_segments())
         })
         .await
     }
@@ -314,13 +332,26 @@ impl CommitPipeline {
 
     /// The first shard's task: writes every group that no caller writes itself.
     pub async fn run_log(&self, lane: &Lane) {
-        while self.lifecycle.check_health().is_ok() {
-            let next = self.queue.lock().next_write(lane.now());
-            match next {
-                NextWrite::Now(write) => self.write(lane, write).await,
-                NextWrite::Wait(deadline) => lane.wait(self.write_due.rung(), deadline).await,
+        let (begun, mut to_end) = futures_channel::mpsc::unbounded();
+        let beginning = async move {
+            while self.lifecycle.check_health().is_ok() {
+                let next = self.queue.lock().next_write(lane.now());
+                match next {
+                    NextWrite::Now(write) => {
+                        let Some(write) = self.begin_write(lane, write).await else { return };
+                        let _ = begun.unbounded_send(write);
+                    }
+                    NextWrite::Wait(deadline) => lane.wait(self.write_due.rung(), deadline).await,
+                }
             }
-        }
+        };
+        // Writes end in the order in which they began, whichever the device finishes first.
+        let ending = async {
+            while let Some(write) = to_end.next().await {
+                self.end_write(lane, write).await;
+            }
+        };
+        join(beginning, ending).await;
     }
 
     /// Each shard's task: applies the rows that are routed to it.
@@ -339,7 +370,8 @@ impl CommitPipeline {
 
     fn end_log(&self, cause: &Error) {
         self.lifecycle.fail(cause);
-        self.queue.lock().return_log(None);
+        self.queue.lock().end_log();
+        self.write_due.ring();
         self.stop();
     }
 
@@ -353,78 +385,88 @@ impl CommitPipeline {
         }
     }
 
-    /// Goes on for as long as each write finds a full group waiting behind it.
-    async fn write(&self, lane: &Lane, mut write: LogWrite) {
-        loop {
-            let in_flight = write.group.take();
-            let written = match self.append(lane, &mut write, in_flight.as_ref()).await {
-                Ok(written) => written,
-                Err(error) => return self.end_log(&error),
-            };
-            let mut queue = self.queue.lock();
-            let Some(in_flight) = in_flight else {
-                queue.note_seal_written(written);
-                queue.return_log(Some(write.writer));
-                drop(queue);
-                return self.progressed.notify();
-            };
-            let expects_more = self.lifecycle.check_writable().is_ok();
-            let needs_shard = queue.note_group_written(&in_flight.group, written, expects_more);
-            let next = if write.group.is_some() {
-                Some(write)
-            } else {
-                queue.return_log(Some(write.writer));
-                None
-            };
-            drop(queue);
-            if needs_shard && lane.is_caller() {
-                self.write_due.ring();
-            }
-            self.finish_shares(self.appliers.help(&in_flight));
-            self.finish_part(&in_flight);
-            // A subscriber may use the database, so it hears of this only once the group is out of the way.
-            if written.latency > SLOW_WRITE {
-                let (bytes, time) = (written.bytes, written.latency);
-                shield(|| tracing::warn!(bytes, ?time, "a write to the log was slow"));
-            }
-            let Some(next) = next else { return };
-            write = next;
-        }
-    }
-
-    /// Writes a group, or a seal. Leaves in `write` any group that it has got ready meanwhile.
-    async fn append(
-        &self,
-        lane: &Lane,
-        write: &mut LogWrite,
-        in_flight: Option<&Arc<GroupInFlight>>,
-    ) -> Result<Written> {
-        let began = lane.now();
-        write.writer.check_presence(lane, began).await?;
-        let rows = in_flight.map(|in_flight| in_flight.group.pieces()).unwrap_or_default();
+    /// Gives the log back once the last frame of a group or a seal is in flight. `None` if that has failed.
+    async fn begin_write(&self, lane: &Lane, mut write: LogWrite) -> Option<Begun> {
+        let group = write.group.clone();
         let handing_out = async {
             // A shard starts the write while this yields. Either way, it overlaps the work on the rows.
             lane.yield_now().await;
-            if let Some(in_flight) = in_flight {
+            if let Some(in_flight) = &group {
                 self.hand_out(in_flight, lane);
             }
         };
-        let ((), appending) = join(handing_out, write.writer.append(lane, write.after, &rows)).await;
-        let Appending { write: last_frame, taken, end } = appending?;
-        if !lane.is_caller()
-            && taken >= self.largest_group / 2
-            && let Some(next) = { self.queue.lock().launch_full_group() }
-        {
-            write.after = next.group.after;
-            write.writer.look_ahead(lane, write.after, &next.group.pieces()).await;
-            write.group = Some(next);
+        let ((), begun) = join(handing_out, self.append(lane, &mut write)).await;
+        let begun = begun.inspect_err(|error| self.end_log(error)).ok()?;
+        self.queue.lock().return_log(write.writer);
+        Some(begun)
+    }
+
+    async fn append(&self, lane: &Lane, write: &mut LogWrite) -> Result<Begun> {
+        let LogWrite { writer, after, group, values, turn } = write;
+        let named = match values.take() {
+            Some(values) => values.written().await?,
+            None => None,
+        };
+        let pieces = match &named {
+            Some(named) => smallvec![&named.rows[..]],
+            None => group.as_ref().map(|in_flight| in_flight.group.pieces()).unwrap_or_default(),
+        };
+        let mut rows = LogGroup { after: *after, durable: None, pieces: &pieces };
+        match *turn {
+            Turn::Alone => {}
+            Turn::Next => {
+                writer.look_ahead(lane, rows).await;
+                while self.queue.lock().has_earlier_writes() {
+                    self.write_due.rung().await;
+                }
+                self.lifecycle.check_health()?;
+            }
+            Turn::Beside { durable, .. } => {
+                rows.durable = Some(durable);
+                lane.note(Activity::LogOverlap);
+            }
         }
-        last_frame.await?;
+        let began = lane.now();
+        writer.check_presence(lane, began).await?;
+        let appending = writer.append(lane, rows).await?;
+        let value_bytes = named.as_ref().map_or(0, |named| named.stored_bytes);
+        Ok(Begun { group: group.clone(), appending, value_bytes, began, turn: *turn })
+    }
+
+    /// Every earlier write must have ended.
+    async fn end_write(&self, lane: &Lane, Begun { group, appending, value_bytes, began, turn }: Begun) {
+        let Appending { write, taken: bytes, end, device } = appending;
+        if let Err(error) = write.await {
+            return self.end_log(&error);
+        }
         let at = lane.now();
-        if in_flight.is_some() {
-            write.writer.note_latency(lane, taken, at - began);
+        let written = Written { bytes, value_bytes, end, at, latency: at - began, turn };
+        let mut queue = self.queue.lock();
+        if queue.has_log_ended() {
+            return;
         }
-        Ok(Written { bytes: taken, end, at, latency: at - began })
+        let Some(in_flight) = group else {
+            queue.note_seal_written(written);
+            drop(queue);
+            self.write_due.ring();
+            return self.progressed.notify();
+        };
+        let expects_more = self.lifecycle.check_writable().is_ok();
+        let needs_shard = queue.note_group_written(&in_flight.group, written, expects_more);
+        let quickest = queue.window.quickest_ever;
+        drop(queue);
+        if needs_shard {
+            self.write_due.ring();
+        }
+        if bytes + value_bytes < LONG_WRITE {
+            lane.note_short_commit(CommitTime { device, taken: written.latency, quickest });
+        }
+        self.finish_shares(self.appliers.help(&in_flight));
+        self.finish_part(&in_flight);
+        // A subscriber may use the database, so it hears of this only once the group is out of the way.
+        if written.latency > SLOW_WRITE {
+            shield(|| tracing::warn!(bytes, time = ?written.latency, "a write to the log was slow"));
+        }
     }
 
     fn hand_out(&self, in_flight: &Arc<GroupInFlight>, lane: &Lane) {

@@ -25,6 +25,8 @@ pub(super) struct Group {
     pub deferred_until: Option<Time>,
     /// The last commit before the group.
     pub after: Seq,
+    /// The bytes of the values that belong in blob files.
+    pub large_bytes: usize,
     earlier_chunks: Vec<Chunk>,
     earlier_len: usize,
     earlier_rows: usize,
@@ -40,6 +42,7 @@ impl Group {
             waiters: 0,
             deferred_until: None,
             after,
+            large_bytes: 0,
             earlier_chunks: Vec::new(),
             earlier_len: 0,
             earlier_rows: 0,

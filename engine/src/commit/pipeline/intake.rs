@@ -157,7 +157,11 @@ impl<'a> Intake<'a> {
             self.queue.window.close_if_due(now);
         }
         Work(match self.queue.due_group() {
-            Some(due) if blocks_since.is_some() && due.rows() <= WRITTEN_BY_A_CALLER => {
+            Some(due)
+                if blocks_since.is_some()
+                    && due.rows() <= WRITTEN_BY_A_CALLER
+                    && self.queue.may_lend_log() =>
+            {
                 Some(Task::Write(self.queue.borrow_log()))
             }
             Some(_) => Some(Task::WakeLog),

@@ -17,8 +17,10 @@ mod driver;
 mod group;
 mod intake;
 mod log_room;
+mod overlap;
 mod queue;
 mod slab;
+mod values;
 mod window;
 
 pub(super) use backlog::Backlog;
@@ -26,3 +28,4 @@ pub(crate) use driver::{CommitPipeline, PipelineConfig, outcome_unknown};
 pub(crate) use intake::{Admitted, WriteMode};
 pub(super) use intake::{Intake, Place, Work};
 pub(crate) use log_room::LogUsage;
+pub(crate) use values::ValueWriters;

@@ -2,10 +2,12 @@
 
 use super::{
     backlog::Backlog,
-    chunk::{self, ChunkContext, Reservation},
+    chunk::{self, Chunk, ChunkContext, Reservation},
     counts::Counts,
     group::{Expected, Group, GroupInFlight},
     log_room::{LogRoom, LogUsage},
+    overlap::{Overlap, Sample},
+    values::{PendingValues, ValueGroup, ValueWriters},
     window::{GroupCommitWindow, LONG_GROUP},
 };
 use crate::{
@@ -29,7 +31,7 @@ pub(super) struct GroupQueue {
     /// The group that takes batches. The fields below count it only once it is closed.
     open: Option<Group>,
     /// Closed, and not yet written.
-    full: VecDeque<Group>,
+    full: VecDeque<FullGroup>,
     /// Being written or applied, in commit order.
     in_flight: VecDeque<Arc<GroupInFlight>>,
     last: Seq,
@@ -37,6 +39,11 @@ pub(super) struct GroupQueue {
     /// Follows that group by group, so that single commits do not touch the runtime's account.
     charge: Charge,
     log: Log,
+    /// For each write that has begun and not ended, the last commit before it.
+    writes: VecDeque<Seq>,
+    overlap: Overlap,
+    /// Unless it is full, no group overlaps another's write before this time.
+    next_start: Option<Time>,
     /// Where the last group that this opening wrote ends.
     log_end: Option<Position>,
     /// When the last group was written, unless a seal has followed it.
@@ -46,11 +53,17 @@ pub(super) struct GroupQueue {
     counts: Counts,
     /// How many commits the last group had.
     usual_commits: usize,
+    values: Arc<ValueWriters>,
     largest_group: usize,
     most_bytes: usize,
 }
 
-/// The right to write the log.
+struct FullGroup {
+    group: Group,
+    values: Option<PendingValues>,
+}
+
+/// The right to begin a write to the log.
 enum Log {
     Idle(Box<LogWriter>),
     Borrowed,
@@ -64,6 +77,22 @@ pub(super) struct LogWrite {
     pub after: Seq,
     /// `None` for a seal.
     pub group: Option<Arc<GroupInFlight>>,
+    /// Only a shard may wait for these.
+    pub values: Option<PendingValues>,
+    pub turn: Turn,
+}
+
+/// How a write stands to the earlier ones that are in flight.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    Alone,
+    /// It may only be got ready until they have ended.
+    Next,
+    /// They are so many, and follow commit `durable`.
+    Beside {
+        others: usize,
+        durable: Seq,
+    },
 }
 
 /// What the log's task should do.
@@ -77,9 +106,12 @@ pub(super) enum NextWrite {
 #[derive(Clone, Copy)]
 pub(super) struct Written {
     pub bytes: usize,
+    /// What its large values took in a blob file.
+    pub value_bytes: usize,
     pub end: Position,
     pub at: Time,
     pub latency: Duration,
+    pub turn: Turn,
 }
 
 impl GroupQueue {
@@ -87,8 +119,10 @@ impl GroupQueue {
         last: Seq,
         writer: LogWriter,
         window: GroupCommitWindow,
+        overlap: Overlap,
         budget: &Budget,
         charge: Charge,
+        values: Arc<ValueWriters>,
     ) -> Self {
         Self {
             allowance: Allowance::default(),
@@ -99,12 +133,16 @@ impl GroupQueue {
             bytes: 0,
             charge,
             log: Log::Idle(Box::new(writer)),
+            writes: VecDeque::new(),
+            overlap,
+            next_start: None,
             log_end: None,
             unsealed_since: None,
             room: LogRoom::default(),
             window,
             counts: Counts::new(),
             usual_commits: 1,
+            values,
             largest_group: budget.group,
             most_bytes: budget.queue,
         }
@@ -162,11 +200,11 @@ impl GroupQueue {
     /// The next group to be written.
     #[inline]
     fn oldest(&self) -> Option<&Group> {
-        self.full.front().or(self.open.as_ref())
+        self.full.front().map(|full| &full.group).or(self.open.as_ref())
     }
 
     fn waiting_groups(&mut self) -> impl Iterator<Item = &mut Group> {
-        self.full.iter_mut().chain(&mut self.open)
+        self.full.iter_mut().map(|full| &mut full.group).chain(&mut self.open)
     }
 
     /// The group of the batch that has just been pushed.
@@ -196,13 +234,14 @@ impl GroupQueue {
             group.len() + batch.rows().len() <= expected.most_bytes && Arc::ptr_eq(group.buffer(), buffer)
         };
         if let Some(group) = self.open.as_mut().filter(has_room) {
+            group.large_bytes += batch.large_bytes();
             return group.reserve(batch).unwrap_or_else(|| group.add_chunk(batch, expected));
         }
         self.close_group();
         let latch = Latch::new(platform, self.window.spin_time());
         let (group, reservation) =
             Group::new(batch, ChunkContext::new(self.last, buffer.clone(), latch), expected);
-        self.open = Some(group);
+        self.open.insert(group).large_bytes = batch.large_bytes();
         self.charge.resize(self.bytes());
         reservation
     }
@@ -214,7 +253,25 @@ impl GroupQueue {
         self.room.reserve(room_for(group.len()));
         self.counts.add_commits(group.commits(), group.len() as u64);
         self.usual_commits = group.commits() as usize;
-        self.full.push_back(group);
+        let values = self.has_values_apart(&group).then(|| {
+            let (chunks, buffer) = (group.chunks().map(Chunk::prefix).collect(), group.buffer().clone());
+            self.values.submit(ValueGroup { chunks, buffer, len: group.len(), last: group.last() })
+        });
+        self.full.push_back(FullGroup { group, values });
+    }
+
+    #[inline]
+    fn has_values_apart(&self, group: &Group) -> bool {
+        self.values.takes(group.large_bytes, group.waiters > 0, self.window.quickest_sync())
+    }
+
+    /// Whether the oldest group's large values are written apart from the log, or will be.
+    #[inline]
+    fn oldest_has_values_apart(&self) -> bool {
+        match self.full.front() {
+            Some(full) => full.values.is_some(),
+            None => self.open.as_ref().is_some_and(|open| self.has_values_apart(open)),
+        }
     }
 
     /// Adds commits that are in the log already.
@@ -252,7 +309,10 @@ impl GroupQueue {
     /// The chunks that hold the commits from the one after `after` to `last`.
     pub fn backlog(&self, after: Seq, last: Seq) -> Backlog {
         let in_flight = self.in_flight.iter().map(|in_flight| &in_flight.group);
-        let groups = in_flight.chain(&self.full).chain(&self.open).filter(|group| after < group.last());
+        let groups = in_flight
+            .chain(self.full.iter().map(|full| &full.group))
+            .chain(&self.open)
+            .filter(|group| after < group.last());
         let chunks = groups.flat_map(Group::chunks).filter(|chunk| after < chunk::last_of(chunk));
         let chunks = chunks.take_while(|chunk| chunk.context().after < last).map(|chunk| chunk.prefix());
         Backlog { after, last, chunks: chunks.collect() }
@@ -260,20 +320,31 @@ impl GroupQueue {
 
     #[inline]
     pub fn is_log_idle(&self) -> bool {
-        matches!(self.log, Log::Idle(_))
+        matches!(self.log, Log::Idle(_)) && self.writes.is_empty()
     }
 
-    /// The oldest group, if the log is idle and the group has waited for enough writers.
+    /// Whether a caller may write the oldest group, which keeps the log to itself until that is durable.
+    #[inline]
+    pub fn may_lend_log(&self) -> bool {
+        self.is_log_idle() && self.overlap.most_writes() == 1 && !self.oldest_has_values_apart()
+    }
+
+    /// The oldest group, if the log can take it and it has waited for enough writers.
     #[inline]
     pub fn due_group(&self) -> Option<&Group> {
-        let oldest = self.oldest().filter(|_| self.is_log_idle())?;
-        let is_full = !self.full.is_empty() || oldest.len() >= LONG_GROUP;
+        let has_place = matches!(self.log, Log::Idle(_)) && self.writes.len() < self.overlap.most_writes();
+        let oldest = self.oldest().filter(|_| has_place)?;
+        if !self.full.is_empty() {
+            return Some(oldest);
+        }
         let is_wanted = oldest.waiters > 0 || oldest.deferred_until.is_none();
-        (is_full || (is_wanted && self.window.is_satisfied(oldest.waiters))).then_some(oldest)
+        let is_ready = oldest.len() >= LONG_GROUP || (is_wanted && self.window.is_satisfied(oldest.waiters));
+        (is_ready && self.next_start.is_none()).then_some(oldest)
     }
 
     pub fn next_write(&mut self, now: Time) -> NextWrite {
         self.window.close_if_due(now);
+        self.next_start.take_if(|time| *time <= now);
         let deferred_until = self.waiting_groups().next().and_then(|oldest| {
             oldest.deferred_until.take_if(|time| *time <= now);
             oldest.deferred_until
@@ -281,35 +352,55 @@ impl GroupQueue {
         let seal_time = self.unsealed_since.map(|written| written + SEAL_AFTER);
         let is_seal_due =
             self.is_log_idle() && !self.has_waiting_groups() && seal_time.is_some_and(|time| time <= now);
-        if is_seal_due || self.due_group().is_some() {
-            return NextWrite::Now(self.borrow_log());
+        if is_seal_due || self.due_group().is_some() || self.may_look_ahead() {
+            let write = self.borrow_log();
+            self.next_start = self.overlap.spacing().map(|spacing| now + spacing);
+            return NextWrite::Now(write);
         }
         // A caller that has the log may not ring when it is done, so an overdue seal is looked at again.
         let seal_time = seal_time.map(|time| time.max(now + SEAL_AFTER / 2));
-        NextWrite::Wait([self.window.closes_at(), seal_time, deferred_until].into_iter().flatten().min())
+        let times = [self.window.closes_at(), self.next_start, seal_time, deferred_until];
+        NextWrite::Wait(times.into_iter().flatten().min())
     }
 
-    /// Takes the idle log for the oldest group, or else for a seal.
+    /// Whether a full group can be copied and checksummed while the only write that is allowed is in flight.
+    fn may_look_ahead(&self) -> bool {
+        let is_one_of_one = self.writes.len() == 1 && self.overlap.most_writes() == 1;
+        is_one_of_one
+            && matches!(self.log, Log::Idle(_))
+            && self.full.front().is_some_and(|full| full.values.is_none())
+    }
+
+    /// Takes the log for the oldest group, or else for a seal.
     pub fn borrow_log(&mut self) -> LogWrite {
         let Log::Idle(writer) = std::mem::replace(&mut self.log, Log::Borrowed) else {
             unreachable!("only an idle log is borrowed");
+        };
+        let turn = match self.writes.front() {
+            None => Turn::Alone,
+            Some(_) if self.overlap.most_writes() == 1 => Turn::Next,
+            Some(&durable) => Turn::Beside { others: self.writes.len(), durable },
         };
         self.window.close();
         if self.full.is_empty() {
             self.close_group();
         }
-        match self.full.pop_front() {
-            Some(group) => LogWrite { writer, after: group.after, group: Some(self.launch(group)) },
+        let write = match self.full.pop_front() {
+            Some(FullGroup { group, values }) => {
+                LogWrite { writer, after: group.after, group: Some(self.launch(group)), values, turn }
+            }
             None => {
                 self.room.reserve(BLOCK);
-                LogWrite { writer, after: self.last, group: None }
+                LogWrite { writer, after: self.last, group: None, values: None, turn }
             }
-        }
+        };
+        self.writes.push_back(write.after);
+        write
     }
 
-    /// The oldest group if it can take no more, for the log's holder to write next.
-    pub fn launch_full_group(&mut self) -> Option<Arc<GroupInFlight>> {
-        self.full.pop_front().map(|group| self.launch(group))
+    /// For the last write that has begun.
+    pub fn has_earlier_writes(&self) -> bool {
+        self.writes.len() > 1
     }
 
     fn launch(&mut self, group: Group) -> Arc<GroupInFlight> {
@@ -323,25 +414,48 @@ impl GroupQueue {
     pub fn note_group_written(&mut self, group: &Group, written: Written, expects_more: bool) -> bool {
         self.room.spend(room_for(group.len()), written.bytes);
         self.log_end = Some(written.end);
-        group.buffer().note_logged(written.bytes, written.end);
+        group.buffer().note_logged(written.bytes + written.value_bytes, written.end);
         self.counts.add_group(group.commits(), written.latency);
         self.window.measure(written.bytes, written.latency);
+        let others = if let Turn::Beside { others, .. } = written.turn { others } else { 0 };
+        let had_queue = self.has_waiting_groups() || self.writes.len() > 1;
+        self.overlap.measure(Sample { bytes: written.bytes, latency: written.latency, others, had_queue });
+        self.end_write();
         if expects_more {
             let already_waiting = self.oldest().map_or(0, |next| next.waiters);
-            self.window.open(group.waiters + already_waiting, written.at);
+            self.window.open(group.waiters + already_waiting, written.at, self.overlap.spacing());
         }
         let was_sealed = self.unsealed_since.replace(written.at).is_none();
-        was_sealed || self.window.closes_at().is_some() || self.has_waiting_groups()
+        was_sealed || self.window.closes_at().is_some() || had_queue
     }
 
     pub fn note_seal_written(&mut self, written: Written) {
         self.room.spend(BLOCK, written.bytes);
         self.unsealed_since = None;
+        self.end_write();
     }
 
-    /// `None` ends the log, after a write that failed.
-    pub fn return_log(&mut self, writer: Option<Box<LogWriter>>) {
-        self.log = writer.map_or(Log::Ended, Log::Idle);
+    fn end_write(&mut self) {
+        self.writes.pop_front();
+        if self.writes.is_empty() {
+            self.next_start = None;
+        }
+    }
+
+    pub fn return_log(&mut self, writer: Box<LogWriter>) {
+        if !self.has_log_ended() {
+            self.log = Log::Idle(writer);
+        }
+    }
+
+    /// A write has failed, so no other that is in flight counts either.
+    pub fn end_log(&mut self) {
+        self.log = Log::Ended;
+        self.writes.clear();
+    }
+
+    pub fn has_log_ended(&self) -> bool {
+        matches!(self.log, Log::Ended)
     }
 
     /// Removes the finished groups that have no unfinished one before them.
@@ -365,17 +479,18 @@ impl GroupQueue {
     pub fn abort(&mut self) -> Vec<Arc<Latch>> {
         self.unsealed_since = None;
         self.close_group();
+        self.values.clear();
         let in_flight = self.in_flight.iter().map(|in_flight| in_flight.group.latch().clone());
-        in_flight.chain(self.full.drain(..).map(|group| group.latch().clone())).collect()
+        in_flight.chain(self.full.drain(..).map(|full| full.group.latch().clone())).collect()
     }
 
-    pub fn is_log_borrowed(&self) -> bool {
-        matches!(self.log, Log::Borrowed)
+    pub fn is_being_written(&self) -> bool {
+        !self.writes.is_empty()
     }
 
-    /// Has the log let go of its segments, and returns where it had got to. It must not be borrowed.
+    /// Has the log let go of its segments, and returns where it had got to. It must not be being written.
     pub fn abandon_segments(&mut self) -> Option<Position> {
-        assert!(!self.is_log_borrowed() && !self.has_waiting_groups(), "nothing is left to write");
+        assert!(!self.is_being_written() && !self.has_waiting_groups(), "nothing is left to write");
         self.room = LogRoom::default();
         self.unsealed_since = None;
         let Log::Idle(writer) = &mut self.log else { return None };

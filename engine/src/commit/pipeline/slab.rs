@@ -323,11 +323,21 @@ impl<'a> Filled<'a> {
 
     #[inline]
     pub fn rows_for(&self, target: Target) -> impl Iterator<Item = Routed<'a>> {
-        let mut commit = self.skipped + 1;
+        self.rows_where(move |entry| entry.target() == Some(target))
+    }
+
+    /// Commit rows included.
+    pub fn rows(&self) -> impl Iterator<Item = Routed<'a>> {
+        self.rows_where(|_| true)
+    }
+
+    #[inline]
+    fn rows_where(&self, is_wanted: impl Fn(Entry) -> bool) -> impl Iterator<Item = Routed<'a>> {
+        let mut next_commit = self.skipped + 1;
         self.entries.iter().filter_map(move |slot| {
-            let entry = Entry(slot.load(Relaxed));
-            commit += u32::from(entry.target().is_none());
-            (entry.target() == Some(target)).then(|| {
+            let (entry, commit) = (Entry(slot.load(Relaxed)), next_commit);
+            next_commit += u32::from(entry.target().is_none());
+            is_wanted(entry).then(|| {
                 #[cfg(all(test, loom))]
                 crate::base::sync::note_read(&self.bytes[entry.offset() - self.offset]);
                 let row = Row::at(self.bytes, entry.offset() - self.offset);

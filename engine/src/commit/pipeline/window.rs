@@ -22,6 +22,8 @@ pub(super) struct GroupCommitWindow {
     /// The latencies of the last syncs of short groups.
     recent: [Option<Duration>; SYNCS_REMEMBERED],
     quickest: Option<Duration>,
+    /// Since the database was opened.
+    pub quickest_ever: Duration,
     syncs: usize,
 }
 
@@ -34,12 +36,24 @@ struct Expected {
 
 impl GroupCommitWindow {
     pub fn new(fixed_length: Option<Duration>) -> Self {
-        Self { fixed_length, expected: None, recent: [None; SYNCS_REMEMBERED], quickest: None, syncs: 0 }
+        Self {
+            fixed_length,
+            expected: None,
+            recent: [None; SYNCS_REMEMBERED],
+            quickest: None,
+            quickest_ever: Duration::MAX,
+            syncs: 0,
+        }
     }
 
     pub fn length(&self) -> Duration {
         let is_slow = self.quickest.is_some_and(|quickest| quickest >= SLOW_SYNC);
         self.fixed_length.unwrap_or(if is_slow { SLOW_WINDOW } else { FAST_WINDOW })
+    }
+
+    /// That of the last few short groups.
+    pub fn quickest_sync(&self) -> Duration {
+        self.quickest.unwrap_or_default()
     }
 
     /// How long a blocked writer stays awake.
@@ -51,14 +65,19 @@ impl GroupCommitWindow {
     pub fn measure(&mut self, bytes: usize, latency: Duration) {
         if bytes < LONG_GROUP {
             self.recent[self.syncs % SYNCS_REMEMBERED] = Some(latency);
+            self.quickest_ever = self.quickest_ever.min(latency);
             self.syncs += 1;
             self.quickest = self.recent.iter().flatten().min().copied();
         }
     }
 
-    /// A sync ended at `now`, and its writers together with those already waiting are this many.
-    pub fn open(&mut self, writers: u32, now: Time) {
-        self.expected = (writers > 1).then(|| Expected { writers, until: now.saturating_add(self.length()) });
+    /// A sync ended at `now`, and its writers together with those already waiting are this many. Where writes
+    /// overlap, the next would begin within their `spacing` anyway.
+    pub fn open(&mut self, writers: u32, now: Time, spacing: Option<Duration>) {
+        let longest =
+            spacing.filter(|_| self.fixed_length.is_none()).map_or(Duration::MAX, |spacing| spacing / 2);
+        let until = now.saturating_add(self.length().min(longest));
+        self.expected = (writers > 1).then_some(Expected { writers, until });
     }
 
     pub fn closes_at(&self) -> Option<Time> {

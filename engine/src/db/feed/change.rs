@@ -129,7 +129,9 @@ fn row_change(keyspace: &Keyspace, row: Row<'_>, timeline: &Timeline) -> Change 
             deadline: row.deadline().map(|deadline| timeline.show_deadline(deadline)),
         },
         Kind::Commit | Kind::Blob | Kind::ExpiringBlob | Kind::SnapshotRows => {
-            unreachable!("a logged batch has been checked, and is split at its commit rows")
+            unreachable!(
+                "a logged batch has been checked, has its values in place, and is split at its commit rows"
+            )
         }
     };
     Change { table: keyspace.name.clone(), operation }

@@ -1,17 +1,16 @@
 use super::change::{CommittedBatch, Decoder};
 use crate::{
     base::{Error, ErrorKind, Result, Seq},
-    commit::EncodedBatch,
     db::Db,
     engine::Via,
     format::{
         Damage, Locate,
         frame::Position,
         log_record::{FeedRecord, LogRange, LogRecord, Numbering},
-        row::{Kind, rows_in},
+        row::{Kind, count_commits, rows_in},
     },
     io::{Lane, at_once},
-    log::{LogReader, Window},
+    log::{LogReader, Window, fetch_values},
     memory::{Charge, MemoryUse},
 };
 use futures_util::future::{Either, select};
@@ -191,7 +190,7 @@ impl ChangeFeed {
             return Ok(());
         }
         if let Some(rows) = engine.unlogged.as_ref().and_then(|unlogged| unlogged.commit(next)) {
-            let batches = decode(rows.into(), &mut self.after.clone(), self.after, &mut decoder);
+            let batches = decode(rows, self.after, self.after, &mut decoder);
             self.ready.extend(batches.at(engine.deferred.path(), 0)?);
             return Ok(());
         }
@@ -208,10 +207,15 @@ impl ChangeFeed {
             if !reader.read_group(seq, &mut rows).await? {
                 return self.ready.front().map(drop).ok_or_else(missing);
             }
-            let len = rows.len();
-            let batches = decode(rows, &mut seq, self.after, &mut decoder);
-            self.ready.extend(batches.or_else(|damage| reader.damaged(position, damage))?);
-            bytes += if self.ready.is_empty() { 0 } else { len };
+            let last = seq.plus(count_commits(&rows).or_else(|damage| reader.damaged(position, damage))?);
+            // The values of earlier groups may be gone.
+            if last > self.after {
+                let rows = fetch_values(lane, &engine.store.dir, rows, drop).await?;
+                let batches = decode(&rows, seq, self.after, &mut decoder);
+                self.ready.extend(batches.or_else(|damage| reader.damaged(position, damage))?);
+                bytes += rows.len();
+            }
+            seq = last;
             self.resume_at = Some((reader.position(), seq));
         }
         self.charge.resize(bytes);
@@ -223,20 +227,19 @@ impl ChangeFeed {
     }
 }
 
-/// The commits after `after` in a group that follows commit `seq`, which is moved to its last.
+/// The commits after `after` in a group that has been checked, and follows commit `seq`.
 fn decode(
-    group: Vec<u8>,
-    seq: &mut Seq,
+    group: &[u8],
+    mut seq: Seq,
     after: Seq,
     decoder: &mut Decoder<'_>,
 ) -> Result<Vec<CommittedBatch>, Damage> {
-    let (mut checked, mut batches) = (EncodedBatch::default(), Vec::new());
-    checked.extend_from_log(group)?;
-    for row in rows_in(checked.rows()) {
-        let is_wanted = *seq >= after;
+    let mut batches = Vec::new();
+    for row in rows_in(group) {
+        let is_wanted = seq >= after;
         if row.kind == Kind::Commit {
-            *seq = seq.plus(1);
-            batches.extend(is_wanted.then(|| decoder.finish(*seq)));
+            seq = seq.plus(1);
+            batches.extend(is_wanted.then(|| decoder.finish(seq)));
         } else if is_wanted {
             decoder.add(row)?;
         }

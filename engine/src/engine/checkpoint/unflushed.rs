@@ -23,6 +23,7 @@ pub(super) async fn flush_into(
         let job = FlushJob {
             store: store.clone(),
             generation: generation.clone(),
+            values: Arc::default(),
             readers: vec![last],
             sample_spacing: version.sample_spacing(bytes as u64 / 2, shards, smallest),
             deleted_later: RangeSet::default(),

@@ -143,7 +143,7 @@ impl Directory {
         let start = Position::start_of(*next_segment);
         let mut beyond =
             LogReader::new(lane, &self.log, LogRange { after: Seq::default(), start, end: None });
-        if beyond.holds_frame_from(start).await? { Err(outdated(dir)) } else { Ok(()) }
+        if beyond.holds_frame_from(start, Seq::default()).await? { Err(outdated(dir)) } else { Ok(()) }
     }
 
     /// The later of the two records of the clock.
@@ -151,13 +151,10 @@ impl Directory {
         self.manifest.head.later_clock(self.progress.as_ref())
     }
 
-    /// Files that a crash left unfinished or undeleted.
-    pub fn orphans(&self) -> impl Iterator<Item = Location> {
+    /// Files that a crash left unfinished or undeleted, and those that only the log names.
+    pub fn orphans(&self) -> impl Iterator<Item = (u64, Numbered)> {
         let named = self.manifest.version.files();
-        self.files
-            .iter()
-            .filter(move |file| !named.contains_key(file))
-            .map(|&(id, kind)| self.location.join(kind.name(id)))
+        self.files.iter().copied().filter(move |file| !named.contains_key(file))
     }
 
     pub fn next_file(&self) -> u64 {

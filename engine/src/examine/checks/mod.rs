@@ -83,9 +83,10 @@ fn check_blob_file(survey: &Survey, file: &DataFile, report: &mut Verification) 
 fn check_feed(survey: &Survey, inventory: &Inventory) -> Result<u64> {
     let feed = inventory.manifest.iter().flat_map(|manifest| &manifest.head.log.feed);
     let mut commits = 0;
-    for kept in feed.flat_map(|feed| &feed.kept) {
+    for (floor, kept) in feed.flat_map(|feed| feed.kept.iter().map(|kept| (feed.floor, kept))) {
         let Some(first) = kept.ranges.first() else { continue };
         let mut walk = inventory.log_walk(survey, Some(first.after));
+        walk.needed_after = floor;
         kept.ranges.iter().try_for_each(|&log_range| walk.read(log_range, &mut |_| Ok(())))?;
         if walk.lost().is_empty() && walk.last != Some(kept.last) {
             let problem = format!("the log kept for the change feed does not end at commit {}", kept.last);

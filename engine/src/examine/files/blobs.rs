@@ -26,18 +26,11 @@ impl<'a> Blobs<'a> {
     pub fn read(&mut self, file: &DataFile, blob: BlobRef) -> Result<Option<Vec<u8>>> {
         let open = || Reader::open(self.survey, &file.path, READ_AHEAD);
         let reader = self.readers.try_get_or_insert_mut(file.path.clone(), open)?;
-        let (place, end) = (file.header.place(blob.offset), blob.offset.saturating_add(blob.len.into()));
+        let (place, end) = (file.header.place(blob.offset), blob.extent().end);
         if end > reader.len {
             return Ok(reader.accept(reader.len, Err(Damage::CUT_SHORT)));
         }
-        let envelope = Envelope::check(reader.bytes(blob.offset..end)?, place);
-        let value = envelope.and_then(|envelope| {
-            if envelope.plain_len() == blob.plain_len as usize {
-                envelope.to_vec()
-            } else {
-                Err(Damage("the value is not of the length that its row gives"))
-            }
-        });
+        let value = Envelope::value_of(reader.bytes(blob.extent())?, blob, place);
         Ok(reader.accept(blob.offset, value))
     }
 }

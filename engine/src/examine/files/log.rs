@@ -1,6 +1,6 @@
 //! Reading the log by the rules of recovery, but on past the places where recovery would stop.
 
-use super::Frames;
+use super::{Blobs, DataFile, Frames};
 use crate::{
     base::{Result, Seq},
     examine::{LostCommits, survey::Survey},
@@ -8,11 +8,12 @@ use crate::{
         Damage,
         frame::{Frame, Position},
         log_record::LogRange,
-        row::{Kind, check_group},
+        names::Numbered,
+        row::{count_commits, inline_values, rows_in},
     },
     log::LogDir,
 };
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 /// Bounds the report when the numbers of two segments are absurdly far apart.
 const MOST_SEGMENTS_IN_A_GAP: usize = 1024;
@@ -22,6 +23,9 @@ pub(in crate::examine) struct LogWalk<'a> {
     survey: &'a Survey,
     dir: &'a LogDir,
     segments: &'a [u64],
+    values: Values<'a>,
+    /// Groups up to this commit are only checked, since the values that they name may be gone.
+    pub needed_after: Seq,
     /// The last commit that has been read or lost. If it is not known, the first frame says.
     pub last: Option<Seq>,
     pub commits: u64,
@@ -35,15 +39,48 @@ pub(in crate::examine) struct LogWalk<'a> {
     group: Option<Vec<u8>>,
 }
 
+/// The blob files that groups name values in.
+struct Values<'a> {
+    data_dir: &'a Path,
+    /// `None` for one whose header cannot be read.
+    files: BTreeMap<u64, Option<DataFile>>,
+    blobs: Blobs<'a>,
+}
+
+impl Values<'_> {
+    /// The group with its values in place, if all are intact.
+    fn fetch(&mut self, survey: &Survey, group: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        let mut values = Vec::new();
+        for blob in rows_in(&group).filter_map(|row| row.blob()) {
+            if !self.files.contains_key(&blob.file) {
+                let path = self.data_dir.join(Numbered::Blobs.name(blob.file));
+                self.files.insert(blob.file, DataFile::alone(survey, &path)?);
+            }
+            let Some(file) = &self.files[&blob.file] else { return Ok(None) };
+            let Some(value) = self.blobs.read(file, blob)? else { return Ok(None) };
+            values.push(value);
+        }
+        Ok(Some(if values.is_empty() { group } else { inline_values(&group, values) }))
+    }
+}
+
 /// Is given the rows of each whole group.
 type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 impl<'a> LogWalk<'a> {
-    pub fn new(survey: &'a Survey, dir: &'a LogDir, segments: &'a [u64], last: Option<Seq>) -> Self {
+    pub fn new(
+        survey: &'a Survey,
+        data_dir: &'a Path,
+        dir: &'a LogDir,
+        segments: &'a [u64],
+        last: Option<Seq>,
+    ) -> Self {
         Self {
             survey,
             dir,
             segments,
+            values: Values { data_dir, files: BTreeMap::new(), blobs: Blobs::new(survey) },
+            needed_after: Seq::default(),
             last,
             commits: 0,
             frames: 0,
@@ -60,6 +97,9 @@ impl<'a> LogWalk<'a> {
         for id in self.segments_between(start, end) {
             let mut frames = self.frames_of(id, start)?;
             while let Some(taken) = frames.next(end, |position, frame, next| {
+                if end.is_none() && position != expected && self.may_follow_torn_write(&frame) {
+                    return Ok(());
+                }
                 self.note_gap(std::mem::replace(&mut expected, next), position);
                 self.take(position, frame, visit)
             })? {
@@ -107,6 +147,9 @@ impl<'a> LogWalk<'a> {
         for id in self.segments_between(start, None) {
             let mut frames = self.frames_of(id, start)?;
             while let Some(taken) = frames.next(None, |position, frame, next| {
+                if position != expected && self.may_follow_torn_write(&frame) {
+                    return Ok(());
+                }
                 if std::mem::replace(&mut expected, next) != position {
                     self.group = None;
                 }
@@ -128,6 +171,12 @@ impl<'a> LogWalk<'a> {
     pub fn lost(&self) -> Vec<LostCommits> {
         let end = self.is_in_gap.then(|| LostCommits { first: self.plus(1), last: None });
         self.lost.iter().copied().chain(end).collect()
+    }
+
+    /// Whether a frame that comes after a gap was in flight together with the one that is missing. It then counts as
+    /// part of the gap, which is damage only if a later frame says so.
+    fn may_follow_torn_write(&self, frame: &Frame<'_>) -> bool {
+        self.last.is_some_and(|last| !frame.vouches_for_frame_after(last))
     }
 
     fn plus(&self, commits: u64) -> Seq {
@@ -174,16 +223,22 @@ impl<'a> LogWalk<'a> {
             rows.extend_from_slice(frame.payload);
         }
         let Some(rows) = self.group.take_if(|_| frame.ends_group) else { return Ok(()) };
-        let mut commits = 0;
-        let checked = check_group(&rows, |kind| commits += u64::from(kind == Kind::Commit));
         let path = self.dir.segment_path(position.segment);
-        if self.survey.accept(path.path(), position.offset, checked).is_none() {
+        let Some(commits) = self.survey.accept(path.path(), position.offset, count_commits(&rows)) else {
             self.is_in_gap = true;
             return Ok(());
+        };
+        let (first, last) = (self.plus(1), self.plus(commits));
+        self.last = Some(last);
+        if last > self.needed_after {
+            let Some(rows) = self.values.fetch(self.survey, rows)? else {
+                self.lost.push(LostCommits { first, last: Some(last) });
+                return Ok(());
+            };
+            visit(&rows)?;
         }
         self.commits += commits;
-        self.last = Some(self.plus(commits));
-        visit(&rows)
+        Ok(())
     }
 
     /// Frames should fill the log from `start` to `end`, and none does.

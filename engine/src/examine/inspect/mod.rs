@@ -165,8 +165,12 @@ fn segment<E: From<Error>>(
     let (mut frames, mut group) = (Frames::open(survey, path, database, expected)?, None::<Vec<u8>>);
     while let Some(printed) = frames.next(None, |at, frame, next| {
         if at != expected {
-            survey.report(path, expected.offset, Damage::LOG_GAP.0);
-            print(&format!("damage at {}, {} bytes", expected.offset, at.offset - expected.offset))?;
+            let may_be_torn = frame.durable().is_some();
+            if !may_be_torn {
+                survey.report(path, expected.offset, Damage::LOG_GAP.0);
+            }
+            let gap = if may_be_torn { "damage or a torn write" } else { "damage" };
+            print(&format!("{gap} at {}, {} bytes", expected.offset, at.offset - expected.offset))?;
             group = None;
         }
         expected = next;

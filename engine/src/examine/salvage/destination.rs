@@ -98,8 +98,8 @@ impl<'a> Destination<'a> {
     }
 
     async fn delete_unused_files(&self) -> Result<()> {
-        while let Some(file) = self.store.evict_released(self.lane).await {
-            self.lane.remove(&file).await?;
+        while let Some((id, kind)) = self.store.evict_released(self.lane).await {
+            self.lane.remove(&self.store.dir.join(kind.name(id))).await?;
         }
         Ok(())
     }

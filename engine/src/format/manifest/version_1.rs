@@ -36,7 +36,13 @@ impl From<ManifestV1> for Manifest {
         let head = ManifestHead {
             database: old.database,
             log_dir: old.log_dir,
-            log: LogRecord { ranges: old.ranges, next_segment: old.next_segment, feed: old.feed, numbering },
+            log: LogRecord {
+                ranges: old.ranges,
+                next_segment: old.next_segment,
+                feed: old.feed,
+                numbering,
+                feed_files: Vec::new(),
+            },
             next_file: old.next_file,
             expired_through: old.expired_through,
             clock: ClockRecord::of_wall_clock(),

@@ -14,7 +14,7 @@ use crate::{
     support::*,
 };
 use disk::Disk;
-use rand::RngExt;
+use rand::{RngExt, seq::IndexedRandom};
 use rig::{EXT4, Mkfs, Rig, XFS, mount};
 use std::{collections::BTreeMap, env, path::Path};
 
@@ -37,7 +37,9 @@ fn live(dir: &Path, round: usize) {
     if random.random() {
         refuse_io_uring();
     }
-    let db = cramped().shards(random.random_range(1..=3)).open(data).unwrap();
+    let options =
+        cramped().shards(random.random_range(1..=3)).log_writes(*[1, 4].choose(&mut random).unwrap());
+    let db = options.open(data).unwrap();
     let stats = db.stats();
     assert!(stats.direct_io && stats.io_path == best_io_path(), "{stats:?}");
     let journal = Journal::new(db.clone());
