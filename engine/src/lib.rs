@@ -138,6 +138,9 @@ struct Manual;
 
 pub use backend::Pinning;
 pub use background::{Counters, Percentiles};
+#[cfg(feature = "serial-time")]
+#[doc(hidden)]
+pub use base::Serial;
 pub use base::{Error, ErrorKind, Result, Seq, Value, limits};
 pub use db::{
     Batch, Change, ChangeFeed, Commit, CommittedBatch, Cursor, Db, Ingestion, Iter, KeyBounds, MemoryStats,

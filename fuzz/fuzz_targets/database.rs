@@ -54,6 +54,8 @@ impl Specimen {
         }
         // A kill leaves the manifest as an edit log, and the DURABLE file in place.
         sim.block_on(sim.sleep(Duration::from_millis(300)));
+        plain.put("named by the log", [7; 4000])?;
+        plain.put_deferred("only in the deferred file", "")?;
         sim.inject(Fault::Kill);
 
         let scratch = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();

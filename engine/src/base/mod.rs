@@ -7,6 +7,7 @@ pub mod limits;
 mod mapped;
 mod process;
 mod seq;
+mod serial;
 #[cfg_attr(all(test, loom), path = "model/mod.rs")]
 pub(crate) mod sync;
 mod time;
@@ -21,5 +22,7 @@ pub(crate) use key::{
 pub(crate) use mapped::Mapped;
 pub(crate) use process::ProcessId;
 pub use seq::Seq;
+pub use serial::Serial;
+pub(crate) use serial::Timed;
 pub(crate) use time::{AsOf, Timestamp};
 pub use value::Value;

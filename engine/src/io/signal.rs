@@ -2,7 +2,7 @@
 
 use super::{Platform, shield};
 use crate::base::{
-    Result,
+    Result, Serial,
     sync::{AtomicBool, AtomicU32, AtomicWaker, Mutex, OnceLock, futex},
 };
 use arrayvec::ArrayVec;
@@ -125,7 +125,7 @@ impl Latch {
     /// The second half, which several threads may share.
     pub fn wake_tasks(&self) {
         loop {
-            let mut wakers = self.wakers.lock();
+            let mut wakers = Serial::Wakers.time(self.wakers.lock());
             let taken: ArrayVec<Waker, TASKS_AT_A_TIME> =
                 std::iter::from_fn(|| wakers.pop_front()).take(TASKS_AT_A_TIME).collect();
             drop(wakers);
@@ -157,7 +157,7 @@ impl Latch {
         if self.outcome.get().is_none() {
             // Cloning and dropping a waker run the caller's code, so both are done outside the lock.
             let mut waker = context.waker().clone();
-            let mut wakers = self.wakers.lock();
+            let mut wakers = Serial::Wakers.time(self.wakers.lock());
             // `set` takes the wakers after it stores the outcome, so under the lock this is decisive.
             if self.outcome.get().is_none() {
                 match *slot {

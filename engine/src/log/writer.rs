@@ -1,6 +1,6 @@
 use super::Segment;
 use crate::{
-    base::{Result, Seq},
+    base::{Result, Seq, Serial},
     format::{
         DatabaseId,
         frame::{self, Frame, Position},
@@ -176,6 +176,7 @@ impl LogWriter {
         let room = self.longest_frame.min((size - position.offset) as usize) - frame.len();
         let covered = len_of(group.pieces).min(start + room);
         frame.ends_group = covered == len_of(group.pieces);
+        let _timed = Serial::Log.time(());
         let len = frame.len() + covered - start;
         let mut buffer = lane.buffer(len.next_multiple_of(BLOCK))?;
         copy_from_pieces(group.pieces, start, &mut buffer[frame.len()..len]);

@@ -153,12 +153,13 @@ impl<'a> Clock<'a> {
             Ok(ahead) => ahead.as_nanos() as Offset,
             Err(behind) => -(behind.duration().as_nanos() as Offset),
         };
-        let is_correctable = self.known_since.take().is_some() && self.is_set(offset_before);
+        let is_undone = |step: &Step| step.offset_before == self.offset && now <= step.time + GRACE;
+        // The database may take this for the correction of a step that an earlier opening recorded.
+        let may_correct = self.lasting.iter().any(is_undone);
+        let is_correctable = self.known_since.take().is_some() && self.is_set(offset_before) && !may_correct;
         let step = Step { time: now, offset_before, last_commit, is_correctable };
         self.steps.push(step);
-        let is_corrected = |step: &Step| {
-            step.is_correctable && step.offset_before == self.offset && now <= step.time + GRACE
-        };
+        let is_corrected = |step: &Step| step.is_correctable && is_undone(step);
         match self.lasting.iter().position(is_corrected) {
             Some(first) => self.corrected.extend(self.lasting.drain(first..).chain([step])),
             None => self.lasting.push(step),

@@ -4,7 +4,7 @@
 
 use super::{backlog::Backlog, barging_mutex::BargingMutex, chunk::Part, group::GroupInFlight, slab::Target};
 use crate::{
-    base::{KeyRange, Seq},
+    base::{KeyRange, Seq, Serial},
     io::{Bell, Latch},
     memtable::RangeTombstone,
     ring::ShardId,
@@ -64,6 +64,7 @@ impl Appliers {
     /// Gives a share to each shard that owns any of the group's rows after commit `applied`. Those of a group of up
     /// to `most_kept` rows are applied here. Groups must come in commit order.
     pub fn hand_out(&self, in_flight: &Arc<GroupInFlight>, applied: Seq, most_kept: usize) -> AppliedShares {
+        let timed = Serial::Log.time(());
         let mut owners = SmallVec::<[ShardId; 8]>::new();
         for part in in_flight.group.chunks().map(|chunk| Part::of_chunk(chunk, applied)) {
             for target in part.filled.targets(self.appliers.len()) {
@@ -74,6 +75,7 @@ impl Appliers {
                 }
             }
         }
+        drop(timed);
         let (is_kept, mut applied) = (in_flight.group.rows() <= most_kept, AppliedShares::new());
         for shard in owners {
             let applier = &self.appliers[shard];

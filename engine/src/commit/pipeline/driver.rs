@@ -15,7 +15,7 @@ use super::{
     window::GroupCommitWindow,
 };
 use crate::{
-    base::{Error, ErrorKind, Result, Seq},
+    base::{Error, ErrorKind, Result, Seq, Serial, Timed},
     commit::encoded::EncodedBatch,
     format::{DatabaseId, frame::Position},
     io::{Activity, Bell, CommitTime, Event, LONG_WRITE, Lane, Latch, Location, Time, at_once, shield},
@@ -31,7 +31,7 @@ use futures_util::{StreamExt, future::join};
 use smallvec::smallvec;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, MutexGuard},
     time::Duration,
 };
 
@@ -120,7 +120,7 @@ impl CommitPipeline {
     /// If the database is writable while this is held, a batch that is pushed will get its answer.
     #[inline]
     pub(in crate::commit) fn intake(&self) -> Intake<'_> {
-        Intake::new(self.queue.lock(), &self.caller)
+        Intake::new(self.lock_queue(), &self.caller)
     }
 
     /// Does a writer's part once it has let go of the lock.
@@ -191,7 +191,7 @@ impl CommitPipeline {
                 Some(own) if own.slab.context.after <= after => {
                     Backlog { after, last, chunks: smallvec![own] }
                 }
-                _ => self.queue.lock().backlog(after, last),
+                _ => self.lock_queue().backlog(after, last),
             };
             // A failure empties the queue, and leaves the file to the next opening.
             let is_healthy = || self.lifecycle.check_health().is_ok();
@@ -215,16 +215,16 @@ impl CommitPipeline {
 
     /// The last commit that has been admitted.
     pub fn last(&self) -> Seq {
-        self.queue.lock().last()
+        self.lock_queue().last()
     }
 
     /// Where the durable commits end, if this opening has written any.
     pub fn log_end(&self) -> Option<Position> {
-        self.queue.lock().log_end()
+        self.lock_queue().log_end()
     }
 
     pub fn stats(&self) -> PipelineStats {
-        let queue = self.queue.lock();
+        let queue = self.lock_queue();
         PipelineStats {
             counts: queue.counts(),
             sync_window: queue.window.length(),
@@ -273,7 +273,7 @@ impl CommitPipeline {
     }
 
     pub fn log_usage(&self) -> LogUsage {
-        self.queue.lock().log_usage()
+        self.lock_queue().log_usage()
     }
 
     /// Hands the log its next segment.
@@ -281,14 +281,14 @@ impl CommitPipeline {
         let size = segment.size as usize;
         // A log that has failed takes no more.
         if self.segments.send(segment).is_ok() {
-            self.queue.lock().add_segment(size);
+            self.lock_queue().add_segment(size);
             self.room_made.ring();
         }
     }
 
     /// They are opened again when they are next written to.
     pub fn close_segments(&self) {
-        self.queue.lock().close_segments();
+        self.lock_queue().close_segments();
     }
 
     /// Waits for every admitted commit, has the log give up its segments, and returns where it ends if they were
@@ -308,7 +308,7 @@ impl CommitPipeline {
         match self.lifecycle.check_health() {
             Ok(()) => self.hurry(),
             Err(cause) => {
-                let pending = self.queue.lock().abort();
+                let pending = self.lock_queue().abort();
                 let unknown = outcome_unknown(&cause);
                 pending.iter().for_each(|latch| latch.set(Err(unknown.clone())));
             }
@@ -317,7 +317,7 @@ impl CommitPipeline {
     }
 
     pub(in crate::commit) fn release_memory(&self) {
-        self.queue.lock().clear();
+        self.lock_queue().clear();
     }
 
     /// A caller that panics here may hold the log or have applied half a group. Nobody is left waiting for it.
@@ -335,7 +335,7 @@ impl CommitPipeline {
         let (begun, mut to_end) = futures_channel::mpsc::unbounded();
         let beginning = async move {
             while self.lifecycle.check_health().is_ok() {
-                let next = self.queue.lock().next_write(lane.now());
+                let next = self.lock_queue().next_write(lane.now());
                 match next {
                     NextWrite::Now(write) => {
                         let Some(write) = self.begin_write(lane, write).await else { return };
@@ -363,14 +363,19 @@ impl CommitPipeline {
         }
     }
 
+    #[inline]
+    fn lock_queue(&self) -> Timed<MutexGuard<'_, GroupQueue>> {
+        Serial::Queue.time(self.queue.lock())
+    }
+
     fn hurry(&self) {
-        self.queue.lock().hurry();
+        self.lock_queue().hurry();
         self.write_due.ring();
     }
 
     fn end_log(&self, cause: &Error) {
         self.lifecycle.fail(cause);
-        self.queue.lock().end_log();
+        self.lock_queue().end_log();
         self.write_due.ring();
         self.stop();
     }
@@ -378,7 +383,7 @@ impl CommitPipeline {
     async fn wait_for<T>(&self, mut check: impl FnMut(&mut GroupQueue) -> Option<T>) -> T {
         loop {
             let progressed = self.progressed();
-            if let Some(result) = check(&mut self.queue.lock()) {
+            if let Some(result) = check(&mut self.lock_queue()) {
                 return result;
             }
             progressed.await;
@@ -397,7 +402,7 @@ impl CommitPipeline {
         };
         let ((), begun) = join(handing_out, self.append(lane, &mut write)).await;
         let begun = begun.inspect_err(|error| self.end_log(error)).ok()?;
-        self.queue.lock().return_log(write.writer);
+        self.lock_queue().return_log(write.writer);
         Some(begun)
     }
 
@@ -409,14 +414,17 @@ impl CommitPipeline {
         };
         let pieces = match &named {
             Some(named) => smallvec![&named.rows[..]],
-            None => group.as_ref().map(|in_flight| in_flight.group.pieces()).unwrap_or_default(),
+            None => {
+                let _timed = Serial::Log.time(());
+                group.as_ref().map(|in_flight| in_flight.group.pieces()).unwrap_or_default()
+            }
         };
         let mut rows = LogGroup { after: *after, durable: None, pieces: &pieces };
         match *turn {
             Turn::Alone => {}
             Turn::Next => {
                 writer.look_ahead(lane, rows).await;
-                while self.queue.lock().has_earlier_writes() {
+                while self.lock_queue().has_earlier_writes() {
                     self.write_due.rung().await;
                 }
                 self.lifecycle.check_health()?;
@@ -441,7 +449,7 @@ impl CommitPipeline {
         }
         let at = lane.now();
         let written = Written { bytes, value_bytes, end, at, latency: at - began, turn };
-        let mut queue = self.queue.lock();
+        let mut queue = self.lock_queue();
         if queue.has_log_ended() {
             return;
         }
@@ -455,7 +463,7 @@ impl CommitPipeline {
         let needs_shard = queue.note_group_written(&in_flight.group, written, expects_more);
         let quickest = queue.window.quickest_ever;
         drop(queue);
-        if needs_shard {
+        if needs_shard || !lane.is_caller() {
             self.write_due.ring();
         }
         if bytes + value_bytes < LONG_WRITE {
@@ -483,7 +491,7 @@ impl CommitPipeline {
         if !in_flight.finish_part() {
             return;
         }
-        let mut queue = self.queue.lock();
+        let mut queue = self.lock_queue();
         let finished = queue.pop_finished();
         if let Some(newest) = finished.last() {
             self.read_states.publish(newest.group.last());

@@ -7,7 +7,7 @@ use super::{
     queue::{GroupQueue, LogWrite},
 };
 use crate::{
-    base::{Result, Seq},
+    base::{Result, Seq, Timed},
     commit::{allowance::Allowance, encoded::EncodedBatch, write_buffer::WriteBuffer},
     io::{Lane, Latch, Time},
 };
@@ -62,7 +62,7 @@ impl Admitted {
 
 /// The queue, locked so that a batch can be given the next number.
 pub(in crate::commit) struct Intake<'a> {
-    queue: MutexGuard<'a, GroupQueue>,
+    queue: Timed<MutexGuard<'a, GroupQueue>>,
     caller: &'a Lane,
 }
 
@@ -89,7 +89,7 @@ pub(super) enum Task {
 
 impl<'a> Intake<'a> {
     #[inline]
-    pub(super) fn new(queue: MutexGuard<'a, GroupQueue>, caller: &'a Lane) -> Self {
+    pub(super) fn new(queue: Timed<MutexGuard<'a, GroupQueue>>, caller: &'a Lane) -> Self {
         Self { queue, caller }
     }
 
@@ -162,7 +162,7 @@ impl<'a> Intake<'a> {
                     && due.rows() <= WRITTEN_BY_A_CALLER
                     && self.queue.may_lend_log() =>
             {
-                Some(Task::Write(self.queue.borrow_log()))
+                Some(Task::Write(self.queue.lend_log()))
             }
             Some(_) => Some(Task::WakeLog),
             None => None,

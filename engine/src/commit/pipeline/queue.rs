@@ -41,6 +41,8 @@ pub(super) struct GroupQueue {
     log: Log,
     /// For each write that has begun and not ended, the last commit before it.
     writes: VecDeque<Seq>,
+    /// Whether the last of them was a caller's.
+    was_lent: bool,
     overlap: Overlap,
     /// Unless it is full, no group overlaps another's write before this time.
     next_start: Option<Time>,
@@ -134,6 +136,7 @@ impl GroupQueue {
             charge,
             log: Log::Idle(Box::new(writer)),
             writes: VecDeque::new(),
+            was_lent: false,
             overlap,
             next_start: None,
             log_end: None,
@@ -353,12 +356,15 @@ impl GroupQueue {
         let is_seal_due =
             self.is_log_idle() && !self.has_waiting_groups() && seal_time.is_some_and(|time| time <= now);
         if is_seal_due || self.due_group().is_some() || self.may_look_ahead() {
+            self.was_lent = false;
             let write = self.borrow_log();
             self.next_start = self.overlap.spacing().map(|spacing| now + spacing);
             return NextWrite::Now(write);
         }
         // A caller that has the log may not ring when it is done, so an overdue seal is looked at again.
-        let seal_time = seal_time.map(|time| time.max(now + SEAL_AFTER / 2));
+        let seal_time = seal_time
+            .filter(|_| self.is_log_idle() || self.was_lent)
+            .map(|time| time.max(now + SEAL_AFTER / 2));
         let times = [self.window.closes_at(), self.next_start, seal_time, deferred_until];
         NextWrite::Wait(times.into_iter().flatten().min())
     }
@@ -371,8 +377,14 @@ impl GroupQueue {
             && self.full.front().is_some_and(|full| full.values.is_none())
     }
 
+    /// Gives a caller the log for the oldest group.
+    pub fn lend_log(&mut self) -> LogWrite {
+        self.was_lent = true;
+        self.borrow_log()
+    }
+
     /// Takes the log for the oldest group, or else for a seal.
-    pub fn borrow_log(&mut self) -> LogWrite {
+    fn borrow_log(&mut self) -> LogWrite {
         let Log::Idle(writer) = std::mem::replace(&mut self.log, Log::Borrowed) else {
             unreachable!("only an idle log is borrowed");
         };
