@@ -22,6 +22,7 @@ static EARLIER_ACTION: OnceLock<Option<libc::sigaction>> = OnceLock::new();
 thread_local! {
     /// The map that this thread is storing to.
     static STORING_TO: Cell<*const FileMap> = const { Cell::new(ptr::null()) };
+    /// As of its first write, since asking takes a system call.
     static BLOCKS_SIGBUS: OnceCell<bool> = const { OnceCell::new() };
 }
 
@@ -45,10 +46,8 @@ impl FileMap {
     #[inline]
     pub fn write(&self, offset: usize, pieces: [&[u8]; 2]) -> bool {
         // A fault kills a thread that blocks the signal.
-        let is_blocked = BLOCKS_SIGBUS.with(|blocks| *blocks.get_or_init(|| mask_sigbus(None)));
-        if is_blocked {
-            mask_sigbus(Some(libc::SIG_UNBLOCK));
-        }
+        let was_blocked_at_first = BLOCKS_SIGBUS.with(|blocks| *blocks.get_or_init(|| mask_sigbus(None)));
+        let is_blocked = was_blocked_at_first && mask_sigbus(Some(libc::SIG_UNBLOCK));
         self.store(offset, pieces);
         if is_blocked {
             mask_sigbus(Some(libc::SIG_BLOCK));

@@ -31,7 +31,7 @@ pub(super) async fn remove_file(owners: &Owners) -> Result<()> {
 }
 
 async fn remove(owners: &Owners, keeper: &mut Keeper<'_>) -> Result<()> {
-    let Owners { deferred, pipeline, lifecycle, errors, .. } = owners;
+    let Owners { deferred, pipeline, lifecycle, .. } = owners;
     if !keeper.has_file() {
         return Ok(());
     }
@@ -39,5 +39,6 @@ async fn remove(owners: &Owners, keeper: &mut Keeper<'_>) -> Result<()> {
     // Each chunk with an extent has a commit by now, and is logged as a whole.
     pipeline.request_sync(pipeline.last(), WriteMode::NonBlocking)?.outcome().await?;
     lifecycle.check_health()?;
-    errors.handle(keeper.remove(owners.housekeeping_lane()).await)
+    // Its commits are durable, so a failure puts nothing at risk.
+    keeper.remove(owners.housekeeping_lane()).await
 }

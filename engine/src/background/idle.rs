@@ -57,7 +57,7 @@ async fn go_idle(owners: &Owners) {
             tracing::debug!(%error, "an idle database could not be flushed");
         }
     }
-    // A failure has stopped writes, or leaves the file until next time.
+    // A failure leaves the file until next time.
     let _ = deferring::remove_file(owners).await;
     pipeline.close_segments();
     gate.forget_recent_writes();

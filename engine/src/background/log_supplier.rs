@@ -4,7 +4,7 @@ use super::owners::Owners;
 use crate::{
     base::{Error, Result},
     commit::LogUsage,
-    io::{Activity, Lane, Time},
+    io::{Activity, Lane, PADDING_STEP, Time},
     log::SegmentOrder,
     memory::{BLOCK, Budget},
     resources::Crowding,
@@ -27,8 +27,13 @@ const COPIES: usize = 2;
 /// A huge batch gets about this many huge segments, not hundreds of open files.
 const SEGMENTS_FOR_A_BATCH: usize = 4;
 
-/// A group this long takes the device longer than a commit of the journal does.
+/// A group this long may take the device longer than a commit of the journal does.
 const LONG_GROUP: usize = 32 << 10;
+/// It does if it is this long, or if it takes this many times as long as a sync.
+const LONG_WANTED: usize = 512 << 10;
+const SYNCS_OF_A_LONG_WRITE: u32 = 2;
+/// Where syncs take this long, those of making a segment cost more than its zeros.
+const SLOW_SYNC: Duration = Duration::from_millis(2);
 
 const RECENT: Duration = Duration::from_millis(250);
 
@@ -44,6 +49,7 @@ struct Supply {
     other_writers: usize,
     /// Whether a new segment would be filled with zeros.
     is_zeroed: bool,
+    has_slow_syncs: bool,
     spare_disk: usize,
 }
 
@@ -66,7 +72,11 @@ fn plan(supply: Supply, budget: &Budget) -> Plan {
     let usage = supply.written.min(share.max(supply.written_lately));
     // One that is only allocated costs the same at any size, so fewer and larger ones are better.
     let for_allocating = (ALLOCATED_GROWTH * supply.written).min(budget.largest_segment / ALLOCATED_DIVISOR);
-    let wanted_size = if supply.is_zeroed { usage } else { usage.max(for_allocating) };
+    let wanted_size = match supply {
+        Supply { has_slow_syncs: true, .. } => ALLOCATED_GROWTH * usage,
+        Supply { is_zeroed: true, .. } => usage,
+        _ => usage.max(for_allocating),
+    };
     let size = wanted_size.min(supply.spare_disk / SPARE_DIVISOR).next_power_of_two();
     let size = size.clamp(budget.smallest_segment, budget.largest_segment);
     let low_water = usage.min(SEGMENTS_AHEAD * size);
@@ -87,10 +97,20 @@ fn plan(supply: Supply, budget: &Budget) -> Plan {
 fn pays_to_zero(usage: LogUsage, wanted: usize, crowding: Crowding) -> bool {
     // Many an opening makes only a few commits.
     let is_first = usage.written == 0;
-    let takes_bandwidth_from_others =
-        crowding.other_writers > 0 && usage.mean_write.max(wanted) >= LONG_GROUP;
+    let is_long = usage.mean_write.max(wanted) >= LONG_GROUP;
+    let is_bound_by_bandwidth =
+        wanted >= LONG_WANTED || usage.mean_latency >= SYNCS_OF_A_LONG_WRITE * usage.quickest_sync;
     // The syncs of a crowd share the journal's commits.
-    !(is_first || takes_bandwidth_from_others || crowding.is_crowd())
+    !(is_first || (is_long && (is_bound_by_bandwidth || crowding.other_writers > 0)) || crowding.is_crowd())
+}
+
+/// A commit can wait behind one write of zeros, so they are only as long as keeping ahead of the log requires.
+fn zeroing_step(usage: LogUsage) -> usize {
+    const WRITES_PER_STEP: usize = 8;
+    let is_hurried = usage.available == 0 || usage.quickest_sync >= SLOW_SYNC;
+    let step =
+        (WRITES_PER_STEP * usage.mean_write).next_power_of_two().clamp(WRITES_PER_STEP * BLOCK, PADDING_STEP);
+    if is_hurried { PADDING_STEP } else { step }
 }
 
 /// The bytes of log that have been written, with each counting for less as it ages.
@@ -200,6 +220,7 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<u
             written_lately,
             other_writers,
             is_zeroed,
+            has_slow_syncs: usage.quickest_sync >= SLOW_SYNC,
             spare_disk,
         };
         match plan(supply, &owners.store.budget) {
@@ -208,7 +229,7 @@ async fn try_supply_puts(owners: &Owners, lane: &Lane, order: Order) -> Result<u
                 // All that is missing is claimed at once, or several large batches could each get half of their room.
                 let missing = wanted.saturating_sub(usage.available).max(size);
                 owners.disk.claim(owners.unflushed_bytes() + COPIES * missing);
-                let order = SegmentOrder { size, is_zeroed };
+                let order = SegmentOrder { size, zeroing_step: is_zeroed.then(|| zeroing_step(usage)) };
                 owners.segments.add_segment(lane, order, ReserveUse::Forbidden).await?
             }
             Plan::Refuse(limit) => return Err(Shortage { limit, cause: owners.disk.full() }),
@@ -232,9 +253,11 @@ async fn supply_deletes(owners: &Owners, lane: &Lane, demand: Demand) -> Limit {
         // One block is the segment's header, and one is always left unwritten.
         let size = (missing + 2 * BLOCK).next_multiple_of(BLOCK).max(owners.store.budget.smallest_segment);
         let reserve_use = if paused.is_some() { ReserveUse::Allowed } else { ReserveUse::Forbidden };
-        match errors
-            .handle(segments.add_segment(lane, SegmentOrder { size, is_zeroed: true }, reserve_use).await)
-        {
+        match errors.handle(
+            segments
+                .add_segment(lane, SegmentOrder { size, zeroing_step: Some(PADDING_STEP) }, reserve_use)
+                .await,
+        ) {
             Ok(()) => {}
             // A flush or a compaction would take the room that the reserve leaves, so they are waited out first.
             Err(error) if error.is_no_space() && paused.is_none() => {
@@ -266,6 +289,7 @@ mod tests {
             written_lately: 0,
             other_writers: 0,
             is_zeroed: true,
+            has_slow_syncs: false,
             spare_disk: 1 << 40,
         };
         let busy = Supply { wanted: 0, written: 1 << 30, ..new };
@@ -275,6 +299,7 @@ mod tests {
             (Supply { wanted: 400 * MIB, ..new }, AddSegment { size: 100 * MIB }),
             (Supply { available: 15 * MIB, ..busy }, AddSegment { size: 8 * MIB }),
             (Supply { available: 16 * MIB, ..busy }, Enough { low_water: 16 * MIB }),
+            (Supply { written: 128 * KIB, has_slow_syncs: true, ..new }, AddSegment { size: MIB }),
             (Supply { other_writers: 63, ..busy }, AddSegment { size: 256 * KIB }),
             (Supply { other_writers: 63, is_zeroed: false, ..busy }, AddSegment { size: MIB }),
             (Supply { other_writers: 63, written_lately: 50 * MIB, ..busy }, AddSegment { size: 8 * MIB }),

@@ -9,6 +9,9 @@ use std::{future::pending, pin::pin, time::Duration};
 
 /// The record is at most this far behind the log, and the time that it takes to write.
 const INTERVAL: Duration = Duration::from_millis(200);
+/// A record takes a sync from the log, so where those are slow, it comes only once in so many.
+const SYNCS_PER_RECORD: u32 = 100;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
 /// How often the clock is read while a step may yet be corrected.
 const CLOCK_WATCH: Duration = Duration::from_secs(10);
 
@@ -19,7 +22,8 @@ pub(crate) async fn run(owners: &Owners) {
     loop {
         let has_advanced = async {
             wait_until_logged_after(owners, recorded).await?;
-            lane.sleep_until(lane.now() + INTERVAL).await;
+            let interval = INTERVAL.max(SYNCS_PER_RECORD * owners.pipeline.log_usage().quickest_sync);
+            lane.sleep_until(lane.now() + interval.min(LONGEST_INTERVAL)).await;
             Result::<()>::Ok(())
         };
         let has_stepped = async {

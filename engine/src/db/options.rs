@@ -124,7 +124,8 @@ impl Options {
     }
 
     /// How many writes the log may have in flight, from 1 to 4. By default it has one, or four for as long as the device
-    /// is measured to gain by that. Damage just before a crash can pass for so many torn writes.
+    /// is measured to gain by that. After a crash, damage to any of the last `in_flight` groups of commits can be
+    /// mistaken for a write that the crash cut short.
     pub fn log_writes(self, in_flight: usize) -> Self {
         Self { log_writes: Some(in_flight), ..self }
     }

@@ -30,8 +30,8 @@ pub(crate) const FIRST_EXTENT: usize = BLOCK;
 
 const LENGTH_AT: usize = 8;
 const CHECKSUM_AT: usize = 12;
-/// No file outlasts this many commits. Other bytes are then taken for a header too seldom to be worth a checksum.
-const MOST_COMMITS: u64 = 1 << 48;
+/// No commit in a file is this far past the first, even across a jump in the numbers. So other bytes seldom cost a checksum.
+pub(crate) const MOST_COMMITS: u64 = 1 << 48;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct DeferredHeader {

@@ -2,9 +2,10 @@
 //! what it has parsed as the engine would, since a parser's check must make that safe.
 
 use super::{
-    Origin, Place,
+    DatabaseId, Origin, Place,
     block::{self, Block, Lookup},
     catalog::CatalogRow,
+    deferred::{DeferredHeader, FIRST_EXTENT, Records},
     document::{DataHeader, Document, FORMAT_VERSION, LogOwner},
     envelope::{Envelope, Label},
     frame::{Frame, SegmentHeader},
@@ -67,6 +68,16 @@ pub fn wrapper(bytes: &[u8]) {
     let stored = Label::read(bytes, PLACE).and_then(|label| bytes.get(..label.stored_len())).unwrap_or(bytes);
     if let Ok(plain) = Envelope::check(stored, PLACE).and_then(|envelope| envelope.to_vec()) {
         assert!(plain.len() <= 256 * stored.len());
+    }
+}
+
+/// Any bytes as the records of a deferred file, for a log that ends at commit `last`.
+pub fn deferred(last: u64, records: &[u8]) {
+    let mut file = DeferredHeader { database: DatabaseId([0; 16]), salt: 0, after: last.into() }.encode();
+    file.resize(FIRST_EXTENT, 0);
+    file.extend(records);
+    if let Ok(Some(records)) = Records::read(&file, Path::new("")) {
+        assert!(records.after(last.into()).commits.iter().all(|rows| check_group(rows, drop).is_ok()));
     }
 }
 

@@ -7,8 +7,8 @@
 //!
 //! A commit row never has a value, so kind 3 with a length is free to stand for the later kinds.
 
-use super::{Damage, field};
-use crate::base::{KeyRange, Seq, Timestamp};
+use super::{Damage, Origin, Place, field};
+use crate::base::{KeyRange, Seq, Timestamp, limits::MAX_BATCH};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -146,10 +146,11 @@ impl<'a> Row<'a> {
 
     /// Checks that a row read from the log can be used without further checks.
     fn check_logged(&self) -> Result<(), Damage> {
+        let is_sound_write =
+            || !self.key.is_empty() && self.key < KeyRange::END && self.check_stored().is_ok();
         let is_sound = match self.kind {
-            Kind::Put | Kind::Delete | Kind::Expiring | Kind::Blob | Kind::ExpiringBlob => {
-                !self.key.is_empty() && self.key < KeyRange::END && self.check_stored().is_ok()
-            }
+            Kind::Put | Kind::Delete | Kind::Expiring => is_sound_write(),
+            Kind::Blob | Kind::ExpiringBlob => is_sound_write() && self.named_value().is_some(),
             Kind::RangeDelete => self.key < self.value,
             Kind::Commit => true,
             Kind::SnapshotRows => false,
@@ -213,6 +214,12 @@ impl<'a> Row<'a> {
         })
     }
 
+    /// As [`blob`](Self::blob), for a row of the log.
+    pub fn named_value(&self) -> Option<NamedValue> {
+        let is_blob = matches!(self.kind, Kind::Blob | Kind::ExpiringBlob);
+        is_blob.then(|| postcard::from_bytes(self.plain().value).ok())?
+    }
+
     /// The row with its value, but not its deadline, replaced by a put's value or a blob's reference.
     pub fn with_value<'b>(self, kind: Kind, value: &[u8], buffer: &'b mut Vec<u8>) -> Row<'b>
     where
@@ -253,15 +260,29 @@ pub(crate) fn check_group(mut group: &[u8], mut visit: impl FnMut(Kind)) -> Resu
 
 /// Checks a group from the log, and counts its commits.
 pub(crate) fn count_commits(group: &[u8]) -> Result<u64, Damage> {
-    let mut commits = 0;
-    check_group(group, |kind| commits += u64::from(kind == Kind::Commit)).map(|()| commits)
+    let (mut commits, mut has_blobs) = (0, false);
+    check_group(group, |kind| {
+        commits += u64::from(kind == Kind::Commit);
+        has_blobs |= matches!(kind, Kind::Blob | Kind::ExpiringBlob);
+    })?;
+    let named_bytes = || named_values(group).iter().map(|named| named.blob.plain_len as usize).sum::<usize>();
+    // This bounds what a forged group can allocate.
+    if has_blobs && named_bytes() > 2 * MAX_BATCH { Err(Damage::MALFORMED) } else { Ok(commits) }
+}
+
+/// Those of a group that has been checked.
+pub(crate) fn named_values(group: &[u8]) -> Vec<NamedValue> {
+    rows_in(group).filter_map(|row| row.named_value()).collect()
 }
 
 /// A group that has been checked, with the next of `values` in the place of each reference.
-pub(crate) fn inline_values(group: &[u8], values: Vec<Vec<u8>>) -> Vec<u8> {
+pub(crate) fn inline_values(group: Vec<u8>, values: Vec<Vec<u8>>) -> Vec<u8> {
+    if values.is_empty() {
+        return group;
+    }
     let mut inlined = Vec::with_capacity(group.len() + values.iter().map(Vec::len).sum::<usize>());
     let (mut values, mut buffer) = (values.into_iter(), Vec::new());
-    for row in rows_in(group) {
+    for row in rows_in(&group) {
         match row.blob().and_then(|_| values.next()) {
             Some(value) => row.with_value(Kind::Put, &value, &mut buffer).encode(&mut inlined),
             None => row.encode(&mut inlined),
@@ -319,6 +340,23 @@ pub(crate) struct BlobRef {
     pub offset: u64,
     pub len: u32,
     pub plain_len: u32,
+}
+
+/// How the log refers to a value. No manifest names its file, so this has the origin that salts its checksum.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct NamedValue {
+    pub blob: BlobRef,
+    pub origin: Origin,
+}
+
+impl NamedValue {
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("integers serialize")
+    }
+
+    pub fn place(&self) -> Place {
+        Place { origin: self.origin, file: self.blob.file, offset: self.blob.offset }
+    }
 }
 
 impl BlobRef {

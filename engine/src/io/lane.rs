@@ -323,12 +323,12 @@ impl Lane {
     }
 
     /// Writes `bytes` at the start of a file, and zeros from there to `len` or the next block boundary.
-    pub async fn write_padded(&self, file: &File, bytes: &[u8], len: u64) -> Result<()> {
-        const STEP: usize = 256 << 10;
+    /// Each write is of up to `step` bytes.
+    pub async fn write_padded(&self, file: &File, bytes: &[u8], len: u64, step: usize) -> Result<()> {
         let len = (len as usize).max(bytes.len()).next_multiple_of(BLOCK);
-        for offset in (0..len).step_by(STEP) {
-            let mut buffer = self.buffer(STEP.min(len - offset))?;
-            let content = &bytes[offset.min(bytes.len())..bytes.len().min(offset + STEP)];
+        for offset in (0..len).step_by(step) {
+            let mut buffer = self.buffer(step.min(len - offset))?;
+            let content = &bytes[offset.min(bytes.len())..bytes.len().min(offset + step)];
             buffer[..content.len()].copy_from_slice(content);
             buffer[content.len()..].fill(0);
             self.give_way(file, buffer.len()).await;

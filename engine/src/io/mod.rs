@@ -48,7 +48,7 @@ pub(crate) use jobs::JobQueue;
 pub(crate) use lane::{InFlight, Lane, at_once};
 pub(crate) use location::{Location, Resolved};
 pub(crate) use mailbox::{Mailbox, Operation, Replier};
-pub(crate) use naming::Padding;
+pub(crate) use naming::{PADDING_STEP, Padding};
 pub(crate) use open_files::{FileId, FileKey, OpenFiles};
 pub(crate) use permissions::{Permissions, Status};
 pub(crate) use permits::{Permit, Permits};

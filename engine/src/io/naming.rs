@@ -6,12 +6,19 @@ use crate::{
     memory::Buffer,
 };
 
+/// How many zeros are written at a time, unless commits would have to wait for them.
+pub(crate) const PADDING_STEP: usize = 256 << 10;
+
 /// The zeros that follow a new file's contents, up to this length.
 #[derive(Clone, Copy)]
 pub(crate) enum Padding {
     None,
     /// Overwriting them later changes no metadata, so a synced write needs no commit of the journal.
-    Written(u64),
+    /// They are written `step` bytes at a time.
+    Written {
+        len: u64,
+        step: usize,
+    },
     /// They cost the device nothing now, but the first write to each block changes metadata.
     Allocated(u64),
 }
@@ -91,12 +98,13 @@ impl Lane {
 
     async fn create_with_permit(&self, path: &Location, bytes: &[u8], padding: Padding) -> Result<File> {
         let file = self.open(path, Mode::Create).await?;
-        let written_len = match padding {
-            Padding::None => 0,
-            Padding::Allocated(len) if self.allocate(&file, len).await? => 0,
-            Padding::Allocated(len) | Padding::Written(len) => len,
+        let (written_len, step) = match padding {
+            Padding::None => (0, PADDING_STEP),
+            Padding::Allocated(len) if self.allocate(&file, len).await? => (0, PADDING_STEP),
+            Padding::Allocated(len) => (len, PADDING_STEP),
+            Padding::Written { len, step } => (len, step),
         };
-        self.write_padded(&file, bytes, written_len).await.map(|()| file)
+        self.write_padded(&file, bytes, written_len, step).await.map(|()| file)
     }
 
     async fn allocate(&self, file: &File, len: u64) -> Result<bool> {

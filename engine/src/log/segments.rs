@@ -16,8 +16,8 @@ use std::path::Path;
 pub(crate) struct SegmentOrder {
     /// A recycled one may have another.
     pub size: usize,
-    /// Whether a new one is filled with zeros, or only allocated.
-    pub is_zeroed: bool,
+    /// A new one is filled with zeros, so many at a time, or with `None` only allocated.
+    pub zeroing_step: Option<usize>,
 }
 
 /// A segment that is ready for frames: every block is allocated, and its name is durable.
@@ -74,7 +74,8 @@ impl LogDir {
 
     pub async fn create(&self, lane: &Lane, id: u64, order: SegmentOrder) -> Result<Segment> {
         let size = order.size as u64;
-        let padding = if order.is_zeroed { Padding::Written(size) } else { Padding::Allocated(size) };
+        let padding =
+            order.zeroing_step.map_or(Padding::Allocated(size), |step| Padding::Written { len: size, step });
         let header = SegmentHeader { database: self.database, segment: id, size };
         lane.replace(&self.temp(), &self.segment_path(id), &header.encode(), padding).await?;
         self.ready(lane, id, size).await
@@ -84,8 +85,13 @@ impl LogDir {
     pub async fn recycle(&self, lane: &Lane, old: u64, id: u64, size: u64) -> Result<Segment> {
         // The header changes first, so that no segment that may be read has another's header.
         let file = lane.open(&self.segment_path(old), Mode::WriteThrough).await?;
-        lane.write_padded(&file, &SegmentHeader { database: self.database, segment: id, size }.encode(), 0)
-            .await?;
+        lane.write_padded(
+            &file,
+            &SegmentHeader { database: self.database, segment: id, size }.encode(),
+            0,
+            BLOCK,
+        )
+        .await?;
         lane.rename(&self.segment_path(old), &self.segment_path(id)).await?;
         lane.note(Activity::SegmentRecycling);
         self.ready(lane, id, size).await

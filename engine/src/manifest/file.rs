@@ -12,7 +12,7 @@ use crate::{
         },
         names::MANIFEST,
     },
-    io::{File, Lane, Location, Mode, Padding, SharedFile},
+    io::{File, Lane, Location, Mode, PADDING_STEP, Padding, SharedFile},
     memory::{BLOCK, Buffer},
 };
 use serde::Serialize;
@@ -209,7 +209,13 @@ async fn read_durably(lane: &Lane, file: &File) -> Result<Buffer> {
 }
 
 async fn replace(lane: &Lane, path: &Location, bytes: &[u8], len: usize) -> Result<File> {
-    lane.replace(&path.with_extension("new"), path, bytes, Padding::Written(len as u64)).await
+    lane.replace(
+        &path.with_extension("new"),
+        path,
+        bytes,
+        Padding::Written { len: len as u64, step: PADDING_STEP },
+    )
+    .await
 }
 
 /// The header of an edit log that begins with `manifest`, and its bytes up to its room.

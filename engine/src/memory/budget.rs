@@ -98,7 +98,7 @@ impl Budget {
             memtable_paging: if generation / shards >= 8 * MIB { Paging::Huge } else { Paging::Small },
             group,
             queue: 4 * group,
-            least_values_apart: 64 * KIB,
+            least_values_apart: 96 * KIB,
             chunk,
             spare_buffers,
             cache: total - beside_cache,

@@ -13,7 +13,7 @@ use crate::{
         envelope::{self, Compression, Content, Packer},
         manifest::BlobFileRecord,
         names::Numbered,
-        row::{Kind, Row},
+        row::{Kind, NamedValue, Row},
     },
     io::{Lane, Mode, SharedFile},
     memory::BLOCK,
@@ -94,9 +94,10 @@ impl ValueBatch<'_> {
         let blob =
             append_value(&mut self.out, lane, &self.file.stored, self.packer, put.plain().value).await?;
         let mut buffer = Vec::new();
-        let named = put.with_value(Kind::Blob, &blob.encode(), &mut buffer);
-        named.encode(logged);
-        self.file.references.insert(order, Reference { kind: named.kind, value: named.value.into() });
+        let named = NamedValue { blob, origin: self.file.stored.origin };
+        put.with_value(Kind::Blob, &named.encode(), &mut buffer).encode(logged);
+        let stored = put.with_value(Kind::Blob, &blob.encode(), &mut buffer);
+        self.file.references.insert(order, Reference { kind: stored.kind, value: stored.value.into() });
         Ok(())
     }
 

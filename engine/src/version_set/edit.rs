@@ -3,6 +3,7 @@ use crate::{
     base::{Seq, TableId},
     commit::GenerationStatus,
     format::{
+        deferred::MOST_COMMITS,
         frame::Position,
         log_record::{LogRange, LogRecord, LoggedFile, Numbering},
     },
@@ -15,6 +16,8 @@ use std::sync::Arc;
 const SHORTEST_JUMP: u64 = 1 << 46;
 /// A random part keeps two restorations of one checkpoint apart.
 const JUMP_SPREAD: u64 = 1 << 44;
+// A deferred file may be made just before the jump.
+const _: () = assert!(2 * (SHORTEST_JUMP + JUMP_SPREAD) < MOST_COMMITS);
 /// Numbers last for ever if no jump takes more than this share of those that are left.
 const JUMPS_LEFT: u64 = 1 << 10;
 

@@ -24,7 +24,8 @@ fn killed_with_ten_keys(seed: u64, options: Options) -> (Simulation, Seq) {
     let sim = Simulation::new(seed).with_tiny_sizes();
     let db = sim.open(options, DIR).unwrap();
     let table = db.table("t").unwrap();
-    let last = (0..10).map(|key| defer(&table, key)).last().unwrap();
+    (0..9).for_each(|key| _ = defer(&table, key));
+    let last = defer(&table, 9);
     let durable = db.durable_seq();
     assert!(durable < last);
     sim.inject(Fault::Kill);

@@ -136,7 +136,7 @@ fn damage_to_one_that_the_log_names_is_an_error_and_salvage_loses_only_its_commi
 fn the_log_takes_them_if_their_file_finds_no_room() {
     let sim = Simulation::new(1);
     let db = sim.open(Options::new(), DIR).unwrap();
-    let (table, large) = (db.table("t").unwrap(), value(0, 70_000));
+    let (table, large) = (db.table("t").unwrap(), value(0, 100_000));
     table.put("first", &large).unwrap();
     sim.block_on(sim.sleep(std::time::Duration::from_millis(100)));
     sim.schedule_among(RequestKind::SyncedWrite, Fault::ShortWrite, 0);
@@ -155,4 +155,19 @@ fn a_log_on_a_disk_of_its_own_takes_them_all() {
     sim.mount("/log");
     put_all(&sim.open(Options::new().log_dir("/log/db"), DIR).unwrap().table("t").unwrap(), 0..5);
     assert_eq!(sim.count(Activity::ValuesWrittenOnce), 0);
+}
+
+#[test]
+fn another_databases_file_does_not_pass_for_the_one_that_the_log_names() {
+    let [(ours, file), (theirs, their_file)] = [1, 2].map(|number| {
+        let (sim, db) = tiny(number.into());
+        put_all(&db.table("t").unwrap(), number..number + 1);
+        sim.inject(Fault::Kill);
+        let file = blob_files(&sim).pop().unwrap();
+        (sim, file)
+    });
+    assert_eq!(file, their_file);
+    theirs.damage(&file, |their_bytes| _ = ours.damage(&file, |bytes| bytes.clone_from(their_bytes)));
+    assert_eq!(ours.open(Options::new(), DIR).unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(ours.examiner().verify(DIR).unwrap().findings.len(), 1);
 }

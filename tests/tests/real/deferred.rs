@@ -65,6 +65,35 @@ fn a_kill_loses_none_that_has_returned_on_any_thread() {
 }
 
 #[test]
+fn racing_writers_read_their_own_rows_and_nobody_sees_half_a_batch() {
+    const THREADS: usize = 8;
+    let (dir, rounds) = (scratch(), sized(3000, 100_000));
+    let (db, table) = open(&cramped().shards(3), dir.path());
+    // The two rows of a batch are far apart, so that in time different shards own them.
+    let pair = |thread: usize| [key(thread), key(usize::MAX - thread)];
+    let write_and_read = |thread: usize, round: usize| {
+        let mut batch = batch_of(&table, [1000 + round * THREADS + thread], LEN);
+        pair(thread).iter().for_each(|row| batch.put(&table, row, key(round)));
+        match (thread, round % 16) {
+            (0, 0) => _ = db.write(batch).unwrap(),
+            (1, 0) => _ = table.add("counter", 1).and_then(|_| db.write_deferred(batch)).unwrap(),
+            _ => _ = db.write_deferred(batch).unwrap(),
+        }
+        pair(thread).iter().for_each(|row| assert_value(table.get(row), key(round)));
+        let snapshot = db.snapshot();
+        let [one, other] = pair((thread + 1) % THREADS).map(|row| snapshot.get(&table, row).unwrap());
+        assert_eq!(one, other);
+    };
+    thread::scope(|scope| {
+        for thread in 0..THREADS {
+            scope.spawn(move || (0..rounds).for_each(|round| write_and_read(thread, round)));
+        }
+    });
+    assert_eq!(table.add("counter", 0).unwrap(), rounds.div_ceil(16) as i64);
+    assert_eq!(table.iter().count(), (rounds + 2) * THREADS + 1);
+}
+
+#[test]
 fn they_need_no_system_call_that_writes() {
     let program = Program::new(|dir, _| {
         let (db, table) = open(&Options::new(), dir);

@@ -61,23 +61,16 @@ impl Appliers {
         &self.appliers[..self.appliers.len() - 1]
     }
 
-    /// Gives a share to each shard that owns any of the group's rows after commit `applied`. Those of a group of up
+    /// Gives a share to each shard that owns any of the group's rows after commit `applied_through`. Those of a group of up
     /// to `most_kept` rows are applied here. Groups must come in commit order.
-    pub fn hand_out(&self, in_flight: &Arc<GroupInFlight>, applied: Seq, most_kept: usize) -> AppliedShares {
-        let timed = Serial::Log.time(());
-        let mut owners = SmallVec::<[ShardId; 8]>::new();
-        for part in in_flight.group.chunks().map(|chunk| Part::of_chunk(chunk, applied)) {
-            for target in part.filled.targets(self.appliers.len()) {
-                if target == self.of_shards().len() {
-                    self.insert(&part, target, &mut self.appliers[target].applied.lock());
-                } else if let Err(at) = owners.binary_search(&target) {
-                    owners.insert(at, target);
-                }
-            }
-        }
-        drop(timed);
+    pub fn hand_out(
+        &self,
+        in_flight: &Arc<GroupInFlight>,
+        applied_through: Seq,
+        most_kept: usize,
+    ) -> AppliedShares {
         let (is_kept, mut applied) = (in_flight.group.rows() <= most_kept, AppliedShares::new());
-        for shard in owners {
+        for shard in self.apply_range_deletes(in_flight, applied_through) {
             let applier = &self.appliers[shard];
             in_flight.add_share();
             applier.sender.send(in_flight.clone()).expect("an applier has both ends");
@@ -87,6 +80,22 @@ impl Appliers {
             }
         }
         applied
+    }
+
+    /// Those of the group after commit `applied`. Returns the shards that may own its other rows.
+    fn apply_range_deletes(&self, in_flight: &GroupInFlight, applied: Seq) -> SmallVec<[ShardId; 8]> {
+        let _timed = Serial::Log.time(());
+        let mut owners = SmallVec::new();
+        for part in in_flight.group.chunks().map(|chunk| Part::of_chunk(chunk, applied)) {
+            for target in part.filled.targets(self.appliers.len()) {
+                if target == self.of_shards().len() {
+                    self.insert(&part, target, &mut self.appliers[target].applied.lock());
+                } else if let Err(at) = owners.binary_search(&target) {
+                    owners.insert(at, target);
+                }
+            }
+        }
+        owners
     }
 
     /// Applies the shares that their owners have not got to, and leaves those that they are at.

@@ -5,11 +5,14 @@ use crate::{
     base::Seq,
     commit::{encoded::EncodedBatch, write_buffer::WriteBuffer},
     format::row::{Kind, Row},
-    io::Latch,
+    io::{Lane, Latch},
     log::Extent,
     memtable::WriteOrder,
 };
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 const LARGEST_SHARED: usize = 64 << 10;
 /// A longer batch is not worth copying into a chunk that has to be made for it.
@@ -109,4 +112,13 @@ pub(super) fn begin(
     let mut chunk = Owner::with_capacity(capacity, context);
     let reservation = chunk.reserve(size).expect("it has room for two");
     (chunk, reservation)
+}
+
+/// Keeps a shard from blocking while the writer of a huge batch routes it. It does block for a few rows.
+pub(super) async fn wait_for_routing(lane: &Lane, rows_left: impl Fn() -> usize) {
+    const FEW_ROWS: usize = 4096;
+    const PAUSE: Duration = Duration::from_micros(200);
+    while rows_left() > FEW_ROWS {
+        Box::pin(lane.sleep_until(lane.now() + PAUSE)).await;
+    }
 }

@@ -4,13 +4,14 @@ use super::{
     appliers::{AppliedShares, Appliers},
     backlog::Backlog,
     barging_mutex::BargingMutex,
-    chunk::ChunkContext,
+    chunk::{ChunkContext, wait_for_routing},
     counts::Counts,
     group::GroupInFlight,
     intake::{Admitted, Intake, Place, Task, Work, WriteMode},
     log_room::LogUsage,
+    log_state::{LogState, Start},
     overlap::Overlap,
-    queue::{GroupQueue, LogWrite, NextWrite, Turn, Written},
+    queue::{GroupQueue, LogWrite, NextWrite, Written},
     values::ValueWriters,
     window::GroupCommitWindow,
 };
@@ -75,7 +76,7 @@ struct Begun {
     appending: Appending,
     value_bytes: usize,
     began: Time,
-    turn: Turn,
+    start: Start,
 }
 
 pub(crate) fn outcome_unknown(cause: &Error) -> Error {
@@ -98,9 +99,8 @@ impl CommitPipeline {
         Self {
             queue: CachePadded::new(BargingMutex::new(GroupQueue::new(
                 read_states.visible(),
-                writer,
+                LogState::new(writer, Overlap::new(config.log_writes)),
                 window,
-                Overlap::new(config.log_writes),
                 &config.budget,
                 caller.memory().charge(MemoryUse::Batches, 0),
                 config.values,
@@ -132,8 +132,7 @@ impl CommitPipeline {
         Work(mut task): Work,
     ) -> Admitted {
         // The log can write rows that were adopted while they are routed.
-        let wakes_early =
-            batch.rows().is_empty() && task.take_if(|task| matches!(task, Task::WakeLog)).is_some();
+        let wakes_early = place.is_adopted && task.take_if(|task| matches!(task, Task::WakeLog)).is_some();
         if wakes_early || place.sets_timer {
             self.write_due.ring();
         }
@@ -288,7 +287,9 @@ impl CommitPipeline {
 
     /// They are opened again when they are next written to.
     pub fn close_segments(&self) {
-        self.lock_queue().close_segments();
+        if let Some(writer) = self.lock_queue().log.writer() {
+            writer.close_segments();
+        }
     }
 
     /// Waits for every admitted commit, has the log give up its segments, and returns where it ends if they were
@@ -298,7 +299,7 @@ impl CommitPipeline {
         self.wait_for(|queue| {
             let has_failed = self.lifecycle.check_health().is_err();
             let is_drained = if has_failed { !queue.has_waiting_groups() } else { queue.is_empty() };
-            (is_drained && !queue.is_being_written()).then(|| queue.abandon_segments())
+            (is_drained && queue.log.writes() == 0).then(|| queue.abandon_segments())
         })
         .await
     }
@@ -308,6 +309,8 @@ impl CommitPipeline {
         match self.lifecycle.check_health() {
             Ok(()) => self.hurry(),
             Err(cause) => {
+                // Giving up the groups frees their extents, whose records the next opening needs.
+                self.deferred.unmap();
                 let pending = self.lock_queue().abort();
                 let unknown = outcome_unknown(&cause);
                 pending.iter().for_each(|latch| latch.set(Err(unknown.clone())));
@@ -375,7 +378,7 @@ impl CommitPipeline {
 
     fn end_log(&self, cause: &Error) {
         self.lifecycle.fail(cause);
-        self.lock_queue().end_log();
+        self.lock_queue().log.end();
         self.write_due.ring();
         self.stop();
     }
@@ -397,17 +400,20 @@ impl CommitPipeline {
             // A shard starts the write while this yields. Either way, it overlaps the work on the rows.
             lane.yield_now().await;
             if let Some(in_flight) = &group {
+                for chunk in in_flight.group.chunks() {
+                    wait_for_routing(lane, || chunk.rows_to_route()).await;
+                }
                 self.hand_out(in_flight, lane);
             }
         };
         let ((), begun) = join(handing_out, self.append(lane, &mut write)).await;
         let begun = begun.inspect_err(|error| self.end_log(error)).ok()?;
-        self.lock_queue().return_log(write.writer);
+        self.lock_queue().log.give_back(write.writer);
         Some(begun)
     }
 
     async fn append(&self, lane: &Lane, write: &mut LogWrite) -> Result<Begun> {
-        let LogWrite { writer, after, group, values, turn } = write;
+        let LogWrite { writer, after, group, values, start } = write;
         let named = match values.take() {
             Some(values) => values.written().await?,
             None => None,
@@ -420,16 +426,16 @@ impl CommitPipeline {
             }
         };
         let mut rows = LogGroup { after: *after, durable: None, pieces: &pieces };
-        match *turn {
-            Turn::Alone => {}
-            Turn::Next => {
+        match *start {
+            Start::Alone => {}
+            Start::Afterwards => {
                 writer.look_ahead(lane, rows).await;
-                while self.lock_queue().has_earlier_writes() {
+                while self.lock_queue().log.writes() > 1 {
                     self.write_due.rung().await;
                 }
                 self.lifecycle.check_health()?;
             }
-            Turn::Beside { durable, .. } => {
+            Start::Beside { durable, .. } => {
                 rows.durable = Some(durable);
                 lane.note(Activity::LogOverlap);
             }
@@ -438,19 +444,19 @@ impl CommitPipeline {
         writer.check_presence(lane, began).await?;
         let appending = writer.append(lane, rows).await?;
         let value_bytes = named.as_ref().map_or(0, |named| named.stored_bytes);
-        Ok(Begun { group: group.clone(), appending, value_bytes, began, turn: *turn })
+        Ok(Begun { group: group.clone(), appending, value_bytes, began, start: *start })
     }
 
     /// Every earlier write must have ended.
-    async fn end_write(&self, lane: &Lane, Begun { group, appending, value_bytes, began, turn }: Begun) {
+    async fn end_write(&self, lane: &Lane, Begun { group, appending, value_bytes, began, start }: Begun) {
         let Appending { write, taken: bytes, end, device } = appending;
         if let Err(error) = write.await {
             return self.end_log(&error);
         }
         let at = lane.now();
-        let written = Written { bytes, value_bytes, end, at, latency: at - began, turn };
+        let written = Written { bytes, value_bytes, end, at, latency: at - began, start };
         let mut queue = self.lock_queue();
-        if queue.has_log_ended() {
+        if queue.log.has_ended() {
             return;
         }
         let Some(in_flight) = group else {
@@ -461,7 +467,7 @@ impl CommitPipeline {
         };
         let expects_more = self.lifecycle.check_writable().is_ok();
         let needs_shard = queue.note_group_written(&in_flight.group, written, expects_more);
-        let quickest = queue.window.quickest_ever;
+        let quickest = queue.log_usage().quickest_sync;
         drop(queue);
         if needs_shard || !lane.is_caller() {
             self.write_due.ring();

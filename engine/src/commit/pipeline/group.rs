@@ -34,7 +34,7 @@ pub(super) struct Group {
 
 impl Group {
     /// `expected` is how many batches like the first there may be in all.
-    pub fn new(first: &mut EncodedBatch, context: ChunkContext, expected: Expected) -> (Self, Reservation) {
+    pub fn new(first: &mut EncodedBatch, context: ChunkContext, expected: GroupSize) -> (Self, Reservation) {
         let after = context.after;
         let (last_chunk, reservation) = chunk::begin(first, context, expected.batches, expected.most_bytes);
         let group = Self {
@@ -57,7 +57,7 @@ impl Group {
     }
 
     /// Begins another chunk with the batch. A group that outgrows what was expected of it doubles.
-    pub fn add_chunk(&mut self, batch: &mut EncodedBatch, expected: Expected) -> Reservation {
+    pub fn add_chunk(&mut self, batch: &mut EncodedBatch, expected: GroupSize) -> Reservation {
         let context = ChunkContext::new(self.last(), self.buffer().clone(), self.latch().clone());
         let so_far = self.commits() as usize;
         let batches = expected.batches.saturating_sub(so_far).max(so_far);
@@ -110,7 +110,7 @@ impl Group {
 
 /// How large a group may get.
 #[derive(Clone, Copy)]
-pub(super) struct Expected {
+pub(super) struct GroupSize {
     pub batches: usize,
     pub most_bytes: usize,
 }

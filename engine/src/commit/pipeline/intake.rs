@@ -4,6 +4,7 @@ use super::{
     backlog::Backlog,
     chunk::{ChunkContext, Prefix, Reservation},
     group::GroupInFlight,
+    log_state::Borrower,
     queue::{GroupQueue, LogWrite},
 };
 use crate::{
@@ -72,6 +73,8 @@ pub(in crate::commit) struct Place {
     reservation: Reservation,
     seq: Seq,
     mode: WriteMode,
+    /// The chunk has taken its rows as they were, so they are there already.
+    pub(super) is_adopted: bool,
     /// It begins a group of deferred writes, whose time the log's task must keep.
     pub(super) sets_timer: bool,
 }
@@ -133,14 +136,14 @@ impl<'a> Intake<'a> {
         if sets_timer {
             group.deferred_until = Some(self.caller.now() + DEFERRAL);
         }
-        Place { sets_timer, ..self.place(reservation, mode) }
+        Place { is_adopted: reservation.is_adopted(), sets_timer, ..self.place(reservation, mode) }
     }
 
     #[inline]
     fn place(&mut self, reservation: Reservation, mode: WriteMode) -> Place {
         let group = self.queue.newest();
         group.waiters += u32::from(mode != WriteMode::Deferred);
-        Place { reservation, seq: group.last(), mode, sets_timer: false }
+        Place { reservation, seq: group.last(), mode, is_adopted: false, sets_timer: false }
     }
 
     /// Counts another waiter of an unpublished commit, and returns what to wait on.
@@ -152,7 +155,7 @@ impl<'a> Intake<'a> {
     /// Such a caller gives the time at which it arrived.
     #[inline]
     pub fn dispatch(mut self, blocks_since: Option<Time>) -> Work {
-        if let Some(now) = blocks_since.filter(|_| self.queue.is_log_idle()) {
+        if let Some(now) = blocks_since.filter(|_| self.queue.log.is_idle()) {
             // Beside busy threads, the shard that keeps the time may be milliseconds late.
             self.queue.window.close_if_due(now);
         }
@@ -162,7 +165,7 @@ impl<'a> Intake<'a> {
                     && due.rows() <= WRITTEN_BY_A_CALLER
                     && self.queue.may_lend_log() =>
             {
-                Some(Task::Write(self.queue.lend_log()))
+                Some(Task::Write(self.queue.borrow_log(Borrower::Caller)))
             }
             Some(_) => Some(Task::WakeLog),
             None => None,

@@ -17,6 +17,7 @@ mod driver;
 mod group;
 mod intake;
 mod log_room;
+mod log_state;
 mod overlap;
 mod queue;
 mod slab;

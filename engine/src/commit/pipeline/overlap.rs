@@ -9,7 +9,7 @@ use crate::base::limits::MAX_LOG_WRITES;
 use std::time::Duration;
 
 /// Where syncs are quicker than this, a blocking writer does better by writing a short group itself.
-const SLOW_SYNC: Duration = Duration::from_micros(500);
+const QUICKEST_OVERLAPPED: Duration = Duration::from_micros(500);
 /// A short group may take this many times as long as it would alone. Long ones must go this many times as fast together.
 const MARGIN: f64 = 1.25;
 /// The time of a write alone follows a quicker one at once, and slower ones by this factor for each.
@@ -78,7 +78,7 @@ impl Overlap {
         if others == 0 {
             let alone =
                 *gain.alone.insert(gain.alone.map_or(latency, |alone| alone.mul_f64(DRIFT).min(latency)));
-            if !self.was_long && alone < SLOW_SYNC {
+            if !self.was_long && alone < QUICKEST_OVERLAPPED {
                 gain.credit = 0;
             } else if had_queue && gain.credit == 0 {
                 gain.note_queue();

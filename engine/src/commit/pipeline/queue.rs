@@ -1,12 +1,13 @@
-//! The admitted commits that have not been published, and whose turn it is at the log. Nothing here does I/O.
+//! The admitted commits that have not been published, and which of them are due. Nothing here does I/O.
 
 use super::{
     backlog::Backlog,
     chunk::{self, Chunk, ChunkContext, Reservation},
     counts::Counts,
-    group::{Expected, Group, GroupInFlight},
+    group::{Group, GroupInFlight, GroupSize},
     log_room::{LogRoom, LogUsage},
-    overlap::{Overlap, Sample},
+    log_state::{Borrower, LogState, Start},
+    overlap::Sample,
     values::{PendingValues, ValueGroup, ValueWriters},
     window::{GroupCommitWindow, LONG_GROUP},
 };
@@ -20,9 +21,6 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
-
-/// A seal vouches for the last group. It is written when the log has been idle for this long.
-const SEAL_AFTER: Duration = Duration::from_millis(10);
 
 /// Admitting a batch under the allowance changes only the start of this, which is on the cache line of its lock.
 #[repr(C)]
@@ -38,18 +36,9 @@ pub(super) struct GroupQueue {
     bytes: usize,
     /// Follows that group by group, so that single commits do not touch the runtime's account.
     charge: Charge,
-    log: Log,
-    /// For each write that has begun and not ended, the last commit before it.
-    writes: VecDeque<Seq>,
-    /// Whether the last of them was a caller's.
-    was_lent: bool,
-    overlap: Overlap,
-    /// Unless it is full, no group overlaps another's write before this time.
-    next_start: Option<Time>,
+    pub log: LogState,
     /// Where the last group that this opening wrote ends.
     log_end: Option<Position>,
-    /// When the last group was written, unless a seal has followed it.
-    unsealed_since: Option<Time>,
     room: LogRoom,
     pub window: GroupCommitWindow,
     counts: Counts,
@@ -65,13 +54,6 @@ struct FullGroup {
     values: Option<PendingValues>,
 }
 
-/// The right to begin a write to the log.
-enum Log {
-    Idle(Box<LogWriter>),
-    Borrowed,
-    Ended,
-}
-
 /// The log, borrowed for one write.
 pub(super) struct LogWrite {
     pub writer: Box<LogWriter>,
@@ -81,20 +63,7 @@ pub(super) struct LogWrite {
     pub group: Option<Arc<GroupInFlight>>,
     /// Only a shard may wait for these.
     pub values: Option<PendingValues>,
-    pub turn: Turn,
-}
-
-/// How a write stands to the earlier ones that are in flight.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
-    Alone,
-    /// It may only be got ready until they have ended.
-    Next,
-    /// They are so many, and follow commit `durable`.
-    Beside {
-        others: usize,
-        durable: Seq,
-    },
+    pub start: Start,
 }
 
 /// What the log's task should do.
@@ -113,15 +82,14 @@ pub(super) struct Written {
     pub end: Position,
     pub at: Time,
     pub latency: Duration,
-    pub turn: Turn,
+    pub start: Start,
 }
 
 impl GroupQueue {
     pub fn new(
         last: Seq,
-        writer: LogWriter,
+        log: LogState,
         window: GroupCommitWindow,
-        overlap: Overlap,
         budget: &Budget,
         charge: Charge,
         values: Arc<ValueWriters>,
@@ -134,13 +102,8 @@ impl GroupQueue {
             in_flight: VecDeque::new(),
             bytes: 0,
             charge,
-            log: Log::Idle(Box::new(writer)),
-            writes: VecDeque::new(),
-            was_lent: false,
-            overlap,
-            next_start: None,
+            log,
             log_end: None,
-            unsealed_since: None,
             room: LogRoom::default(),
             window,
             counts: Counts::new(),
@@ -232,7 +195,7 @@ impl GroupQueue {
         platform: &Arc<dyn Platform>,
     ) -> Reservation {
         let batches = self.window.expected_writers().max(self.usual_commits);
-        let expected = Expected { batches, most_bytes: self.largest_group };
+        let expected = GroupSize { batches, most_bytes: self.largest_group };
         let has_room = |group: &&mut Group| {
             group.len() + batch.rows().len() <= expected.most_bytes && Arc::ptr_eq(group.buffer(), buffer)
         };
@@ -284,7 +247,7 @@ impl GroupQueue {
         context: ChunkContext,
     ) -> (Arc<GroupInFlight>, Reservation) {
         assert!(!self.has_waiting_groups(), "recovery comes before any new commit");
-        let (group, reservation) = Group::new(batches, context, Expected { batches: 1, most_bytes: 0 });
+        let (group, reservation) = Group::new(batches, context, GroupSize { batches: 1, most_bytes: 0 });
         self.last = group.last();
         self.bytes += group.len();
         (self.launch(group), reservation)
@@ -321,98 +284,53 @@ impl GroupQueue {
         Backlog { after, last, chunks: chunks.collect() }
     }
 
-    #[inline]
-    pub fn is_log_idle(&self) -> bool {
-        matches!(self.log, Log::Idle(_)) && self.writes.is_empty()
-    }
-
-    /// Whether a caller may write the oldest group, which keeps the log to itself until that is durable.
+    /// Whether a caller may write the oldest group.
     #[inline]
     pub fn may_lend_log(&self) -> bool {
-        self.is_log_idle() && self.overlap.most_writes() == 1 && !self.oldest_has_values_apart()
+        self.log.may_be_lent() && !self.oldest_has_values_apart()
     }
 
     /// The oldest group, if the log can take it and it has waited for enough writers.
     #[inline]
     pub fn due_group(&self) -> Option<&Group> {
-        let has_place = matches!(self.log, Log::Idle(_)) && self.writes.len() < self.overlap.most_writes();
-        let oldest = self.oldest().filter(|_| has_place)?;
-        if !self.full.is_empty() {
-            return Some(oldest);
-        }
+        let is_full = !self.full.is_empty();
+        let oldest = self.oldest().filter(|_| self.log.takes_group(is_full))?;
         let is_wanted = oldest.waiters > 0 || oldest.deferred_until.is_none();
-        let is_ready = oldest.len() >= LONG_GROUP || (is_wanted && self.window.is_satisfied(oldest.waiters));
-        (is_ready && self.next_start.is_none()).then_some(oldest)
+        let has_its_writers = is_wanted && self.window.is_satisfied(oldest.waiters);
+        (is_full || oldest.len() >= LONG_GROUP || has_its_writers).then_some(oldest)
     }
 
     pub fn next_write(&mut self, now: Time) -> NextWrite {
         self.window.close_if_due(now);
-        self.next_start.take_if(|time| *time <= now);
+        let time_of_log = self.log.advance_to(now);
         let deferred_until = self.waiting_groups().next().and_then(|oldest| {
             oldest.deferred_until.take_if(|time| *time <= now);
             oldest.deferred_until
         });
-        let seal_time = self.unsealed_since.map(|written| written + SEAL_AFTER);
-        let is_seal_due =
-            self.is_log_idle() && !self.has_waiting_groups() && seal_time.is_some_and(|time| time <= now);
-        if is_seal_due || self.due_group().is_some() || self.may_look_ahead() {
-            self.was_lent = false;
-            let write = self.borrow_log();
-            self.next_start = self.overlap.spacing().map(|spacing| now + spacing);
-            return NextWrite::Now(write);
+        let is_seal_due = !self.has_waiting_groups() && self.log.is_seal_due(now);
+        let can_get_ready =
+            self.log.may_look_ahead() && self.full.front().is_some_and(|full| full.values.is_none());
+        if is_seal_due || can_get_ready || self.due_group().is_some() {
+            return NextWrite::Now(self.borrow_log(Borrower::Shard { now }));
         }
-        // A caller that has the log may not ring when it is done, so an overdue seal is looked at again.
-        let seal_time = seal_time
-            .filter(|_| self.is_log_idle() || self.was_lent)
-            .map(|time| time.max(now + SEAL_AFTER / 2));
-        let times = [self.window.closes_at(), self.next_start, seal_time, deferred_until];
-        NextWrite::Wait(times.into_iter().flatten().min())
-    }
-
-    /// Whether a full group can be copied and checksummed while the only write that is allowed is in flight.
-    fn may_look_ahead(&self) -> bool {
-        let is_one_of_one = self.writes.len() == 1 && self.overlap.most_writes() == 1;
-        is_one_of_one
-            && matches!(self.log, Log::Idle(_))
-            && self.full.front().is_some_and(|full| full.values.is_none())
-    }
-
-    /// Gives a caller the log for the oldest group.
-    pub fn lend_log(&mut self) -> LogWrite {
-        self.was_lent = true;
-        self.borrow_log()
+        NextWrite::Wait([self.window.closes_at(), time_of_log, deferred_until].into_iter().flatten().min())
     }
 
     /// Takes the log for the oldest group, or else for a seal.
-    fn borrow_log(&mut self) -> LogWrite {
-        let Log::Idle(writer) = std::mem::replace(&mut self.log, Log::Borrowed) else {
-            unreachable!("only an idle log is borrowed");
-        };
-        let turn = match self.writes.front() {
-            None => Turn::Alone,
-            Some(_) if self.overlap.most_writes() == 1 => Turn::Next,
-            Some(&durable) => Turn::Beside { others: self.writes.len(), durable },
-        };
+    pub fn borrow_log(&mut self, borrower: Borrower) -> LogWrite {
         self.window.close();
         if self.full.is_empty() {
             self.close_group();
         }
-        let write = match self.full.pop_front() {
-            Some(FullGroup { group, values }) => {
-                LogWrite { writer, after: group.after, group: Some(self.launch(group)), values, turn }
-            }
+        let (after, group, values) = match self.full.pop_front() {
+            Some(FullGroup { group, values }) => (group.after, Some(self.launch(group)), values),
             None => {
                 self.room.reserve(BLOCK);
-                LogWrite { writer, after: self.last, group: None, values: None, turn }
+                (self.last, None, None)
             }
         };
-        self.writes.push_back(write.after);
-        write
-    }
-
-    /// For the last write that has begun.
-    pub fn has_earlier_writes(&self) -> bool {
-        self.writes.len() > 1
+        let (writer, start) = self.log.borrow(after, borrower);
+        LogWrite { writer, after, group, values, start }
     }
 
     fn launch(&mut self, group: Group) -> Arc<GroupInFlight> {
@@ -424,50 +342,25 @@ impl GroupQueue {
 
     /// Says whether the log's task has something new to do or to time.
     pub fn note_group_written(&mut self, group: &Group, written: Written, expects_more: bool) -> bool {
-        self.room.spend(room_for(group.len()), written.bytes);
+        self.room.spend(room_for(group.len()), written.bytes, written.latency);
         self.log_end = Some(written.end);
         group.buffer().note_logged(written.bytes + written.value_bytes, written.end);
         self.counts.add_group(group.commits(), written.latency);
         self.window.measure(written.bytes, written.latency);
-        let others = if let Turn::Beside { others, .. } = written.turn { others } else { 0 };
-        let had_queue = self.has_waiting_groups() || self.writes.len() > 1;
-        self.overlap.measure(Sample { bytes: written.bytes, latency: written.latency, others, had_queue });
-        self.end_write();
+        let others = if let Start::Beside { others, .. } = written.start { others } else { 0 };
+        let had_queue = self.has_waiting_groups() || self.log.writes() > 1;
+        let sample = Sample { bytes: written.bytes, latency: written.latency, others, had_queue };
+        let was_sealed = self.log.end_group(sample, written.at);
         if expects_more {
             let already_waiting = self.oldest().map_or(0, |next| next.waiters);
-            self.window.open(group.waiters + already_waiting, written.at, self.overlap.spacing());
+            self.window.open(group.waiters + already_waiting, written.at, self.log.spacing());
         }
-        let was_sealed = self.unsealed_since.replace(written.at).is_none();
         was_sealed || self.window.closes_at().is_some() || had_queue
     }
 
     pub fn note_seal_written(&mut self, written: Written) {
-        self.room.spend(BLOCK, written.bytes);
-        self.unsealed_since = None;
-        self.end_write();
-    }
-
-    fn end_write(&mut self) {
-        self.writes.pop_front();
-        if self.writes.is_empty() {
-            self.next_start = None;
-        }
-    }
-
-    pub fn return_log(&mut self, writer: Box<LogWriter>) {
-        if !self.has_log_ended() {
-            self.log = Log::Idle(writer);
-        }
-    }
-
-    /// A write has failed, so no other that is in flight counts either.
-    pub fn end_log(&mut self) {
-        self.log = Log::Ended;
-        self.writes.clear();
-    }
-
-    pub fn has_log_ended(&self) -> bool {
-        matches!(self.log, Log::Ended)
+        self.room.spend(BLOCK, written.bytes, written.latency);
+        self.log.end_seal();
     }
 
     /// Removes the finished groups that have no unfinished one before them.
@@ -489,38 +382,26 @@ impl GroupQueue {
 
     /// Gives up all that has not been written, and returns what the unpublished commits' writers wait on.
     pub fn abort(&mut self) -> Vec<Arc<Latch>> {
-        self.unsealed_since = None;
+        self.log.forgo_seal();
         self.close_group();
         self.values.clear();
         let in_flight = self.in_flight.iter().map(|in_flight| in_flight.group.latch().clone());
         in_flight.chain(self.full.drain(..).map(|full| full.group.latch().clone())).collect()
     }
 
-    pub fn is_being_written(&self) -> bool {
-        !self.writes.is_empty()
-    }
-
     /// Has the log let go of its segments, and returns where it had got to. It must not be being written.
     pub fn abandon_segments(&mut self) -> Option<Position> {
-        assert!(!self.is_being_written() && !self.has_waiting_groups(), "nothing is left to write");
-        self.room = LogRoom::default();
-        self.unsealed_since = None;
-        let Log::Idle(writer) = &mut self.log else { return None };
-        writer.abandon_segments()
-    }
-
-    /// Gives back the segments' descriptors, unless the log is being written.
-    pub fn close_segments(&mut self) {
-        if let Log::Idle(writer) = &mut self.log {
-            writer.close_segments();
-        }
+        assert!(self.log.writes() == 0 && !self.has_waiting_groups(), "nothing is left to write");
+        self.room.clear();
+        self.log.forgo_seal();
+        self.log.writer()?.abandon_segments()
     }
 
     /// Lets go of the groups that a failure has left, with their memtables, and of the log's segments.
     pub fn clear(&mut self) {
         self.in_flight.clear();
         self.charge.resize(0);
-        if let Log::Idle(writer) = &mut self.log {
+        if let Some(writer) = self.log.writer() {
             writer.abandon_segments();
         }
     }

@@ -151,6 +151,18 @@ pub(super) struct Commit<'a> {
 }
 
 impl<C> Slab<C> {
+    /// Otherwise `memory` has only capacity.
+    #[inline]
+    fn is_adopted(&self) -> bool {
+        !self.memory.is_empty()
+    }
+
+    /// How many of the rows that it has adopted have no entry yet. Their one writer stores those in order.
+    pub fn rows_to_route(&self) -> usize {
+        let entries = if self.is_adopted() { &self.entries[..] } else { &[] };
+        entries.len() - entries.partition_point(|slot| slot.load(Relaxed) != 0)
+    }
+
     /// # Safety
     /// Every byte in `range` must have been written, and that must happen before this.
     #[inline]
@@ -174,7 +186,9 @@ impl<C> Owner<C> {
     }
 
     fn of(mut memory: Vec<u8>, capacity: Mark, context: C) -> Self {
-        let entries = (0..capacity.entries).map(|_| AtomicU64::new(0)).collect();
+        // A long list comes from the kernel untouched, so this takes no time for each row.
+        // SAFETY: zeros are a valid atomic.
+        let entries = unsafe { Box::new_zeroed_slice(capacity.entries as usize).assume_init() };
         let slab = Slab { context, capacity, start: memory.as_mut_ptr(), memory, entries };
         Self { slab: Arc::new(slab), end: Mark::default() }
     }
@@ -209,9 +223,13 @@ impl<C> Owner<C> {
         Prefix { slab: self.slab.clone(), end: self.end }
     }
 
+    pub fn rows_to_route(&self) -> usize {
+        self.slab.rows_to_route()
+    }
+
     /// All of its rows. Those that were adopted are there before they have been routed.
     pub fn bytes(&self) -> &[u8] {
-        if self.slab.memory.is_empty() { self.after(0).bytes } else { &self.slab.memory }
+        if self.slab.is_adopted() { &self.slab.memory } else { self.after(0).bytes }
     }
 
     /// As [`Prefix::after`].
@@ -232,6 +250,10 @@ impl<C> Reservation<C> {
         &self.slab.context
     }
 
+    pub fn is_adopted(&self) -> bool {
+        self.slab.is_adopted()
+    }
+
     /// Up to its own last commit.
     #[inline]
     pub fn prefix(&self) -> Prefix<C> {
@@ -243,7 +265,7 @@ impl<C> Reservation<C> {
     pub fn fill(mut self, rows: &[u8], route: impl Fn(&C, Row<'_>) -> Target) {
         let slab = &**self.slab;
         let range = self.start.bytes as usize..self.end.bytes as usize;
-        if slab.memory.is_empty() {
+        if !slab.is_adopted() {
             assert_eq!(rows.len(), range.len());
             // SAFETY: the range is within the capacity, and is this reservation's alone. Nobody reads it yet.
             unsafe { ptr::copy_nonoverlapping(rows.as_ptr(), slab.start.add(range.start), rows.len()) };

@@ -3,7 +3,7 @@
 //! Any free shard takes the next group, so several can be on their way at once. The values are durable before their
 //! frame is written. The log has room for the whole group all the same, and takes it if they cannot be written.
 
-use super::chunk::{Part, Prefix};
+use super::chunk::{Part, Prefix, wait_for_routing};
 use crate::{
     base::{Error, Result, Seq},
     commit::write_buffer::{ValueSlot, WriteBuffer},
@@ -11,6 +11,7 @@ use crate::{
     format::envelope::Packer,
     io::{Activity, Bell, Lane},
     lifecycle::Lifecycle,
+    memory::Budget,
     ring::ShardId,
     run::{Store, ValueFile},
     space::{DiskSpace, DiskState},
@@ -24,7 +25,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 /// supplier knows when to refuse them.
 const SPARE_GENERATIONS: usize = 3;
 /// A group that nobody waits for needs only this fraction of the usual large values, since a second sync delays no one.
-const UNHURRIED_DIVISOR: usize = 4;
+const UNHURRIED_DIVISOR: usize = 3;
 
 /// About what a device with slow syncs writes.
 const BYTES_PER_MICRO: usize = 128;
@@ -33,8 +34,7 @@ pub(crate) struct ValueWriters {
     state: Mutex<State>,
     /// One for each shard.
     has_job: Vec<Bell>,
-    /// The bytes of large values from which a group's are written here.
-    threshold: usize,
+    is_log_apart: bool,
     store: Arc<Store>,
     disk: Arc<DiskSpace>,
     read_states: Arc<ReadStates>,
@@ -90,7 +90,7 @@ impl ValueWriters {
         Self {
             state: Mutex::new(State { jobs: VecDeque::new(), is_idle: vec![true; shards] }),
             has_job: (0..shards).map(|_| Bell::default()).collect(),
-            threshold: if is_log_apart { usize::MAX } else { store.budget.least_values_apart },
+            is_log_apart,
             errors: ErrorHandler::new(lifecycle.clone(), disk.clone()),
             store,
             disk,
@@ -102,12 +102,10 @@ impl ValueWriters {
     /// Whether so many bytes of large values are worth a write of their own, which costs a `sync` more.
     #[inline]
     pub(super) fn takes(&self, large_bytes: usize, has_waiters: bool, sync: Duration) -> bool {
-        let repays_sync = || (sync.as_micros() as usize * BYTES_PER_MICRO).min(self.store.budget.group / 2);
-        if has_waiters {
-            large_bytes >= self.threshold && large_bytes >= repays_sync()
-        } else {
-            large_bytes >= self.threshold / UNHURRIED_DIVISOR
-        }
+        let Budget { least_values_apart, group, .. } = self.store.budget;
+        let least = if has_waiters { least_values_apart } else { least_values_apart / UNHURRIED_DIVISOR };
+        let repays_sync = || large_bytes >= (sync.as_micros() as usize * BYTES_PER_MICRO).min(group / 2);
+        large_bytes >= least && !self.is_log_apart && (!has_waiters || repays_sync())
     }
 
     pub(super) fn submit(&self, group: ValueGroup) -> PendingValues {
@@ -154,6 +152,7 @@ impl ValueWriters {
         state.jobs.pop_front()
     }
 
+    /// `None` if the log must take the values.
     async fn write(
         &self,
         shard: ShardId,
@@ -175,7 +174,9 @@ impl ValueWriters {
         };
         let (len_before, mut rows) = (file.len(), Vec::new());
         let mut values = file.begin(lane, packer, group.len).await?;
-        for part in group.chunks.iter().map(|chunk| Part::of_prefix(chunk, Seq::default())) {
+        for chunk in &group.chunks {
+            wait_for_routing(lane, || chunk.slab.rows_to_route()).await;
+            let part = Part::of_prefix(chunk, Seq::default());
             for routed in part.filled.rows() {
                 if routed.row.has_large_value() {
                     values.add(lane, routed.row, part.context.order_of(&routed), &mut rows).await?;

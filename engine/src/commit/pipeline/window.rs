@@ -22,8 +22,6 @@ pub(super) struct GroupCommitWindow {
     /// The latencies of the last syncs of short groups.
     recent: [Option<Duration>; SYNCS_REMEMBERED],
     quickest: Option<Duration>,
-    /// Since the database was opened.
-    pub quickest_ever: Duration,
     syncs: usize,
 }
 
@@ -36,14 +34,7 @@ struct Expected {
 
 impl GroupCommitWindow {
     pub fn new(fixed_length: Option<Duration>) -> Self {
-        Self {
-            fixed_length,
-            expected: None,
-            recent: [None; SYNCS_REMEMBERED],
-            quickest: None,
-            quickest_ever: Duration::MAX,
-            syncs: 0,
-        }
+        Self { fixed_length, expected: None, recent: [None; SYNCS_REMEMBERED], quickest: None, syncs: 0 }
     }
 
     pub fn length(&self) -> Duration {
@@ -65,7 +56,6 @@ impl GroupCommitWindow {
     pub fn measure(&mut self, bytes: usize, latency: Duration) {
         if bytes < LONG_GROUP {
             self.recent[self.syncs % SYNCS_REMEMBERED] = Some(latency);
-            self.quickest_ever = self.quickest_ever.min(latency);
             self.syncs += 1;
             self.quickest = self.recent.iter().flatten().min().copied();
         }

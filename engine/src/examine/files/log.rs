@@ -6,14 +6,15 @@ use crate::{
     examine::{LostCommits, survey::Survey},
     format::{
         Damage,
+        document::DataHeader,
         frame::{Frame, Position},
         log_record::LogRange,
         names::Numbered,
-        row::{count_commits, inline_values, rows_in},
+        row::{NamedValue, count_commits, inline_values, named_values},
     },
     log::LogDir,
 };
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 /// Bounds the report when the numbers of two segments are absurdly far apart.
 const MOST_SEGMENTS_IN_A_GAP: usize = 1024;
@@ -23,7 +24,8 @@ pub(in crate::examine) struct LogWalk<'a> {
     survey: &'a Survey,
     dir: &'a LogDir,
     segments: &'a [u64],
-    values: Values<'a>,
+    data_dir: &'a Path,
+    blobs: Blobs<'a>,
     /// Groups up to this commit are only checked, since the values that they name may be gone.
     pub needed_after: Seq,
     /// The last commit that has been read or lost. If it is not known, the first frame says.
@@ -37,31 +39,6 @@ pub(in crate::examine) struct LogWalk<'a> {
     reached: Option<Position>,
     /// The rows of a group that has begun.
     group: Option<Vec<u8>>,
-}
-
-/// The blob files that groups name values in.
-struct Values<'a> {
-    data_dir: &'a Path,
-    /// `None` for one whose header cannot be read.
-    files: BTreeMap<u64, Option<DataFile>>,
-    blobs: Blobs<'a>,
-}
-
-impl Values<'_> {
-    /// The group with its values in place, if all are intact.
-    fn fetch(&mut self, survey: &Survey, group: Vec<u8>) -> Result<Option<Vec<u8>>> {
-        let mut values = Vec::new();
-        for blob in rows_in(&group).filter_map(|row| row.blob()) {
-            if !self.files.contains_key(&blob.file) {
-                let path = self.data_dir.join(Numbered::Blobs.name(blob.file));
-                self.files.insert(blob.file, DataFile::alone(survey, &path)?);
-            }
-            let Some(file) = &self.files[&blob.file] else { return Ok(None) };
-            let Some(value) = self.blobs.read(file, blob)? else { return Ok(None) };
-            values.push(value);
-        }
-        Ok(Some(if values.is_empty() { group } else { inline_values(&group, values) }))
-    }
 }
 
 /// Is given the rows of each whole group.
@@ -79,7 +56,8 @@ impl<'a> LogWalk<'a> {
             survey,
             dir,
             segments,
-            values: Values { data_dir, files: BTreeMap::new(), blobs: Blobs::new(survey) },
+            data_dir,
+            blobs: Blobs::new(survey),
             needed_after: Seq::default(),
             last,
             commits: 0,
@@ -231,7 +209,7 @@ impl<'a> LogWalk<'a> {
         let (first, last) = (self.plus(1), self.plus(commits));
         self.last = Some(last);
         if last > self.needed_after {
-            let Some(rows) = self.values.fetch(self.survey, rows)? else {
+            let Some(rows) = self.fetch_values(rows)? else {
                 self.lost.push(LostCommits { first, last: Some(last) });
                 return Ok(());
             };
@@ -239,6 +217,18 @@ impl<'a> LogWalk<'a> {
         }
         self.commits += commits;
         Ok(())
+    }
+
+    /// The group with the values that it names in place, if all are intact.
+    fn fetch_values(&mut self, group: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        let mut values = Vec::new();
+        for NamedValue { blob, origin } in named_values(&group) {
+            let path = self.data_dir.join(Numbered::Blobs.name(blob.file));
+            let file = DataFile { path, header: DataHeader { origin, file: blob.file }, named: None };
+            let Some(value) = self.blobs.read(&file, blob)? else { return Ok(None) };
+            values.push(value);
+        }
+        Ok(Some(inline_values(group, values)))
     }
 
     /// Frames should fill the log from `start` to `end`, and none does.

@@ -71,6 +71,19 @@ fn a_latch_releases_every_thread() {
 }
 
 #[test]
+fn threads_that_share_the_waking_of_tasks_miss_none() {
+    check(2, || {
+        let latch = Latch::new(&platform(), Duration::ZERO);
+        let tasks = [(); 2].map(|()| spawn(&latch, |latch| future::block_on(latch.outcome())));
+        latch.release_threads(Ok(()));
+        let helper = spawn(&latch, |latch| latch.wake_tasks());
+        latch.wake_tasks();
+        helper.join().unwrap();
+        tasks.into_iter().for_each(|task| task.join().unwrap().unwrap());
+    });
+}
+
+#[test]
 fn a_latch_wakes_the_last_waker_of_a_task() {
     check(4, || {
         let latch = Latch::new(&platform(), Duration::ZERO);

@@ -1,7 +1,7 @@
 //! Writers fill a slab while others wait for it. Reading a row before it has been copied is a race.
 
 use super::*;
-use crate::base::sync::{Mutex, check, spawn};
+use crate::base::sync::{Mutex, check, prepare_zeroed, spawn};
 
 const SIZE: Mark = Mark { bytes: 6, entries: 2, commits: 1 };
 const CAPACITY: Mark = Mark { bytes: 12, entries: 4, commits: 2 };
@@ -18,6 +18,7 @@ fn write(owner: &Mutex<Option<Owner<()>>>, key: u8) -> Prefix<()> {
 }
 
 fn shared_owner() -> Arc<Mutex<Option<Owner<()>>>> {
+    prepare_zeroed(8);
     let owner = Arc::<Mutex<_>>::default();
     *owner.lock() = Some(Owner::with_capacity(CAPACITY, ()));
     owner
@@ -59,6 +60,7 @@ fn each_commit_is_saved_once_and_before_a_later_writer_goes_on() {
 #[test]
 fn an_owner_outlasts_the_filling_of_its_reservations() {
     check(3, || {
+        prepare_zeroed(8);
         let mut owner = Owner::with_capacity(CAPACITY, ());
         let (reservation, slab) = (owner.reserve(SIZE).unwrap(), owner.prefix().slab);
         let writer = loom::thread::spawn(move || reservation.fill(&[1, 8, 7, 7, 0, 3], |_, _| 0));
