@@ -192,6 +192,8 @@ impl Keeper<'_> {
         let salt = u128::from_le_bytes(lane.platform().random()?) as u64;
         let header = DeferredHeader { database: *database, salt, after: durable };
         *self.exists = true;
+        // One that something has put there since the opening is of no use.
+        lane.remove(location).await?;
         lane.create(location, &header.encode(), Padding::Allocated(size as u64)).await?;
         let file = lane.open(location, Mode::Map).await?;
         let (extents, platform) = (Mutex::default(), lane.platform().clone());

@@ -339,9 +339,17 @@ impl Storage {
     }
 
     pub fn lose_power(&mut self, rng: &mut Rng) {
+        let used_before: Vec<u64> = (0..self.devices.len()).map(|device| self.used(device)).collect();
         self.names.lose_unsynced(rng);
         for inode in self.names.inodes() {
             inode.contents.lock().lose_unsynced(rng);
+        }
+        // Deleted files may have come back. A real disk would still have had their blocks, so they overfill nothing.
+        for (device, used_before) in used_before.into_iter().enumerate() {
+            let (used, capacity) = (self.used(device), &mut self.devices[device].capacity);
+            if used_before <= *capacity {
+                *capacity = used.max(*capacity);
+            }
         }
     }
 
