@@ -37,6 +37,7 @@ pub(crate) async fn run(owners: &Owners) {
         // After a shortage, the next commit brings the next try.
         recorded = owners.read_states.durable();
         clock_requests.answer(owners.errors.handle(owners.progress.record(lane, recorded).await));
+        owners.deferred.check_present(lane).await;
     }
 }
 

@@ -41,7 +41,9 @@ pub(super) async fn recover(
     versions.note_recovered(last, adoption).await;
     tracing::info!(flushed = %directory.manifest.version.flushed, %last, "replayed the log");
     if is_writer {
-        log_deferred(owners, lane).await.map(|()| None)
+        // If writes have stopped, the caller is told why, since reopening would not help.
+        let logged = log_deferred(owners, lane).await;
+        owners.lifecycle.check_health().and(logged).map(|()| None)
     } else {
         replay_deferred(owners, lane, end).await
     }

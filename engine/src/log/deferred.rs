@@ -150,6 +150,13 @@ impl DeferredFile {
         drop(mapped);
     }
 
+    /// If the file has been deleted, has the next deferred write ask for another.
+    pub async fn check_present(&self, lane: &Lane) {
+        if self.is_mapped() && lane.check_present(&self.location, None).await.is_err() {
+            self.unmap();
+        }
+    }
+
     /// What an earlier opening has left after commit `last`, if it has left the file.
     pub async fn read(&self, lane: &Lane, last: Seq) -> Result<Option<Unlogged>> {
         // The records may be only in the page cache.

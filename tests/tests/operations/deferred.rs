@@ -150,3 +150,15 @@ fn a_barrier_reports_a_failed_write_and_a_commit_that_can_never_come() {
     assert_eq!(sim.block_on(db.durable(seq)).unwrap_err().kind(), ErrorKind::OutcomeUnknown);
     assert_eq!(sim.block_on(db.durable(99.into())).unwrap_err().kind(), ErrorKind::ReadOnly);
 }
+
+#[test]
+fn a_file_that_is_deleted_is_made_again() {
+    let (sim, db) = tiny(1);
+    let table = db.table("t").unwrap();
+    defer(&table, 0);
+    assert!(sim.remove(format!("{DIR}/DEFERRED")));
+    pass(&sim, 1);
+    assert!(defer(&table, 1) > db.durable_seq());
+    sim.inject(Fault::Kill);
+    assert_eq!(keys(&sim.open(Options::new(), DIR).unwrap()), [0, 1]);
+}

@@ -171,3 +171,21 @@ fn another_databases_file_does_not_pass_for_the_one_that_the_log_names() {
     assert_eq!(ours.open(Options::new(), DIR).unwrap_err().kind(), ErrorKind::Corrupt);
     assert_eq!(ours.examiner().verify(DIR).unwrap().findings.len(), 1);
 }
+
+#[test]
+fn they_stop_bypassing_the_log_before_their_garbage_could_fill_a_small_disk() {
+    const LEN: usize = 16 << 10;
+    const KEYS: u32 = 1500;
+    let sim = Simulation::new(1);
+    sim.set_capacity(4 * u64::from(KEYS) * LEN as u64);
+    let table = sim.open(Options::new().memory(16 << 20), DIR).unwrap().table("t").unwrap();
+    let put_each = || {
+        (0..KEYS).for_each(|key| {
+            _ = table.put_deferred((key * 7919 % KEYS).to_be_bytes(), value(key, LEN)).unwrap()
+        })
+    };
+    put_each();
+    let while_roomy = sim.count(Activity::ValuesWrittenOnce);
+    put_each();
+    assert!(while_roomy > 0 && sim.count(Activity::ValuesWrittenOnce) == while_roomy);
+}

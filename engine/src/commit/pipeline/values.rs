@@ -21,9 +21,11 @@ use futures_channel::oneshot;
 use parking_lot::Mutex;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-/// A file is begun only if the disk can spare this many generations. Otherwise the values go through the log, whose
-/// supplier knows when to refuse them.
-const SPARE_GENERATIONS: usize = 3;
+/// Every vnode shares a value file, so its dead values come back late. One is begun only if the disk can spare this many
+/// copies of the data, within these numbers of generations. Otherwise the values go through the log and the flush.
+const SPARE_COPIES: usize = 4;
+const FEWEST_SPARE_GENERATIONS: usize = 3;
+const MOST_SPARE_GENERATIONS: usize = 32;
 /// A group that nobody waits for needs only this fraction of the usual large values, since a second sync delays no one.
 const UNHURRIED_DIVISOR: usize = 3;
 
@@ -194,6 +196,10 @@ impl ValueWriters {
 
     async fn has_room(&self, lane: &Lane) -> Result<bool> {
         let spare = self.disk.spare(lane, &self.read_states, 0).await?;
-        Ok(spare / SPARE_GENERATIONS >= self.store.budget.generation)
+        let (data, generation) =
+            (self.read_states.current()?.version.logical_bytes() as usize, self.store.budget.generation);
+        Ok(spare
+            >= (SPARE_COPIES * data)
+                .clamp(FEWEST_SPARE_GENERATIONS * generation, MOST_SPARE_GENERATIONS * generation))
     }
 }
