@@ -40,7 +40,9 @@ fn rot_in_the_log_is_reported_with_its_place_if_any_frame_or_seal_follows() {
         [(0, 10, nothing), (0, 30, nothing), (0, 98, nothing), (50, 99, nothing), (0, 99, reopen)]
     {
         let (sim, path, offset) = logged_commits(Duration::from_millis(idle), victim, then);
-        let files = sim.files();
+        let mut files = sim.files();
+        // It holds only zeros, and any opening removes it.
+        files.retain(|(path, _)| !path.ends_with("segment.new"));
         let error = sim.open(Options::new(), DIR).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Corrupt);
         assert!(

@@ -46,11 +46,13 @@ fn groups_share_syncs() {
 fn a_failed_write_is_reported_through_the_callback() {
     simulate(Simulation::new(3), async |sim| {
         let (mut log, _) = group(&database(sim), "g");
+        // The first append creates the deferred file, and would meet the fault there.
+        append(&mut log, vec![entry(id(1, 0), "k", "v")]).await.unwrap().await.unwrap().unwrap();
         sim.sleep(Duration::from_millis(5)).await;
         sim.inject(Fault::IoError);
-        let callback = append(&mut log, vec![entry(id(1, 0), "k", "v")]).await.unwrap();
+        let callback = append(&mut log, vec![entry(id(1, 1), "k", "v")]).await.unwrap();
         assert!(callback.await.unwrap().is_err());
-        assert!(append(&mut log, vec![entry(id(1, 1), "k", "v")]).await.is_err());
+        assert!(append(&mut log, vec![entry(id(1, 2), "k", "v")]).await.is_err());
     });
 }
 
