@@ -40,13 +40,15 @@ pub(super) async fn recover(
     versions.end_log_at(end, directory.next_segment()).await;
     versions.note_recovered(last, adoption).await;
     tracing::info!(flushed = %directory.manifest.version.flushed, %last, "replayed the log");
-    if is_writer {
-        // If writes have stopped, the caller is told why, since reopening would not help.
-        let logged = log_deferred(owners, lane).await;
-        owners.lifecycle.check_health().and(logged).map(|()| None)
-    } else {
-        replay_deferred(owners, lane, end).await
+    if !is_writer {
+        return replay_deferred(owners, lane, end).await;
     }
+    if let Err(error) = log_deferred(owners, lane).await {
+        // If writes have stopped, the caller is told why, since reopening would not help.
+        owners.lifecycle.check_health()?;
+        return Err(error);
+    }
+    Ok(None)
 }
 
 /// Commits again what a killed process had deferred. Each gets the number that it had, so this can be cut short and
