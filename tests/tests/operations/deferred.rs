@@ -1,8 +1,9 @@
 use crate::{DIR, files_holding, pass, tiny};
 use ringwood::{
     Access, Batch, Db, ErrorKind, Options, Seq, Table,
-    sim::{Fault, Simulation},
+    sim::{Fault, Latency, Simulation},
 };
+use std::time::Duration;
 
 fn defer(table: &Table, key: u32) -> Seq {
     table.put_deferred(key.to_be_bytes(), [1; 100]).unwrap()
@@ -65,6 +66,31 @@ fn a_second_kill_at_any_point_of_recovery_loses_nothing_either() {
         if was_spared {
             return assert!(requests > 20);
         }
+    }
+}
+
+#[test]
+fn a_kill_while_the_file_makes_way_for_a_larger_one_loses_nothing() {
+    for requests in 0..60 {
+        let sim = Simulation::new(requests);
+        // The file can then be replaced during one write of the log.
+        sim.mount("/log").set_latency(Latency::Flash { sync: Duration::from_millis(50) });
+        let db = sim.open(Options::new().log_dir("/log"), DIR).unwrap();
+        let table = db.table("t").unwrap();
+        // This makes the log grow, so that the large write need not wait for room in it.
+        let other = db.table("other").unwrap();
+        (0..8).for_each(|_| _ = other.put("key", vec![1; 300_000]).unwrap());
+        // The later keys wait behind a write of the log, and so are only in the file.
+        let _syncing = db.durable(defer(&table, 0));
+        sim.block_on(sim.sleep(Duration::from_millis(2)));
+        (1..10).for_each(|key| _ = defer(&table, key));
+        sim.schedule(Fault::Kill, requests);
+        let is_acknowledged = table.put_deferred(10_u32.to_be_bytes(), vec![1; 300_000]).is_ok();
+        sim.cancel();
+        sim.inject(Fault::Kill);
+        let keys = keys(&sim.open(Options::new().log_dir("/log"), DIR).unwrap());
+        let is_whole = keys.iter().copied().eq(0..11);
+        assert!(is_whole || !is_acknowledged && keys.iter().copied().eq(0..10), "after {requests}: {keys:?}");
     }
 }
 
